@@ -1,0 +1,4 @@
+from annotated_mt.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""The `amt` command. Each file beside this one parses, calls the library and prints."""
+
+import io
+import os
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import typer
+
+from annotated_mt.cli import data, eval, train, translate
+from annotated_mt.cli.terminal import terminal
+from annotated_mt.errors import InputError, Interrupted, RunError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("train")(train.command)
+app.command("translate")(translate.command)
+app.command("eval")(eval.command)
+app.command("data")(data.command)
+
+
+def show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"amt {version('annotated-mt')}")
+        raise typer.Exit
+
+
+@app.callback()
+def amt(
+    _: Annotated[
+        bool, typer.Option("--version", callback=show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Train a Transformer translator from parallel text, translate with it, and score it."""
+
+
+def stop(number: int, _: Any) -> None:
+    raise Interrupted(number)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    os.environ.setdefault("DATASETS_VERBOSITY", "error")
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
+    try:
+        app(prog_name="amt")
+    except InputError as error:
+        terminal.leave(f"error: {error}", 2)
+    except RunError as error:
+        terminal.leave(f"error: {error}", 1)
+    except MemoryError:
+        terminal.leave("error: Out of memory. Close other programs, or ask for less.", 1)
+    except Interrupted as interrupt:
+        terminal.leave(f"Stopped. {interrupt}".strip(), 128 + interrupt.signal_number)

@@ -1,0 +1,64 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from annotated_mt.cli import options
+from annotated_mt.cli.terminal import printable, terminal
+from annotated_mt.settings import gather, make_config
+
+Text = str | None
+
+
+def command(
+    out: Annotated[Path, Option(metavar="RUN", help="The folder for the model and the logs.")],
+    config: Annotated[
+        Text,
+        Argument(metavar="[CONFIG]", help="A TOML file, or demo, multi30k, paper-base, paper-big."),
+    ] = None,
+    src: options.Src = None,
+    tgt: options.Tgt = None,
+    train: Annotated[
+        list[str] | None, Option(metavar="DATA", help="Training pairs. May be repeated.")
+    ] = None,
+    valid: Annotated[
+        Text, Option(metavar="DATA", help="Validation pairs. By default some are held out.")
+    ] = None,
+    test: Annotated[Text, Option(metavar="DATA", help="Pairs to score once, at the end.")] = None,
+    time: Annotated[Text, Option(metavar="10m", help="The budget in time.")] = None,
+    steps: Annotated[int | None, Option(min=1, metavar="N", help="The budget in updates.")] = None,
+    epochs: Annotated[int | None, Option(min=1, metavar="N", help="The budget in epochs.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="The random seed.")] = None,
+    device: options.Device = None,
+    encoding: options.Encoding = None,
+    columns: options.Columns = None,
+    assignments: options.Assignments = None,
+) -> None:
+    """Train a translator from parallel text, or resume the run in --out.
+
+    DATA is a prefix (corpus/train for train.en and train.de), two files (a.txt,b.txt), a table
+    (.tsv, .csv, .jsonl, .json, .parquet, .xlsx, .tmx) or hf:NAME:CONFIG:SPLIT.
+
+    With no budget, training stops when validation stops improving.
+    """
+    data = {"src": src, "tgt": tgt, "train": train, "valid": valid, "test": test}
+    settings = options.overrides(
+        assignments,
+        data=data | {"encoding": encoding, "columns": columns},
+        training={"time": time, "steps": steps, "epochs": epochs, "seed": seed, "device": device},
+    )
+    make_config(gather(config, settings))  # A slip in the settings should not wait for torch.
+
+    from annotated_mt.training.train import train as run
+
+    summary = run(config, out=out, settings=settings, report=terminal)
+    best = summary["best"]
+    print(
+        f"Trained for {summary['steps']:,} steps ({summary['epochs']:.1f} epochs, "
+        f"{summary['train_seconds'] + summary['valid_seconds']:,.0f} s)"
+        f"{', until validation stopped improving' * (summary['stopped_by'] == 'patience')}."
+    )
+    print(f"Validation BLEU {best['valid_bleu']:.2f} (greedy), at step {best['step']:,}.")
+    if scores := summary.get("test"):
+        print(f"Test BLEU {scores['bleu']['score']:.2f}, chrF {scores['chrf']['score']:.2f}.")
+    print(printable(f"The model is in {out / 'model'}."))

@@ -1,0 +1,111 @@
+"""Batches of sentences of like length (section 5.1), so that little of each is padding."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Ids = Sequence[int] | NDArray[np.integer]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Padded pairs. The decoder reads the target shifted by one, and predicts it unshifted.
+
+        source   A     dog   </s>
+        target   <s>   Ein   Hund
+        labels   Ein   Hund  </s>
+
+    Masks come from the lengths, so the id that pads is of no consequence.
+    """
+
+    source: Ints  # (B, S)
+    source_lengths: Ints  # (B,)
+    target: Ints  # (B, T)
+    target_lengths: Ints  # (B,)
+    labels: Ints  # (tokens,): the targets end to end, without padding.
+
+    @classmethod
+    def of(cls, sources: Sequence[Ids], targets: Sequence[Ids], bos: int) -> "Batch":
+        """From sentences that each end in their end marker."""
+        target, lengths = pad(targets)
+        shifted = np.concatenate([np.full((len(target), 1), bos), target[:, :-1]], axis=1)
+        return cls(*pad(sources), shifted, lengths, np.concatenate(targets).astype(np.int64))
+
+    @cached_property
+    def real(self) -> Ints:
+        """Where each label belongs in the flattened target."""
+        return np.flatnonzero(np.arange(self.target.shape[1]) < self.target_lengths[:, None])
+
+    @property
+    def tokens(self) -> int:
+        return len(self.labels)
+
+    @property
+    def size(self) -> int:
+        """Padded tokens on the longer side."""
+        return max(self.source.size, self.target.size)
+
+    def split(self, max_size: float) -> Iterator["Batch"]:
+        """The same pairs, in parts no larger than `max_size` or else of one pair."""
+        if self.size <= max_size:
+            yield self
+            return
+        rows = max(1, int(max_size * len(self.source) / self.size))
+        offsets = np.concatenate([[0], self.target_lengths.cumsum()])
+        for start in range(0, len(self.source), rows):
+            part = slice(start, min(start + rows, len(self.source)))
+            yield Batch(
+                self.source[part],
+                self.source_lengths[part],
+                self.target[part],
+                self.target_lengths[part],
+                self.labels[offsets[part.start] : offsets[part.stop]],
+            )
+
+
+def pad(sentences: Sequence[Ids]) -> tuple[Ints, Ints]:
+    """(B, longest) ids, and the (B,) lengths."""
+    lengths = np.array([len(sentence) for sentence in sentences], dtype=np.int64)
+    padded = np.zeros((len(sentences), lengths.max()), dtype=np.int64)
+    padded[np.arange(padded.shape[1]) < lengths[:, None]] = np.concatenate(sentences)
+    return padded, lengths
+
+
+def group_by_length(order: Ints, lengths: NDArray[np.integer], batch_tokens: int) -> list[Ints]:
+    """Cut `order`, which runs from short to long, into batches of at most `batch_tokens` padded
+    tokens. A sentence longer than that gets a batch to itself."""
+    batches, start = [], 0
+    while start < len(order):
+        window = lengths[order[start : start + batch_tokens // int(lengths[order[start]])]]
+        count = max(1, int((window * np.arange(1, len(window) + 1) <= batch_tokens).sum()))
+        batches.append(order[start : start + count])
+        start += count
+    return batches
+
+
+def epoch_batches(
+    lengths: NDArray[np.integer],
+    batch_tokens: int,
+    seed: int,
+    epoch: int,
+    corpora: Sequence[tuple[int, float]] = (),
+) -> list[Ints]:
+    """The pair numbers in each batch of an epoch: a pure function of the seed and the epoch.
+
+    `lengths` has the longer side of each pair. `corpora` gives the size and weight of
+    each run of pairs: weight 2.5 shows all of them twice, and a random half once more.
+    """
+    random = np.random.default_rng([seed, epoch])
+    shown, start = [], 0
+    for size, weight in corpora or [(len(lengths), 1.0)]:
+        shown.append(start + np.resize(random.permutation(size), int(np.ceil(size * weight))))
+        start += size
+    order = np.concatenate(shown)
+    random.shuffle(order)
+    order = order[np.argsort(lengths[order], kind="stable")]
+    batches = group_by_length(order, lengths, batch_tokens)
+    return [batches[index] for index in random.permutation(len(batches))]

@@ -1,0 +1,42 @@
+"""Which training pairs are dropped, and why. Validation and test pairs never are."""
+
+import re
+
+from annotated_mt.config import CleaningConfig
+from annotated_mt.data.pair import Pair
+
+# Each reason, in the order of trial, with the setting that keeps such pairs.
+REASONS = {
+    "malformed": "",
+    "empty": "cleaning.empty=false",
+    "too_long": "cleaning.max_length=0",
+    "ratio": "cleaning.max_ratio=0",
+    "copy": "cleaning.copies=false",
+    "duplicate": "cleaning.duplicates=false",
+}
+DENSE = re.compile("[\u2e80-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff]+")
+
+
+def weighted_length(text: str) -> int:
+    """Characters, where a Chinese, Japanese or Korean one counts 2.5: it says about that much."""
+    if text.isascii():
+        return len(text)
+    return len(text) + 3 * (len(text) - len(DENSE.sub("", text))) // 2
+
+
+def fault(pair: Pair, source_length: int, target_length: int, config: CleaningConfig) -> str | None:
+    """The first rule that a pair breaks on its own. Duplicates are found later, among the rest."""
+    source, target = pair.source, pair.target
+    if pair.malformed:
+        return "malformed"
+    if not source or not target:
+        return "empty" if config.empty else None
+    if config.max_length and max(len(source), len(target)) > config.max_length:
+        return "too_long"
+    # The 10 spares short pairs, such as "No." and "Auf keinen Fall."
+    shorter, longer = sorted((source_length + 10, target_length + 10))
+    if config.max_ratio and longer > config.max_ratio * shorter:
+        return "ratio"
+    if config.copies and source == target:
+        return "copy"
+    return None

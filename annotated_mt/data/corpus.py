@@ -1,0 +1,162 @@
+"""From a DATA argument to its pairs."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from annotated_mt.config import DataConfig
+from annotated_mt.data.formats import huggingface, synthetic
+from annotated_mt.data.formats.aligned import read_aligned
+from annotated_mt.data.pair import Pair
+from annotated_mt.data.text import COMPRESSIONS, explain_read_errors
+from annotated_mt.errors import InputError
+from annotated_mt.events import Report, silent
+
+# Each reader's module is imported when it is needed, since some load large libraries.
+TABLES = {
+    ".tsv": "delimited.read_tsv",
+    ".txt": "delimited.read_tsv",
+    ".csv": "delimited.read_csv",
+    ".jsonl": "jsonfile.read_json",
+    ".ndjson": "jsonfile.read_json",
+    ".json": "jsonfile.read_json",
+    ".parquet": "parquet.read_parquet",
+    ".xlsx": "xlsx.read_xlsx",
+    ".tmx": "tmx.read_tmx",
+}
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str  # As the user wrote it.
+    spec: str  # The same, but valid from any working directory.
+    files: list[Path]
+    pairs: Callable[[Report], Iterator[Pair]]  # Each call streams it from the start.
+
+    def digest(self) -> str:
+        """Changes when the content does, but not when the corpus moves."""
+        digest = hashlib.sha256()
+        for path in self.files:
+            digest.update(file_digest(path).encode())
+        if not self.files:
+            for pair in self.pairs(silent):
+                digest.update(repr(pair[:2]).encode())
+        return digest.hexdigest()
+
+    def read_whole(self, report: Report) -> list[Pair]:
+        """Every pair, uncleaned, as validation and testing need them."""
+        pairs = list(self.pairs(report))
+        for pair in pairs:
+            if pair.malformed:
+                raise InputError(
+                    f"{self.name}, line {pair.line:,}: this row has more cells than the others. "
+                    "Put quotes around the cell that holds the delimiter."
+                )
+        if not any(pair.source and pair.target for pair in pairs):
+            raise InputError(f"{self.name} holds no pairs. Check that it is the right file.")
+        return pairs
+
+
+def file_digest(path: Path) -> str:
+    with explain_read_errors(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def open_corpus(name: str, config: DataConfig) -> Corpus:
+    if name.startswith("hf:"):
+        return open_dataset(name, config)
+    if name.startswith("synthetic:"):
+        split = name.removeprefix("synthetic:")
+        if split not in synthetic.SIZES:
+            raise InputError(f"There is no {name}. Use synthetic:train, :valid or :test.")
+        return Corpus(name, name, [], lambda _: synthetic.read_synthetic(split))
+    path = Path(name).expanduser()
+    sides = [find_side(path, language) for language in (config.src, config.tgt)]
+    with explain_read_errors(name):
+        if all(sides):
+            files, spec = [side for side in sides if side], str(path.absolute())
+        elif path.is_file():
+            return open_tables(name, str(path.absolute()), [path], config)
+        elif "," in name:
+            files = two_files(name)
+            spec = ",".join(str(file.absolute()) for file in files)
+        else:
+            raise not_found(path, sides, config)
+    if sides[0] and sides[0] == sides[1]:
+        raise InputError(
+            f"--src and --tgt are both {config.src}, so both sides would be {sides[0]}. Give "
+            "them different names, or give two files as SOURCE,TARGET."
+        )
+    return Corpus(name, spec, files, lambda report: read_aligned(files, config, report))
+
+
+def find_side(prefix: Path, language: str) -> Path | None:
+    paths = (Path(f"{prefix}.{language}{ending}") for ending in ("", *COMPRESSIONS))
+    with explain_read_errors(prefix):
+        return next((path for path in paths if path.is_file()), None)
+
+
+def two_files(name: str) -> list[Path]:
+    """Split `SOURCE,TARGET` at the comma that gives two files, since paths can hold commas."""
+    commas = [index for index, character in enumerate(name) if character == ","]
+    splits = [[Path(p.strip()).expanduser() for p in (name[:i], name[i + 1 :])] for i in commas]
+    files = max(splits, key=lambda paths: sum(path.is_file() for path in paths))
+    for path in files:
+        if not path.is_file():
+            problem = "is not a regular file" if path.exists() else "does not exist"
+            raise InputError(f"{path} {problem}. Give two saved files, as SOURCE,TARGET.")
+    return files
+
+
+def not_found(prefix: Path, sides: list[Path | None], config: DataConfig) -> InputError:
+    languages = zip((config.src, config.tgt), sides, strict=True)
+    missing = " or ".join(f"{prefix}.{language}" for language, side in languages if not side)
+    folder = prefix if prefix.is_dir() else prefix.parent
+    there = sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
+    there = [name for name in there if name.startswith(prefix.name)] or there
+    listing = (
+        f" {folder} holds: {', '.join(there[:8])}{' ...' * (len(there) > 8)}." if there else ""
+    )
+    if prefix.suffix.lower() in TABLES:
+        missing = str(prefix)
+    return InputError(
+        f"There is no file {missing}.{listing}\nCheck the path, --src and --tgt. DATA is a prefix "
+        "with one file per language, two files as SOURCE,TARGET, a table, or hf:NAME:CONFIG:SPLIT."
+    )
+
+
+def open_tables(name: str, spec: str, files: list[Path], config: DataConfig) -> Corpus:
+    readers = [table_reader(path, config) for path in files]
+
+    def pairs(report: Report) -> Iterator[Pair]:
+        for path, read in zip(files, readers, strict=True):
+            yield from read(path, config, report)
+
+    return Corpus(name, spec, files, pairs)
+
+
+def table_reader(
+    path: Path, config: DataConfig
+) -> Callable[[Path, DataConfig, Report], Iterator[Pair]]:
+    plain = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
+    if plain.suffix.lower() not in TABLES:
+        is_side = plain.suffix[1:] in (config.src, config.tgt)
+        prefix = f"the prefix {plain.with_suffix('')}, " if is_side else ""
+        raise InputError(
+            f"{path} is one file, but not a table that amt knows ({', '.join(TABLES)}). Give "
+            f"{prefix}two files as SOURCE,TARGET, or a table with one of those endings."
+        )
+    module, _, function = TABLES[plain.suffix.lower()].partition(".")
+    return getattr(import_module(f"annotated_mt.data.formats.{module}"), function)
+
+
+def open_dataset(name: str, config: DataConfig) -> Corpus:
+    location, subset, split = huggingface.parse_spec(name)
+    folder = Path(location).expanduser()
+    spec = f"hf:{folder.absolute()}:{subset}:{split}" if folder.is_dir() else name
+    dataset = huggingface.load(name)
+    if isinstance(dataset, list):
+        return open_tables(name, spec, dataset, config)
+    return Corpus(name, spec, [], lambda _: huggingface.read_dataset(dataset, name, config))

@@ -1,0 +1,98 @@
+"""Text is tokenised once, into files that training maps into memory.
+
+source.ids, target.ids   all sentences end to end, each with its end marker
+lengths.bin              the two lengths of each pair, as uint32
+held-out.jsonl           the pairs held out for validation, if any
+store.json               the format version, the type of the ids, and the size of each corpus
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from annotated_mt.data.batching import Batch, Ints
+from annotated_mt.data.pair import Pair
+from annotated_mt.data.tokenizer import Tokenizers
+from annotated_mt.events import Report, Warn
+from annotated_mt.files import atomic_file, write_bytes, write_json
+
+STORE_VERSION = 1
+
+
+class TokenStore:
+    def __init__(self, folder: Path) -> None:
+        self.info = json.loads((folder / "store.json").read_bytes())
+        self.corpus_sizes: list[int] = self.info["corpus_sizes"]
+        self.lengths = np.fromfile(folder / "lengths.bin", dtype="<u4").reshape(-1, 2)
+        self.ends = self.lengths.cumsum(axis=0, dtype=np.int64)
+        self.ids = [
+            np.asarray(np.memmap(folder / name, dtype=self.info["dtype"], mode="r"))
+            for name in ("source.ids", "target.ids")
+        ]
+        held_out = map(json.loads, (folder / "held-out.jsonl").read_bytes().splitlines())
+        self.held_out = [Pair(**fields) for fields in held_out]
+        whole = [len(ids) for ids in self.ids] == self.ends[-1].tolist()
+        if not whole or len(self.held_out) != self.info["held_out"]:
+            raise ValueError("a file of the store was cut short")
+
+    @classmethod
+    def open(cls, folder: Path) -> "TokenStore | None":
+        """None if it is missing or damaged: a store can always be made again."""
+        try:
+            return cls(folder)
+        except (OSError, ValueError, KeyError, IndexError, TypeError):
+            return None
+
+    def batch(self, pairs: Ints, bos: int) -> Batch:
+        ends = self.ends[pairs]
+        starts = ends - self.lengths[pairs]
+        sources, targets = (
+            [ids[start:end] for start, end in zip(starts[:, side], ends[:, side], strict=True)]
+            for side, ids in enumerate(self.ids)
+        )
+        return Batch.of(sources, targets, bos)
+
+
+def write_store(
+    folder: Path,
+    pairs: Iterable[Pair],
+    held_out: Sequence[Pair],
+    tokenizers: Tokenizers,
+    info: dict[str, Any],
+    report: Report,
+) -> None:
+    dtype = "<u2" if max(tokenizer.size for tokenizer in tokenizers) <= 1 << 16 else "<u4"
+    pairs, unknown = iter(pairs), 0
+    with ExitStack() as stack:
+        *id_files, lengths_file = (
+            stack.enter_context(atomic_file(folder / name))
+            for name in ("source.ids", "target.ids", "lengths.bin")
+        )
+        while chunk := list(islice(pairs, 5000)):
+            lengths = []
+            for side, (tokenizer, file) in enumerate(zip(tokenizers, id_files, strict=True)):
+                encoded = tokenizer.encode([pair.target if side else pair.source for pair in chunk])
+                ids = np.fromiter(chain.from_iterable(encoded), dtype=dtype)
+                file.write(ids.tobytes())
+                lengths.append([len(sentence) for sentence in encoded])
+                unknown += int((ids == tokenizer.unk).sum())
+            lengths_file.write(np.array(lengths, dtype="<u4").T.tobytes())
+    if unknown:
+        report(
+            Warn(
+                f"Your SentencePiece model has no piece for some of this text, which became <unk> "
+                f"{unknown:,} times. A model trained with byte_fallback loses nothing."
+            )
+        )
+    lines = (
+        json.dumps({"source": pair.source, "target": pair.target, "line": pair.line}) + "\n"
+        for pair in held_out
+    )
+    write_bytes(folder / "held-out.jsonl", "".join(lines).encode())
+    facts = {"format_version": STORE_VERSION, "dtype": dtype, "held_out": len(held_out)}
+    write_json(folder / "store.json", facts | info)

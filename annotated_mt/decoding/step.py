@@ -1,0 +1,86 @@
+"""What every search runs on: pieces in, and the next piece's log-probabilities out."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from annotated_mt.model.transformer import Transformer
+
+
+class Found(NamedTuple):
+    """A finished hypothesis."""
+
+    ids: list[int]  # Without the end marker.
+    score: float  # Its log-probability over its length penalty.
+    complete: bool  # False if the length limit ended it.
+
+
+class Step(Protocol):
+    """A batch being decoded. Each row is a hypothesis, and a sentence's rows are adjacent."""
+
+    device: torch.device
+    bos: int
+    eos: int
+
+    def __call__(self, pieces: Tensor) -> Tensor:
+        """Append a piece to each row: (rows,) -> (rows, V) log-probabilities of the next."""
+
+    def select(self, rows: Tensor, sentences: Tensor | None = None) -> None:
+        """Go on with only these `rows`, and only these `sentences` if some have finished."""
+
+
+@dataclass(frozen=True)
+class OutputRules:
+    """The target pieces that search treats specially."""
+
+    bos: int
+    eos: int
+    banned: Tensor  # Ids that are never output: markers, and line breaks.
+    blank: Tensor  # Ids that show nothing: white space, and the end marker.
+
+
+class ModelStep:
+    """A `Step` on one model, which holds the decoder's state between calls."""
+
+    def __init__(
+        self, model: Transformer, source: Tensor, source_mask: Tensor, rules: OutputRules
+    ) -> None:
+        self.model, self.rules = model, rules
+        self.device, self.bos, self.eos = source.device, rules.bos, rules.eos
+        self.state = model.encode(source, source_mask)
+
+    def __call__(self, pieces: Tensor) -> Tensor:
+        output, self.state = self.model.decoder(pieces.unsqueeze(1), self.state)
+        log_probs = self.model.generator(output.squeeze(1)).log_softmax(-1, dtype=torch.float32)
+        log_probs.index_fill_(1, self.rules.banned, -math.inf)
+        # No translation is blank: it can't end at once, nor start with two blank pieces.
+        if self.state.length == 1:
+            log_probs.select(1, self.eos).fill_(-math.inf)
+        elif self.state.length == 2:
+            is_blank = pieces.new_zeros(log_probs.size(1)).index_fill_(0, self.rules.blank, 1) > 0
+            after_blank = is_blank.index_select(0, pieces).unsqueeze(1)
+            log_probs.masked_fill_(after_blank & is_blank, -math.inf)
+        return log_probs
+
+    def select(self, rows: Tensor, sentences: Tensor | None = None) -> None:
+        self.state = self.state.select(rows, sentences)
+
+
+def length_penalty(length: int, alpha: float) -> float:
+    """Section 6.1, after Wu et al. (2016). The length counts the end marker.
+
+        score = log P(target | source) / ((5 + length) / 6)^alpha
+
+    Every piece lowers the probability, so without this, search would favour short output.
+    """
+    return ((5 + length) / 6) ** alpha
+
+
+def finish(ids: list[int], log_prob: float, eos: int, alpha: float) -> Found:
+    complete = ids[-1] == eos
+    return Found(
+        ids[:-1] if complete else ids, log_prob / length_penalty(len(ids), alpha), complete
+    )

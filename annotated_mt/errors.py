@@ -1,0 +1,17 @@
+"""The failures that we explain to the user. Any other exception is a bug."""
+
+
+class InputError(ValueError):
+    """A file or a setting is wrong. The message says where, and what to do about it."""
+
+
+class RunError(RuntimeError):
+    """The input was fine, but the work can't go on: the disk is full, or training diverged."""
+
+
+class Interrupted(BaseException):
+    """A signal asked us to stop. Like KeyboardInterrupt, it passes `except Exception`."""
+
+    def __init__(self, signal_number: int, message: str = "") -> None:
+        super().__init__(message)
+        self.signal_number = signal_number

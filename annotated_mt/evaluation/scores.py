@@ -1,0 +1,48 @@
+"""BLEU and chrF, by sacreBLEU, with the tokeniser that suits the language."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sacrebleu.metrics import BLEU, CHRF
+
+from annotated_mt.errors import InputError
+from annotated_mt.events import Report, Warn
+from annotated_mt.languages import language_code
+
+TOKENIZERS = {"zh": "zh", "yue": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
+# Written without spaces, and with no word tokeniser in sacreBLEU.
+TOKENIZERS |= dict.fromkeys(["th", "lo", "km", "my", "bo"], "char")
+
+
+class Scorer:
+    def __init__(self, language: str, tokenize: str = "", fallback: Report | None = None) -> None:
+        """With a `fallback` to warn through, a missing extra means BLEU on characters."""
+        name = tokenize or TOKENIZERS.get(language_code(language), "13a")
+        if name not in BLEU.TOKENIZERS:
+            raise InputError(f"There is no tokeniser {name!r}. Use {', '.join(BLEU.TOKENIZERS)}.")
+        try:
+            self.bleu = BLEU(tokenize=name, force=True)
+        except (RuntimeError, ImportError, OSError) as error:
+            if not name.endswith("-mecab"):
+                raise InputError(
+                    f"sacreBLEU can't load its {name} tokeniser ({error}). Choose another."
+                ) from error
+            missing = f"BLEU with {name} needs an extra: pip install 'sacrebleu[{name[:2]}]'."
+            if not fallback:
+                raise InputError(f"{missing} Or score characters, with --tokenize char.") from error
+            fallback(Warn(f"{missing} Until then, BLEU is counted on characters."))
+            self.bleu = BLEU(tokenize="char", force=True)
+
+    def score(
+        self, hypotheses: Sequence[str], references: Sequence[Sequence[str]]
+    ) -> dict[str, dict[str, Any]]:
+        """`references` has one whole list for each set of references."""
+        if any(len(reference) != len(hypotheses) for reference in references):
+            raise ValueError("Each set of references needs one line for each hypothesis.")
+        return {
+            name: {
+                "score": metric.corpus_score(hypotheses, references).score,
+                "signature": str(metric.get_signature()),
+            }
+            for name, metric in (("bleu", self.bleu), ("chrf", CHRF()))
+        }

@@ -1,0 +1,105 @@
+"""Writing files so that a kill or a full disk never leaves half of one."""
+
+import errno
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from annotated_mt.errors import InputError, RunError
+
+PARTIAL = ".partial"
+
+
+@contextmanager
+def explain_write_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise RunError(
+                f"There is no room to write {path} ({error.strerror}). What was saved before is "
+                "whole. Free some space and run the same command again."
+            ) from error
+        raise InputError(
+            f"Can't write {path}: {error.strerror}. Choose a place that you may write to."
+        ) from error
+
+
+def beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """Write beside `path`, flush to the disk, and only then rename."""
+    with explain_write_errors(path):
+        if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
+            with path.open("wb") as file:
+                yield file
+            return
+        path = path.resolve()
+        partial = beside(path)
+        try:
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if path.exists():
+                shutil.copymode(path, partial)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Fill a folder beside `path`, and give it that name once it is complete."""
+    partial = beside(path)
+    with explain_write_errors(path):
+        try:
+            partial.mkdir(parents=True, exist_ok=True)
+            yield partial
+            partial.replace(path)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic_file(path) as file:
+        file.write(content)
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_bytes(path, (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode())
+
+
+def remove_partials(folder: Path) -> None:
+    """Delete what a killed writer left in `folder`."""
+    for path in folder.glob(f".*{PARTIAL}"):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with atomic_file(path) as file:
+        for line in lines:
+            file.write(line.encode() + b"\n")
+
+
+def check_output(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before the work, an output that can't be written or that would replace an input."""
+    with explain_write_errors(path):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+        if not path.parent.is_dir():
+            raise InputError(f"There is no folder {path.parent} to write {path.name} in. Make it.")
+        if path.is_file() and any(other.exists() and path.samefile(other) for other in inputs):
+            raise InputError(f"{path} is also an input, and would be lost. Name another output.")

@@ -1,0 +1,76 @@
+"""Named tensors on disk. The format is safetensors, so loading never runs code."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from annotated_mt.errors import InputError
+from annotated_mt.files import write_bytes
+
+
+class DamagedFile(InputError):
+    pass
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+    on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    # One key only: safetensors writes several in a random order, and equal runs would differ.
+    header = json.dumps({"facts": facts, "crc32": checksum(on_cpu, facts)})
+    write_bytes(path, safetensors.torch.save(on_cpu, {"amt": header}))
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    try:
+        with safetensors.safe_open(path, framework="pt") as file:
+            names = file.keys()
+            tensors = {name: file.get_tensor(name).clone() for name in names}
+            metadata = file.metadata() or {}
+        if "amt" not in metadata:  # Someone has edited the weights with their own tools.
+            return tensors, {}
+        header = json.loads(metadata["amt"])
+        if header["crc32"] != checksum(tensors, header["facts"]):
+            raise ValueError("its checksum does not match")
+    except (safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
+        raise DamagedFile(f"{path} is missing or damaged ({error}).") from error
+    return tensors, header["facts"]
+
+
+def checksum(tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> int:
+    crc = zlib.crc32(json.dumps([facts, sorted(tensors)]).encode())
+    for name in sorted(tensors):
+        crc = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, crc)
+    return crc
+
+
+def weights_of(model: nn.Module) -> dict[str, Tensor]:
+    """A tied matrix appears once, under its first name."""
+    return {name: parameter.detach() for name, parameter in model.named_parameters()}
+
+
+def load_weights(model: nn.Module, tensors: Mapping[str, Tensor], path: Path) -> None:
+    weights = weights_of(model)
+    for name in sorted({*weights, *tensors}):
+        if name not in weights or name not in tensors or weights[name].shape != tensors[name].shape:
+            raise InputError(
+                f"{path} does not fit the settings and the tokeniser beside it: they disagree on "
+                f"{name}. Restore the whole folder from one run."
+            )
+    for name, weight in weights.items():
+        weight.copy_(tensors[name])
+
+
+def check_version(facts: Mapping[str, Any], known: int, path: Path) -> None:
+    version = facts.get("format_version")
+    if not isinstance(version, int):
+        raise DamagedFile(f"{path} has no format version, so amt did not write it.")
+    if version > known:
+        raise InputError(
+            f"{path} has format version {version}, and this amt reads up to {known}. Upgrade amt."
+        )

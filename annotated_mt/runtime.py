@@ -1,0 +1,150 @@
+"""Every decision about hardware: the device, the precision and the allocator."""
+
+import ctypes
+import platform
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+import torch
+
+from annotated_mt.errors import InputError
+from annotated_mt.events import Report, Warn
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    precision: str = "fp32"
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return DTYPES[self.precision]
+
+    def autocast(self) -> torch.autocast:
+        """Run matrix products in our precision, while the weights stay fp32."""
+        if self.precision == "fp32":
+            return torch.autocast("cpu", enabled=False)
+        return torch.autocast(self.device.type, self.dtype)
+
+    def nominal_flops(self) -> float:
+        """Roughly what such hardware sustains in training, for planning a run.
+
+        It is a guess and not a measurement, so that one command always plans the same run.
+        """
+        if self.device.type == "cpu":
+            per_core = 100e9 if self.precision == "bf16" and cpu_has_bf16() else 45e9
+            return per_core * min(torch.get_num_threads(), 16) ** 0.8 * 2**0.2
+        return 1e12 if self.device.type == "mps" else 5e12 if self.precision == "fp32" else 20e12
+
+    def __str__(self) -> str:
+        if self.device.type == "cuda":
+            return f"{self.device} ({torch.cuda.get_device_name(self.device)}), {self.precision}"
+        threads = f" ({torch.get_num_threads()} threads)" if self.device.type == "cpu" else ""
+        return f"{self.device}{threads}, {self.precision}"
+
+
+def choose_runtime(device: str, precision: str, report: Report, *, training: bool) -> Runtime:
+    chosen = choose_device(device, report)
+    if precision == "auto":
+        # On the CPU we translate in fp32: with less, a result would depend on its batch.
+        precision = best_precision(chosen) if training or chosen.type != "cpu" else "fp32"
+    elif precision not in DTYPES:
+        raise InputError(f"There is no precision {precision!r}. Use auto, fp32, bf16 or fp16.")
+    elif precision == "bf16" and chosen.type != "mps" and best_precision(chosen) != "bf16":
+        report(Warn(f"This {chosen.type} has no bf16 instructions, so bf16 will be slow."))
+    keep_freed_memory()
+    return Runtime(chosen, precision)
+
+
+def choose_device(name: str, report: Report) -> torch.device:
+    if name == "auto":
+        if torch.cuda.is_available():
+            return torch.device("cuda", torch.cuda.current_device())
+        if gpu := nvidia_gpu():
+            report(Warn(f"This machine has an NVIDIA GPU ({gpu}), but {why_no_cuda()}"))
+        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9][0-9]?))?", name):
+        raise InputError(f"There is no device {name!r}. Use auto, cpu, cuda, cuda:N or mps.")
+    device = torch.device(name)
+    if device.type == "mps" and not torch.backends.mps.is_available():
+        raise InputError("The device mps needs a Mac with Apple silicon. Use --device auto.")
+    if device.type == "cuda":
+        if not torch.cuda.is_available():
+            raise InputError(f"Can't use {name}: {why_no_cuda()} Or use --device cpu.")
+        if (device.index or 0) >= (count := torch.cuda.device_count()):
+            raise InputError(f"There is no {name}. Use one from cuda:0 to cuda:{count - 1}.")
+    return device
+
+
+def why_no_cuda() -> str:
+    if torch.version.cuda is None:
+        return (
+            f"torch {torch.__version__} was built without CUDA. Install a CUDA build, as "
+            "pytorch.org/get-started shows."
+        )
+    return (
+        f"torch finds no GPU that works with CUDA {torch.version.cuda}. Check the driver with "
+        "nvidia-smi, and CUDA_VISIBLE_DEVICES."
+    )
+
+
+def nvidia_gpu() -> str | None:
+    """The name of the first GPU that NVIDIA's driver knows, whatever torch makes of it."""
+    if not (program := shutil.which("nvidia-smi")):
+        return None
+    try:
+        listing = subprocess.run([program, "-L"], capture_output=True, text=True, timeout=10)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    found = re.search(r"GPU \d+: ([^(\n]+)", listing.stdout)
+    return found[1].strip() if found else None
+
+
+def best_precision(device: torch.device) -> str:
+    """The fastest precision that the hardware has instructions for. Emulated ones are slower."""
+    if device.type == "cuda":
+        major, _ = torch.cuda.get_device_capability(device)
+        return "bf16" if major >= 8 else "fp16" if major == 7 else "fp32"
+    return "bf16" if device.type == "cpu" and cpu_has_bf16() else "fp32"
+
+
+def cpu_has_bf16() -> bool:
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def keep_freed_memory() -> None:
+    """Ask glibc to reuse freed memory instead of returning it to the system.
+
+    Each step frees and allocates the same large tensors, and fresh pages cost a fault each.
+    """
+    if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
+        m_trim_threshold, m_mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(m_mmap_threshold, 1 << 30)
+        libc.mallopt(m_trim_threshold, (1 << 31) - 1)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has an exception of its own; the CPU and MPS say it in words."""
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError)
+        and bool(re.search("can't allocate memory|not enough memory|out of memory", str(error)))
+    )
+
+
+def random_state(device: torch.device) -> torch.Tensor:
+    """The state of the generator that dropout draws from on `device`."""
+    if device.type == "cpu":
+        return torch.get_rng_state()
+    return torch.get_device_module(device).get_rng_state(device)
+
+
+def set_random_state(device: torch.device, state: torch.Tensor) -> None:
+    if device.type == "cpu":
+        torch.set_rng_state(state)
+    else:
+        torch.get_device_module(device).set_rng_state(state, device)

@@ -1,0 +1,119 @@
+"""The rules that choose each setting that the user has left open. `docs/training.md` lists them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from annotated_mt.config import AUTO_KEYS, ModelConfig
+from annotated_mt.data.cleaning import weighted_length
+from annotated_mt.data.pair import Pair
+from annotated_mt.runtime import Runtime
+from annotated_mt.settings import Settings, make_config
+from annotated_mt.training.budget import Budget
+from annotated_mt.training.schedule import noam_rate
+
+
+class Size(NamedTuple):
+    d_model: int
+    d_ff: int
+    heads: int
+    encoder_layers: int
+    decoder_layers: int
+    vocab_size: int
+    min_pairs: int  # With less data than this, the size below does as well.
+
+
+SIZES = (
+    Size(128, 384, 4, 3, 2, 4000, 0),
+    Size(256, 1024, 4, 3, 3, 8000, 50_000),
+    Size(512, 2048, 8, 6, 3, 16000, 500_000),
+    Size(512, 2048, 8, 6, 6, 32000, 2_000_000),
+)
+TOKENS_PER_PARAMETER = 3  # A size is chosen only if the budget can feed it this many.
+OPEN_ENDED_EPOCHS, OPEN_ENDED_SECONDS = 20, 8 * 3600  # What we plan for, given no budget.
+
+
+class CorpusFacts(NamedTuple):
+    pairs: float  # In an epoch.
+    source_tokens: float  # In a pair, estimated at four characters each.
+    target_tokens: float
+    alphabet: int
+
+    @classmethod
+    def of(cls, pairs: float, sample: Sequence[Pair]) -> "CorpusFacts":
+        sample = sample[:: 1 + len(sample) // 30_000]
+        sides = [pair.source for pair in sample], [pair.target for pair in sample]
+        source, target = (1 + sum(map(weighted_length, side)) / len(side) / 4 for side in sides)
+        return cls(pairs, source, target, len(set("".join(sides[0] + sides[1]))))
+
+
+def choose_settings(given: Mapping[str, Any], corpus: CorpusFacts, runtime: Runtime) -> Settings:
+    """A value for each automatic key that is not `given`. Later rules follow earlier values."""
+    settings = dict(given)
+    training = make_config(given).training
+    budget, epoch_tokens = Budget.of(training), corpus.pairs * corpus.target_tokens
+    on_cpu = runtime.device.type == "cpu"
+
+    def planned_tokens(parameters: int, update_tokens: int) -> float:
+        rate = runtime.nominal_flops() / (6 * parameters)  # 2 forward and 4 backward, per weight.
+        plan = budget if any(budget) else Budget(OPEN_ENDED_SECONDS, 0, OPEN_ENDED_EPOCHS)
+        limits = plan.seconds * rate, plan.steps * update_tokens, plan.epochs * epoch_tokens
+        return min(limit for limit in limits if limit)
+
+    # The largest size that both the corpus and the budget can feed.
+    largest_batch = 4096 if on_cpu else 16384
+    update_tokens = settings.get("training.batch_tokens", largest_batch) * training.accumulate
+    size = SIZES[0]
+    for larger in SIZES[1:]:
+        weights = count_weights(larger, larger.vocab_size)
+        fed = planned_tokens(weights, update_tokens) >= TOKENS_PER_PARAMETER * weights
+        size = larger if fed and corpus.pairs >= larger.min_pairs else size
+    d_model = settings.setdefault("model.d_model", size.d_model)
+    settings.setdefault("model.d_ff", d_model * size.d_ff // size.d_model)
+    for name in ("heads", "encoder_layers", "decoder_layers"):
+        settings.setdefault(f"model.{name}", getattr(size, name))
+
+    # A piece needs examples to be learned from, and a large alphabet needs room of its own.
+    pieces = min(size.vocab_size, max(500, 100 * round(epoch_tokens / 5000)))
+    pieces = settings.setdefault("tokenizer.vocab_size", pieces + corpus.alphabet // 500 * 500)
+
+    # Short runs gain from many small updates, and long ones from large, steady ones.
+    model = make_config(settings).model
+    tokens = planned_tokens(count_weights(model, pieces), update_tokens)
+    batch = min(max(256 * round(math.sqrt(tokens) / 256), 512 if on_cpu else 2048), largest_batch)
+    batch = settings.setdefault("training.batch_tokens", batch)
+    steps = max(1, round(tokens / (batch * training.accumulate)))
+    steps = min(steps, budget.steps) if budget.steps else steps
+
+    # The more often the corpus is seen, the more the model must be kept from memorising it.
+    passes = tokens / epoch_tokens
+    dropout = 0.0 if passes < 5 else 0.1 if passes < 15 else 0.2 if passes < 40 else 0.3
+    settings.setdefault("model.dropout", dropout)
+
+    warmup = settings.setdefault("training.warmup", min(max(steps // 6, 1), 4000))
+    settings.setdefault("training.learning_rate", peak_rate(model, training.optimizer, warmup))
+
+    cooldown = settings.setdefault("training.cooldown", 0.5 if any(budget) else 0.0)
+    validations = max(4, passes / 2) if any(budget) else passes
+    every = 50 * math.ceil(steps / max(validations, 1) / 50)
+    settings.setdefault("validation.every", min(max(every, 100), 2000))
+    settings.setdefault("validation.patience", 0 if any(budget) else 5)
+    settings.setdefault("validation.average", 1 if cooldown else 5)
+    ratio = max(1.0, corpus.target_tokens / corpus.source_tokens)
+    settings.setdefault("decoding.max_length_ratio", round(2 * ratio, 1))
+    return {name: settings[name] for name in sorted(AUTO_KEYS - set(given))}
+
+
+def peak_rate(model: ModelConfig, optimizer: str, warmup: int) -> float:
+    """Like the paper's, it is lower for a wider model and for a longer warm-up."""
+    papers = noam_rate(max(warmup, 200), model.d_model, max(warmup, 200))
+    factor = (1.6 if optimizer == "muon" else 1.0) * (1.0 if model.norm == "pre" else 0.5)
+    return float(f"{factor * papers:.2g}")
+
+
+def count_weights(shape: Size | ModelConfig, vocabulary: int) -> int:
+    """The weights in matrices, which is where the arithmetic is."""
+    attention, feed_forward = 4 * shape.d_model**2, 2 * shape.d_model * shape.d_ff
+    encoder = shape.encoder_layers * (attention + feed_forward)
+    decoder = shape.decoder_layers * (2 * attention + feed_forward)
+    return encoder + decoder + vocabulary * shape.d_model

@@ -1,0 +1,61 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from annotated_mt import train
+from annotated_mt.data.formats.synthetic import read_synthetic
+from tests.support import ROOT, TINY
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=50,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    """The folder of real corpora."""
+    folder = Path(os.environ.get("AMT_DATA", ROOT.parent / "shared" / "data"))
+    if not (folder / "multi30k").is_dir():
+        pytest.skip("set AMT_DATA to a folder with multi30k/ and pydocs/")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """A folder with small `train`, `valid` and `test` files in `en` and `toy`."""
+    folder = tmp_path_factory.mktemp("toy")
+    for split, size in (("train", 1500), ("valid", 20), ("test", 30)):
+        pairs = list(read_synthetic(split))[:size]
+        for side, language in enumerate(("en", "toy")):
+            (folder / f"{split}.{language}").write_text("".join(p[side] + "\n" for p in pairs))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny(toy):
+    """Settings that train on the toy files in a moment."""
+    files = {"data.train": [str(toy / "train")], "data.valid": str(toy / "valid")}
+    return {"data.src": "en", "data.tgt": "toy"} | files | TINY
+
+
+@pytest.fixture(scope="session")
+def trained(tiny, toy, tmp_path_factory):
+    """A finished run that has half learned the toy language. Tests must not change it."""
+    run = tmp_path_factory.mktemp("trained") / "run"
+    longer = {"training.steps": 300, "validation.every": 100, "data.test": str(toy / "test")}
+    train(out=run, settings=tiny | longer | {"model.dropout": 0.0})
+    return run

@@ -1,0 +1,113 @@
+"""What several test files need."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from annotated_mt.config import DataConfig, ModelConfig
+from annotated_mt.data.batching import Batch
+from annotated_mt.data.corpus import open_corpus
+from annotated_mt.events import Note, Warn
+from annotated_mt.model.build import build_model
+
+ROOT = Path(__file__).parent.parent
+AMT = [sys.executable, "-m", "annotated_mt"]
+BOS, EOS = 2, 3
+TINY = {
+    "tokenizer.vocab_size": 400,
+    "model.d_model": 32,
+    "model.d_ff": 64,
+    "model.heads": 2,
+    "model.encoder_layers": 1,
+    "model.decoder_layers": 1,
+    "model.dropout": 0.1,
+    "training.steps": 20,
+    "training.batch_tokens": 512,
+    "training.warmup": 10,
+    "training.device": "cpu",
+    "training.precision": "fp32",
+    "validation.every": 10,
+}
+
+
+def amt(*arguments, stdin=b"", status=0, **options):
+    """Run the real command, and check its exit status."""
+    done = subprocess.run(
+        [*AMT, *map(str, arguments)], input=stdin, capture_output=True, timeout=300, **options
+    )
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def as_flags(settings):
+    return [part for k, v in settings.items() for part in ("--set", f"{k}={json.dumps(v)}")]
+
+
+def small_model(vocabulary=20, **changes):
+    """A model whose every parameter matters: biases and gains are not left at 0 and 1."""
+    shape = {"d_model": 16, "d_ff": 24, "heads": 2, "encoder_layers": 2, "decoder_layers": 2}
+    model = build_model(ModelConfig(**shape | {"dropout": 0.0} | changes), vocabulary, None)
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter += 0.2 * torch.randn_like(parameter)
+    return model.eval()
+
+
+def sentences(count, seed=0, vocabulary=20, longest=8):
+    random = np.random.default_rng(seed)
+    lengths = random.integers(1, longest, count)
+    return [[*random.integers(4, vocabulary, length).tolist(), EOS] for length in lengths]
+
+
+def random_batch(count, seed=0):
+    return Batch.of(sentences(count, seed), sentences(count, seed + 1000), BOS)
+
+
+class Events(list):
+    """A `report` callback that remembers."""
+
+    def __call__(self, event):
+        self.append(event)
+
+    def __bool__(self):
+        return True
+
+    @property
+    def warnings(self):
+        return "\n".join(event.text for event in self if isinstance(event, Warn))
+
+    @property
+    def notes(self):
+        return "\n".join(event.text for event in self if isinstance(event, Note))
+
+
+def contents(folder):
+    """Every file's bytes, to show that nothing was overwritten."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def metrics(run, having):
+    lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    return [line for line in lines if having in line]
+
+
+def weights_file(run):
+    return (run / "model" / "model.safetensors").read_bytes()
+
+
+def write_corpus(folder, sources, targets, name="corpus"):
+    for language, lines in (("en", sources), ("de", targets)):
+        (folder / f"{name}.{language}").write_bytes("".join(f"{x}\n" for x in lines).encode())
+    return folder / name
+
+
+def read_pairs(name, report=None, **settings):
+    corpus = open_corpus(str(name), DataConfig(**{"src": "en", "tgt": "de"} | settings))
+    return [(pair.source, pair.target) for pair in corpus.pairs(report or Events())]

@@ -1,0 +1,88 @@
+"""Device bugs, found without a GPU.
+
+Tensors on `meta` and fake CUDA tensors hold no values. Mixing in a CPU tensor fails, and so
+does reading a value, which on a GPU would make the host wait. A CPU build of torch has no
+autograd for CUDA, so the backward pass runs on `meta` alone.
+"""
+
+import pytest
+import torch
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+
+from annotated_mt.config import ModelConfig, TrainingConfig
+from annotated_mt.decoding.beam import beam_search
+from annotated_mt.decoding.greedy import greedy_search
+from annotated_mt.decoding.step import ModelStep, OutputRules
+from annotated_mt.model.build import build_model
+from annotated_mt.model.masks import padding_mask
+from annotated_mt.runtime import Runtime
+from annotated_mt.training.update import Updater, batch_loss
+from tests.support import BOS, EOS, random_batch
+
+CUDA, META = torch.device("cuda:0"), torch.device("meta")
+SHAPE = ModelConfig(d_model=16, d_ff=16, encoder_layers=1, decoder_layers=1, ff_dropout=0.1)
+
+
+@pytest.fixture
+def fake_cuda():
+    """A model on fake CUDA, inside the mode that makes more such tensors."""
+    model = build_model(SHAPE, 20, None)
+    with FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
+        for module in model.modules():
+            for name, parameter in module.named_parameters(recurse=False):
+                module._parameters[name] = torch.empty(parameter.shape, device=CUDA)
+        yield model
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_a_whole_update_runs_on_meta(monkeypatch, optimizer):
+    monkeypatch.setattr("torch.optim.adam._device_dtype_check_for_fused", lambda *_: None)
+    with META:
+        model = build_model(SHAPE, 20, None)
+    updater = Updater(model, TrainingConfig(optimizer=optimizer), Runtime(META))
+    for seed in range(2):
+        result = updater.update([random_batch(3, seed), random_batch(5, seed)], 0.01)
+    assert result.device == META
+    assert all(parameter.grad.device == META for parameter in model.parameters())
+    state = [tensor for o in updater.optimizers for s in o.state.values() for tensor in s.values()]
+    assert {tensor.device for tensor in state} == {META}
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_the_loss_and_the_optimizers_run_on_fake_cuda(fake_cuda, monkeypatch, optimizer):
+    def backward(self, batches):
+        for parameter in self.model.parameters():
+            parameter.grad = torch.empty_like(parameter)
+        return batch_loss(self.model, batches[0], 0.1, self.runtime)
+
+    monkeypatch.setattr(Updater, "backward", backward)
+    updater = Updater(fake_cuda, TrainingConfig(optimizer=optimizer), Runtime(CUDA))
+    result = updater.update([random_batch(3)], 0.01)
+    assert (result.device, result.shape) == (CUDA, (2,))
+
+
+def test_fake_cuda_catches_a_stray_cpu_tensor(fake_cuda):
+    ids = torch.zeros(2, 3, dtype=torch.long, device=CUDA)
+    with pytest.raises(RuntimeError, match="device"):
+        fake_cuda(ids, padding_mask(torch.tensor([3, 2]), 3), ids)
+
+
+@pytest.mark.parametrize("beam", [1, 3])
+def test_search_runs_on_fake_cuda(fake_cuda, monkeypatch, beam):
+    # Search must read values to know what has finished. With zeros, only the limits end it.
+    def zeros(shape, zero):
+        return [zeros(shape[1:], zero) for _ in range(shape[0])] if shape else zero
+
+    monkeypatch.setattr(FakeTensor, "tolist", lambda tensor: zeros(tensor.shape, 0))
+    ids = torch.zeros(3, 4, dtype=torch.long, device=CUDA)
+    mask = padding_mask(torch.tensor([4, 2, 3], device=CUDA), 4)
+    banned, blank = (torch.tensor(pieces, device=CUDA) for pieces in ([0, 1], [EOS]))
+    step = ModelStep(fake_cuda.eval(), ids, mask, OutputRules(BOS, EOS, banned, blank))
+    limits = [2, 5, 3]
+    if beam == 1:
+        found = greedy_search(step, limits, 1.0)
+    else:
+        found = [best[0] for best in beam_search(step, limits, 1.0, beam)]
+    assert [len(hypothesis.ids) for hypothesis in found] == limits
+    assert step.state.past[0].keys.device == CUDA
+    assert step.state.past[0].keys.shape[:3] == (beam, 4, 5)

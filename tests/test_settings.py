@@ -1,0 +1,68 @@
+import pytest
+
+from annotated_mt import InputError
+from annotated_mt.settings import (
+    check_shape,
+    gather,
+    make_config,
+    parse_assignments,
+    seconds,
+    shipped_configs,
+)
+
+
+def test_the_shipped_configs_are_valid():
+    assert set(shipped_configs()) == {"demo", "multi30k", "paper-base", "paper-big"}
+    for name in shipped_configs():
+        check_shape(make_config(gather(name, {})).model)
+
+
+def test_flags_override_the_file_and_a_budget_replaces_its_budget():
+    config = make_config(gather("demo", {"training.time": "5m", "data.train": ["mine"]}))
+    assert (config.training.time, config.training.steps) == ("5m", 0)
+    assert (config.data.train, config.data.valid, config.data.test) == (["mine"], "", "")
+
+
+def test_set_reads_toml_values_and_bare_text():
+    assignments = ["model.dropout=0", "data.src=007", "training.time=90", "data.weights=[1, 2.5]"]
+    config = make_config(parse_assignments([*assignments, "model.norm=post", "data.tgt=true"]))
+    assert (config.model.dropout, config.model.norm, config.data.weights) == (0, "post", [1, 2.5])
+    assert (config.data.src, config.data.tgt, config.training.time) == ("007", "true", "90")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[model]\n\nd_modle = 8", r"line 3: model\.d_modle .* Did you mean model\.d_model\?"),
+        ("[training]\ndropout = 0.1", r"line 2: .* Did you mean model\.dropout\?"),
+        ("heads = 2", r"line 1: .* Did you mean model\.heads\?"),
+        ("[model]\ndropout = 1.5", r"line 2: model\.dropout is 1\.5, but should be less than 1"),
+        ("[model]\nheads = true", r"line 2: model\.heads is True"),
+        ("[model]\nnorm = 'mid'", "'pre' or 'post'"),
+        ("[training]\nlearning_rate = nan", "finite"),
+        ("[model]\nnorm = post", r"not valid TOML.*line 2"),
+    ],
+)
+def test_a_bad_config_is_refused_by_file_and_line(tmp_path, text, message):
+    (tmp_path / "mine.toml").write_text(text)
+    with pytest.raises(InputError, match=rf"mine\.toml.*{message}"):
+        gather(tmp_path / "mine.toml", {})
+
+
+@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16"])
+def test_a_config_from_notepad(tmp_path, codec):
+    (tmp_path / "mine.toml").write_bytes("[model]\r\nheads = 2\r\n".encode(codec))
+    assert gather(tmp_path / "mine.toml", {}) == {"model.heads": 2}
+
+
+def test_durations():
+    assert [seconds(text) for text in ("90", "90s", "3m", "1.5h", "1h 30min")] == [
+        90,
+        90,
+        180,
+        5400,
+        5400,
+    ]
+    for text in ("", "0s", "-1m", "1h30", "m", "3 weeks"):
+        with pytest.raises(InputError):
+            seconds(text)

@@ -1,0 +1,61 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+from annotated_mt.config import TrainingConfig
+from annotated_mt.settings import gather, make_config
+from annotated_mt.training.muon import MOMENTUM, STEPS, Muon, orthogonalize
+from annotated_mt.training.schedule import learning_rate, noam_rate
+
+
+def test_noam_rate_at_known_points():
+    peak = 1 / (512 * 4000) ** 0.5
+    assert noam_rate(4000, 512, 4000) == pytest.approx(peak)
+    assert noam_rate(1000, 512, 4000) == pytest.approx(peak / 4)
+    assert noam_rate(16000, 512, 4000) == pytest.approx(peak / 2)
+
+
+@pytest.mark.parametrize(("name", "d_model"), [("paper-base", 512), ("paper-big", 1024)])
+def test_the_papers_configs_follow_the_papers_schedule(name, d_model):
+    training = make_config(gather(name, {})).training
+    for step in (1, 3999, 4000, 50_000, 100_000):
+        paper = d_model**-0.5 * min(step**-0.5, step * 4000**-1.5)
+        assert learning_rate(step, step / 100_000, training) == pytest.approx(paper, rel=1e-4)
+
+
+def test_cooldown_is_a_line_from_noam_to_zero():
+    config = TrainingConfig(learning_rate=0.01, warmup=100, cooldown=0.4)
+    rates = [learning_rate(400, progress, config) for progress in (0.0, 0.6, 0.8, 1.0)]
+    assert rates == pytest.approx([0.005, 0.005, 0.0025, 0.0])
+
+
+@pytest.mark.parametrize("shape", [(12, 12), (8, 20), (20, 8)])
+def test_newton_schulz_acts_on_singular_values_alone(shape):
+    matrices = torch.randn(3, *shape, dtype=torch.float64)
+    u, s, vh = torch.linalg.svd(matrices, full_matrices=False)
+    s = s / s.norm(p=4, dim=1, keepdim=True)
+    for _ in range(STEPS):
+        s = 3.4445 * s - 4.7750 * s**3 + 2.0315 * s**5
+    assert_close(orthogonalize(matrices), u @ s.diag_embed() @ vh)
+
+
+def test_newton_schulz_levels_a_lopsided_matrix():
+    u, _, vh = torch.linalg.svd(torch.randn(16, 48), full_matrices=False)
+    matrix = u @ torch.logspace(0, -1.4, 16).diag() @ vh
+    values = torch.linalg.svdvals(orthogonalize(matrix[None]))
+    assert 0.65 < values.min() < values.max() < 1.25
+
+
+def test_batched_muon_equals_the_rule_on_each_matrix():
+    ours = [torch.randn(shape, requires_grad=True) for shape in [(6, 6), (4, 9), (6, 6)]]
+    plain = [matrix.detach().clone() for matrix in ours]
+    momenta = [torch.zeros_like(matrix) for matrix in plain]
+    muon = Muon(ours, lr=0.1, weight_decay=0.2, dtype=torch.float32)
+    for _ in range(3):
+        for matrix, twin, momentum in zip(ours, plain, momenta, strict=True):
+            matrix.grad = torch.randn_like(matrix)
+            momentum.mul_(MOMENTUM).add_(matrix.grad)
+            direction = orthogonalize((matrix.grad + MOMENTUM * momentum)[None])[0]
+            twin -= 0.1 * (0.2 * twin + 0.2 * max(twin.shape) ** 0.5 * direction)
+        muon.step()
+    assert_close(ours, plain)

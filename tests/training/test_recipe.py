@@ -1,0 +1,54 @@
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from annotated_mt.config import AUTO_KEYS
+from annotated_mt.runtime import Runtime
+from annotated_mt.settings import check_shape, make_config
+from annotated_mt.training.recipe import CorpusFacts, choose_settings
+
+CPU, GPU = Runtime(torch.device("cpu")), Runtime(torch.device("cuda"), "bf16")
+budgets = st.one_of(
+    st.just({}),
+    st.integers(1, 10**6).map(lambda n: {"training.time": f"{n}s"}),
+    st.integers(1, 10**6).map(lambda n: {"training.steps": n}),
+    st.integers(1, 1000).map(lambda n: {"training.epochs": n}),
+)
+
+
+def choose(pairs, runtime=CPU, alphabet=100, **given):
+    given = {name.replace("__", "."): value for name, value in given.items()}
+    return choose_settings(given, CorpusFacts(pairs, 16, 18, alphabet), runtime)
+
+
+@given(pairs=st.integers(1, 10**9), budget=budgets, runtime=st.sampled_from([CPU, GPU]))
+def test_the_rules_always_give_a_run_that_can_train_and_end(pairs, budget, runtime):
+    chosen = choose(pairs, runtime, **budget)
+    config = make_config(chosen | budget)
+    check_shape(config.model)
+    assert set(chosen) == AUTO_KEYS
+    assert config.training.warmup <= budget.get("training.steps", 4000)
+    assert bool(config.training.cooldown) == bool(budget) != bool(config.validation.patience)
+
+
+def test_a_larger_model_needs_both_data_and_compute():
+    assert choose(5_000_000, GPU, training__time="8h")["model.d_model"] == 512
+    assert choose(5_000_000, CPU, training__time="1m")["model.d_model"] == 128
+    assert choose(20_000, GPU, training__time="8h")["model.d_model"] == 128
+
+
+def test_more_passes_bring_more_dropout():
+    dropouts = [choose(30_000, training__epochs=n)["model.dropout"] for n in (2, 10, 100)]
+    assert dropouts == [0.0, 0.1, 0.3]
+
+
+def test_the_vocabulary_follows_the_text_and_its_alphabet():
+    small, usual, chinese = choose(2000), choose(30_000), choose(30_000, alphabet=3200)
+    assert [each["tokenizer.vocab_size"] for each in (small, usual, chinese)] == [700, 4000, 7000]
+
+
+def test_rules_follow_what_the_user_set():
+    chosen = choose(30_000, model__d_model=512, training__optimizer="adam", training__warmup=4000)
+    assert "model.d_model" not in chosen
+    assert chosen["model.d_ff"] == 1536
+    assert chosen["training.learning_rate"] == 0.0007  # The paper's.
