@@ -5,6 +5,8 @@ does reading a value, which on a GPU would make the host wait. A CPU build of to
 autograd for CUDA, so the backward pass runs on `meta` alone.
 """
 
+import sys
+
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
@@ -24,8 +26,10 @@ SHAPE = ModelConfig(d_model=16, d_ff=16, encoder_layers=1, decoder_layers=1, ff_
 
 
 @pytest.fixture
-def fake_cuda():
+def fake_cuda(monkeypatch):
     """A model on fake CUDA, inside the mode that makes more such tensors."""
+    # This one method asks for the real device before the fake mode hears of it.
+    monkeypatch.setattr(FakeTensor, "contiguous", lambda x: x.flatten().view(x.shape))
     model = build_model(SHAPE, 20, None)
     with FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
         for module in model.modules():
@@ -36,7 +40,8 @@ def fake_cuda():
 
 @pytest.mark.parametrize("optimizer", ["adam", "muon"])
 def test_a_whole_update_runs_on_meta(monkeypatch, optimizer):
-    monkeypatch.setattr("torch.optim.adam._device_dtype_check_for_fused", lambda *_: None)
+    adam = sys.modules["torch.optim.adam"]  # Its list of devices that can fuse leaves out meta.
+    monkeypatch.setattr(adam, "_device_dtype_check_for_fused", lambda *_: None)
     with META:
         model = build_model(SHAPE, 20, None)
     updater = Updater(model, TrainingConfig(optimizer=optimizer), Runtime(META))
@@ -63,7 +68,7 @@ def test_the_loss_and_the_optimizers_run_on_fake_cuda(fake_cuda, monkeypatch, op
 
 def test_fake_cuda_catches_a_stray_cpu_tensor(fake_cuda):
     ids = torch.zeros(2, 3, dtype=torch.long, device=CUDA)
-    with pytest.raises(RuntimeError, match="device"):
+    with pytest.raises(RuntimeError, match="same device"):
         fake_cuda(ids, padding_mask(torch.tensor([3, 2]), 3), ids)
 
 

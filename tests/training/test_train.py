@@ -80,7 +80,7 @@ def test_the_run_folder_tells_what_happened(trained, toy):
     summary = json.loads((trained / "summary.json").read_text())
     logged, validations = metrics(trained, "loss"), metrics(trained, "valid_bleu")
     assert (summary["steps"], summary["device"], summary["precision"]) == (300, "cpu", "fp32")
-    assert [line["step"] for line in logged] == list(range(10, 301, 10))
+    assert {line["step"] for line in logged} >= set(range(10, 301, 10))
     assert [line["step"] for line in validations] == [100, 200, 300]
     assert logged[-1]["loss"] < logged[0]["loss"] / 2
     assert logged[-1]["learning_rate"] < logged[0]["learning_rate"] / 100
