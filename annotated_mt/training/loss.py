@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 # Logits held at once. On the CPU they should stay in the cache; a GPU wants large products.
-CPU_CHUNK, GPU_CHUNK = 1 << 21, 1 << 28
+CPU_CHUNK, GPU_CHUNK = 1 << 22, 1 << 28
 
 
 def plain_loss(hidden: Tensor, weight: Tensor, targets: Tensor, smoothing: float) -> Tensor:
@@ -67,7 +67,10 @@ class FusedLoss(torch.autograd.Function):
                 p_minus_q.scatter_add_(1, target, z.new_full(target.shape, smoothing - 1))
                 p_minus_q = p_minus_q.to(dtype)
                 hidden_grads.append(p_minus_q @ w)
-                weight_grad += p_minus_q.T @ h
+                if dtype == weight.dtype:
+                    weight_grad.addmm_(p_minus_q.T, h)
+                else:
+                    weight_grad += p_minus_q.T @ h
         if with_gradients:
             ctx.save_for_backward(torch.cat(hidden_grads).to(hidden.dtype), weight_grad)
         return loss

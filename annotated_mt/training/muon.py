@@ -16,46 +16,73 @@ import torch
 from torch import Tensor
 
 MOMENTUM = 0.9
+CPU_VALUES = 1 << 18
 STEPS = 3  # Of Newton-Schulz. The usual five cost a CPU more time than they gain.
 
 
-def orthogonalize(matrices: Tensor) -> Tensor:
+def orthogonalize(x: Tensor, blocks: int = 1) -> Tensor:
     """Roughly U V^T for each matrix in (N, rows, columns), by Newton-Schulz iteration.
 
-        X <- a X + b (X X^T) X + c (X X^T)^2 X
+        X <- P X,   where P = a + b G + c G^2 and G = X X^T
 
     This applies s -> a s + b s^3 + c s^5 to each singular value. From (0, 1], that
     multiplies small ones by 3.4 a step, and holds the others between 0.7 and 1.2.
+
+    The work grows with the square of the shorter side. With `blocks` above 1, that side is
+    cut into as many parts, and each is made orthogonal alone: rougher, but much cheaper.
     """
-    if matrices.size(1) > matrices.size(2):  # Keep X X^T the smaller square.
-        return orthogonalize(matrices.mT).mT
-    a, b, c = 3.4445, -4.7750, 2.0315
-    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    if x.size(1) > x.size(2):  # Keep G the smaller square.
+        return orthogonalize(x.mT, blocks).mT
+    if blocks > 1 and x.size(1) % blocks == 0:
+        return orthogonalize(x.reshape(len(x) * blocks, -1, x.size(2))).view(x.shape)
     gram = x @ x.mT
-    # The Gram matrix bounds the largest singular value more tightly, which saves a step.
-    bound = gram.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
-    x, gram = x / bound.sqrt(), gram / bound
-    for step in range(STEPS):
-        gram = x @ x.mT if step else gram
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x
+    bound = gram.norm(dim=(1, 2), keepdim=True).clamp(min=1e-15)  # On the largest s^2.
+    p = polynomial(gram.div_(bound))
+    if x.size(2) < 2 * x.size(1) or x.dtype.itemsize < 4:
+        x = p.mul_(bound.rsqrt()) @ x
+        for _ in range(STEPS - 1):
+            x = polynomial(x @ x.mT) @ x
+        return x
+    # For a wide X it is cheaper to follow G <- P G P, and apply all the Ps at the end.
+    # That magnifies rounding errors, so it is not for half precision.
+    product = p * bound.rsqrt()
+    for _ in range(STEPS - 1):
+        gram = p @ gram @ p
+        p = polynomial(gram)
+        product = p @ product
+    return product @ x
+
+
+def polynomial(gram: Tensor) -> Tensor:
+    a, b, c = 3.4445, -4.7750, 2.0315
+    p = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+    p.diagonal(dim1=1, dim2=2).add_(a)
+    return p
 
 
 class Muon(torch.optim.Optimizer):
-    """Unlike `torch.optim.Muon`, it works on all matrices of one shape at once, in any `dtype`.
+    """Unlike `torch.optim.Muon`, it works on many matrices of one shape at once, in any `dtype`.
 
     As in torch's fused Adam, a step changes nothing while `found_inf` holds 1.
     """
 
     def __init__(
-        self, matrices: Iterable[Tensor], lr: float, weight_decay: float, dtype: torch.dtype
+        self,
+        matrices: Iterable[Tensor],
+        lr: float,
+        weight_decay: float,
+        dtype: torch.dtype,
+        blocks: int = 1,
     ) -> None:
         by_shape = defaultdict(list)
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
-        groups = [{"params": same} for same in by_shape.values()]
+        groups = []
+        for same in by_shape.values():  # A CPU does best on as few as fit in its cache.
+            size = max(2, CPU_VALUES // same[0].numel()) if same[0].is_cpu else len(same)
+            groups += [{"params": same[at : at + size]} for at in range(0, len(same), size)]
         super().__init__(groups, {"lr": lr, "weight_decay": weight_decay})
-        self.dtype = dtype
+        self.dtype, self.blocks = dtype, blocks
         self.found_inf = self.param_groups[0]["params"][0].new_zeros(())
 
     @torch.no_grad()
@@ -63,14 +90,16 @@ class Muon(torch.optim.Optimizer):
         go = 1 - self.found_inf
         for group in self.param_groups:
             matrices, rate = group["params"], group["lr"]
+            for matrix in matrices:
+                if not self.state[matrix]:
+                    self.state[matrix]["momentum"] = torch.zeros_like(matrix)
+            momenta = [self.state[matrix]["momentum"] for matrix in matrices]
             gradient = torch.stack([matrix.grad for matrix in matrices]).nan_to_num_(0, 0, 0)
-            state = self.state[matrices[0]]  # The first matrix keeps the whole group's momentum.
-            if not state:
-                state["momentum"] = torch.zeros_like(gradient)
-            momentum = state["momentum"].lerp_(gradient, (1 - MOMENTUM) * go)
+            momentum = torch.stack(momenta).lerp_(gradient, (1 - MOMENTUM) * go)
+            torch._foreach_copy_(momenta, momentum.unbind())
             lookahead = gradient.lerp_(momentum, MOMENTUM)  # Nesterov's.
-            update = orthogonalize(lookahead.to(self.dtype)).to(gradient.dtype)
+            update = orthogonalize(lookahead.to(self.dtype), self.blocks).to(gradient.dtype)
             # This scale gives the update the size of Adam's, so both can share one rate.
-            update = update * (rate * 0.2 * max(matrices[0].shape) ** 0.5 * go)
+            update.mul_(rate * 0.2 * max(matrices[0].shape) ** 0.5 * go)
             torch._foreach_mul_(matrices, 1 - rate * group["weight_decay"] * go)
             torch._foreach_sub_(matrices, update.unbind())

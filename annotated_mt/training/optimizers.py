@@ -36,4 +36,7 @@ def build_optimizers(
     if not for_muon:
         return [adam]
     dtype = torch.float32 if dtype == torch.float16 else dtype  # Gradients underflow fp16.
-    return [adam, Muon(for_muon, config.learning_rate, config.weight_decay, dtype)]
+    return [
+        adam,
+        Muon(for_muon, config.learning_rate, config.weight_decay, dtype, config.muon_blocks),
+    ]
