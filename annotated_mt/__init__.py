@@ -6,14 +6,14 @@ The names in `__all__` are the public Python API. Everything else may change.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from annotated_mt.errors import InputError
+from annotated_mt.errors import InputError, Interrupted, RunError
 
 if TYPE_CHECKING:
     from annotated_mt.decoding.translator import Translator
     from annotated_mt.evaluation.evaluate import evaluate
     from annotated_mt.training.train import train
 
-__all__ = ["InputError", "Translator", "evaluate", "train"]
+__all__ = ["InputError", "Interrupted", "RunError", "Translator", "evaluate", "train"]
 
 # Imported on first use, because torch takes seconds to load and `amt --help` needs none of it.
 _HOMES = {

@@ -99,6 +99,9 @@ class TrainingConfig(Section):
     optimizer: Literal["muon", "adam"] = key(
         "muon", "Muon for the layers' matrices and Adam for the rest, or Adam for everything."
     )
+    muon_blocks: int = auto(
+        1, "Muon treats each matrix as this many parts. More is cheaper and rougher.", ge=1
+    )
     learning_rate: float = auto(0.004, "The rate at the end of warm-up.", gt=0)
     warmup: int = auto(400, "Updates over which the rate rises.", ge=1)
     cooldown: float = auto(

@@ -39,8 +39,9 @@ def beside(path: Path) -> Path:
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path`, flush to the disk, and only then rename."""
     with explain_write_errors(path):
-        if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
-            with path.open("wb") as file:
+        is_stream = path.parent in (Path("/dev"), Path("/dev/fd")) or not path.is_file()
+        if is_stream and path.exists():  # A device or a pipe must not be replaced.
+            with path.open("ab") as file:
                 yield file
             return
         path = path.resolve()
@@ -60,11 +61,14 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Fill a folder beside `path`, and give it that name once it is complete."""
+    path = path.resolve()
     partial = beside(path)
     with explain_write_errors(path):
         try:
             partial.mkdir(parents=True, exist_ok=True)
             yield partial
+            if path.is_dir():
+                path.rmdir()  # Only an empty folder gives way.
             partial.replace(path)
         finally:
             shutil.rmtree(partial, ignore_errors=True)

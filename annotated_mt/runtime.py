@@ -1,11 +1,15 @@
-"""Every decision about hardware: the device, the precision and the allocator."""
+"""Every decision about hardware: the device, the precision, threads and the allocator."""
 
 import ctypes
 import platform
 import re
 import shutil
 import subprocess
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -13,6 +17,7 @@ from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+MOST_WORKERS = 4  # They take turns at the Python between torch's kernels.
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,24 @@ class Runtime:
         if self.precision == "fp32":
             return torch.autocast("cpu", enabled=False)
         return torch.autocast(self.device.type, self.dtype)
+
+    @contextmanager
+    def parallel_map(self, jobs: int) -> Iterator[Callable[..., Iterator[Any]]]:
+        """A `map` that gives each job a share of the CPU's cores.
+
+        A decoding step is too small for cores to share well. They do better on a batch each.
+        """
+        threads = torch.get_num_threads()
+        workers = min(jobs, threads, MOST_WORKERS) if self.device.type == "cpu" else 1
+        if workers <= 1:
+            yield map
+            return
+        pool = ThreadPoolExecutor(workers, "amt", torch.set_num_threads, (threads // workers,))
+        try:
+            yield pool.map
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(threads)
 
     def nominal_flops(self) -> float:
         """Roughly what such hardware sustains in training, for planning a run.

@@ -12,7 +12,7 @@ import pytest
 from annotated_mt.config import KEYS
 from tests.support import ROOT
 
-LAYERS = ["cli", "training", "evaluation", "decoding", "run", "model", "data", "runtime"]
+LAYERS = ["cli", "training", "evaluation", "decoding", "export", "run", "model", "data", "runtime"]
 LAYERS += ["settings", "config", "languages", "files", "events", "errors"]
 SOURCES = [
     path

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from annotated_mt.cli import data, eval, train, translate
+from annotated_mt.cli import data, eval, export, score, train, translate
 from annotated_mt.cli.terminal import terminal
 from annotated_mt.errors import InputError, Interrupted, RunError
 
@@ -23,7 +23,9 @@ app = typer.Typer(
 app.command("train")(train.command)
 app.command("translate")(translate.command)
 app.command("eval")(eval.command)
+app.command("score")(score.command)
 app.command("data")(data.command)
+app.command("export")(export.command)
 
 
 def show_version(wanted: bool) -> None:

@@ -17,6 +17,8 @@ def command(
     ref: Annotated[Files, Option(metavar="FILE", help="References. May be repeated.")] = None,
     tgt: options.Tgt = None,
     beam: options.Beam = None,
+    split: options.Split = "never",
+    engine: options.Engine = "auto",
     tokenize: Annotated[
         str, Option(metavar="NAME", help="sacreBLEU's tokeniser. By default, the language's own.")
     ] = "",
@@ -42,19 +44,26 @@ def command(
     if models and test and not (hyp or ref):
         if output and len(models) > 1:
             raise InputError("--output keeps one model's translations. Give one MODEL.")
-        flags = {"tgt": tgt, "encoding": encoding, "columns": columns}
-        settings = options.only_sections(options.overrides(assignments, data=flags), "data")
-        data = {name.removeprefix("data."): value for name, value in settings.items()}
+        data = options.data_keys(assignments, tgt=tgt, encoding=encoding, columns=columns)
 
         from annotated_mt.decoding.translator import Translator
 
         translators = [
-            Translator.load(model, device=device or "auto", precision=precision, report=terminal)
+            Translator.load(
+                model, engine=engine, device=device or "auto", precision=precision, report=terminal
+            )
             for model in models
         ]
         scores = [
             evaluate(
-                t, test, beam=beam, tokenize=tokenize, output=output, data=data, report=terminal
+                t,
+                test,
+                beam=beam,
+                split=split,
+                tokenize=tokenize,
+                output=output,
+                data=data,
+                report=terminal,
             )
             for t in translators
         ]

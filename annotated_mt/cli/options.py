@@ -1,9 +1,11 @@
 """The options that several commands share."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from annotated_mt.decoding import options
 from annotated_mt.errors import InputError
 from annotated_mt.settings import Settings, parse_assignments
 
@@ -18,6 +20,18 @@ Precision = Annotated[
 Beam = Annotated[
     int | None,
     Option(min=1, metavar="N", help="The beam size; 1 is greedy. By default the model's own."),
+]
+Engine = Annotated[
+    options.EngineName, Option(help="auto is torch, except for a CTranslate2 export.")
+]
+Split = Annotated[
+    options.Split,
+    Option(help="Split lines into sentences. auto splits those that are long for the model."),
+]
+BatchTokens = Annotated[int | None, Option(min=1, metavar="N", help="Tokens in a batch.")]
+Format = Annotated[Literal["text", "jsonl"], Option(help="jsonl adds the source and the scores.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="By default, standard output.")
 ]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="The encoding of text that is not UTF-8 or UTF-16.")
@@ -39,6 +53,12 @@ def overrides(assignments: list[str] | None, **sections: dict[str, Any]) -> Sett
         for name, value in flags.items()
         if value not in (None, [])
     }
+
+
+def data_keys(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """Keys of the `[data]` section, for a command that takes no others."""
+    settings = only_sections(overrides(assignments, data=flags), "data")
+    return {name.removeprefix("data."): value for name, value in settings.items()}
 
 
 def only_sections(settings: Settings, *sections: str) -> Settings:

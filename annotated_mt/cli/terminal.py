@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sys
 import time
 from typing import Any, NoReturn
@@ -79,9 +80,14 @@ class Terminal:
         bar.n = min(event.done, event.total or event.done)
         bar.update(0)
 
+    def clear_bars(self) -> None:
+        while self.bars:
+            self.bars.popitem()[1].close()
+
     def leave(self, message: str, status: int) -> NoReturn:
-        for task in list(self.bars):
-            self(Done(task))
+        for number in (signal.SIGINT, signal.SIGTERM):  # A second one has nothing left to stop.
+            signal.signal(number, signal.SIG_IGN)
+        self.clear_bars()
         self.say(message)
         sys.exit(status)
 

@@ -40,6 +40,10 @@ class Batch:
         """Where each label belongs in the flattened target."""
         return np.flatnonzero(np.arange(self.target.shape[1]) < self.target_lengths[:, None])
 
+    def arrays(self) -> tuple[Ints, Ints, Ints, Ints, Ints]:
+        """What a device needs of it: the source, its lengths, the target, `real` and the labels."""
+        return self.source, self.source_lengths, self.target, self.real, self.labels
+
     @property
     def tokens(self) -> int:
         return len(self.labels)

@@ -29,13 +29,13 @@ def fault(pair: Pair, source_length: int, target_length: int, config: CleaningCo
     source, target = pair.source, pair.target
     if pair.malformed:
         return "malformed"
-    if not source or not target:
-        return "empty" if config.empty else None
+    if config.empty and not (source and target):
+        return "empty"
     if config.max_length and max(len(source), len(target)) > config.max_length:
         return "too_long"
     # The 10 spares short pairs, such as "No." and "Auf keinen Fall."
     shorter, longer = sorted((source_length + 10, target_length + 10))
-    if config.max_ratio and longer > config.max_ratio * shorter:
+    if config.max_ratio and source and target and longer > config.max_ratio * shorter:
         return "ratio"
     if config.copies and source == target:
         return "copy"

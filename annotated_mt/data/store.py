@@ -17,7 +17,7 @@ import numpy as np
 
 from annotated_mt.data.batching import Batch, Ints
 from annotated_mt.data.pair import Pair
-from annotated_mt.data.tokenizer import Tokenizers
+from annotated_mt.data.tokenizer import Tokenizers, WordCache
 from annotated_mt.events import Report, Warn
 from annotated_mt.files import atomic_file, write_bytes, write_json
 
@@ -63,10 +63,12 @@ def write_store(
     pairs: Iterable[Pair],
     held_out: Sequence[Pair],
     tokenizers: Tokenizers,
+    by_word: bool,
     info: dict[str, Any],
     report: Report,
 ) -> None:
     dtype = "<u2" if max(tokenizer.size for tokenizer in tokenizers) <= 1 << 16 else "<u4"
+    encoders = [WordCache(each).encode if by_word else each.encode for each in tokenizers]
     pairs, unknown = iter(pairs), 0
     with ExitStack() as stack:
         *id_files, lengths_file = (
@@ -76,7 +78,7 @@ def write_store(
         while chunk := list(islice(pairs, 5000)):
             lengths = []
             for side, (tokenizer, file) in enumerate(zip(tokenizers, id_files, strict=True)):
-                encoded = tokenizer.encode([pair.target if side else pair.source for pair in chunk])
+                encoded = encoders[side]([pair.target if side else pair.source for pair in chunk])
                 ids = np.fromiter(chain.from_iterable(encoded), dtype=dtype)
                 file.write(ids.tobytes())
                 lengths.append([len(sentence) for sentence in encoded])

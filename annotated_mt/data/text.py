@@ -89,7 +89,7 @@ def decode(chunks: Iterator[bytes], name: str, encoding: str, report: Report) ->
     for chunk in chain([head], chunks, [b""]):
         if in_doubt and not chunk.isascii():
             in_doubt = False
-            if is_utf8(chunk):
+            if not (as_utf8(chunk) or "").isascii():
                 report(Warn(f"{name} is UTF-8, and is read as that rather than as {codec}."))
                 codec, decoder = "utf-8", codecs.getincrementaldecoder("utf-8")()
         try:
@@ -121,22 +121,21 @@ def check_encoding(encoding: str) -> str:
 
 def unmarked_utf16(head: bytes) -> str | None:
     """In UTF-16, each space and line end has a zero byte, always on the same side."""
-    for codec in ("utf-16-le", "utf-16-be"):
-        text = head.decode(codec, "ignore")
-        breaks = text.count("\n") + text.count(" ")
-        if breaks and (
-            head.count(0) > len(head) / 4 or (breaks > 1 and not is_utf8(head + b"\xc2\xa0"))
-        ):
-            return codec
-    return None
+    if as_utf8(head) is not None and head.count(0) <= len(head) / 3:
+        return None  # A NUL here and there is no evidence.
+    breaks = {
+        codec: len(re.findall("[ \n]", head.decode(codec, "ignore")))
+        for codec in ("utf-16-le", "utf-16-be")
+    }
+    return max(breaks, key=breaks.__getitem__) if any(breaks.values()) else None
 
 
-def is_utf8(chunk: bytes) -> bool:
-    """Whether these bytes are valid UTF-8, and more than ASCII."""
+def as_utf8(chunk: bytes) -> str | None:
+    """The text, if these bytes are UTF-8 up to a last character that may be cut off."""
     try:
-        return not codecs.getincrementaldecoder("utf-8")().decode(chunk).isascii()
+        return codecs.getincrementaldecoder("utf-8")().decode(chunk)
     except UnicodeDecodeError:
-        return False
+        return None
 
 
 def split_lines(chunks: Iterable[str], name: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ import io
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,6 +80,12 @@ class Tokenizer:
     def texts(self) -> list[str]:
         return self.processor.decode([[index] for index in range(self.pieces)])
 
+    @cached_property
+    def names(self) -> list[str]:
+        """Each id's piece, as SentencePiece writes it."""
+        names = self.processor.id_to_piece(list(range(self.pieces)))
+        return names + ["<amt:end>"] * (self.size - self.pieces)
+
     def banned_ids(self) -> list[int]:
         """Pieces that no translation may hold: markers, and line breaks."""
         return [
@@ -90,6 +97,34 @@ class Tokenizer:
 
     def blank_ids(self) -> list[int]:
         return [self.eos] + [index for index, text in enumerate(self.texts) if not text.strip()]
+
+
+class WordCache:
+    """Encodes a corpus several times as fast, by asking SentencePiece about each word once.
+
+    That is exact for the BPE models that we train, in which no piece spans a space.
+    """
+
+    MOST_WORDS = 500_000
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
+        self.known: dict[str, tuple[int, ...]] = {}
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        if len(self.known) > self.MOST_WORDS:
+            self.known.clear()
+        lines = [text.split(" ") for text in texts]
+        new = list(set(chain.from_iterable(lines)).difference(self.known))
+        for word, ids in zip(new, self.tokenizer.encode(new), strict=True):
+            self.known[word] = tuple(ids[:-1])
+        look_up, end = self.known.__getitem__, self.tokenizer.eos
+        return [
+            self.tokenizer.encode([text])[0]  # Spaces that are not between words need context.
+            if "" in words or SPACE_MARK in text
+            else [*chain.from_iterable(map(look_up, words)), end]
+            for text, words in zip(texts, lines, strict=True)
+        ]
 
 
 class Tokenizers(NamedTuple):

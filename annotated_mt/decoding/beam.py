@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from annotated_mt.decoding.kernels import top_k
 from annotated_mt.decoding.step import Found, Step, finish, length_penalty
 
 
@@ -68,7 +69,7 @@ def best_extensions(log_probs: Tensor, totals: Tensor, beam: int) -> tuple[Tenso
     `log_probs` is (sentences * hypotheses, V), and `totals` is (sentences, hypotheses).
     """
     sentences, hypotheses = totals.shape
-    gains, pieces = log_probs.topk(min(beam, log_probs.size(1)), dim=1)
+    gains, pieces = top_k(log_probs, min(beam, log_probs.size(1)))
     candidates = (totals.reshape(-1, 1) + gains).view(sentences, -1)
     totals, best = candidates.topk(min(beam, candidates.size(1)), dim=1)
     first_rows = hypotheses * torch.arange(sentences, device=totals.device).unsqueeze(1)

@@ -5,15 +5,18 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from annotated_mt.decoding.kernels import top_k
 from annotated_mt.decoding.step import Found, Step, finish
 
+Choose = Callable[[Tensor, list[int]], Tensor]  # From log-probabilities and each row's sentence.
 
-def likeliest(log_probs: Tensor) -> Tensor:
-    return log_probs.max(dim=1).indices
+
+def likeliest(log_probs: Tensor, _sentences: list[int]) -> Tensor:
+    return top_k(log_probs, 1)[1].squeeze(1)
 
 
 def greedy_search(
-    step: Step, limits: list[int], alpha: float, choose: Callable[[Tensor], Tensor] = likeliest
+    step: Step, limits: list[int], alpha: float, choose: Choose = likeliest
 ) -> list[Found]:
     """One translation of each sentence, of at most its limit in pieces."""
     outputs: list[list[int]] = [[] for _ in limits]
@@ -23,7 +26,7 @@ def greedy_search(
 
     while True:
         log_probs = step(pieces)
-        pieces = choose(log_probs)
+        pieces = choose(log_probs, live)
         gains = log_probs.gather(1, pieces.unsqueeze(1)).squeeze(1)
         staying = []
         for row, (piece, gain) in enumerate(zip(pieces.tolist(), gains.tolist(), strict=True)):

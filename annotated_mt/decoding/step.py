@@ -1,12 +1,14 @@
 """What every search runs on: pieces in, and the next piece's log-probabilities out."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
+from annotated_mt.decoding.kernels import log_softmax
 from annotated_mt.model.transformer import Transformer
 
 
@@ -54,7 +56,7 @@ class ModelStep:
 
     def __call__(self, pieces: Tensor) -> Tensor:
         output, self.state = self.model.decoder(pieces.unsqueeze(1), self.state)
-        log_probs = self.model.generator(output.squeeze(1)).log_softmax(-1, dtype=torch.float32)
+        log_probs = log_softmax(self.model.generator(output.squeeze(1)).float())
         log_probs.index_fill_(1, self.rules.banned, -math.inf)
         # No translation is blank: it can't end at once, nor start with two blank pieces.
         if self.state.length == 1:
@@ -67,6 +69,49 @@ class ModelStep:
 
     def select(self, rows: Tensor, sentences: Tensor | None = None) -> None:
         self.state = self.state.select(rows, sentences)
+
+
+class EnsembleStep:
+    """Several models as one: the next piece's probability is the mean of theirs."""
+
+    def __init__(self, members: Sequence[Step]) -> None:
+        self.members = members
+        self.device, self.bos, self.eos = members[0].device, members[0].bos, members[0].eos
+
+    def __call__(self, pieces: Tensor) -> Tensor:
+        log_probs = torch.stack([member(pieces) for member in self.members])
+        return log_probs.logsumexp(dim=0) - math.log(len(self.members))
+
+    def select(self, rows: Tensor, sentences: Tensor | None = None) -> None:
+        for member in self.members:
+            member.select(rows, sentences)
+
+
+class NoRepeatStep:
+    """Another `Step`, in which no run of `n` pieces can occur twice."""
+
+    def __init__(self, inner: Step, n: int) -> None:
+        self.inner, self.n = inner, n
+        self.device, self.bos, self.eos = inner.device, inner.bos, inner.eos
+        self.history: Tensor | None = None  # (rows, pieces so far), without the start marker.
+
+    def __call__(self, pieces: Tensor) -> Tensor:
+        log_probs = self.inner(pieces)
+        if self.history is None:
+            self.history = pieces.new_empty(len(pieces), 0)
+        else:
+            self.history = torch.cat([self.history, pieces.unsqueeze(1)], dim=1)
+        if self.history.size(1) < self.n:
+            return log_probs
+        # An earlier n-gram that starts as the hypothesis now ends forbids its own last piece.
+        ngrams = self.history.unfold(1, self.n, 1)
+        repeats = (ngrams[:, :, :-1] == ngrams[:, -1:, 1:]).all(dim=2)
+        return log_probs.scatter_add_(1, ngrams[:, :, -1], torch.where(repeats, -math.inf, 0.0))
+
+    def select(self, rows: Tensor, sentences: Tensor | None = None) -> None:
+        self.inner.select(rows, sentences)
+        if self.history is not None:
+            self.history = self.history.index_select(0, rows)
 
 
 def length_penalty(length: int, alpha: float) -> float:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from annotated_mt.data.corpus import open_corpus
 from annotated_mt.data.formats.aligned import zip_lines
+from annotated_mt.decoding.options import Split
 from annotated_mt.errors import InputError
 from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.events import Report, warnings_only
@@ -21,6 +22,7 @@ def evaluate(
     test: str | Path,
     *,
     beam: int | None = None,
+    split: Split = "never",
     tokenize: str = "",
     output: str | Path | None = None,
     data: dict[str, Any] | None = None,
@@ -41,7 +43,9 @@ def evaluate(
     if output:
         check_output(Path(output), corpus.files)
     pairs = corpus.read_whole(report)
-    translations = model.translate([pair.source for pair in pairs], beam, report=report)
+    translations = model.translate(
+        [pair.source for pair in pairs], beam, split=split, report=report
+    )
     if output:
         write_lines(Path(output), translations)
     return scorer.score(translations, [[pair.target for pair in pairs]])

@@ -84,9 +84,9 @@ def plain_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, p: flo
 def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, p: float) -> Tensor:
     """`plain_attention`, by the fastest route.
 
-    That is torch's fused kernel, except in training on the CPU, where the kernel's
-    backward pass is slower than the plain products at the lengths of sentences.
+    That is torch's fused kernel, except on the CPU in training or with few queries:
+    at the lengths of sentences, the plain products are faster there.
     """
-    if q.device.type == "cpu" and q.requires_grad:
+    if q.device.type == "cpu" and (q.requires_grad or q.size(2) <= 16):
         return plain_attention(q, k, v, mask, p)
     return scaled_dot_product_attention(q, k, v, attn_mask=mask, dropout_p=p)

@@ -7,7 +7,8 @@ tokenizer.model     or source.model and target.model, if the vocabularies are se
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -31,29 +32,51 @@ from annotated_mt.settings import check_shape
 
 MODEL_VERSION = 1
 WEIGHTS, SETTINGS = "model.safetensors", "settings.json"
+COPY_AGAIN = "Copy the model folder again from its run."
 
 
 @dataclass(frozen=True)
-class TranslationModel:
-    network: Transformer
+class ModelInfo:
+    """All of a model but its weights."""
+
     tokenizers: Tokenizers
     config: Config
-    corpus: Mapping[str, Any] = field(default_factory=dict)  # Figures about its training data.
+    corpus: Mapping[str, Any]  # Figures about its training data.
+
+    @property
+    def max_source(self) -> int:
+        """The most pieces that are ever translated at once. Time grows with their square."""
+        return max(1024, self.corpus["longest_source"])
+
+    @property
+    def max_positions(self) -> int:
+        """The rows that an export needs in its table of positions."""
+        return max(self.max_source, self.length_limit(self.max_source)) + 1
+
+    def length_limit(self, source_length: int) -> int:
+        """The most pieces in a translation, which bounds a model that repeats itself."""
+        return int(self.config.decoding.max_length_ratio * source_length) + 10
+
+
+@dataclass(frozen=True)
+class TranslationModel(ModelInfo):
+    network: Transformer
 
 
 def save_model(folder: Path, model: TranslationModel, scores: Mapping[str, Any]) -> None:
     """Write the folder whole or, later in the same run, replace its files one by one."""
-    if not folder.exists():
-        with atomic_folder(folder) as partial:
-            save_model(partial, model, scores)
-        return
+    with nullcontext(folder) if folder.exists() else atomic_folder(folder) as place:
+        save_info(place, model)
+        write_tensors(place / WEIGHTS, weights_of(model.network), scores)
+
+
+def save_info(folder: Path, info: ModelInfo) -> None:
     paths = {"tokenizer": {"model", "target_model"}, "data": {"train", "valid", "test", "store"}}
-    config = model.config.model_dump(exclude=paths)
-    for name, content in model.tokenizers.files().items():
+    config = info.config.model_dump(exclude=paths)
+    for name, content in info.tokenizers.files().items():
         write_bytes(folder / name, content)
-    settings = {"format_version": MODEL_VERSION, "config": config, "corpus": model.corpus}
+    settings = {"format_version": MODEL_VERSION, "config": config, "corpus": info.corpus}
     write_json(folder / SETTINGS, settings)
-    write_tensors(folder / WEIGHTS, weights_of(model.network), scores)
 
 
 def find_model(path: Path) -> Path:
@@ -70,25 +93,35 @@ def find_model(path: Path) -> Path:
     raise InputError(f"{path} {problem}.")
 
 
+def load_info(folder: Path) -> ModelInfo:
+    path = folder / SETTINGS
+    try:
+        settings = json.loads(path.read_bytes())
+        check_version(settings, MODEL_VERSION, path)
+        config, corpus = Config.model_validate(settings["config"]), settings["corpus"]
+        corpus |= {name: int(corpus[name]) for name in ("long_source", "longest_source")}
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, AttributeError, TypeError) as error:
+        raise InputError(f"{path} is damaged ({error}). {COPY_AGAIN}") from error
+    check_shape(config.model)
+    return ModelInfo(Tokenizers.from_folder(folder), config, corpus)
+
+
+def is_ctranslate2(folder: Path) -> bool:
+    return (folder / "model.bin").exists() and not (folder / WEIGHTS).exists()
+
+
 def load_model(path: Path) -> TranslationModel:
     folder = find_model(path)
+    if is_ctranslate2(folder):
+        raise InputError(f"{path} is a CTranslate2 export. For this, give the run it came from.")
+    info = load_info(folder)
     try:
-        try:
-            settings = json.loads((folder / SETTINGS).read_bytes())
-            check_version(settings, MODEL_VERSION, folder / SETTINGS)
-            config, corpus = Config.model_validate(settings["config"]), dict(settings["corpus"])
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, AttributeError, TypeError) as error:
-            raise DamagedFile(f"{folder / SETTINGS} is damaged ({error}).") from error
         tensors, _ = read_tensors(folder / WEIGHTS)
     except DamagedFile as error:
-        raise InputError(f"{error} Copy the model folder again from its run.") from error
-    check_shape(config.model)
-    tokenizers = Tokenizers.from_folder(folder)
-    with torch.random.fork_rng(
-        devices=[]
-    ):  # Loading should not use up the caller's random numbers.
-        network = build_model(config.model, *tokenizers.sizes)
+        raise InputError(f"{error} {COPY_AGAIN}") from error
+    with torch.random.fork_rng(devices=[]):  # Leave the caller's random numbers alone.
+        network = build_model(info.config.model, *info.tokenizers.sizes)
     load_weights(network, tensors, folder / WEIGHTS)
-    return TranslationModel(network.eval(), tokenizers, config, corpus)
+    return TranslationModel(info.tokenizers, info.config, info.corpus, network.eval())

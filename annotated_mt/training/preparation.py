@@ -111,11 +111,12 @@ class Preparation:
                 "dropped": self.survey.dropped,
             }
             held_out = self.samples[1]
+            by_word = not self.inputs.tokenizers and self.config.tokenizer.algorithm == "bpe"
             pairs = (pair for _, _, pair in self.survey.select(self.trained_on))
             progress = counted(pairs, "Tokenising", "pairs", self.report, sum(self.corpus_sizes))
             shutil.rmtree(folder, ignore_errors=True)
             with atomic_folder(folder) as partial:
-                write_store(partial, progress, held_out, tokenizers, info, self.report)
+                write_store(partial, progress, held_out, tokenizers, by_word, info, self.report)
             return TokenStore(folder)
 
     def store_name(self, tokenizers: Tokenizers) -> str:

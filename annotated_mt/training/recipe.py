@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from annotated_mt.config import AUTO_KEYS, ModelConfig
+from annotated_mt.config import AUTO_KEYS, KEYS, ModelConfig
 from annotated_mt.data.cleaning import weighted_length
 from annotated_mt.data.pair import Pair
 from annotated_mt.runtime import Runtime
@@ -93,6 +93,9 @@ def choose_settings(given: Mapping[str, Any], corpus: CorpusFacts, runtime: Runt
     warmup = settings.setdefault("training.warmup", min(max(steps // 6, 1), 4000))
     settings.setdefault("training.learning_rate", peak_rate(model, training.optimizer, warmup))
 
+    # On a CPU, whole matrices of this width would cost Muon a sixth of each step.
+    settings.setdefault("training.muon_blocks", 2 if on_cpu and d_model >= 256 else 1)
+
     cooldown = settings.setdefault("training.cooldown", 0.5 if any(budget) else 0.0)
     validations = max(4, passes / 2) if any(budget) else passes
     every = 50 * math.ceil(steps / max(validations, 1) / 50)
@@ -100,8 +103,8 @@ def choose_settings(given: Mapping[str, Any], corpus: CorpusFacts, runtime: Runt
     settings.setdefault("validation.patience", 0 if any(budget) else 5)
     settings.setdefault("validation.average", 1 if cooldown else 5)
     ratio = max(1.0, corpus.target_tokens / corpus.source_tokens)
-    settings.setdefault("decoding.max_length_ratio", round(2 * ratio, 1))
-    return {name: settings[name] for name in sorted(AUTO_KEYS - set(given))}
+    settings.setdefault("decoding.max_length_ratio", round(1.5 * ratio, 1))
+    return {name: settings[name] for name in KEYS if name in AUTO_KEYS and name not in given}
 
 
 def peak_rate(model: ModelConfig, optimizer: str, warmup: int) -> float:

@@ -164,7 +164,8 @@ def run_training(
     }
     if inputs.test:
         translator = Translator.load(run.model, device=str(runtime.device), report=report)
-        translations = translator.translate([pair.source for pair in inputs.test], report=report)
+        sources = [pair.source for pair in inputs.test]
+        translations = translator.translate(sources, split="never", report=report)
         write_lines(run.path / "test.txt", translations)
         summary["test"] = scorer.score(translations, [[pair.target for pair in inputs.test]])
     write_json(run.summary, summary)
@@ -187,6 +188,6 @@ def new_model(
         "held_out": len(store.held_out),
         "pairs": len(store.lengths),
         "longest_source": int(store.lengths[:, 0].max()),
-        "source_99th_percentile": int(np.percentile(store.lengths[:, 0], 99)),
+        "long_source": int(np.percentile(store.lengths[:, 0], 95)),
     }
-    return TranslationModel(network, tokenizers, config, corpus)
+    return TranslationModel(tokenizers, config, corpus, network)

@@ -20,7 +20,7 @@ def batch_loss(model: Transformer, batch: Batch, smoothing: float, runtime: Runt
     """The loss, summed over the batch's target tokens. Padding never reaches the generator."""
     source, lengths, target, real, labels = (
         torch.from_numpy(array).to(runtime.device, non_blocking=runtime.device.type == "cuda")
-        for array in (batch.source, batch.source_lengths, batch.target, batch.real, batch.labels)
+        for array in batch.arrays()
     )
     with runtime.autocast():
         hidden = model(source, padding_mask(lengths, source.size(1)), target)

@@ -10,6 +10,7 @@ import torch
 
 from annotated_mt.data.batching import Batch, group_by_length
 from annotated_mt.data.pair import Pair
+from annotated_mt.decoding.torch_engine import TorchEngine
 from annotated_mt.decoding.translator import Translator
 from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.events import Note, Report, Warn
@@ -33,7 +34,7 @@ class Validator:
     ) -> None:
         self.model, self.pairs, self.scorer = model, pairs, scorer
         self.runtime, self.folder, self.report = runtime, folder, report
-        self.translator = Translator(model, runtime)
+        self.translator = Translator(TorchEngine([model], runtime))
         sources = model.tokenizers.source.encode([pair.source for pair in pairs])
         targets = model.tokenizers.target.encode([pair.target for pair in pairs])
         lengths = np.maximum([len(ids) for ids in sources], [len(ids) for ids in targets])
@@ -64,7 +65,9 @@ class Validator:
             if not math.isfinite(loss):
                 return None
             sources = [pair.source for pair in self.pairs]
-            translations = self.translator.translate(sources, beam=1, report=lambda _: check())
+            translations = self.translator.translate(
+                sources, beam=1, split="never", report=lambda _: check()
+            )
         finally:
             network.train()
         references = [[pair.target for pair in self.pairs]]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from annotated_mt import InputError, Translator, train
 from annotated_mt.config import TokenizerConfig
 from annotated_mt.data.formats.synthetic import read_synthetic
-from annotated_mt.data.tokenizer import Tokenizer, train_tokenizer
+from annotated_mt.data.tokenizer import Tokenizer, WordCache, train_tokenizer
 from tests.support import Events
 
 TEXTS = [text for pair in read_synthetic("valid") for text in pair[:2]] + ["a <s> b </s> <pad>"] * 9
@@ -31,6 +31,21 @@ def test_decoding_the_encoding_gives_the_text_back(tokenizer, text):
     assert end == tokenizer.eos
     assert not {0, tokenizer.unk, tokenizer.bos, tokenizer.eos} & set(ids)
     assert tokenizer.decode(ids) == text
+
+
+def test_the_word_cache_gives_sentencepieces_own_ids(monkeypatch):
+    texts = [text.replace(" ", "  ", n % 2).replace("g ", "g\t") for n, text in enumerate(TEXTS)]
+    tokenizer = train_tokenizer(texts, TokenizerConfig(vocab_size=500), Events())
+    monkeypatch.setattr(WordCache, "MOST_WORDS", 20)
+    cache = WordCache(tokenizer)
+    parts = st.sampled_from([" ", " ", "the", "dog", "s", "ai", ".", "▁", "\t", "猫", "<s>"])
+
+    @given(lines=st.lists(st.lists(parts).map("".join)))
+    @example(lines=texts)
+    def check(lines):
+        assert cache.encode(lines) == tokenizer.encode(lines)
+
+    check()
 
 
 def test_markers_and_line_breaks_are_banned_from_output(tokenizer):

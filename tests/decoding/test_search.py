@@ -2,14 +2,20 @@ import itertools
 import math
 
 import pytest
+import sacrebleu
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.testing import assert_close
 
 from annotated_mt.data.batching import pad
 from annotated_mt.decoding.beam import beam_search
 from annotated_mt.decoding.greedy import greedy_search
-from annotated_mt.decoding.step import ModelStep, OutputRules
+from annotated_mt.decoding.kernels import log_softmax, top_k
+from annotated_mt.decoding.mbr import expected_chrf
+from annotated_mt.decoding.options import Search
+from annotated_mt.decoding.sampling import sample
+from annotated_mt.decoding.step import EnsembleStep, ModelStep, NoRepeatStep, OutputRules
 from annotated_mt.model.masks import padding_mask
 from tests.support import BOS, EOS, sentences, small_model
 
@@ -128,3 +134,71 @@ def test_output_is_never_blank(beam):
     for best in beam_search(start(model, sentences(3, 0, 7), blank=[4]), [9] * 3, 0.6, beam):
         assert {5, 6} & set(best[0].ids)
         assert best[0].complete
+
+
+@given(size=st.integers(4, 1500), k=st.integers(1, 4))
+def test_the_fast_kernels_equal_torchs(size, k):
+    logits = 5 * torch.randn(40, size)
+    logits[:, ::7] = -math.inf
+    assert_close(top_k(logits, k)[0], logits.topk(k).values)
+    assert_close(logits.gather(1, top_k(logits, k)[1]), logits.topk(k).values)
+    assert_close(log_softmax(logits.clone()), logits.log_softmax(1))
+
+
+def test_an_ensemble_averages_probabilities():
+    models, [source] = [toy_model(1), toy_model(2)], sentences(1, 0, 7)
+    step = EnsembleStep([start(model, [source]) for model in models])
+    for found in beam_search(step, [6], 0.0, beam=3, nbest=3)[0]:
+        output = found.ids + [EOS] * found.complete
+        mean = sum(uncached(model, source, output).exp() for model in models) / 2
+        expected = sum(mean[n, piece].log().item() for n, piece in enumerate(output))
+        assert found.score == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("n", [1, 2, 3])
+def test_blocking_removes_exactly_the_hypotheses_that_repeat(n):
+    def repeats(ids):
+        ngrams = [tuple(ids[at : at + n]) for at in range(len(ids) - n + 1)]
+        return len(set(ngrams)) < len(ngrams)
+
+    model, sources = toy_model(0), sentences(2, 0, 7)
+    free = beam_search(start(model, sources), [5, 4], 0.6, beam=400, nbest=400)
+    blocked = beam_search(NoRepeatStep(start(model, sources), n), [5, 4], 0.6, 400, 400)
+    for everything, allowed in zip(free, blocked, strict=True):
+        assert len(allowed) < len(everything)
+        assert sorted(h.ids for h in allowed) == sorted(
+            h.ids for h in everything if not repeats(h.ids)
+        )
+
+
+@pytest.mark.parametrize(
+    ("options", "weights"),
+    [
+        ({"temperature": 1.0}, [0.4, 0.31, 0.29]),
+        ({"temperature": 0.25}, [0.4**4, 0.31**4, 0.29**4]),
+        ({"temperature": 1e-9}, [1, 0, 0]),
+        ({"temperature": 1e99}, [1, 1, 1]),
+        ({"temperature": 1.0, "top_k": 2}, [0.4, 0.31, 0]),
+        ({"temperature": 1.0, "top_p": 0.5}, [0.4, 0.31, 0]),
+        ({"temperature": 1.0, "top_p": 0.3}, [1, 0, 0]),
+    ],
+)
+def test_samples_follow_the_distribution(options, weights):
+    [found] = sample(Scripted(), [1], 0.0, Search(nbest=4000, **options), keys=[(1, 0)])
+    shares = [sum(each.ids == [piece] for each in found) / 4000 for piece in (4, 5, 6)]
+    assert shares == pytest.approx([weight / sum(weights) for weight in weights], abs=0.025)
+    assert [share == 0 for share in shares] == [weight == 0 for weight in weights]
+
+
+def test_expected_chrf_is_sacrebleus():
+    samples = [
+        "Ein Hund läuft.",
+        "Ein Hund rennt.",
+        "Die Katze.",
+        "Ein Hund rennt.",
+        "猫",
+        "Ein\x1fHund",
+    ]
+    for text, mean in expected_chrf(samples).items():
+        theirs = sum(sacrebleu.sentence_chrf(text, [other]).score for other in samples) / 6
+        assert mean == pytest.approx(theirs, abs=1e-3)

@@ -8,10 +8,10 @@ from annotated_mt.model.masks import padding_mask, subsequent_mask
 
 
 @pytest.mark.parametrize(
-    "mask", [None, padding_mask(torch.tensor([6, 2]), 6), subsequent_mask(4, 2, "cpu")]
+    "mask", [None, padding_mask(torch.tensor([22, 2]), 22), subsequent_mask(20, 2, "cpu")]
 )
 def test_fused_attention_equals_the_equation(mask):
-    q, k, v = torch.randn(2, 3, 4, 8), torch.randn(2, 3, 6, 8), torch.randn(2, 3, 6, 8)
+    q, k, v = torch.randn(2, 3, 20, 8), torch.randn(2, 3, 22, 8), torch.randn(2, 3, 22, 8)
     assert_close(attention(q, k, v, mask, 0.0), plain_attention(q, k, v, mask, 0.0))
 
 

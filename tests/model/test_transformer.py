@@ -37,9 +37,9 @@ def torch_layer(ours, kind, norm):
 @pytest.mark.parametrize("gradients", [True, False])  # They take different attention kernels.
 def test_layers_equal_torchs_own(norm, gradients):
     model = small_model(norm=norm)
-    source, target = torch.randint(20, (3, 7)), torch.randint(20, (3, 5))
-    mask = padding_mask(torch.tensor([7, 2, 4]), 7)
-    padding = ~mask.view(3, 7)
+    source, target = torch.randint(20, (3, 19)), torch.randint(20, (3, 5))
+    mask = padding_mask(torch.tensor([19, 2, 4]), 19)
+    padding = ~mask.view(3, 19)
 
     memory = model.encoder.embed(source)
     for layer in model.encoder.layers:

@@ -39,6 +39,12 @@ def test_newton_schulz_acts_on_singular_values_alone(shape):
     assert_close(orthogonalize(matrices), u @ s.diag_embed() @ vh)
 
 
+def test_blocks_are_made_orthogonal_one_by_one():
+    tall = torch.randn(3, 20, 8)
+    halves = [orthogonalize(half) for half in tall.chunk(2, dim=2)]
+    assert_close(orthogonalize(tall, blocks=2), torch.cat(halves, dim=2))
+
+
 def test_newton_schulz_levels_a_lopsided_matrix():
     u, _, vh = torch.linalg.svd(torch.randn(16, 48), full_matrices=False)
     matrix = u @ torch.logspace(0, -1.4, 16).diag() @ vh

@@ -1,0 +1,58 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from annotated_mt.cli import options
+from annotated_mt.cli.streams import write_windows
+from annotated_mt.cli.terminal import json_line, terminal
+from annotated_mt.decoding.windows import windows
+from annotated_mt.events import Warn, counted, lines_of, silent
+from annotated_mt.files import check_output
+from annotated_mt.settings import data_config
+
+
+def command(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A run or model folder.")],
+    data: Annotated[str, Argument(metavar="DATA", help="The pairs, as for amt train --train.")],
+    output: options.Output = None,
+    format: options.Format = "text",
+    batch_tokens: options.BatchTokens = None,
+    device: options.Device = None,
+    precision: options.Precision = "auto",
+    encoding: options.Encoding = None,
+    columns: options.Columns = None,
+    assignments: options.Assignments = None,
+) -> None:
+    """Print the log-probability of each pair's target, given its source."""
+    from annotated_mt.data.corpus import open_corpus
+    from annotated_mt.decoding.translator import Translator
+
+    keys = options.data_keys(assignments, encoding=encoding, columns=columns)
+    translator = Translator.load(
+        model, engine="torch", device=device or "auto", precision=precision, report=terminal
+    )
+    corpus = open_corpus(data, data_config({"src": translator.src, "tgt": translator.tgt} | keys))
+    if output:
+        check_output(output, corpus.files)
+    # A first pass finds unequal files and bad text before anything is written.
+    total, malformed = 0, []
+    for pair in corpus.pairs(terminal):
+        total += 1
+        malformed += [pair.line] * pair.malformed
+    if malformed:
+        terminal(Warn(f"{lines_of(malformed)}: too many cells. The rest count as the target."))
+
+    def lines() -> Iterator[list[str]]:
+        pairs = counted(corpus.pairs(silent), "Scoring", "pairs", terminal, total)
+        for window in windows(pairs, lambda pair: len(pair.source) + len(pair.target)):
+            scores = translator.score([pair[:2] for pair in window], batch_tokens=batch_tokens)
+            yield [
+                f"{log_prob:.4f}"
+                if format == "text"
+                else json_line({"source": source, "target": target, "score": log_prob, "tokens": n})
+                for (source, target, *_), (log_prob, n) in zip(window, scores, strict=True)
+            ]
+
+    write_windows(output, lines())

@@ -1,0 +1,1 @@
+"""Models for other runtimes: one file for each target."""

@@ -1,0 +1,72 @@
+"""CTranslate2 models. The folder also gets our tokeniser and settings, so that amt can run it."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from annotated_mt.errors import InputError
+from annotated_mt.export.extras import require
+from annotated_mt.run.model_files import TranslationModel, save_info
+
+CONVERTER_VERSION = 1  # Raise it when the output changes, so that cached conversions are remade.
+
+
+def write_ctranslate2(model: TranslationModel, folder: Path, quantize: str | None = None) -> None:
+    shape, network, (source, target) = model.config.model, model.network, model.tokenizers
+    spec = require("ctranslate2").specs.TransformerSpec.from_config(
+        (shape.encoder_layers, shape.decoder_layers), shape.heads, pre_norm=shape.norm == "pre"
+    )
+    positions = torch.arange(model.max_positions)
+    stacks: list[tuple[Any, Any, Any]] = [
+        (spec.encoder, spec.encoder.embeddings[0], network.encoder),
+        (spec.decoder, spec.decoder.embeddings, network.decoder),
+    ]
+    for stack_spec, embeddings_spec, stack in stacks:
+        embeddings_spec.weight = stack.embed.pieces.weight.detach().numpy()
+        stack_spec.position_encodings.encodings = stack.embed.positions(positions).numpy()
+        if shape.norm == "pre":
+            set_norm(stack_spec.layer_norm, stack.norm)
+        for layer_spec, layer in zip(stack_spec.layer, stack.layers, strict=True):
+            set_layer(layer_spec, layer)
+    spec.decoder.projection.weight = network.generator.weight.detach().numpy()
+
+    spec.register_source_vocabulary(source.names)
+    spec.register_target_vocabulary(target.names)
+    config = spec.config
+    config.unk_token, config.eos_token = target.names[target.unk], target.names[target.eos]
+    config.bos_token = config.decoder_start_token = target.names[target.bos]
+    config.add_source_eos, config.layer_norm_epsilon = True, 1e-5
+    if source.names[source.eos] != config.eos_token:
+        raise InputError(
+            "CTranslate2 has one end marker for both languages, but tokenizer.model and "
+            "tokenizer.target_model name theirs differently. Use --engine torch."
+        )
+    spec.validate()
+    spec.optimize(quantization=quantize)
+    spec.save(str(folder))
+    save_info(folder, model)
+
+
+def set_layer(spec: Any, layer: Any) -> None:
+    own = layer.self_attention
+    set_norm(spec.self_attention.layer_norm, layer.self_residual.norm)
+    set_linear(spec.self_attention.linear[0], own.w_q, own.w_k, own.w_v)
+    set_linear(spec.self_attention.linear[1], own.w_o)
+    if cross := getattr(layer, "source_attention", None):
+        set_norm(spec.attention.layer_norm, layer.source_residual.norm)
+        set_linear(spec.attention.linear[0], cross.w_q)
+        set_linear(spec.attention.linear[1], cross.w_k, cross.w_v)
+        set_linear(spec.attention.linear[2], cross.w_o)
+    set_norm(spec.ffn.layer_norm, layer.ff_residual.norm)
+    set_linear(spec.ffn.linear_0, layer.feed_forward.w_1)
+    set_linear(spec.ffn.linear_1, layer.feed_forward.w_2)
+
+
+def set_linear(spec: Any, *parts: torch.nn.Linear) -> None:
+    spec.weight = torch.cat([part.weight for part in parts]).detach().numpy()
+    spec.bias = torch.cat([part.bias for part in parts]).detach().numpy()
+
+
+def set_norm(spec: Any, norm: torch.nn.LayerNorm) -> None:
+    spec.gamma, spec.beta = norm.weight.detach().numpy(), norm.bias.detach().numpy()

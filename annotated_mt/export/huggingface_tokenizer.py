@@ -1,0 +1,59 @@
+"""Our SentencePiece model as a Hugging Face tokeniser, which needs no SentencePiece."""
+
+from typing import Any
+
+from annotated_mt.data.tokenizer import SPACE_MARK, Tokenizer
+from annotated_mt.errors import InputError
+
+PROBES = ["A dog runs, and 12 cats (or more) don't.", "  m² ﬁ，\u200c猫\t😀 <s> </s> <0x41> "]
+
+
+def convert_tokenizer(ours: Tokenizer, transformers: Any, max_length: int) -> Any:
+    """Rebuild it, and check on some awkward text that it gives the same ids."""
+    names, pad = ours.names, ours.processor.pad_id()
+    markers = {"unk": ours.unk, "bos": ours.bos, "eos": ours.eos, "pad": max(pad, 0)}
+    theirs = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=rebuild(ours),
+        **{f"{role}_token": names[index] for role, index in markers.items()},
+        split_special_tokens=True,  # So that "<s>" in a sentence stays text.
+        clean_up_tokenization_spaces=False,
+        model_input_names=["input_ids", "attention_mask"],
+        model_max_length=max_length,
+    )
+    if theirs(PROBES)["input_ids"] == ours.encode(PROBES):
+        return theirs
+    raise InputError(
+        "This model's own tokenizer.model rewrites or splits text in a way that the export can't "
+        "express. Export to ctranslate2, or let amt train the tokeniser."
+    )
+
+
+def rebuild(ours: Tokenizer) -> Any:
+    """SentencePiece's vocabulary, as a tokeniser of the `tokenizers` library."""
+    from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, processors
+    from tokenizers import Tokenizer as Pipeline
+
+    names, end = ours.names, ours.names[ours.eos]
+    scores = [ours.processor.get_score(index) for index in range(ours.pieces)]
+    if all(score.is_integer() for score in scores):  # BPE's scores are ranks.
+        # SentencePiece merges any two neighbours that make a piece, the earliest piece first.
+        ids = {name: index for index, name in enumerate(names)}
+        special = ours.processor.is_control, ours.processor.is_byte, ours.processor.is_unknown
+        ordinary = (names[i] for i in range(ours.pieces) if not any(test(i) for test in special))
+        cuts = ((name[:at], name[at:]) for name in ordinary for at in range(1, len(name)))
+        merges = [cut for cut in cuts if cut[0] in ids and cut[1] in ids]
+        theirs = Pipeline(models.BPE(ids, merges, unk_token=names[ours.unk], byte_fallback=True))
+    else:
+        pieces = list(zip(names, [*scores, 0.0], strict=False))
+        theirs = Pipeline(models.Unigram(pieces, ours.unk, byte_fallback=True))
+        like_a_marker = Regex("<(?=/?s>|pad>|unk>|0x[0-9A-F]{2}>)")  # Text must not match one.
+        theirs.pre_tokenizer = pre_tokenizers.Split(like_a_marker, "isolated")
+    theirs.normalizer = normalizers.Sequence(
+        [normalizers.Prepend(SPACE_MARK), normalizers.Replace(" ", SPACE_MARK)]
+    )
+    theirs.post_processor = processors.TemplateProcessing(
+        single="$A end", special_tokens=[{"id": "end", "ids": [ours.eos], "tokens": [end]}]
+    )
+    steps = [decoders.Replace(SPACE_MARK, " "), decoders.ByteFallback(), decoders.Fuse()]
+    theirs.decoder = decoders.Sequence([*steps, decoders.Strip(" ", left=1)])
+    return theirs
