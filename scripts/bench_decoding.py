@@ -95,7 +95,7 @@ def main() -> None:
         choices: dict[str, list[System]] = {
             "amt, torch": [partial(ours.translate, split="never", report=silent)],
             "amt, ctranslate2": [partial(through_amt.translate, split="never", report=silent)],
-            "transformers": [generate(hf, info, size) for size in (32, 64, 128)],
+            "transformers": [generate(hf, info, size) for size in (32, 100)],
             "CTranslate2 fp32": [native(fp32, info, *setting) for setting in settings],
             "CTranslate2 int8": [native(int8, info, *setting) for setting in settings],
         }
@@ -103,7 +103,7 @@ def main() -> None:
         print("|---|---|---|---|---|---|")
         for beam in (1, 4):
             systems = {
-                name: max(candidates, key=lambda system: timed(system, lines[:512], beam)[0])
+                name: max(candidates, key=lambda system: timed(system, lines[:300], beam)[0])
                 for name, candidates in choices.items()
             }
             rounds = [

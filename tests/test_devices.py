@@ -28,8 +28,9 @@ SHAPE = ModelConfig(d_model=16, d_ff=16, encoder_layers=1, decoder_layers=1, ff_
 @pytest.fixture
 def fake_cuda(monkeypatch):
     """A model on fake CUDA, inside the mode that makes more such tensors."""
-    # This one method asks for the real device before the fake mode hears of it.
+    # These two methods ask for the real device before the fake mode hears of them.
     monkeypatch.setattr(FakeTensor, "contiguous", lambda x: x.flatten().view(x.shape))
+    monkeypatch.setattr(FakeTensor, "copy_", lambda x, other: x.zero_().add_(other))
     model = build_model(SHAPE, 20, None)
     with FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
         for module in model.modules():
@@ -90,4 +91,4 @@ def test_search_runs_on_fake_cuda(fake_cuda, monkeypatch, beam):
         found = [best[0] for best in beam_search(step, limits, 1.0, beam)]
     assert [len(hypothesis.ids) for hypothesis in found] == limits
     assert step.state.past[0].keys.device == CUDA
-    assert step.state.past[0].keys.shape[:3] == (beam, 4, 5)
+    assert step.state.past[0].filled()[0].shape[:3] == (beam, 4, 5)

@@ -9,18 +9,32 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from annotated_mt.model.dropout import dropout
 
+SPARE_ROOM = 4  # Positions by which a cache grows ahead of need.
+
 
 class KeysValues(NamedTuple):
-    """What can be attended to. Both are (B, H, positions, d_k)."""
+    """What can be attended to: the first `length` positions of two (B, H, room, d_k) tensors."""
 
     keys: Tensor
     values: Tensor
+    length: int
+
+    def filled(self) -> tuple[Tensor, Tensor]:
+        return self.keys.narrow(2, 0, self.length), self.values.narrow(2, 0, self.length)
 
     def select(self, rows: Tensor) -> "KeysValues":
-        return KeysValues(self.keys.index_select(0, rows), self.values.index_select(0, rows))
+        keys, values = self.keys.index_select(0, rows), self.values.index_select(0, rows)
+        return KeysValues(keys, values, self.length)
 
     def extend(self, new: "KeysValues") -> "KeysValues":
-        return KeysValues(*(torch.cat(both, dim=2) for both in zip(self, new, strict=True)))
+        """Append in place, so that most steps of a search need not copy what came before."""
+        both, length = [], self.length + new.length
+        for old, added in zip((self.keys, self.values), new.filled(), strict=True):
+            if old.size(2) < length:
+                old = nn.functional.pad(old, (0, 0, 0, length + SPARE_ROOM - old.size(2)))
+            old.narrow(2, self.length, new.length).copy_(added)
+            both.append(old)
+        return KeysValues(both[0], both[1], length)
 
 
 class MultiHeadedAttention(nn.Module):
@@ -43,11 +57,11 @@ class MultiHeadedAttention(nn.Module):
         """The positions of x, (B, T, D), attend to what was `seen`. Returns (B, T, D)."""
         # In a beam, a sentence's hypotheses become several queries of its one row of keys.
         queries = self.split_heads(self.w_q(x).view(seen.keys.size(0), -1, x.size(-1)))
-        heads = attention(queries, *seen, mask, self.dropout if self.training else 0.0)
+        heads = attention(queries, *seen.filled(), mask, self.dropout if self.training else 0.0)
         return self.w_o(heads.transpose(1, 2).reshape(x.shape))
 
     def keys_values(self, x: Tensor) -> KeysValues:
-        return KeysValues(self.split_heads(self.w_k(x)), self.split_heads(self.w_v(x)))
+        return KeysValues(self.split_heads(self.w_k(x)), self.split_heads(self.w_v(x)), x.size(1))
 
     def split_heads(self, x: Tensor) -> Tensor:
         """(B, T, D) -> (B, H, T, d_k)"""
