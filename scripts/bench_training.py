@@ -46,6 +46,8 @@ def run_amt(arguments: argparse.Namespace, folder: Path, optimizer: str) -> floa
         "model.encoder_layers": LAYERS,
         "model.decoder_layers": LAYERS,
         "model.dropout": DROPOUT,
+        "model.attention_dropout": arguments.inner_dropout,
+        "model.ff_dropout": arguments.inner_dropout,
         "training.batch_tokens": BATCH_TOKENS,
         "training.optimizer": optimizer,
         "training.steps": WARM_STEPS + arguments.steps,
@@ -69,6 +71,8 @@ def run_transformers(arguments: argparse.Namespace, folder: Path, attention: str
         vocab_size=VOCABULARY,
         d_model=D_MODEL,
         dropout=DROPOUT,
+        attention_dropout=arguments.inner_dropout,
+        activation_dropout=arguments.inner_dropout,
         activation_function="relu",
         scale_embedding=True,
         pad_token_id=0,
@@ -122,7 +126,10 @@ def main() -> None:
     parser.add_argument("--train", required=True, metavar="DATA")
     parser.add_argument("--src", default="en")
     parser.add_argument("--tgt", default="de")
-    parser.add_argument("--steps", type=int, default=15)
+    parser.add_argument(
+        "--inner-dropout", type=float, default=0.0, help="on attention and in the feed-forward"
+    )
+    parser.add_argument("--steps", type=int, default=10)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
 
