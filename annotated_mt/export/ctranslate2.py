@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from annotated_mt.errors import InputError
@@ -29,7 +30,12 @@ def write_ctranslate2(model: TranslationModel, folder: Path, quantize: str | Non
             set_norm(stack_spec.layer_norm, stack.norm)
         for layer_spec, layer in zip(stack_spec.layer, stack.layers, strict=True):
             set_layer(layer_spec, layer)
-    spec.decoder.projection.weight = network.generator.weight.detach().numpy()
+    generator = network.generator.weight.detach().numpy()
+    spec.decoder.projection.weight = generator
+    if quantize:
+        # What all rows share does not change the softmax, and would only use up their range.
+        spec.decoder.projection.weight = generator - generator.mean(axis=0)
+        to_int8(spec)
 
     spec.register_source_vocabulary(source.names)
     spec.register_target_vocabulary(target.names)
@@ -43,9 +49,23 @@ def write_ctranslate2(model: TranslationModel, folder: Path, quantize: str | Non
             "tokenizer.target_model name theirs differently. Use --engine torch."
         )
     spec.validate()
-    spec.optimize(quantization=quantize)
+    spec.optimize()
     spec.save(str(folder))
     save_info(folder, model)
+
+
+def to_int8(spec: Any) -> None:
+    """Round every matrix under `spec` to integers, with a scale for each row.
+
+    We use only -63 to 63. CPUs without VNNI add int8 products in 16 bits, where
+    CTranslate2's own range of 127 overflows, and that costs more than the lost bit.
+    """
+    if hasattr(spec, "weight_scale"):
+        spec.weight_scale = 63 / np.abs(spec.weight).max(axis=1).clip(min=1e-12)
+        spec.weight = np.rint(spec.weight * spec.weight_scale[:, None]).astype(np.int8)
+    elif isinstance(spec, list | require("ctranslate2").specs.LayerSpec):
+        for part in spec if isinstance(spec, list) else vars(spec).values():
+            to_int8(part)
 
 
 def set_layer(spec: Any, layer: Any) -> None:

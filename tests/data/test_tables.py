@@ -202,6 +202,12 @@ def test_doubtful_tsv_quotes_are_mentioned_and_can_be_decided(read):
     assert read("tsv", text, quotes="csv")[0] == ("Hello.", "Hallo.")
 
 
+def test_a_tsv_without_tabs_is_split_only_where_every_row_agrees(read):
+    assert read("tsv", "Yes, sir;Ja\nNo;Nein\n") == [("Yes, sir", "Ja"), ("No", "Nein")]
+    with pytest.raises(InputError, match="columns"):
+        read("tsv", "Yes, sir\nNo\n")
+
+
 def test_excel_wraps_the_tsv_cells_that_hold_commas(read):
     assert read("tsv", 'en\tde\n"Yes, sir"\tJawohl\n') == [("Yes, sir", "Jawohl")]
 

@@ -130,6 +130,17 @@ def test_int8_is_smaller_nearly_as_good_and_says_what_it_is(trained, toy, tmp_pa
     assert "int8" in events.notes
 
 
+def test_int8_log_probabilities_stay_close(exported, lines, tmp_path):
+    export(exported / "run", "ctranslate2", tmp_path / "int8", "int8")
+    pieces = load_model(exported / "run").tokenizers.source.processor.encode(lines, out_type=str)
+    exact, rounded = (
+        [sum(r.log_probs) for r in ctranslate2.Translator(str(path)).score_batch(pieces, pieces)]
+        for path in (exported / "ctranslate2", tmp_path / "int8")
+    )
+    assert rounded != exact
+    assert rounded == pytest.approx(exact, rel=0.02)
+
+
 def test_separate_vocabularies_suit_only_ctranslate2(tiny, lines, tmp_path):
     train(out=tmp_path / "run", settings=tiny | {"tokenizer.joint": False})
     with pytest.raises(InputError, match=r"tokenizer\.joint"):

@@ -72,7 +72,9 @@ def find_delimiter(head: list[str], name: str, usual: str, config: DataConfig) -
         widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
         for width, count in widths.most_common(1):
             fits[delimiter] = (count, width == 2)
-    if usual == "\t" and (usual in fits or not config.columns):  # Prose has commas, but no tabs.
+    # Prose has commas, so a .tsv file keeps to tabs unless something else cuts every row in two.
+    everywhere = (sum(bool(line.strip()) for line in head), True)
+    if usual == "\t" and (usual in fits or not (config.columns or everywhere in fits.values())):
         return usual
     best = [delimiter for delimiter, fit in fits.items() if fit == max(fits.values())] or [usual]
     if len(best) > 1 and "\t" not in best:
