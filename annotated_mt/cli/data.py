@@ -10,7 +10,7 @@ from annotated_mt.settings import make_config
 
 
 def command(
-    names: Annotated[list[str], Argument(metavar="DATA...", help="As for amt train --train.")],
+    names: Annotated[list[str], Argument(metavar="DATA", help="As for amt train --train.")],
     src: options.Src = None,
     tgt: options.Tgt = None,
     as_json: options.Json = False,

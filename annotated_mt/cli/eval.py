@@ -11,7 +11,7 @@ Files = list[Path] | None
 
 
 def command(
-    models: Annotated[Files, Argument(metavar="[MODEL]...", help="Run or model folders.")] = None,
+    models: Annotated[Files, Argument(metavar="MODEL", help="Run or model folders.")] = None,
     test: Annotated[str | None, Option(metavar="DATA", help="Pairs to score MODEL on.")] = None,
     hyp: Annotated[Files, Option(metavar="FILE", help="Translations. May be repeated.")] = None,
     ref: Annotated[Files, Option(metavar="FILE", help="References. May be repeated.")] = None,

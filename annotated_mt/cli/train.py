@@ -14,7 +14,7 @@ def command(
     out: Annotated[Path, Option(metavar="RUN", help="The folder for the model and the logs.")],
     config: Annotated[
         Text,
-        Argument(metavar="[CONFIG]", help="A TOML file, or demo, multi30k, paper-base, paper-big."),
+        Argument(metavar="CONFIG", help="A TOML file, or demo, multi30k, paper-base, paper-big."),
     ] = None,
     src: options.Src = None,
     tgt: options.Tgt = None,

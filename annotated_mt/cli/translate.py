@@ -14,7 +14,7 @@ from annotated_mt.files import check_output
 def command(
     models: Annotated[
         list[Path],
-        Argument(metavar="MODEL...", help="A run or model folder. Several are an ensemble."),
+        Argument(metavar="MODEL", help="A run or model folder. Several are an ensemble."),
     ],
     input: Annotated[
         Path | None, Option("--input", "-i", metavar="FILE", help="By default, standard input.")
