@@ -12,6 +12,6 @@ class RunError(RuntimeError):
 class Interrupted(BaseException):
     """A signal asked us to stop. Like KeyboardInterrupt, it passes `except Exception`."""
 
-    def __init__(self, signal_number: int, message: str = "") -> None:
+    def __init__(self, signal_number: int, message: str) -> None:
         super().__init__(message)
         self.signal_number = signal_number

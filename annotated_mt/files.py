@@ -5,13 +5,14 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from annotated_mt.errors import InputError, RunError
 
 PARTIAL = ".partial"
+unfinished: set[Path] = set()  # For a process that must end at once to discard.
 
 
 @contextmanager
@@ -31,8 +32,22 @@ def explain_write_errors(path: Path) -> Iterator[None]:
         ) from error
 
 
-def beside(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+@contextmanager
+def beside(path: Path) -> Iterator[Path]:
+    """A place to prepare `path`. Whatever is still there at the end is deleted."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+    unfinished.add(partial)
+    try:
+        yield partial
+    finally:
+        discard(partial)
+        unfinished.discard(partial)
+
+
+def discard(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
 
 
 @contextmanager
@@ -45,8 +60,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
                 yield file
             return
         path = path.resolve()
-        partial = beside(path)
-        try:
+        with beside(path) as partial:
             with partial.open("wb") as file:
                 yield file
                 file.flush()
@@ -54,24 +68,18 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             if path.exists():
                 shutil.copymode(path, partial)
             partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
 
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Fill a folder beside `path`, and give it that name once it is complete."""
     path = path.resolve()
-    partial = beside(path)
-    with explain_write_errors(path):
-        try:
-            partial.mkdir(parents=True, exist_ok=True)
-            yield partial
-            if path.is_dir():
-                path.rmdir()  # Only an empty folder gives way.
-            partial.replace(path)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
+    with explain_write_errors(path), beside(path) as partial:
+        partial.mkdir(parents=True, exist_ok=True)
+        yield partial
+        if path.is_dir():
+            path.rmdir()  # Only an empty folder gives way.
+        partial.replace(path)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -86,10 +94,7 @@ def write_json(path: Path, content: Any) -> None:
 def remove_partials(folder: Path) -> None:
     """Delete what a killed writer left in `folder`."""
     for path in folder.glob(f".*{PARTIAL}"):
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+        discard(path)
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:

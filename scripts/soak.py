@@ -49,7 +49,7 @@ def finish(process: subprocess.Popen[str], statuses: set[int]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
-    parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     generator, kills, steps = random.Random(arguments.seed), arguments.kills, arguments.steps
@@ -65,7 +65,6 @@ def main() -> None:
         for kill in range(kills):
             # The first stop comes while the data is being prepared, and the others in training.
             cue = "Learning the vocabulary" if kill == 0 else "parameters on"
-            cue = "Resuming" if any(broken.glob("checkpoints/step-*")) else cue
             process, number = start(broken, steps, cue), SIGNALS[kill % len(SIGNALS)]
             time.sleep(generator.uniform(0, slice_seconds if kill else 0.3))
             process.send_signal(number)
@@ -73,7 +72,7 @@ def main() -> None:
             if process.returncode == 0:
                 sys.exit(f"The run finished after {kill} stops. Give it more --steps.")
             sent[number.name] += 1
-        reached = max((path.stem for path in broken.glob("checkpoints/step-*")), default="none")
+        reached = max(path.stem for path in broken.glob("checkpoints/step-*"))
         finish(start(broken, steps, "parameters on"), {0})
 
         models = [(run / "model" / "model.safetensors").read_bytes() for run in (unbroken, broken)]

@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ import typer
 from annotated_mt.cli import data, eval, export, score, train, translate
 from annotated_mt.cli.terminal import terminal
 from annotated_mt.errors import InputError, Interrupted, RunError
+from annotated_mt.files import discard, unfinished
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -44,7 +46,15 @@ def amt(
 
 
 def stop(number: int, _: Any) -> None:
-    raise Interrupted(number)
+    """End at once. The training loop puts its own handler in place of this, to save first.
+
+    An exception would not do: raised inside an import or a finaliser, it is wrapped or lost.
+    """
+    for partial in list(unfinished):
+        discard(partial)
+    with suppress(OSError):
+        os.write(sys.stderr.fileno(), b"\nStopped.\n")
+    os._exit(128 + number)
 
 
 def main() -> None:
@@ -63,4 +73,4 @@ def main() -> None:
     except MemoryError:
         terminal.leave("error: Out of memory. Close other programs, or ask for less.", 1)
     except Interrupted as interrupt:
-        terminal.leave(f"Stopped. {interrupt}".strip(), 128 + interrupt.signal_number)
+        terminal.leave(f"Stopped. {interrupt}", 128 + interrupt.signal_number)

@@ -136,7 +136,6 @@ def run_training(
     config = plan.config
     model = new_model(config, tokenizers, store, runtime)
     parameters = count_parameters(model.network)
-    report(Note(f"Training {parameters:,} parameters on {runtime}."))
     updater = Updater(model.network, config.training, runtime, report)
     validator = Validator(model, inputs.valid or store.held_out, scorer, runtime, run.model, report)
     position = restore(run, Budget.of(config.training), updater, report)
@@ -145,6 +144,7 @@ def run_training(
     run.rewind(position.step, position.metrics_bytes)
 
     with deferred_signals() as check_signals:
+        report(Note(f"Training {parameters:,} parameters on {runtime}."))
         trainer = Trainer(store, updater, validator, run, position, check_signals, report)
         trainer.train()
 

@@ -1,5 +1,7 @@
 import json
+import signal
 import subprocess
+import time
 
 import pytest
 
@@ -39,6 +41,17 @@ def test_a_failure_midway_leaves_the_output_file_as_it_was(trained, tmp_path):
     done = amt("translate", trained, "-o", tmp_path / "out", stdin=stdin, status=2)
     assert "standard input, line 70,001" in done.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["precious\n"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_half_written_output(trained, tmp_path, number):
+    with subprocess.Popen([*AMT, "translate", trained, "-o", tmp_path / "out"], **PIPES) as process:
+        while process.poll() is None and not any(tmp_path.iterdir()):
+            time.sleep(0.05)
+        process.send_signal(number)
+        assert process.wait(60) == 128 + number
+        assert process.stderr.read().strip() == b"Stopped."
+    assert not any(tmp_path.iterdir())
 
 
 def test_score_gives_one_number_for_each_pair_uncleaned(trained, tmp_path):
