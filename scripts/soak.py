@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -46,10 +47,15 @@ def finish(process: subprocess.Popen[str], statuses: set[int]) -> None:
         sys.exit(f"amt ended with status {process.returncode}:\n{errors}")
 
 
+def compare(*runs: Path) -> None:
+    if len({(run / "model" / "model.safetensors").read_bytes() for run in runs}) > 1:
+        sys.exit("The two models differ.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
-    parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--steps", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     generator, kills, steps = random.Random(arguments.seed), arguments.kills, arguments.steps
@@ -62,22 +68,22 @@ def main() -> None:
         slice_seconds = (time.monotonic() - began) / kills
 
         sent: Counter[str] = Counter()
-        for kill in range(kills):
+        while (kill := sent.total()) < kills:
             # The first stop comes while the data is being prepared, and the others in training.
-            cue = "Learning the vocabulary" if kill == 0 else "parameters on"
+            cue = "parameters on" if kill else "Learning the vocabulary"
             process, number = start(broken, steps, cue), SIGNALS[kill % len(SIGNALS)]
             time.sleep(generator.uniform(0, slice_seconds if kill else 0.3))
             process.send_signal(number)
-            finish(process, {0, -signal.SIGKILL if number == signal.SIGKILL else 128 + number})
-            if process.returncode == 0:
-                sys.exit(f"The run finished after {kill} stops. Give it more --steps.")
-            sent[number.name] += 1
-        reached = max(path.stem for path in broken.glob("checkpoints/step-*"))
+            finish(process, {0, -number, 128 + number})
+            if (broken / "summary.json").exists():  # It outran us, so we break another.
+                compare(unbroken, broken)
+                shutil.rmtree(broken)
+                slice_seconds /= 2
+            else:
+                sent[number.name] += 1
+        reached = max((path.stem for path in broken.glob("checkpoints/step-*")), default="step-0")
         finish(start(broken, steps, "parameters on"), {0})
-
-        models = [(run / "model" / "model.safetensors").read_bytes() for run in (unbroken, broken)]
-        if models[0] != models[1]:
-            sys.exit("The two models differ.")
+        compare(unbroken, broken)
         print(f"{kills} stops {dict(sent)}, the last at {reached}: the models are identical.")
 
 
