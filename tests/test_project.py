@@ -50,7 +50,7 @@ def test_docs_link_to_what_exists_and_name_real_keys(page):
             headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
     sections = "|".join({name.partition(".")[0] for name in KEYS})
-    named = re.findall(rf"[` ]((?:{sections})\.(?!py|md|generate)[a-z_0-9]+)", text)
+    named = re.findall(rf"[` ]((?:{sections})\.(?!py|md|safetensors|generate)[a-z_0-9]+)", text)
     assert set(named) <= set(KEYS)
 
 
