@@ -68,6 +68,7 @@ class TokenizerConfig(Section):
     algorithm: Literal["bpe", "unigram"] = key("bpe", "How SentencePiece finds the pieces.")
     joint: bool = key(True, "One vocabulary for both languages, or one for each.")
     sample_pairs: int = key(200_000, "The most pairs that SentencePiece learns from.", ge=1)
+    extend: int = key(0, "With `--init`: new pieces to add to each vocabulary.", ge=0, le=500_000)
     model: str = key("", "Your own SentencePiece model, used instead of training one.")
     target_model: str = key("", "Your own model for the target language, if it has a separate one.")
 
@@ -75,13 +76,32 @@ class TokenizerConfig(Section):
 class ModelConfig(Section):
     d_model: int = auto(256, "The width of embeddings and of every layer's output.", ge=2)
     d_ff: int = auto(1024, "The inner width of the feed-forward networks.", ge=1)
-    heads: int = auto(4, "Attention heads. Must divide `d_model`.", ge=1)
+    heads: int = auto(4, "Attention heads.", ge=1)
+    head_size: int = key(0, "The width of a head. 0 means `d_model / heads`.", ge=0)
     encoder_layers: int = auto(3, "Layers in the encoder.", ge=1)
     decoder_layers: int = auto(3, "Layers in the decoder.", ge=1)
     norm: Literal["pre", "post"] = key(
-        "pre", "LayerNorm before each sublayer, or after the residual sum as in the paper."
+        "pre", "The norm before each sublayer, or after the residual sum as in the paper."
     )
-    attention: Literal["softmax"] = key("softmax", "The kind of self-attention.")
+    norm_type: Literal["layer", "rms"] = key("layer", "LayerNorm or RMSNorm.")
+    embedding_norm: bool = key(False, "A norm on the embeddings too.")
+    activation: Literal["relu", "gelu", "swiglu"] = key("relu", "Of the feed-forward networks.")
+    positions: Literal["sinusoidal", "learned", "rotary", "none"] = key(
+        "sinusoidal", "How the model learns of word order. `none` suits only `xl` attention."
+    )
+    learned_positions: int = key(
+        512, "For `learned`: the rows of the table. Later positions share the last.", ge=1
+    )
+    attention: Literal["softmax", "linear", "performer", "sparse", "lsh", "xl"] = key(
+        "softmax", "The kind of self-attention."
+    )
+    window: int = key(
+        64, "The stride of `sparse`, the reach of `lsh` in a bucket, the segment of `xl`.", ge=1
+    )
+    features: int = key(64, "For `performer`: the number of random features.", ge=1)
+    buckets: int = key(4, "For `lsh`: buckets in each round.", ge=2, multiple_of=2)
+    hash_rounds: int = key(2, "For `lsh`: rounds of hashing.", ge=1)
+    memory: int = key(1, "For `xl`: the segments that a segment remembers.", ge=0)
     tie_embeddings: bool = key(
         True, "One matrix for the output and for every embedding of the same vocabulary."
     )
@@ -89,13 +109,19 @@ class ModelConfig(Section):
     attention_dropout: float = key(0.0, "Dropout on attention weights.", ge=0, lt=1)
     ff_dropout: float = key(0.0, "Dropout inside the feed-forward networks.", ge=0, lt=1)
 
+    @property
+    def d_k(self) -> int:
+        return self.head_size or self.d_model // self.heads
+
 
 class TrainingConfig(Section):
+    init: str = key("", "A model to start from, which supplies the shape and the tokeniser.")
+    freeze: list[str] = key([], "Parts that are not trained, such as `encoder` or `embeddings`.")
     time: str = key("", "Budget for training and validation, such as `90s`, `10m` or `1h30m`.")
     steps: int = key(0, "Budget in updates. 0 means none.", ge=0)
     epochs: int = key(0, "Budget in passes over the training data. 0 means none.", ge=0)
-    batch_tokens: int = auto(2048, "Padded tokens in a batch, on its longer side.", ge=1)
-    accumulate: int = key(1, "Batches whose gradients make one update.", ge=1)
+    batch_tokens: int = auto(2048, "Padded tokens in a process's batch, on its longer side.", ge=1)
+    accumulate: int = key(1, "Batches that each process takes for an update.", ge=1)
     optimizer: Literal["muon", "adam"] = key(
         "muon", "Muon for the layers' matrices and Adam for the rest, or Adam for everything."
     )
@@ -118,8 +144,18 @@ class TrainingConfig(Section):
     seed: int = key(1, "Seeds the weights, dropout and the order of batches.", ge=0, lt=2**63)
     device: str = key("auto", "`auto`, `cpu`, `cuda`, `cuda:N` or `mps`.")
     precision: Precision = key("auto", "Of matrix products. Weights are always fp32.")
+    compile: bool = key(False, "Compile the layers with `torch.compile`. For long runs on a GPU.")
+    checkpoint_activations: bool = key(
+        False, "Save memory on long inputs, by running each layer again in the backward pass."
+    )
     log_every: int = key(10, "Updates between lines of `metrics.jsonl`.", ge=1)
+    tensorboard: bool = key(False, "Log to `RUN/tensorboard` too. Needs the extra of that name.")
     save_every: str = key("5m", "The longest time between checkpoints.")
+
+    @field_validator("freeze", mode="before")
+    @classmethod
+    def list_or_commas(cls, value: Any) -> Any:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 class ValidationConfig(Section):
@@ -136,6 +172,9 @@ class ValidationConfig(Section):
 
 class DecodingConfig(Section):
     beam: int = key(4, "The model's default beam size. 1 is greedy.", ge=1)
+    split: Literal["auto", "always", "never"] = key(
+        "auto", "The model's default for `amt translate --split`."
+    )
     length_penalty: float = key(1.0, "The exponent alpha of the length penalty.", ge=0, le=10)
     max_length_ratio: float = auto(
         2.0, "A translation has at most this many pieces per source piece, plus 10.", gt=0

@@ -51,8 +51,11 @@ def generate(folder: Path, info: ModelInfo, batch_size: int) -> System:
 
 
 def native(folder: Path, info: ModelInfo, workers: int, batch_size: int) -> System:
-    threads = torch.get_num_threads() // workers
-    model = ctranslate2.Translator(str(folder), inter_threads=workers, intra_threads=threads)
+    cores = torch.get_num_threads()
+    model = ctranslate2.Translator(
+        str(folder), inter_threads=workers, intra_threads=cores // workers
+    )
+    torch.set_num_threads(cores)  # CTranslate2 has just set OpenMP's count, which torch shares.
     source, target = (tokenizer.processor for tokenizer in info.tokenizers)
 
     def translate(lines: list[str], beam: int) -> list[str]:

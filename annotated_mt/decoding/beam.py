@@ -1,12 +1,21 @@
 """Beam search (section 6.1): follow the few likeliest beginnings of a translation at once."""
 
 import math
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from annotated_mt.decoding.kernels import top_k
 from annotated_mt.decoding.step import Found, Step, finish, length_penalty
+from annotated_mt.model.memory import Seats
+
+
+class Beginning(NamedTuple):
+    ids: list[int]
+    log_prob: float
+    parent: int  # The row of the batch that it extends.
 
 
 def beam_search(
@@ -15,62 +24,67 @@ def beam_search(
     """The `nbest` best translations of each sentence, of at most its limit in pieces.
 
     Each round extends every hypothesis by every piece, and keeps the `beam` likeliest.
-    Those that end are set aside. A sentence leaves the batch once no live hypothesis
-    can still enter its n-best list. With a beam of 1, this is greedy search.
+    One that ends is set aside but keeps its place, so the beam narrows. A sentence leaves
+    the batch once no live hypothesis can still enter its n-best list. With a beam of 1,
+    this is greedy search.
     """
     found: list[list[Found]] = [[] for _ in limits]
-    live = list(range(len(limits)))  # The sentences still in the batch.
-    prefixes: list[list[int]] = [[] for _ in limits]  # The ids so far in each row.
+    live = {sentence: [Beginning([], 0.0, 0)] for sentence in range(len(limits))}
     pieces = torch.full((len(live),), step.bos, device=step.device)
-    totals = torch.zeros(len(live), 1, device=step.device)  # (sentences, hypotheses)
+    seats = seat([1] * len(live), step.device)
 
     while True:
-        totals, parents, pieces = best_extensions(step(pieces), totals, beam)
-        width = totals.size(1)
-        links = zip(parents.flatten().tolist(), pieces.flatten().tolist(), strict=True)
-        prefixes = [[*prefixes[parent], piece] for parent, piece in links]
-
+        rows = [each for beginnings in live.values() for each in beginnings]
+        extensions = best_extensions(step(pieces), rows, seats, beam)
         staying = []
-        for position, log_probs in enumerate(totals.tolist()):
-            sentence, best_live = live[position], -math.inf
-            best, limit = found[sentence], limits[sentence]
-            for row, log_prob in enumerate(log_probs, start=position * width):
-                ids = prefixes[row]
-                if ids[-1] != step.eos and len(ids) < limit:
-                    best_live = max(best_live, log_prob)
-                elif log_prob > -math.inf:
+        for position, sentence in enumerate(list(live)):
+            best, limit, going_on = found[sentence], limits[sentence], []
+            for log_prob, parent, piece in extensions[position][: beam - len(best)]:
+                ids = [*rows[parent].ids, piece]
+                if piece != step.eos and len(ids) < limit:
+                    going_on.append(Beginning(ids, log_prob, parent))
+                else:
                     best.append(finish(ids, log_prob, step.eos, alpha))
-            best[:] = sorted(best, key=lambda hypothesis: -hypothesis.score)[:nbest]
+            best.sort(key=lambda hypothesis: -hypothesis.score)
             # At best, a live hypothesis loses no more probability and earns the largest penalty.
-            to_beat = best[-1].score if len(best) == nbest else -math.inf
-            if best_live / length_penalty(limit, alpha) > to_beat:
+            to_beat = best[nbest - 1].score if len(best) >= nbest else -math.inf
+            bound = to_beat * length_penalty(limit, alpha)
+            live[sentence] = [each for each in going_on if each.log_prob > bound]
+            if live[sentence]:
                 staying.append(position)
-        if not staying:
-            return found
+            else:
+                del live[sentence]
+        if not live:
+            return [best[:nbest] for best in found]
 
-        totals = totals.masked_fill(pieces == step.eos, -math.inf)
-        sentences = None
-        if len(staying) < len(live):
-            sentences = torch.tensor(staying, device=step.device)
-            totals, parents, pieces = (
-                tensor.index_select(0, sentences) for tensor in (totals, parents, pieces)
-            )
-            live = [live[position] for position in staying]
-            prefixes = [
-                prefixes[position * width + k] for position in staying for k in range(width)
-            ]
-        step.select(parents.flatten(), sentences)
-        pieces = pieces.flatten()
+        links = [(each.parent, each.ids[-1]) for group in live.values() for each in group]
+        parents, pieces = torch.tensor(links, device=step.device).unbind(dim=1)
+        some_left = len(staying) < len(extensions)
+        seats = seat([len(group) for group in live.values()], step.device)
+        step.select(
+            parents, torch.tensor(staying, device=step.device) if some_left else None, seats
+        )
 
 
-def best_extensions(log_probs: Tensor, totals: Tensor, beam: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Each sentence's `beam` likeliest extensions: their totals, rows and pieces.
-
-    `log_probs` is (sentences * hypotheses, V), and `totals` is (sentences, hypotheses).
-    """
-    sentences, hypotheses = totals.shape
+def best_extensions(
+    log_probs: Tensor, rows: list[Beginning], seats: Seats, beam: int
+) -> list[list[tuple[float, int, int]]]:
+    """From (rows, V), each sentence's `beam` likeliest extensions: log-probability, row, piece."""
     gains, pieces = top_k(log_probs, min(beam, log_probs.size(1)))
-    candidates = (totals.reshape(-1, 1) + gains).view(sentences, -1)
+    so_far = torch.tensor([[each.log_prob] for each in rows], device=gains.device)
+    candidates = gains.new_full((seats.rows.numel(), gains.size(1)), -math.inf)
+    candidates = candidates.index_copy(0, seats.places, so_far + gains).view(len(seats.rows), -1)
     totals, best = candidates.topk(min(beam, candidates.size(1)), dim=1)
-    first_rows = hypotheses * torch.arange(sentences, device=totals.device).unsqueeze(1)
-    return totals, first_rows + best // gains.size(1), pieces.view(sentences, -1).gather(1, best)
+    parents = seats.rows.gather(1, best // gains.size(1))
+    chosen = pieces.take(parents * gains.size(1) + best % gains.size(1))
+    return [
+        [each for each in zip(*sentence, strict=True) if each[0] != -math.inf]
+        for sentence in zip(totals.tolist(), parents.tolist(), chosen.tolist(), strict=True)
+    ]
+
+
+def seat(counts: list[int], device: torch.device) -> Seats:
+    """Seats for sentences with so many hypotheses each."""
+    taken = np.arange(max(counts)) < np.array(counts)[:, None]
+    arrays = np.where(taken, taken.cumsum().reshape(taken.shape) - 1, 0), np.flatnonzero(taken)
+    return Seats(*(torch.from_numpy(array).to(device) for array in arrays))

@@ -32,14 +32,14 @@ class CTranslate2Engine:
         ctranslate2 = require("ctranslate2")
         folder = folder if is_ctranslate2(folder) else converted(folder, report)
         self.info = load_info(folder)
-        on_gpu = runtime.device.type == "cuda"
+        on_gpu, threads = runtime.device.type == "cuda", torch.get_num_threads()
         try:
             self.translator = ctranslate2.Translator(
                 str(folder),
                 device="cuda" if on_gpu else "cpu",
                 device_index=runtime.device.index or 0,
                 compute_type=COMPUTE_TYPES.get(precision, "default"),
-                inter_threads=1 if on_gpu else torch.get_num_threads(),
+                inter_threads=1 if on_gpu else threads,
                 intra_threads=1,
             )
         except (RuntimeError, ValueError) as error:
@@ -47,6 +47,8 @@ class CTranslate2Engine:
                 f"CTranslate2 can't run {folder}: {error}. Leave out --precision, use --device "
                 "cpu, or delete that folder and export it again."
             ) from error
+        finally:
+            torch.set_num_threads(threads)  # CTranslate2 sets OpenMP's count, which torch shares.
         translator = self.translator
         report(
             Note(f"Translating with CTranslate2 on {translator.device}, {translator.compute_type}.")

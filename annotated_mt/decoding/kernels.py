@@ -1,19 +1,46 @@
-"""Two passes over the vocabulary that, as torch does them on the CPU, rival the decoder in cost."""
+"""Faster ways for the CPU to do the costliest parts of a search."""
+
+from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from annotated_mt.model.transformer import DecoderState, Transformer
 
 BLOCK = 64
+ENCODER_TOKENS = 768
 
 
-def log_softmax(logits: Tensor) -> Tensor:
-    """`logits.log_softmax(1)`, overwriting the logits. A plain `exp` is the faster on the CPU."""
-    if logits.device.type != "cpu":
-        return logits.log_softmax(dim=1)
-    logits -= logits.amax(dim=1, keepdim=True)
-    for rows in logits.split(32):  # Few enough to stay in the cache.
-        rows -= rows.exp().sum(dim=1, keepdim=True).log_()
-    return logits
+def encode_in_parts(model: Transformer, source: Tensor, mask: Tensor) -> DecoderState:
+    """`model.encode`. The decoder has one row for each sentence, and wants a large batch.
+    The encoder has one for each piece, and does better on parts that stay in the cache."""
+    if not source.is_cpu or source.numel() < 2 * ENCODER_TOKENS:
+        return model.encode(source, mask)
+    rows, parts = max(1, ENCODER_TOKENS // source.size(1)), []
+    for ids, real in zip(source.split(rows), mask.split(rows), strict=True):
+        longest = int(real.sum(dim=-1).max())  # A part needs less padding, too.
+        encoded = model.encoder(ids[:, :longest], real[..., :longest])
+        parts.append(nn.functional.pad(encoded, (0, 0, 0, source.size(1) - longest)))
+    return model.decoder.start(torch.cat(parts), mask)
+
+
+def by_columns(model: Transformer) -> None:
+    """Store the layers' matrices column by column, which a CPU multiplies faster by few rows."""
+    for module in (*model.encoder.modules(), *model.decoder.modules()):
+        if isinstance(module, nn.Linear) and module.weight.is_cpu:
+            module.weight.data = module.weight.data.T.contiguous().T
+
+
+def packed(linear: nn.Linear) -> Callable[[Tensor], Tensor]:
+    """`linear` as it is now, for many calls on the CPU.
+
+    A matrix product first copies its weights into the order in which its kernel reads them.
+    With a few hundred rows that is a large part of the work, so we have oneDNN do it once.
+    """
+    if not (linear.weight.is_cpu and torch.backends.mkldnn.is_available()):
+        return linear
+    weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 256)
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x, weight, linear.bias, "none", [], "")
 
 
 def top_k(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
@@ -24,7 +51,8 @@ def top_k(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
     if values.device.type != "cpu" or blocks <= 2 * k:
         return values.topk(k, dim=1)
     maxima = values[:, : blocks * BLOCK].unflatten(1, (blocks, BLOCK)).amax(dim=2)
-    inside = maxima.topk(k, dim=1).indices.unsqueeze(2) * BLOCK + torch.arange(BLOCK)
+    best_blocks = maxima.topk(k, dim=1, sorted=False).indices
+    inside = best_blocks.unsqueeze(2) * BLOCK + torch.arange(BLOCK)
     left_over = torch.arange(blocks * BLOCK, size).expand(rows, -1)
     columns = torch.cat([inside.flatten(1), left_over], dim=1)
     best, places = values.gather(1, columns).topk(k, dim=1)

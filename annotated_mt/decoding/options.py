@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal, TypedDict, get_args
 
+from annotated_mt.config import DecodingConfig
 from annotated_mt.errors import InputError
 
 Split = Literal["auto", "always", "never"]
@@ -21,7 +22,7 @@ class Options(TypedDict, total=False):
     seed: int
     mbr: int
     no_repeat: int
-    split: Split
+    split: Split | None
     batch_tokens: int | None
 
 
@@ -35,7 +36,7 @@ class Search:
     seed: int = 1
     mbr: int = 0  # Draw this many samples, and choose the most typical.
     no_repeat: int = 0  # No run of this many pieces occurs twice. 0 allows all.
-    split: Split = "auto"
+    split: Split | None = None  # None is the model's own.
     batch_tokens: int | None = None
 
     def __post_init__(self) -> None:
@@ -60,16 +61,17 @@ class Search:
                 sampling or beam is None or self.nbest <= beam
             ),
             "--mbr must be at least --nbest.": not 0 < self.mbr < self.nbest,
-            "--split is auto, always or never.": self.split in get_args(Split),
+            "--split is auto, always or never.": self.split in (None, *get_args(Split)),
         }
         for message, holds in rules.items():
             if not holds:
                 raise InputError(message)
 
-    def with_defaults(self, model_beam: int) -> "Search":
+    def with_defaults(self, model: DecodingConfig) -> "Search":
+        split = self.split or model.split
         if self.mbr or self.temperature:
-            return replace(self, temperature=self.temperature or MBR_TEMPERATURE)
-        return replace(self, beam=self.beam or max(model_beam, self.nbest))
+            return replace(self, split=split, temperature=self.temperature or MBR_TEMPERATURE)
+        return replace(self, split=split, beam=self.beam or max(model.beam, self.nbest))
 
     @property
     def width(self) -> int:

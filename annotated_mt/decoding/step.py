@@ -1,14 +1,15 @@
 """What every search runs on: pieces in, and the next piece's log-probabilities out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
-from annotated_mt.decoding.kernels import log_softmax
+from annotated_mt.decoding.kernels import encode_in_parts
+from annotated_mt.model.memory import Seats
 from annotated_mt.model.transformer import Transformer
 
 
@@ -30,8 +31,13 @@ class Step(Protocol):
     def __call__(self, pieces: Tensor) -> Tensor:
         """Append a piece to each row: (rows,) -> (rows, V) log-probabilities of the next."""
 
-    def select(self, rows: Tensor, sentences: Tensor | None = None) -> None:
-        """Go on with only these `rows`, and only these `sentences` if some have finished."""
+    def select(
+        self, rows: Tensor, sentences: Tensor | None = None, seats: Seats | None = None
+    ) -> None:
+        """Go on with only these `rows`, and only these `sentences` if some have finished.
+
+        `seats` says which rows are whose, unless all sentences have as many.
+        """
 
 
 @dataclass(frozen=True)
@@ -48,15 +54,21 @@ class ModelStep:
     """A `Step` on one model, which holds the decoder's state between calls."""
 
     def __init__(
-        self, model: Transformer, source: Tensor, source_mask: Tensor, rules: OutputRules
+        self,
+        model: Transformer,
+        source: Tensor,
+        source_mask: Tensor,
+        rules: OutputRules,
+        generator: Callable[[Tensor], Tensor] | None = None,  # A faster form of the model's.
     ) -> None:
-        self.model, self.rules = model, rules
+        self.model, self.rules, self.generator = model, rules, generator or model.generator
         self.device, self.bos, self.eos = source.device, rules.bos, rules.eos
-        self.state = model.encode(source, source_mask)
+        self.state = encode_in_parts(model, source, source_mask)
 
     def __call__(self, pieces: Tensor) -> Tensor:
         output, self.state = self.model.decoder(pieces.unsqueeze(1), self.state)
-        log_probs = log_softmax(self.model.generator(output.squeeze(1)).float())
+        logits = self.generator(output.squeeze(1)).float()
+        log_probs = torch.log_softmax(logits, dim=1, out=logits)
         log_probs.index_fill_(1, self.rules.banned, -math.inf)
         # No translation is blank: it can't end at once, nor start with two blank pieces.
         if self.state.length == 1:
@@ -67,8 +79,10 @@ class ModelStep:
             log_probs.masked_fill_(after_blank & is_blank, -math.inf)
         return log_probs
 
-    def select(self, rows: Tensor, sentences: Tensor | None = None) -> None:
-        self.state = self.state.select(rows, sentences)
+    def select(
+        self, rows: Tensor, sentences: Tensor | None = None, seats: Seats | None = None
+    ) -> None:
+        self.state = self.state.select(rows, sentences, seats)
 
 
 class EnsembleStep:
@@ -82,9 +96,11 @@ class EnsembleStep:
         log_probs = torch.stack([member(pieces) for member in self.members])
         return log_probs.logsumexp(dim=0) - math.log(len(self.members))
 
-    def select(self, rows: Tensor, sentences: Tensor | None = None) -> None:
+    def select(
+        self, rows: Tensor, sentences: Tensor | None = None, seats: Seats | None = None
+    ) -> None:
         for member in self.members:
-            member.select(rows, sentences)
+            member.select(rows, sentences, seats)
 
 
 class NoRepeatStep:
@@ -108,8 +124,10 @@ class NoRepeatStep:
         repeats = (ngrams[:, :, :-1] == ngrams[:, -1:, 1:]).all(dim=2)
         return log_probs.scatter_add_(1, ngrams[:, :, -1], torch.where(repeats, -math.inf, 0.0))
 
-    def select(self, rows: Tensor, sentences: Tensor | None = None) -> None:
-        self.inner.select(rows, sentences)
+    def select(
+        self, rows: Tensor, sentences: Tensor | None = None, seats: Seats | None = None
+    ) -> None:
+        self.inner.select(rows, sentences, seats)
         if self.history is not None:
             self.history = self.history.index_select(0, rows)
 

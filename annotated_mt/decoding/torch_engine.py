@@ -1,14 +1,17 @@
 """Running search, and scoring, on our own model."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from annotated_mt.data.batching import Batch, Ints, group_by_length, pad
 from annotated_mt.decoding.beam import beam_search
 from annotated_mt.decoding.greedy import greedy_search
+from annotated_mt.decoding.kernels import packed
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.sampling import sample
 from annotated_mt.decoding.step import (
@@ -25,7 +28,7 @@ from annotated_mt.run.model_files import ModelInfo, TranslationModel
 from annotated_mt.runtime import Runtime, is_out_of_memory
 
 T = TypeVar("T")
-CPU_TOKENS, GPU_TOKENS = 4096, 65536  # In a batch, counting each hypothesis's source.
+CPU_TOKENS, GPU_TOKENS = 6144, 65536  # Source tokens in a batch. A wider search takes fewer.
 
 
 class TorchEngine:
@@ -48,24 +51,32 @@ class TorchEngine:
     ) -> Generator[tuple[int, list[Found]], None, None]:
         """Each source's index and hypotheses, in any order. `keys` seed their samples."""
         lengths = np.array([len(ids) for ids in sources])
+        # Packed anew each time, since in validation the weights have changed since the last.
+        worth_it = len(sources) >= 8 and self.runtime.precision == "fp32"
+        generators = [packed(each.generator) if worth_it else None for each in self.networks]
         return self.in_batches(
             lambda batch: self.search_batch(
-                [sources[index] for index in batch], [keys[index] for index in batch], search
+                [sources[i] for i in batch], [keys[i] for i in batch], search, generators
             ),
             lengths,
-            search.batch_tokens or self.batch_tokens // search.width,
+            search.batch_tokens or int(self.batch_tokens / search.width**0.8),
         )
 
     def search_batch(
-        self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
+        self,
+        sources: list[list[int]],
+        keys: Sequence[Sequence[int]],
+        search: Search,
+        generators: Sequence[Callable[[Tensor], Tensor] | None],
     ) -> list[list[Found]]:
         limits = [self.info.length_limit(len(ids)) for ids in sources]
         alpha = self.info.config.decoding.length_penalty
-        source, lengths = (
-            torch.from_numpy(array).to(self.runtime.device) for array in pad(sources)
-        )
+        source, lengths = map(self.runtime.send, pad(sources))
         mask = padding_mask(lengths, source.size(1))
-        members = [ModelStep(network, source, mask, self.rules) for network in self.networks]
+        members = [
+            ModelStep(network, source, mask, self.rules, generator)
+            for network, generator in zip(self.networks, generators, strict=True)
+        ]
         step: Step = EnsembleStep(members) if len(members) > 1 else members[0]
         if search.no_repeat:
             step = NoRepeatStep(step, search.no_repeat)
@@ -89,9 +100,7 @@ class TorchEngine:
         )
 
     def score_batch(self, batch: Batch) -> list[float]:
-        source, lengths, target, real, labels = (
-            torch.from_numpy(array).to(self.runtime.device) for array in batch.arrays()
-        )
+        source, lengths, target, real, labels = map(self.runtime.send, batch.arrays())
         members = []
         for network in self.networks:
             hidden = network(source, padding_mask(lengths, source.size(1)), target)
@@ -104,8 +113,11 @@ class TorchEngine:
     def in_batches(
         self, work: Callable[[Ints], Sequence[T]], lengths: Ints, batch_tokens: int
     ) -> Generator[tuple[int, T], None, None]:
-        # The longest go first, so that the workers finish together.
-        batches = group_by_length(lengths.argsort(kind="stable"), lengths, batch_tokens)[::-1]
+        # Sentences are dealt to the workers like cards, so that all have as much to do.
+        order = lengths.argsort(kind="stable")
+        hands = self.runtime.workers if len(order) >= 16 * self.runtime.workers else 1
+        dealt = (group_by_length(order[n::hands], lengths, batch_tokens) for n in range(hands))
+        batches = sorted(chain(*dealt), key=lambda batch: -lengths[batch].sum())
 
         def run(batch: Ints) -> Sequence[T]:
             try:

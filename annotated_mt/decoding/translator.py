@@ -9,6 +9,7 @@ from typing import Unpack, get_args
 from annotated_mt.data.pair import trim
 from annotated_mt.data.tokenizer import LINE_BREAKS
 from annotated_mt.decoding.ctranslate2_engine import CTranslate2Engine
+from annotated_mt.decoding.kernels import by_columns
 from annotated_mt.decoding.mbr import expected_chrf
 from annotated_mt.decoding.options import EngineName, Options, Search, Split
 from annotated_mt.decoding.splitting import Hypothesis, cut_to_fit, join_best, split_sentences
@@ -57,7 +58,10 @@ class Translator:
         models = [load_model(each) for each in paths]
         for each, model in zip(paths, models, strict=True):
             check_member(model, each, models[0], paths[0])
-        return cls(TorchEngine(models, runtime))
+        engine_of_ours = TorchEngine(models, runtime)
+        for network in engine_of_ours.networks:
+            by_columns(network)
+        return cls(engine_of_ours)
 
     def translate(
         self,
@@ -104,7 +108,7 @@ class Translator:
         self, source: Iterable[list[str]], search: Search, total: int | None, report: Report
     ) -> Iterator[list[tuple[str, list[Hypothesis]]]]:
         """Each window of lines with their hypotheses. Only one window is held at a time."""
-        search, done = search.with_defaults(self._info.config.decoding.beam), 0
+        search, done = search.with_defaults(self._info.config.decoding), 0
         for lines in source:
             found = self._search_window(lines, done, search, total, report)
             yield list(zip(lines, found, strict=True))
@@ -116,8 +120,10 @@ class Translator:
     ) -> list[list[Hypothesis]]:
         problems: dict[str, set[int]] = defaultdict(set)
         keys, sources = [], []  # A key is the number of a line, and of a part within it.
-        for number, line in enumerate(lines, start=first + 1):
-            parts, troubles = self._split(trim(line), search.split)
+        texts = [trim(line) for line in lines]
+        encoded = zip(texts, self._info.tokenizers.source.encode(texts), strict=True)
+        for number, (text, ids) in enumerate(encoded, start=first + 1):
+            parts, troubles = self._split(text, ids, search.split)
             keys += [(number, part) for part in range(len(parts))]
             sources += parts
             for trouble in troubles:
@@ -140,12 +146,14 @@ class Translator:
             by_line[number - first - 1].append(ranked[index])
         return [join_best(parts, self.tgt, search.nbest) for parts in by_line]
 
-    def _split(self, line: str, split: Split) -> tuple[list[list[int]], set[str]]:
+    def _split(
+        self, line: str, whole: list[int], split: Split | None
+    ) -> tuple[list[list[int]], set[str]]:
         """The ids of each part of a line to translate, and what the user should hear of it."""
         if not line:
             return [], set()
         tokenizer, corpus = self._info.tokenizers.source, self._info.corpus
-        texts, encoded = [line], tokenizer.encode([line])
+        texts, encoded = [line], [whole]
         troubles = {UNKNOWN} if tokenizer.unk in encoded[0] else set()
         long, longest = (max(corpus[name], 8) for name in ("long_source", "longest_source"))
         if split == "never" and len(encoded[0]) <= self._info.max_source:

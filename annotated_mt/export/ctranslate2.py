@@ -7,16 +7,25 @@ import numpy as np
 import torch
 
 from annotated_mt.errors import InputError
-from annotated_mt.export.extras import require
+from annotated_mt.export.extras import check_expressible, require
 from annotated_mt.run.model_files import TranslationModel, save_info
 
 CONVERTER_VERSION = 1  # Raise it when the output changes, so that cached conversions are remade.
+ACTIVATIONS = {"relu": "RELU", "gelu": "GELU", "swiglu": "SWISH"}
 
 
 def write_ctranslate2(model: TranslationModel, folder: Path, quantize: str | None = None) -> None:
     shape, network, (source, target) = model.config.model, model.network, model.tokenizers
-    spec = require("ctranslate2").specs.TransformerSpec.from_config(
-        (shape.encoder_layers, shape.decoder_layers), shape.heads, pre_norm=shape.norm == "pre"
+    check_expressible(shape, "CTranslate2", positions=("sinusoidal", "learned", "none"))
+    specs = require("ctranslate2").specs
+    spec = specs.TransformerSpec.from_config(
+        (shape.encoder_layers, shape.decoder_layers),
+        shape.heads,
+        pre_norm=shape.norm == "pre",
+        activation=getattr(specs.Activation, ACTIVATIONS[shape.activation]),
+        ffn_glu=shape.activation == "swiglu",
+        rms_norm=shape.norm_type == "rms",
+        layernorm_embedding=shape.embedding_norm,
     )
     positions = torch.arange(model.max_positions)
     stacks: list[tuple[Any, Any, Any]] = [
@@ -25,7 +34,9 @@ def write_ctranslate2(model: TranslationModel, folder: Path, quantize: str | Non
     ]
     for stack_spec, embeddings_spec, stack in stacks:
         embeddings_spec.weight = stack.embed.pieces.weight.detach().numpy()
-        stack_spec.position_encodings.encodings = stack.embed.positions(positions).numpy()
+        stack_spec.position_encodings.encodings = stack.embed.positions(positions).detach().numpy()
+        if shape.embedding_norm:
+            set_norm(stack_spec.layernorm_embedding, stack.embed.norm)
         if shape.norm == "pre":
             set_norm(stack_spec.layer_norm, stack.norm)
         for layer_spec, layer in zip(stack_spec.layer, stack.layers, strict=True):
@@ -81,6 +92,8 @@ def set_layer(spec: Any, layer: Any) -> None:
     set_norm(spec.ffn.layer_norm, layer.ff_residual.norm)
     set_linear(spec.ffn.linear_0, layer.feed_forward.w_1)
     set_linear(spec.ffn.linear_1, layer.feed_forward.w_2)
+    if hasattr(layer.feed_forward, "w_3"):
+        set_linear(spec.ffn.linear_0_noact, layer.feed_forward.w_3)
 
 
 def set_linear(spec: Any, *parts: torch.nn.Linear) -> None:
@@ -88,5 +101,7 @@ def set_linear(spec: Any, *parts: torch.nn.Linear) -> None:
     spec.bias = torch.cat([part.bias for part in parts]).detach().numpy()
 
 
-def set_norm(spec: Any, norm: torch.nn.LayerNorm) -> None:
-    spec.gamma, spec.beta = norm.weight.detach().numpy(), norm.bias.detach().numpy()
+def set_norm(spec: Any, norm: Any) -> None:
+    spec.gamma = norm.weight.detach().numpy()
+    if hasattr(norm, "bias"):
+        spec.beta = norm.bias.detach().numpy()

@@ -1,8 +1,9 @@
-"""The libraries that only exporting needs."""
+"""What the targets need: their libraries, and a model that they can express."""
 
 from importlib import import_module
 from typing import Any
 
+from annotated_mt.config import ModelConfig
 from annotated_mt.errors import InputError
 
 
@@ -11,3 +12,17 @@ def require(library: str) -> Any:
         return import_module(library)
     except ImportError as error:
         raise InputError(f"This needs {library} ({error}). Run: pip install {library}") from error
+
+
+def check_expressible(shape: ModelConfig, target: str, **allowed: tuple[Any, ...]) -> None:
+    """Refuse each key of `[model]` whose value is not among those `allowed` for it."""
+    whole_heads = (0, shape.d_model / shape.heads)
+    rules = {"attention": ("softmax",), "head_size": whole_heads} | allowed
+    values = shape.model_dump()
+    if refused := [
+        f"model.{key} = {values[key]}" for key in rules if values[key] not in rules[key]
+    ]:
+        raise InputError(
+            f"{target} can't express {' or '.join(refused)}. This model runs with "
+            "`amt translate --engine torch`. docs/variants.md lists what each target takes."
+        )

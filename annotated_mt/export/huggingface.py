@@ -6,11 +6,16 @@ Our pre-norm model is exactly transformers' Pegasus, and our post-norm model its
 import re
 from pathlib import Path
 
-from annotated_mt.errors import InputError
-from annotated_mt.export.extras import require
-from annotated_mt.export.huggingface_tokenizer import convert_tokenizer
-from annotated_mt.run.model_files import TranslationModel
+import safetensors.torch
 
+from annotated_mt.errors import InputError
+from annotated_mt.export.extras import check_expressible, require
+from annotated_mt.export.huggingface_tokenizer import convert_tokenizer
+from annotated_mt.model.build import build_model
+from annotated_mt.run.model_files import SETTINGS, WEIGHTS, TranslationModel, load_info, save_info
+from annotated_mt.run.weights import load_weights, weights_of
+
+OURS = "amt"  # The folder inside an export that has our settings and tokeniser, for --init.
 RENAMES = {
     r"^(en|de)coder": r"model.\1coder",
     r"^generator": "lm_head",
@@ -28,6 +33,14 @@ RENAMES = {
 
 
 def write_huggingface(model: TranslationModel, folder: Path) -> None:
+    check_expressible(
+        model.config.model,
+        "transformers",
+        positions=("sinusoidal",),
+        activation=("relu", "gelu"),
+        norm_type=("layer",),
+        embedding_norm=(False,),
+    )
     transformers = require("transformers")
     transformers.logging.disable_progress_bar()
     if not model.tokenizers.joint:
@@ -53,7 +66,7 @@ def write_huggingface(model: TranslationModel, folder: Path) -> None:
         decoder_ffn_dim=shape.d_ff,
         encoder_attention_heads=shape.heads,
         decoder_attention_heads=shape.heads,
-        activation_function="relu",
+        activation_function=shape.activation,
         dropout=shape.dropout,
         attention_dropout=shape.attention_dropout,
         activation_dropout=shape.ff_dropout,
@@ -77,6 +90,37 @@ def write_huggingface(model: TranslationModel, folder: Path) -> None:
     )
     theirs.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    (folder / OURS).mkdir()
+    save_info(folder / OURS, model)
+
+
+def is_huggingface(folder: Path) -> bool:
+    return (folder / "config.json").is_file() and not (folder / SETTINGS).exists()
+
+
+def read_huggingface(folder: Path) -> TranslationModel:
+    """An export of ours, with whatever weights it has now. This needs no transformers."""
+    if not (folder / OURS / SETTINGS).is_file():
+        raise InputError(
+            f"{folder} has no {OURS}/{SETTINGS}, so `amt export` did not write it. If it was "
+            f"saved again from an export, copy that export's {OURS} folder into it."
+        )
+    info = load_info(folder / OURS)
+    try:
+        theirs = safetensors.torch.load_file(folder / WEIGHTS)
+    except (safetensors.SafetensorError, OSError) as error:
+        raise InputError(
+            f"{folder / WEIGHTS} is missing or damaged ({error}). Export the model again."
+        ) from error
+    network = build_model(info.config.model, *info.tokenizers.sizes)
+    # transformers saves a tied matrix once, under a name of its own.
+    shared = theirs.get("model.shared.weight")
+    found = {
+        name: theirs.get(rename(name), shared if name.endswith("pieces.weight") else None)
+        for name in weights_of(network)
+    }
+    load_weights(network, {n: w for n, w in found.items() if w is not None}, folder / WEIGHTS)
+    return TranslationModel(info.tokenizers, info.config, info.corpus, network.eval())
 
 
 def rename(name: str) -> str:

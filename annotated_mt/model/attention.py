@@ -1,15 +1,28 @@
-"""Attention (section 3.2). H is the number of heads, and d_k = D / H the width of each."""
+"""Attention (section 3.2). H is the number of heads, and d_k the width of each, normally D / H."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from annotated_mt.model.dropout import dropout
+from annotated_mt.model.masks import subsequent_mask
+from annotated_mt.model.memory import Memory
 
-SPARE_ROOM = 4  # Positions by which a cache grows ahead of need.
+SPARE_ROOM = 3  # Positions by which a cache grows ahead of need.
+
+
+class Past(Protocol):
+    """What a self-attention keeps of earlier positions. Each of its tensors has a row for each
+    hypothesis, so that search can reorder them without knowing what they mean."""
+
+    @property
+    def length(self) -> int: ...
+
+    def select(self, rows: Tensor) -> "Past": ...
 
 
 class KeysValues(NamedTuple):
@@ -26,13 +39,17 @@ class KeysValues(NamedTuple):
         keys, values = self.keys.index_select(0, rows), self.values.index_select(0, rows)
         return KeysValues(keys, values, self.length)
 
-    def extend(self, new: "KeysValues") -> "KeysValues":
-        """Append in place, so that most steps of a search need not copy what came before."""
-        both, length = [], self.length + new.length
-        for old, added in zip((self.keys, self.values), new.filled(), strict=True):
+    def after(self, past: "KeysValues | None") -> "KeysValues":
+        """Append these to `past` in place, so that most steps of a search need not copy it."""
+        if past is None:
+            return self
+        both, length = [], past.length + self.length
+        for old, added in zip((past.keys, past.values), self.filled(), strict=True):
             if old.size(2) < length:
-                old = nn.functional.pad(old, (0, 0, 0, length + SPARE_ROOM - old.size(2)))
-            old.narrow(2, self.length, new.length).copy_(added)
+                roomier = old.new_empty(*old.shape[:2], length + SPARE_ROOM, old.size(3))
+                roomier.narrow(2, 0, old.size(2)).copy_(old)
+                old = roomier
+            old.narrow(2, past.length, self.length).copy_(added)
             both.append(old)
         return KeysValues(both[0], both[1], length)
 
@@ -44,41 +61,67 @@ class MultiHeadedAttention(nn.Module):
     head_i = Attention(Q W_Q_i, K W_K_i, V W_V_i)
     """
 
-    def __init__(self, d_model: int, heads: int, dropout: float) -> None:
+    def __init__(self, d_model: int, heads: int, d_k: int, dropout: float) -> None:
         super().__init__()
-        self.heads = heads
-        self.dropout = dropout
-        self.w_q = nn.Linear(d_model, d_model)
-        self.w_k = nn.Linear(d_model, d_model)
-        self.w_v = nn.Linear(d_model, d_model)
-        self.w_o = nn.Linear(d_model, d_model)
-
-    def forward(self, x: Tensor, seen: KeysValues, mask: Tensor | None) -> Tensor:
-        """The positions of x, (B, T, D), attend to what was `seen`. Returns (B, T, D)."""
-        # In a beam, a sentence's hypotheses become several queries of its one row of keys.
-        queries = self.split_heads(self.w_q(x).view(seen.keys.size(0), -1, x.size(-1)))
-        heads = attention(queries, *seen.filled(), mask, self.dropout if self.training else 0.0)
-        return self.w_o(heads.transpose(1, 2).reshape(x.shape))
-
-    def keys_values(self, x: Tensor) -> KeysValues:
-        return KeysValues(self.split_heads(self.w_k(x)), self.split_heads(self.w_v(x)), x.size(1))
+        self.heads, self.d_k, self.dropout = heads, d_k, dropout
+        self.w_q = nn.Linear(d_model, heads * d_k)
+        self.w_k = nn.Linear(d_model, heads * d_k)
+        self.w_v = nn.Linear(d_model, heads * d_k)
+        self.w_o = nn.Linear(heads * d_k, d_model)
 
     def split_heads(self, x: Tensor) -> Tensor:
-        """(B, T, D) -> (B, H, T, d_k)"""
-        return x.unflatten(-1, (self.heads, -1)).transpose(1, 2).contiguous()
+        """(B, T, H * d_k) -> (B, H, T, d_k). A CPU's products want it copied; a GPU's don't."""
+        x = x.view(*x.shape[:2], self.heads, self.d_k).transpose(1, 2)
+        return x.contiguous() if x.is_cpu else x
+
+    def join_heads(self, heads: Tensor) -> Tensor:
+        """(B, H, T, d_k) -> (B, T, D): Concat(head_1, ..., head_H) W_O"""
+        return self.w_o(heads.transpose(1, 2).flatten(2))
+
+    @property
+    def p(self) -> float:
+        return self.dropout if self.training else 0.0
 
 
 class SelfAttention(MultiHeadedAttention):
     """Section 3.2.3: queries, keys and values all come from one sentence.
 
-    `past` holds the keys and values of positions before x. They are returned with x's added.
+    The encoder's has a `mask` for the padding. The decoder's is `causal`, and needs none:
+    padding follows the real pieces, so hiding the future hides it too. `past` is what it
+    returned for the positions before x. The classes in `variants/` keep to all of this.
     """
 
-    def forward(  # type: ignore[override]
-        self, x: Tensor, mask: Tensor | None, past: KeysValues | None = None
-    ) -> tuple[Tensor, KeysValues]:
-        seen = self.keys_values(x) if past is None else past.extend(self.keys_values(x))
-        return super().forward(x, seen, mask), seen
+    def __init__(
+        self, *shape: Any, causal: bool, rotate: Callable[[Tensor, int], Tensor] = lambda x, _: x
+    ) -> None:
+        super().__init__(*shape)
+        self.causal, self.rotate = causal, rotate
+
+    def forward(self, x: Tensor, mask: Tensor | None, past: Any = None) -> tuple[Tensor, Past]:
+        q, k, v = self.project(x, past)
+        seen = KeysValues(k, v, x.size(1)).after(past)
+        return self.join_heads(attention(q, *seen.filled(), mask, self.p, self.causal)), seen
+
+    def project(self, x: Tensor, past: Past | None) -> tuple[Tensor, Tensor, Tensor]:
+        """Queries, keys and values. Only rotary positions do anything in `rotate`."""
+        q, k, v = (self.split_heads(w(x)) for w in (self.w_q, self.w_k, self.w_v))
+        start = past.length if past else 0
+        return self.rotate(q, start), self.rotate(k, start), v
+
+
+class SourceAttention(MultiHeadedAttention):
+    """Section 3.2.3: the decoder's queries, and keys and values from the encoder's output."""
+
+    def remember(self, encoded: Tensor, mask: Tensor) -> Memory:
+        """These are the same at every step of a search, so they are computed once."""
+        return Memory(
+            self.split_heads(self.w_k(encoded)), self.split_heads(self.w_v(encoded)), mask
+        )
+
+    def forward(self, x: Tensor, memory: Memory) -> Tensor:
+        q = self.split_heads(memory.by_sentence(self.w_q(x)))
+        heads = attention(q, memory.keys, memory.values, memory.mask, self.p)
+        return self.w_o(memory.by_hypothesis(heads.transpose(1, 2).flatten(2), x.size(1)))
 
 
 def plain_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, p: float) -> Tensor:
@@ -95,12 +138,18 @@ def plain_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, p: flo
     return dropout(scores.softmax(dim=-1), p) @ v
 
 
-def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, p: float) -> Tensor:
-    """`plain_attention`, by the fastest route.
+def attention(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, p: float, causal: bool = False
+) -> Tensor:
+    """`plain_attention`, under the subsequent mask if `causal`, by the fastest route.
 
-    That is torch's fused kernel, except on the CPU in training or with few queries:
-    at the lengths of sentences, the plain products are faster there.
+    That is torch's fused kernel, except on the CPU for short sentences in training, or
+    for few queries: the plain products are faster there.
     """
-    if q.device.type == "cpu" and (q.requires_grad or q.size(2) <= 16):
+    queries, keys = q.size(2), k.size(2)
+    plain = q.is_cpu and queries <= (128 if q.requires_grad else 16)
+    if causal and (plain or queries < keys):  # The kernel's own mask knows of no past.
+        mask, causal = subsequent_mask(queries, keys - queries, q.device), False
+    if plain:
         return plain_attention(q, k, v, mask, p)
-    return scaled_dot_product_attention(q, k, v, attn_mask=mask, dropout_p=p)
+    return scaled_dot_product_attention(q, k, v, mask, p, is_causal=causal)

@@ -2,8 +2,9 @@
 
 from torch import Tensor, nn
 
-from annotated_mt.model.attention import KeysValues, MultiHeadedAttention, SelfAttention
+from annotated_mt.model.attention import Past, SelfAttention, SourceAttention
 from annotated_mt.model.dropout import Dropout
+from annotated_mt.model.memory import Memory
 
 
 class EncoderLayer(nn.Module):
@@ -33,7 +34,7 @@ class DecoderLayer(nn.Module):
     def __init__(
         self,
         self_attention: SelfAttention,
-        source_attention: MultiHeadedAttention,
+        source_attention: SourceAttention,
         feed_forward: "PositionwiseFeedForward",
         residuals: list["Residual"],
     ) -> None:
@@ -43,17 +44,10 @@ class DecoderLayer(nn.Module):
         self.feed_forward = feed_forward
         self.self_residual, self.source_residual, self.ff_residual = residuals
 
-    def forward(
-        self,
-        x: Tensor,
-        mask: Tensor | None,
-        past: KeysValues | None,
-        memory: KeysValues,
-        source_mask: Tensor,
-    ) -> tuple[Tensor, KeysValues]:
-        y, seen = self.self_attention(self.self_residual.enter(x), mask, past)
+    def forward(self, x: Tensor, past: Past | None, memory: Memory) -> tuple[Tensor, Past]:
+        y, seen = self.self_attention(self.self_residual.enter(x), None, past)
         x = self.self_residual(x, y)
-        y = self.source_attention(self.source_residual.enter(x), memory, source_mask)
+        y = self.source_attention(self.source_residual.enter(x), memory)
         x = self.source_residual(x, y)
         y = self.feed_forward(self.ff_residual.enter(x))
         return self.ff_residual(x, y), seen
@@ -98,14 +92,17 @@ class PreNormResidual(Residual):
 class PositionwiseFeedForward(nn.Module):
     """Section 3.3, equation 2. (B, T, D) -> (B, T, d_ff) -> (B, T, D).
 
-    FFN(x) = max(0, x W1 + b1) W2 + b2
+        FFN(x) = max(0, x W1 + b1) W2 + b2
+
+    That `activation` is ReLU. `model.activation` offers smoother ones.
     """
 
-    def __init__(self, d_model: int, d_ff: int, dropout: float) -> None:
+    def __init__(self, d_model: int, d_ff: int, dropout: float, activation: nn.Module) -> None:
         super().__init__()
         self.w_1 = nn.Linear(d_model, d_ff)
         self.w_2 = nn.Linear(d_ff, d_model)
+        self.activation = activation
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.w_2(self.dropout(self.w_1(x).relu_()))
+        return self.w_2(self.dropout(self.activation(self.w_1(x))))

@@ -21,6 +21,10 @@ class SinusoidalPositions(nn.Module):
         self.d_model = d_model
 
     def forward(self, positions: Tensor) -> Tensor:
-        two_i = torch.arange(0, self.d_model, 2, device=positions.device)
-        angles = positions.unsqueeze(1) / 10000 ** (two_i / self.d_model)
-        return torch.cat([angles.sin(), angles.cos()], dim=1)
+        return sinusoids(positions, self.d_model)
+
+
+def sinusoids(positions: Tensor, width: int) -> Tensor:
+    two_i = torch.arange(0, width, 2, device=positions.device)
+    angles = positions.unsqueeze(1) / 10000 ** (two_i / width)
+    return torch.cat([angles.sin(), angles.cos()], dim=1)

@@ -15,10 +15,10 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
-from annotated_mt.model.attention import KeysValues
+from annotated_mt.model.attention import Past
 from annotated_mt.model.dropout import Dropout
 from annotated_mt.model.layers import DecoderLayer, EncoderLayer
-from annotated_mt.model.masks import subsequent_mask
+from annotated_mt.model.memory import Memory, Seats
 
 
 class Transformer(nn.Module):
@@ -68,25 +68,22 @@ class DecoderState(NamedTuple):
     hypotheses: they are adjacent rows of `past`, and share one row of `memory`.
     """
 
-    memory: list[KeysValues]  # For each layer, the keys and values of the source.
-    source_mask: Tensor
-    past: list[KeysValues | None]  # For each layer, those of the target so far.
+    memory: list[Memory]  # For each layer, the keys and values of the source.
+    past: list[Past | None]  # For each layer, those of the target so far.
     length: int
 
-    def select(self, rows: Tensor, sentences: Tensor | None = None) -> "DecoderState":
+    def select(self, rows: Tensor, sentences: Tensor | None, seats: Seats | None) -> "DecoderState":
         """Keep the hypotheses `rows` and, if some have left the batch, only these `sentences`."""
-        past = [layer and layer.select(rows) for layer in self.past]
-        if sentences is None:
-            return self._replace(past=past)
-        memory = [layer.select(sentences) for layer in self.memory]
-        return DecoderState(memory, self.source_mask.index_select(0, sentences), past, self.length)
+        memory = [layer.select(sentences, seats) for layer in self.memory]
+        past = [layer.select(rows) if layer else None for layer in self.past]
+        return DecoderState(memory, past, self.length)
 
 
 class Decoder(nn.Module):
     """Section 3.1: a second stack, which also attends to the memory.
 
     Training passes the whole target at once, and search one position at a time.
-    Both run this code, and the mask makes their results the same.
+    Both run this code, and the subsequent mask makes their results the same.
     """
 
     def __init__(self, embed: "Embeddings", layers: list[DecoderLayer], norm: nn.Module) -> None:
@@ -95,19 +92,17 @@ class Decoder(nn.Module):
         self.layers = nn.ModuleList(layers)
         self.norm = norm
 
-    def start(self, memory: Tensor, source_mask: Tensor) -> DecoderState:
+    def start(self, encoded: Tensor, source_mask: Tensor) -> DecoderState:
         layers = cast(Iterable[DecoderLayer], self.layers)
-        projected = [layer.source_attention.keys_values(memory) for layer in layers]
-        return DecoderState(projected, source_mask, [None] * len(projected), length=0)
+        memory = [layer.source_attention.remember(encoded, source_mask) for layer in layers]
+        return DecoderState(memory, [None] * len(memory), length=0)
 
     def forward(self, target: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
         """(B, T) ids that follow those in `state` -> (B, T, D), and the state after them."""
-        # Padding follows the real pieces, so the mask that hides the future hides it too.
-        mask = subsequent_mask(target.size(1), state.length, target.device)
         x = self.embed(target, start=state.length)
         pasts = []
         for layer, past, memory in zip(self.layers, state.past, state.memory, strict=True):
-            x, past = layer(x, mask, past, memory, state.source_mask)
+            x, past = layer(x, past, memory)
             pasts.append(past)
         return self.norm(x), state._replace(past=pasts, length=state.length + target.size(1))
 
@@ -118,15 +113,19 @@ class Embeddings(nn.Module):
         x = dropout(sqrt(d_model) * E[piece] + PE[position])
 
     E is small because it doubles as the generator; the factor brings it to the scale of PE.
+    The paper has no `norm` on the sum, and nor have we unless `model.embedding_norm` is set.
     """
 
-    def __init__(self, pieces: nn.Embedding, positions: nn.Module, dropout: float) -> None:
+    def __init__(
+        self, pieces: nn.Embedding, positions: nn.Module, norm: nn.Module, dropout: float
+    ) -> None:
         super().__init__()
         self.pieces = pieces
         self.positions = positions
+        self.norm = norm
         self.dropout = Dropout(dropout)
 
     def forward(self, ids: Tensor, start: int = 0) -> Tensor:
         x = self.pieces(ids) * math.sqrt(self.pieces.embedding_dim)
         where = torch.arange(start, start + ids.size(1), device=ids.device)
-        return self.dropout(x + self.positions(where).to(x.dtype))
+        return self.dropout(self.norm(x + self.positions(where).to(x.dtype)))

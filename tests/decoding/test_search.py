@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from annotated_mt.data.batching import pad
 from annotated_mt.decoding.beam import beam_search
 from annotated_mt.decoding.greedy import greedy_search
-from annotated_mt.decoding.kernels import log_softmax, top_k
+from annotated_mt.decoding.kernels import encode_in_parts, packed, top_k
 from annotated_mt.decoding.mbr import expected_chrf
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.sampling import sample
@@ -116,7 +116,7 @@ class Scripted:
                 log_probs[index, piece] = math.log(probability)
         return log_probs
 
-    def select(self, rows, sentences=None):
+    def select(self, rows, sentences=None, seats=None):
         self.rows = [self.rows[row] for row in rows.tolist()]
 
 
@@ -142,7 +142,40 @@ def test_the_fast_kernels_equal_torchs(size, k):
     logits[:, ::7] = -math.inf
     assert_close(top_k(logits, k)[0], logits.topk(k).values)
     assert_close(logits.gather(1, top_k(logits, k)[1]), logits.topk(k).values)
-    assert_close(log_softmax(logits.clone()), logits.log_softmax(1))
+
+
+def test_encoding_in_parts_equals_encoding_at_once():
+    model, target = small_model(), torch.full((300, 1), BOS)
+    source, lengths = map(torch.from_numpy, pad(sorted(sentences(300, longest=20), key=len)))
+    mask = padding_mask(lengths, source.size(1))
+    ours, _ = model.decoder(target, encode_in_parts(model, source, mask))
+    assert_close(ours, model(source, mask, target))
+
+
+@given(rows=st.integers(1, 300), bias=st.booleans())
+def test_a_packed_layer_equals_the_plain_one(rows, bias):
+    linear, x = torch.nn.Linear(24, 333, bias), torch.randn(rows, 24)
+    assert_close(packed(linear)(x), linear(x))
+
+
+@given(seed=seeds, beam=st.integers(2, 5), alpha=alphas)
+def test_beam_search_equals_a_plain_one_that_never_stops_early(seed, beam, alpha):
+    model, sources, limits = toy_model(seed), sentences(3, seed, 7), [3, 6, 5]
+    found = beam_search(start(model, sources), limits, alpha, beam, nbest=2)
+    for source, limit, hypotheses in zip(sources, limits, found, strict=True):
+        live, ended = [(0.0, [])], []
+        while live:
+            extended = [
+                (total + log_prob, [*ids, piece])
+                for total, ids in live
+                for piece, log_prob in enumerate(uncached(model, source, ids)[-1].tolist())
+                if piece > EOS or (piece == EOS and ids)
+            ]
+            kept = sorted(extended, reverse=True)[: beam - len(ended)]
+            live = [(total, ids) for total, ids in kept if ids[-1] != EOS and len(ids) < limit]
+            ended += [each for each in kept if each not in live]
+        ended.sort(key=lambda each: -each[0] / ((5 + len(each[1])) / 6) ** alpha)
+        assert [h.ids + [EOS] * h.complete for h in hypotheses] == [ids for _, ids in ended[:2]]
 
 
 def test_an_ensemble_averages_probabilities():

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import ctranslate2
 import pytest
@@ -12,11 +13,16 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from annotated_mt import InputError, Translator, evaluate, train
+from annotated_mt.config import ModelConfig
+from annotated_mt.decoding.torch_engine import TorchEngine
+from annotated_mt.export.ctranslate2 import write_ctranslate2
 from annotated_mt.export.export import export
+from annotated_mt.export.huggingface import write_huggingface
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.run.model_files import load_model
+from annotated_mt.runtime import Runtime
 from annotated_mt.settings import gather
-from tests.support import Events, amt, contents
+from tests.support import VARIANTS, Events, amt, contents, small_model
 
 RECIPES = {
     "default": {},
@@ -81,6 +87,39 @@ def test_ctranslate2_computes_our_log_probabilities(exported, lines, toy):
     results = ctranslate2.Translator(str(exported / "ctranslate2")).score_batch(*sides)
     ours = [score for score, _ in Translator.load(exported / "run").score(pairs)]
     assert [sum(result.log_probs) for result in results] == pytest.approx(ours, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_variant_exports_exactly_or_is_refused_by_name(trained, lines, tmp_path, name):
+    base, shape = load_model(trained), {"d_model": 16, "d_ff": 24, "heads": 2} | VARIANTS[name]
+    config = ModelConfig(**shape, encoder_layers=2, decoder_layers=2)
+    network = small_model(base.tokenizers.target.size, **VARIANTS[name])
+    model = replace(base, config=base.config.model_copy(update={"model": config}), network=network)
+    pieces = base.tokenizers.target.processor.encode(lines[0], out_type=str)
+    [(ours, _)] = Translator(TorchEngine([model], Runtime(torch.device("cpu")))).score(
+        [lines[:1] * 2]
+    )
+
+    def by_ctranslate2(folder):
+        write_ctranslate2(model, folder)
+        return sum(ctranslate2.Translator(str(folder)).score_batch([pieces], [pieces])[0].log_probs)
+
+    def by_transformers(folder):
+        write_huggingface(model, folder)
+        ids = torch.tensor(base.tokenizers.target.encode(lines[:1]))
+        theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder)
+        return -theirs(ids, labels=ids).loss.item() * ids.size(1)
+
+    common = {"softmax", "post-norm", "gelu"}
+    takes = {by_transformers: common}
+    takes[by_ctranslate2] = common | {"rms", "embedding norm", "learned", "swiglu"}
+    for score, names in takes.items():
+        (folder := tmp_path / score.__name__).mkdir()
+        if name in names:
+            assert score(folder) == pytest.approx(ours, abs=2e-3)
+        else:
+            with pytest.raises(InputError, match=rf"express model\.({'|'.join(VARIANTS[name])}) ="):
+                score(folder)
 
 
 def test_transformers_translates_without_our_package(trained, lines, tmp_path):
@@ -167,3 +206,13 @@ def test_an_export_overwrites_nothing_and_names_a_missing_extra(trained, tmp_pat
     monkeypatch.setitem(sys.modules, "ctranslate2", None)
     with pytest.raises(InputError, match="pip install ctranslate2"):
         export(trained, "ctranslate2", tmp_path / "out")
+
+
+def test_loading_ctranslate2_leaves_torchs_threads_alone(exported):
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        Translator.load(exported / "ctranslate2")
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)

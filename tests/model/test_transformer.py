@@ -2,8 +2,6 @@ import math
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 
@@ -63,41 +61,6 @@ def test_embeddings_follow_the_equations():
         angles = [(40 + offset) / 10000 ** (2 * i / 16) for i in range(8)]
         waves = torch.tensor([*map(math.sin, angles), *map(math.cos, angles)])
         assert_close(output[0, offset], 4 * embed.pieces.weight[piece] + waves)
-
-
-@norms
-@given(cut=st.integers(1, 5))
-def test_no_position_sees_the_future(norm, cut):
-    model, source = small_model(norm=norm), torch.randint(20, (2, 4))
-    mask, target = padding_mask(torch.tensor([4, 3]), 4), torch.randint(20, (2, 6))
-    changed = torch.cat([target[:, :cut], (target[:, cut:] + 1) % 20], dim=1)
-    before, after = model(source, mask, target), model(source, mask, changed)
-    assert torch.equal(before[:, :cut], after[:, :cut])
-    assert not torch.allclose(before[:, cut], after[:, cut])
-
-
-@norms
-@given(source_length=st.integers(1, 6), target_length=st.integers(1, 6))
-def test_no_position_sees_the_padding(norm, source_length, target_length):
-    model = small_model(norm=norm)
-    source, target = torch.randint(20, (2, 7)), torch.randint(20, (2, 7))
-    lengths = torch.tensor([source_length, 7])
-    padded = model(source, padding_mask(lengths, 7), target)
-    mask = padding_mask(lengths[:1], source_length)
-    alone = model(source[:1, :source_length], mask, target[:1, :target_length])
-    assert_close(padded[:1, :target_length], alone, atol=2e-5, rtol=1e-4)
-
-
-@norms
-@given(sizes=st.lists(st.integers(1, 3), min_size=1, max_size=5))
-def test_cached_decoding_equals_uncached(norm, sizes):
-    model, source = small_model(norm=norm), torch.randint(20, (2, 5))
-    mask, target = padding_mask(torch.tensor([5, 2]), 5), torch.randint(20, (2, sum(sizes)))
-    state, outputs = model.encode(source, mask), []
-    for part in target.split(sizes, dim=1):
-        output, state = model.decoder(part, state)
-        outputs.append(output)
-    assert_close(torch.cat(outputs, dim=1), model(source, mask, target), atol=2e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,58 @@
+"""Cutting a sequence into blocks, so that a query meets only the keys of nearby blocks."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+
+def to_blocks(x: Tensor, size: int) -> Tensor:
+    """(..., T, d) -> (..., blocks, size, d), with zeros to fill the last block."""
+    missing = -x.size(-2) % size
+    return (pad(x, (0, 0, 0, missing)) if missing else x).unflatten(-2, (-1, size))
+
+
+def from_blocks(x: Tensor, length: int) -> Tensor:
+    return x.flatten(-3, -2).narrow(-2, 0, length)
+
+
+class Band(NamedTuple):
+    """Blocks of `size` positions, each of which sees itself and so many `before` and `after`."""
+
+    size: int
+    before: int
+    after: int
+
+    @classmethod
+    def of(cls, length: int, size: int, reach: int, causal: bool) -> "Band":
+        """A short sequence is one block, and pays nothing for neighbours that it hasn't."""
+        reach = min(reach, (length - 1) // size)
+        return cls(min(size, length), reach, 0 if causal else reach)
+
+    def queries(self, x: Tensor) -> Tensor:
+        return to_blocks(x, self.size)
+
+    def keys(self, x: Tensor) -> Tensor:
+        """(..., T, d) -> (..., blocks, width, d): all that each block sees. Zeros lie outside."""
+        blocks = to_blocks(x, self.size)
+        if not self.before:
+            return blocks
+        count, padded = blocks.size(-3), pad(blocks, (0, 0, 0, 0, self.before, self.after))
+        shifts = range(self.before + 1 + self.after)
+        return torch.cat([padded.narrow(-3, shift, count) for shift in shifts], dim=-2)
+
+    def distances(self, device: torch.device) -> Tensor:
+        """(size, width): how far each query of a block lies after each key that it sees."""
+        keys = torch.arange(-self.before * self.size, (1 + self.after) * self.size, device=device)
+        return torch.arange(self.size, device=device).unsqueeze(1) - keys
+
+
+def real_positions(x: Tensor, mask: Tensor | None) -> Tensor:
+    """(B or 1, 1, T, 1): a padding mask laid out like keys, so that it can be cut as they are."""
+    return x.new_ones(1, 1, x.size(1), 1, dtype=torch.bool) if mask is None else mask.mT
+
+
+def hide(scores: Tensor, allowed: Tensor) -> Tensor:
+    """Not with -inf: a padded query may have no key at all, and its NaN would spread."""
+    return scores.masked_fill(~allowed, torch.finfo(scores.dtype).min)

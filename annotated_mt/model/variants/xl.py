@@ -1,0 +1,74 @@
+"""Transformer-XL (Dai et al., 2019): segments with a memory, and relative positions.
+
+A segment attends to itself and to the layer's inputs for the segments before, which are a
+memory: gradients do not flow back into them. Each layer so reaches further back. Scores
+depend on the distance i - j, through its sinusoid R and two learned vectors u and v:
+
+    score(i, j) = ((q_i + u) . k_j + (q_i + v) . W_R R[i - j]) / sqrt(d_k)
+
+The paper runs one segment at a time. A layer's memory comes from the layer below, so we
+can run all segments of a layer at once, with the same result. The paper has no encoder:
+ours also remembers the segments that follow. `model.positions = "none"` takes the absolute
+positions out of the embeddings, as the paper does.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from annotated_mt.model.attention import KeysValues, SelfAttention
+from annotated_mt.model.dropout import dropout
+from annotated_mt.model.positions import sinusoids
+from annotated_mt.model.variants.blocks import Band, from_blocks, hide, real_positions
+
+
+class XLAttention(SelfAttention):
+    def __init__(self, *shape: Any, segment: int, memory: int, **role: Any) -> None:
+        super().__init__(*shape, **role)
+        self.segment, self.memory = segment, memory
+        self.d_model, width = self.w_q.in_features, self.heads * self.d_k
+        self.w_r = nn.Linear(self.d_model, width, bias=False)
+        self.content_bias = nn.Parameter(torch.zeros(width))  # u
+        self.position_bias = nn.Parameter(torch.zeros(width))  # v
+
+    def forward(
+        self, x: Tensor, mask: Tensor | None, past: KeysValues | None = None
+    ) -> tuple[Tensor, KeysValues]:
+        q, k, v = self.project(x, past)
+        seen = KeysValues(k, v, x.size(1)).after(past)
+        if past is None:
+            return self.join_heads(self.in_segments(x, q, k, v, real_positions(x, mask))), seen
+        queries = enumerate(q.split(1, dim=2), start=past.length)
+        return self.join_heads(torch.cat([self.one(*each, seen) for each in queries], dim=2)), seen
+
+    def in_segments(self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, real: Tensor) -> Tensor:
+        band = Band.of(x.size(1), self.segment, self.memory, self.causal)
+        keys, values = band.keys(k), band.keys(v)  # (B, H, segments, width, d_k)
+        distances, allowed = band.distances(x.device), band.keys(real).mT
+        if band.before and x.requires_grad:
+            in_own_segment = ((distances[0] <= 0) & (distances[0] > -band.size)).unsqueeze(1)
+            k, v = (self.split_heads(w(x.detach())) for w in (self.w_k, self.w_v))
+            keys = keys.where(in_own_segment, band.keys(k))
+            values = values.where(in_own_segment, band.keys(v))
+        scores = self.scores(band.queries(q), keys, band.before * band.size)
+        weights = hide(scores, allowed & (distances >= 0) if self.causal else allowed).softmax(-1)
+        return from_blocks(dropout(weights, self.p) @ values, x.size(1))
+
+    def one(self, position: int, q: Tensor, seen: KeysValues) -> Tensor:
+        first = max(0, position // self.segment - self.memory) * self.segment
+        keys, values = (each[:, :, first : position + 1] for each in seen.filled())
+        scores = self.scores(q.unsqueeze(2), keys.unsqueeze(2), position - first).squeeze(2)
+        return dropout(scores.softmax(dim=-1), self.p) @ values
+
+    def scores(self, q: Tensor, k: Tensor, offset: int) -> Tensor:
+        """For (B, H, segments, ., d_k) queries and keys. The first query is `offset` after the
+        first key. Each distance is projected once, and each pair then looks its own up."""
+        queries, keys, device = q.size(3), k.size(3), q.device
+        distances = torch.arange(offset - keys + 1, offset + queries, device=device)
+        r = self.split_heads(self.w_r(sinusoids(distances, self.d_model).unsqueeze(0)))[0]
+        u, v = (b.view(self.heads, 1, 1, -1) for b in (self.content_bias, self.position_bias))
+        by_distance = torch.einsum("bhsqd,hnd->bhsqn", q + v, r)
+        i, j = torch.arange(queries, device=device), torch.arange(keys, device=device)
+        lookup = (i.unsqueeze(1) - j + keys - 1).expand(*q.shape[:3], -1, -1)
+        return ((q + u) @ k.mT + by_distance.gather(-1, lookup)) * self.d_k**-0.5
