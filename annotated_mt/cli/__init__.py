@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from annotated_mt.cli import data, eval, export, score, train, translate
+from annotated_mt.cli import data, eval, export, inspect, score, train, translate
 from annotated_mt.cli.terminal import terminal
 from annotated_mt.errors import InputError, Interrupted, RunError
 from annotated_mt.files import discard, unfinished
@@ -27,6 +27,7 @@ app.command("translate")(translate.command)
 app.command("eval")(eval.command)
 app.command("score")(score.command)
 app.command("data")(data.command)
+app.command("inspect")(inspect.command)
 app.command("export")(export.command)
 
 

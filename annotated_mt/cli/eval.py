@@ -6,6 +6,7 @@ from typer import Argument, Option
 from annotated_mt.cli import options
 from annotated_mt.cli.terminal import json_line, printable, terminal
 from annotated_mt.errors import InputError
+from annotated_mt.files import check_output, write_lines
 
 Files = list[Path] | None
 
@@ -15,6 +16,9 @@ def command(
     test: Annotated[str | None, Option(metavar="DATA", help="Pairs to score MODEL on.")] = None,
     hyp: Annotated[Files, Option(metavar="FILE", help="Translations. May be repeated.")] = None,
     ref: Annotated[Files, Option(metavar="FILE", help="References. May be repeated.")] = None,
+    source: Annotated[
+        Path | None, Option(metavar="FILE", help="What --hyp translates, for the page.")
+    ] = None,
     tgt: options.Tgt = None,
     beam: options.Beam = None,
     split: options.Split = "never",
@@ -22,73 +26,88 @@ def command(
     tokenize: Annotated[
         str, Option(metavar="NAME", help="sacreBLEU's tokeniser. By default, the language's own.")
     ] = "",
+    ter: Annotated[bool, Option("--ter", help="Add the translation edit rate.")] = False,
+    rouge: Annotated[bool, Option("--rouge", help="Add ROUGE, for summaries.")] = False,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Keep MODEL's translations.")
     ] = None,
     as_json: options.Json = False,
+    html: options.Html = None,
     device: options.Device = None,
     precision: options.Precision = "auto",
     encoding: options.Encoding = None,
     columns: options.Columns = None,
     assignments: options.Assignments = None,
 ) -> None:
-    """Score a model, or files of translations, with sacreBLEU's BLEU and chrF.
+    """Score models, or files of translations, with sacreBLEU, and compare each with the first.
 
     \b
     amt eval MODEL --test DATA
     amt eval --hyp FILE --ref FILE --tgt de
     """
-    from annotated_mt.evaluation.evaluate import evaluate, evaluate_files
+    from annotated_mt.evaluation.evaluate import judge, read_outputs, translate_test
     from annotated_mt.evaluation.scores import Scorer
 
-    if models and test and not (hyp or ref):
+    if output and html and output.resolve() == html.resolve():
+        raise InputError(f"--output and --html are both {html}. Name two files.")
+    if models and test and not (hyp or ref or source):
         if output and len(models) > 1:
             raise InputError("--output keeps one model's translations. Give one MODEL.")
         data = options.data_keys(assignments, tgt=tgt, encoding=encoding, columns=columns)
+        planned = [path for path in (output, html) if path]
+        for path in planned:
+            check_output(path, options.files_of(models))
 
         from annotated_mt.decoding.translator import Translator
 
-        translators = [
-            Translator.load(
-                model, engine=engine, device=device or "auto", precision=precision, report=terminal
-            )
-            for model in models
-        ]
-        scores = [
-            evaluate(
-                t,
-                test,
-                beam=beam,
-                split=split,
-                tokenize=tokenize,
-                output=output,
-                data=data,
-                report=terminal,
-            )
-            for t in translators
-        ]
+        loading: Any = {"engine": engine, "device": device or "auto", "precision": precision}
+        named = [(str(each), Translator.load(each, **loading, report=terminal)) for each in models]
+        language = named[0][1].tgt
+        scorer = Scorer(language, tokenize, ter=ter, rouge=rouge)
+        outputs = translate_test(named, test, beam, split or "never", data, planned, terminal)
+        if output:
+            write_lines(output, outputs.systems[0].lines)
     elif hyp and ref and not (models or test or output or beam):
         if not (tgt or tokenize):
             raise InputError(
                 "BLEU depends on the language. Give it, as in --tgt de, or --tokenize."
             )
-        scores = evaluate_files(hyp, ref, Scorer(tgt or "", tokenize), encoding or "", terminal)
+        if html:
+            check_output(html, [*hyp, *ref, *([source] if source else [])])
+        scorer = Scorer(tgt or "", tokenize, ter=ter, rouge=rouge)
+        outputs = read_outputs(hyp, ref, source, encoding or "", terminal)
     else:
         raise InputError(
-            "Score either a model or files. --beam and --output go only with a model.\n"
+            "Score either a model or files. --beam and --output go only with a model, and "
+            "--source only with files.\n"
             "  amt eval MODEL --test DATA\n  amt eval --hyp FILE --ref FILE --tgt de"
         )
-    named = zip(models or hyp or [], scores, strict=True)
-    systems = [{"name": str(name), **score} for name, score in named]
-    print(json_line({"systems": systems}) if as_json else table(systems))
+    scores, warnings = judge(outputs, scorer, terminal)
+    names = [system.name for system in outputs.systems]
+    systems = [{"name": name, **own} for name, own in zip(names, scores, strict=True)]
+    print(json_line({"systems": systems}) if as_json else table(names, scores))
+    if html:
+        from annotated_mt.report.eval_page import write_eval_page
+
+        write_eval_page(html, outputs, scores, warnings, scorer)
+        terminal.say(f"Wrote {html}.")
 
 
-def table(systems: list[dict[str, Any]]) -> str:
-    lines = ["  BLEU    chrF  system"]
-    for system in systems:
-        bleu, chrf = system["bleu"]["score"], system["chrf"]["score"]
-        lines.append(f"{bleu:6.2f}  {chrf:6.2f}  {printable(system['name'])}")
-    for label, metric in (("BLEU", "bleu"), ("chrF", "chrf")):
-        signatures = dict.fromkeys(system[metric]["signature"] for system in systems)
-        lines += [f"{label}: {signature}" for signature in signatures]
-    return "\n".join(lines)
+def table(names: list[str], scores: list[dict[str, dict[str, Any]]]) -> str:
+    from annotated_mt.evaluation.scores import LABELS
+
+    def cell(result: dict[str, Any]) -> str:
+        text = f"{result['score']:5.2f}" + (f" ± {result['ci']:.2f}" if "ci" in result else "")
+        if "p_value" in result:
+            text += f"  p = {result['p_value']:.3f}{'*' * (result['p_value'] < 0.05)}"
+        return text
+
+    rows = [[*(LABELS[metric] for metric in scores[0]), "System"]]
+    rows += [[*map(cell, own.values()), name] for name, own in zip(names, scores, strict=True)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines += ["", "± is a 95% confidence interval."]
+    if len(names) > 1:
+        lines[-1] += " * differs from the first system, at p < 0.05."
+    lines += [f"{LABELS[metric]}: {result['signature']}" for metric, result in scores[0].items()]
+    return printable("\n".join(lines))

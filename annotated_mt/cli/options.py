@@ -25,7 +25,7 @@ Engine = Annotated[
     options.EngineName, Option(help="auto is torch, except for a CTranslate2 export.")
 ]
 Split = Annotated[
-    options.Split,
+    options.Split | None,
     Option(help="Split lines into sentences. auto splits those that are long for the model."),
 ]
 BatchTokens = Annotated[int | None, Option(min=1, metavar="N", help="Tokens in a batch.")]
@@ -43,6 +43,14 @@ Assignments = Annotated[
     list[str] | None, Option("--set", metavar="SECTION.KEY=VALUE", help="Set a config key.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Html = Annotated[Path | None, Option(metavar="FILE", help="Also write a page for a browser.")]
+
+
+def files_of(models: list[Path]) -> list[Path]:
+    """What an output must not replace in these run or model folders."""
+    ours = {".json", ".jsonl", ".toml", ".model", ".safetensors", ".bin"}
+    inside = (path for model in models for depth in ("*", "*/*") for path in model.glob(depth))
+    return [path for path in inside if path.suffix in ours]
 
 
 def overrides(assignments: list[str] | None, **sections: dict[str, Any]) -> Settings:

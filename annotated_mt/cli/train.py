@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +15,10 @@ def command(
     out: Annotated[Path, Option(metavar="RUN", help="The folder for the model and the logs.")],
     config: Annotated[
         Text,
-        Argument(metavar="CONFIG", help="A TOML file, or demo, multi30k, paper-base, paper-big."),
+        Argument(
+            metavar="CONFIG",
+            help="A TOML file, or demo, multi30k, paper-base, paper-big, summarize.",
+        ),
     ] = None,
     src: options.Src = None,
     tgt: options.Tgt = None,
@@ -29,6 +33,9 @@ def command(
     steps: Annotated[int | None, Option(min=1, metavar="N", help="The budget in updates.")] = None,
     epochs: Annotated[int | None, Option(min=1, metavar="N", help="The budget in epochs.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="The random seed.")] = None,
+    init: Annotated[
+        Text, Option(metavar="MODEL", help="Fine-tune: start from this model's weights.")
+    ] = None,
     device: options.Device = None,
     encoding: options.Encoding = None,
     columns: options.Columns = None,
@@ -42,16 +49,19 @@ def command(
     With no budget, training stops when validation stops improving.
     """
     data = {"src": src, "tgt": tgt, "train": train, "valid": valid, "test": test}
+    budget = {"time": time, "steps": steps, "epochs": epochs}
     settings = options.overrides(
         assignments,
         data=data | {"encoding": encoding, "columns": columns},
-        training={"time": time, "steps": steps, "epochs": epochs, "seed": seed, "device": device},
+        training=budget | {"seed": seed, "init": init, "device": device},
     )
     make_config(gather(config, settings))  # A slip in the settings should not wait for torch.
 
     from annotated_mt.training.train import train as run
 
     summary = run(config, out=out, settings=settings, report=terminal)
+    if os.environ.get("RANK", "0") != "0" and os.environ.get("WORLD_SIZE", "1") != "1":
+        return  # Under torchrun, the first process speaks for all.
     best = summary["best"]
     print(
         f"Trained for {summary['steps']:,} steps ({summary['epochs']:.1f} epochs, "
@@ -59,6 +69,8 @@ def command(
         f"{', until validation stopped improving' * (summary['stopped_by'] == 'patience')}."
     )
     print(f"Validation BLEU {best['valid_bleu']:.2f} (greedy), at step {best['step']:,}.")
+    if before := summary.get("before"):
+        print(f"Before fine-tuning, it was {before['valid_bleu']:.2f}.")
     if scores := summary.get("test"):
         print(f"Test BLEU {scores['bleu']['score']:.2f}, chrF {scores['chrf']['score']:.2f}.")
     print(printable(f"The model is in {out / 'model'}."))

@@ -35,7 +35,7 @@ def command(
         int, Option(metavar="N", help="Draw N samples, and give the most typical by chrF.")
     ] = 0,
     no_repeat: Annotated[int, Option(metavar="N", help="Never repeat a run of N pieces.")] = 0,
-    split: options.Split = "auto",
+    split: options.Split = None,
     batch_tokens: options.BatchTokens = None,
     engine: options.Engine = "auto",
     device: options.Device = None,
@@ -49,7 +49,7 @@ def command(
     if nbest > 1 and format == "text":
         raise InputError("Plain text has one line for each input. For --nbest, add --format jsonl.")
     if output:
-        check_output(output, [input or Path("/dev/stdin")])
+        check_output(output, [input or Path("/dev/stdin"), *options.files_of(models)])
     lines, total = input_windows(input, encoding or "")
 
     from annotated_mt.decoding.splitting import Hypothesis

@@ -1,20 +1,45 @@
-"""Scoring a model on a test set, or files of translations against files of references."""
+"""Scoring models on a test set, or files of translations against files of references."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from annotated_mt.data.corpus import open_corpus
 from annotated_mt.data.formats.aligned import zip_lines
 from annotated_mt.decoding.options import Split
 from annotated_mt.errors import InputError
+from annotated_mt.evaluation.checks import doubts
 from annotated_mt.evaluation.scores import Scorer
-from annotated_mt.events import Report, warnings_only
+from annotated_mt.evaluation.significance import compare
+from annotated_mt.events import Note, Report, Warn, plural, warnings_only
 from annotated_mt.files import check_output, write_lines
 from annotated_mt.settings import data_config
 
 if TYPE_CHECKING:
     from annotated_mt.decoding.translator import Translator
+
+Scores = dict[str, dict[str, Any]]  # By metric.
+
+
+class Text(NamedTuple):
+    name: str
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What several systems made of one test set."""
+
+    systems: list[Text]
+    references: list[Text]
+    sources: Sequence[str] | None = None
+
+    def reference_sets(self) -> list[Sequence[str | None]]:
+        """A blank line is a missing reference, unless it is blank in all the sets."""
+        rows = zip(*(text.lines for text in self.references), strict=True)
+        filled = ([line or None for line in row] if any(row) else row for row in rows)
+        return list(zip(*filled, strict=True))
 
 
 def evaluate(
@@ -24,10 +49,12 @@ def evaluate(
     beam: int | None = None,
     split: Split = "never",
     tokenize: str = "",
+    ter: bool = False,
+    rouge: bool = False,
     output: str | Path | None = None,
     data: dict[str, Any] | None = None,
     report: Report = warnings_only,
-) -> dict[str, dict[str, Any]]:
+) -> Scores:
     """Translate the DATA `test`, and return its `bleu` and `chrf`, each a score and a signature.
 
     `output` keeps the translations. `data` holds keys of the config's `[data]`, such as `encoding`.
@@ -36,31 +63,73 @@ def evaluate(
 
     if not isinstance(model, Translator):
         model = Translator.load(model, report=report)
-    scorer = Scorer(model.tgt, tokenize)
-    corpus = open_corpus(
-        str(test), data_config({"src": model.src, "tgt": model.tgt} | (data or {}))
-    )
+    scorer = Scorer(model.tgt, tokenize, ter=ter, rouge=rouge)
+    planned = [Path(output)] if output else []
+    outputs = translate_test([("The output", model)], test, beam, split, data, planned, report)
     if output:
-        check_output(Path(output), corpus.files)
+        write_lines(Path(output), outputs.systems[0].lines)
+    return judge(outputs, scorer, report)[0][0]
+
+
+def translate_test(
+    models: "Sequence[tuple[str, Translator]]",
+    test: str | Path,
+    beam: int | None,
+    split: Split,
+    data: dict[str, Any] | None,
+    planned: Sequence[Path],
+    report: Report,
+) -> Outputs:
+    """`planned` has the files that will be written afterwards, which are checked first."""
+    first_name, first = models[0]
+    for name, model in models:
+        if (model.src, model.tgt) != (first.src, first.tgt):
+            raise InputError(
+                f"{name} translates {model.src} to {model.tgt}, but {first_name} {first.src} to "
+                f"{first.tgt}. Compare models of one language pair."
+            )
+    keys = {"src": first.src, "tgt": first.tgt} | (data or {})
+    corpus = open_corpus(str(test), data_config(keys))
+    for path in planned:
+        check_output(path, corpus.files)
     pairs = corpus.read_whole(report)
-    translations = model.translate(
-        [pair.source for pair in pairs], beam, split=split, report=report
-    )
-    if output:
-        write_lines(Path(output), translations)
-    return scorer.score(translations, [[pair.target for pair in pairs]])
+    sources = [pair.source for pair in pairs]
+    systems = [
+        Text(name, model.translate(sources, beam, split=split, report=report))
+        for name, model in models
+    ]
+    return Outputs(systems, [Text(str(test), [pair.target for pair in pairs])], sources)
 
 
-def evaluate_files(
+def read_outputs(
     hypotheses: Sequence[Path],
     references: Sequence[Path],
-    scorer: Scorer,
+    source: Path | None,
     encoding: str,
     report: Report,
-) -> list[dict[str, dict[str, Any]]]:
-    """The scores of each file of hypotheses."""
-    columns = list(zip(*zip_lines([*hypotheses, *references], encoding, report), strict=True))
+) -> Outputs:
+    paths = [*hypotheses, *references, *([source] if source else [])]
+    columns = list(zip(*zip_lines(paths, encoding, report), strict=True))
     if not columns:
         raise InputError(f"{references[0]} holds no text. Check that it is the right file.")
-    systems, reference_sets = columns[: len(hypotheses)], columns[len(hypotheses) :]
-    return [scorer.score(system, reference_sets) for system in systems]
+    texts = [Text(str(path), lines) for path, lines in zip(paths, columns, strict=True)]
+    outputs = Outputs(texts[: len(hypotheses)], texts[len(hypotheses) :][: len(references)])
+    if not any(any(text.lines) for text in outputs.references):
+        raise InputError(f"{references[0]} holds no text. Check that it is the right file.")
+    return replace(outputs, sources=columns[-1]) if source else outputs
+
+
+def judge(outputs: Outputs, scorer: Scorer, report: Report) -> tuple[list[Scores], list[str]]:
+    """Each system's scores, and the reasons to doubt them, which are also reported."""
+    texts = [*outputs.references, *outputs.systems]
+    warnings = list(dict.fromkeys(doubts(texts, len(outputs.references), scorer.tokenizer)))
+    for warning in warnings:
+        report(Warn(warning))
+    references = outputs.reference_sets()
+    if missing := sum(lines.count(None) for lines in references):
+        report(Note(f"{plural(missing, 'blank line')} of the references count as missing."))
+    scores = compare([system.lines for system in outputs.systems], references, scorer, report)
+    if scorer.rouge:
+        for own, system in zip(scores, outputs.systems, strict=True):
+            own |= scorer.rouge.score(system.lines, references)
+    return scores, warnings

@@ -1,21 +1,33 @@
-"""BLEU and chrF, by sacreBLEU, with the tokeniser that suits the language."""
+"""BLEU, chrF and TER, by sacreBLEU, with the tokeniser that suits the language."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.metrics import BLEU, CHRF, TER
+from sacrebleu.metrics.base import Metric
 
 from annotated_mt.errors import InputError
+from annotated_mt.evaluation.rouge import Rouge
 from annotated_mt.events import Report, Warn
 from annotated_mt.languages import language_code
 
 TOKENIZERS = {"zh": "zh", "yue": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
 # Written without spaces, and with no word tokeniser in sacreBLEU.
 TOKENIZERS |= dict.fromkeys(["th", "lo", "km", "my", "bo"], "char")
+LABELS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER"}
+LABELS |= {"rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeL": "ROUGE-L"}
 
 
 class Scorer:
-    def __init__(self, language: str, tokenize: str = "", fallback: Report | None = None) -> None:
+    def __init__(
+        self,
+        language: str,
+        tokenize: str = "",
+        fallback: Report | None = None,
+        *,
+        ter: bool = False,
+        rouge: bool = False,
+    ) -> None:
         """With a `fallback` to warn through, a missing extra means BLEU on characters."""
         name = tokenize or TOKENIZERS.get(language_code(language), "13a")
         if name not in BLEU.TOKENIZERS:
@@ -31,18 +43,29 @@ class Scorer:
             if not fallback:
                 raise InputError(f"{missing} Or score characters, with --tokenize char.") from error
             fallback(Warn(f"{missing} Until then, BLEU is counted on characters."))
-            self.bleu = BLEU(tokenize="char", force=True)
+            self.bleu, name = BLEU(tokenize="char", force=True), "char"
+        self.tokenizer = name
+        self.metrics: dict[str, Metric] = {"bleu": self.bleu, "chrf": CHRF()}
+        if ter:  # By default it splits only at spaces, so a Chinese sentence would be one word.
+            unspaced = name in ("zh", "ja-mecab")
+            self.metrics["ter"] = TER(normalized=unspaced, asian_support=unspaced)
+        self.rouge = Rouge() if rouge else None
 
     def score(
         self, hypotheses: Sequence[str], references: Sequence[Sequence[str]]
     ) -> dict[str, dict[str, Any]]:
         """`references` has one whole list for each set of references."""
-        if any(len(reference) != len(hypotheses) for reference in references):
-            raise ValueError("Each set of references needs one line for each hypothesis.")
+        check_lengths(hypotheses, references)
         return {
             name: {
                 "score": metric.corpus_score(hypotheses, references).score,
                 "signature": str(metric.get_signature()),
             }
-            for name, metric in (("bleu", self.bleu), ("chrf", CHRF()))
+            for name, metric in self.metrics.items()
         }
+
+
+def check_lengths(hypotheses: Sequence[str], references: Sequence[Sequence[str | None]]) -> None:
+    """sacreBLEU would score as many lines as the shortest has, and say nothing."""
+    if any(len(reference) != len(hypotheses) for reference in references):
+        raise ValueError("Each set of references needs one line for each hypothesis.")

@@ -1,0 +1,93 @@
+"""Reasons to distrust a score: tokenised text, the wrong tokeniser, and lines out of step."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import regex
+
+from annotated_mt.data.alignment import SHIFTS
+from annotated_mt.evaluation.words import words_of
+
+TOKENISED = regex.compile(r"\w \.$|\w , \w|&(apos|quot);")
+SUBWORDS = regex.compile("\\w@@ |\u2581\\w")
+# For each script without spaces between its words: its letters, and the tokenisers that suit it.
+UNSPACED = {
+    "Japanese": (r"[\p{Hiragana}\p{Katakana}]", ["ja-mecab", "char"]),
+    "Chinese": (r"\p{Han}", ["zh", "char", "ja-mecab"]),
+    "a script without spaces": (r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]", ["char"]),
+}
+SAMPLE = 2000
+
+
+def doubts(
+    texts: Sequence[tuple[str, Sequence[str]]], references: int, tokenizer: str
+) -> Iterator[str]:
+    """`texts` has the name and lines of each set of references, and then of each system."""
+    for name, lines in texts:
+        yield from looks_tokenised(name, lines, tokenizer)
+    yield from wrong_tokenizer(texts[0][1], tokenizer)
+    first, wanted = texts[0][0], [set(words_of(line.casefold())) for line in texts[0][1]]
+    for index, (name, lines) in enumerate(texts[1:], start=1):
+        if found := find_shift([set(words_of(line.casefold())) for line in lines], wanted):
+            line, shift = found
+            what = "references" if index < references else "translations"
+            yield (
+                f"{name} seems out of step with {first} from near line {line + 1:,}: that line "
+                f"matches line {line + shift + 1:,} there. Look for a missing or split line in "
+                f"the {what}."
+            )
+
+
+def looks_tokenised(name: str, lines: Sequence[str], tokenizer: str) -> Iterator[str]:
+    sample = lines[:: 1 + len(lines) // SAMPLE]
+    if sum(bool(SUBWORDS.search(line)) for line in sample) > 0.2 * len(sample):
+        yield f"{name} still holds subword marks (@@ or \u2581). Join the pieces before scoring."
+    elif tokenizer != "none" and sum(bool(TOKENISED.search(x)) for x in sample) > 0.3 * len(sample):
+        yield (
+            f"{name} looks tokenised, so its BLEU can't be compared with others'. Detokenise it, "
+            "or use --tokenize none if the published scores are on tokenised text."
+        )
+
+
+def wrong_tokenizer(lines: Sequence[str], tokenizer: str) -> Iterator[str]:
+    text = " ".join(lines[:: 1 + len(lines) // SAMPLE])
+    letters = len(regex.findall(r"\p{L}", text))
+    if tokenizer.startswith(("flores", "sp")) or not letters:  # Subwords suit any script.
+        return
+    for script, (pattern, suited) in UNSPACED.items():
+        if len(regex.findall(pattern, text)) > 0.15 * letters:
+            already_split = tokenizer == "none" and text.count(" ") > 0.2 * letters
+            if tokenizer not in suited and not already_split:
+                yield (
+                    f"The references look like {script}, which the {tokenizer} tokeniser does not "
+                    f"split into words, so BLEU means little. Use --tokenize {suited[0]}."
+                )
+            return
+    own = {"zh": r"\p{Han}", "ja-mecab": r"\p{Han}", "ko-mecab": r"\p{Hangul}"}.get(tokenizer)
+    if own and not regex.search(own, text):
+        yield (
+            f"The {tokenizer} tokeniser is for another language than the references'. Check "
+            "--tgt, or use --tokenize 13a."
+        )
+
+
+def find_shift(ours: list[set[str]], theirs: list[set[str]]) -> tuple[int, int] | None:
+    """The first line of a stretch that shares more words with lines some way off than with its
+    own, and how far off."""
+
+    def overlap(shift: int) -> np.ndarray:
+        shares = np.zeros(len(ours))
+        for line in range(max(0, -shift), min(len(ours), len(theirs) - shift)):
+            a, b = ours[line], theirs[line + shift]
+            shares[line] = 2 * len(a & b) / max(len(a) + len(b), 6)
+        return shares
+
+    aligned, found = overlap(0), []
+    for shift in SHIFTS:
+        # Unrelated lines share some words too, so a line must do clearly better to count.
+        evidence = np.concatenate([[0], np.cumsum(overlap(shift) - aligned - 0.15)])
+        gains = evidence - np.minimum.accumulate(evidence)
+        if gains.max() > 2:
+            end = int((gains > 2).argmax())
+            found.append((end, int(evidence[:end].argmin()), shift))
+    return min(found)[1:] if found else None

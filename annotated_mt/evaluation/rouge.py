@@ -1,0 +1,39 @@
+"""ROUGE (Lin, 2004), for summaries, by Google's `rouge-score`."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from types import SimpleNamespace
+from typing import Any
+
+from annotated_mt.errors import InputError
+from annotated_mt.evaluation.words import words_of
+
+KINDS = ("rouge1", "rouge2", "rougeL")
+
+
+class Rouge:
+    def __init__(self) -> None:
+        try:
+            from rouge_score.rouge_scorer import RougeScorer
+        except ImportError as error:
+            raise InputError(f"ROUGE needs an extra ({error}): pip install rouge-score") from error
+        # Its own tokeniser deletes every letter outside a to z. On ASCII text, ours is the same.
+        tokenizer = SimpleNamespace(tokenize=lambda text: words_of(text.lower()))
+        self.scorer = RougeScorer(KINDS, tokenizer=tokenizer)
+
+    def score(
+        self, outputs: Sequence[str], references: Sequence[Sequence[str | None]]
+    ) -> dict[str, dict[str, Any]]:
+        """The mean F1 of the lines, out of 100. Each line takes its best reference."""
+        lines = [
+            self.scorer.score_multi([text for text in versions if text is not None], output)
+            for output, *versions in zip(outputs, *references, strict=True)
+        ]
+        signature = f"f1|case:lc|tok:unicode|stem:no|rouge-score:{version('rouge-score')}"
+        return {
+            kind: {
+                "score": 100 * sum(line[kind].fmeasure for line in lines) / len(lines),
+                "signature": signature,
+            }
+            for kind in KINDS
+        }

@@ -1,0 +1,123 @@
+"""What is known of a model: from its own folder, and from its run if that is at hand."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from annotated_mt.config import Config
+from annotated_mt.evaluation.scores import LABELS
+from annotated_mt.events import plural
+from annotated_mt.run.folder import RunFolder
+from annotated_mt.run.model_files import WEIGHTS, TranslationModel, find_model, load_model
+from annotated_mt.run.weights import read_tensors
+from annotated_mt.training.diagnoses import diagnose
+
+Rows = dict[str, str]
+PARTS = {
+    "embed": "embeddings",
+    "self_attention": "self-attention",
+    "source_attention": "source attention",
+    "feed_forward": "feed-forward",
+}
+
+
+class Description(NamedTuple):
+    model: TranslationModel | None  # A run has none before its first validation.
+    sections: dict[str, Rows]
+    metrics: list[dict[str, Any]]
+    diagnoses: list[str]
+
+
+def describe(path: Path) -> Description:
+    run = RunFolder(path.resolve().parent if path.resolve().name == "model" else path)
+    plan = run.read_record()
+    if plan and not run.model.exists():
+        model, config = None, plan.config
+    else:
+        model = load_model(path)
+        config = plan.config if plan else model.config
+    metrics, summary = (run.read_metrics(), run.read_summary()) if plan else ([], None)
+    sections = {
+        "Architecture": architecture(config, model),
+        "Parameters": parameters(model) if model else {},
+        "Data": data(config, model),
+        "Scores": scores(path, summary) if model else {},
+        "Run": progress(metrics, summary) if plan else {},
+        "Settings": {
+            name: " ".join(f"{key}={value}" for key, value in section if value not in ("", []))
+            for name, section in config
+            if name != "data"
+        },
+    }
+    found = diagnose(metrics, config, finished=summary is not None)
+    sections = {title: rows for title, rows in sections.items() if rows}
+    return Description(model, sections, metrics, list(found.values()))
+
+
+def architecture(config: Config, model: TranslationModel | None) -> Rows:
+    shape = config.model
+    rows = {
+        "Layers": f"{shape.encoder_layers} in the encoder, {shape.decoder_layers} in the decoder",
+        "Width": f"d_model {shape.d_model}, d_ff {shape.d_ff} with {shape.activation}",
+        "Attention": f"{shape.attention}, {plural(shape.heads, 'head')} of {shape.d_k}",
+        "Positions": shape.positions,
+        "Norm": f"{shape.norm}-norm, {'RMSNorm' if shape.norm_type == 'rms' else 'LayerNorm'}",
+    }
+    if model:
+        source, target = model.tokenizers.sizes
+        rows["Vocabulary"] = f"{source:,} pieces" + (f", and {target:,}" if target else ", joint")
+    return rows
+
+
+def parameters(model: TranslationModel) -> Rows:
+    counts: Counter[str] = Counter()
+    for name, parameter in model.network.named_parameters():
+        stack, *path = name.split(".")
+        part = next((label for key, label in PARTS.items() if key in path), "norms")
+        alone = {"generator": "Generator"} | ({} if part != "embeddings" else {stack: "Embeddings"})
+        counts[alone.get(stack, f"{stack.capitalize()} {part}")] += parameter.numel()
+    total = counts["Total"] = counts.total()
+    return {part: f"{count:,} ({count / total:.0%})" for part, count in counts.items()}
+
+
+def data(config: Config, model: TranslationModel | None) -> Rows:
+    rows = {
+        "Languages": f"{config.data.src} to {config.data.tgt}",
+        "Started from": config.training.init,
+        "Training": ", ".join(config.data.train),
+        "Validation": config.data.valid,
+        "Test": config.data.test,
+    }
+    if model:
+        corpus = model.corpus
+        dropped = [f"{count:,} {why}" for why, count in corpus["dropped"].items() if count]
+        rows["Pairs"] = f"{corpus['pairs']:,} trained on, of {corpus['read']:,} read"
+        rows["Held out"] = f"{corpus['held_out']:,}" if corpus["held_out"] else ""
+        rows["Dropped"] = ", ".join(dropped)
+        rows["Longest source"] = plural(corpus["longest_source"], "piece")
+    return {label: text for label, text in rows.items() if text}
+
+
+def scores(path: Path, summary: dict[str, Any] | None) -> Rows:
+    _, best = read_tensors(find_model(path) / WEIGHTS)
+    rows = {}
+    for label, line in ("Before fine-tuning", (summary or {}).get("before")), ("Validation", best):
+        if line:
+            rows[label] = (
+                f"greedy BLEU {line['valid_bleu']:.2f}, loss {line['valid_loss']:.3f}, "
+                f"at step {line['step']:,}"
+            )
+    if test := (summary or {}).get("test"):
+        rows["Test"] = ", ".join(f"{LABELS[name]} {test[name]['score']:.2f}" for name in test)
+    return rows | {"Signature": best["signature"]}
+
+
+def progress(metrics: list[dict[str, Any]], summary: dict[str, Any] | None) -> Rows:
+    rows = {"State": "finished" if summary else "still training, or stopped"}
+    if metrics:
+        last = metrics[-1]
+        rows["Length"] = (
+            f"{plural(last['step'], 'step')}, {last['epoch']:.1f} epochs, "
+            f"{last['target_tokens']:,} target tokens, {last['seconds']:,.0f} s"
+        )
+    return rows | ({"Device": f"{summary['device']}, {summary['precision']}"} if summary else {})

@@ -1,0 +1,136 @@
+"""Both pages, in a real browser."""
+
+import os
+import shutil
+
+import pytest
+import sacrebleu
+
+from annotated_mt.report.description import describe
+from annotated_mt.report.trace import trace
+from annotated_mt.runtime import choose_runtime
+from tests.support import Events, amt
+
+MARKUP = "</script><img src=x onerror=window.ran=1><script>window.ran=1</script>{{7*7}}$x$"
+ARABIC = "كلب يركض في الحقل"
+QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
+QUIET += "--disable-component-update --disable-sync"
+pytestmark = pytest.mark.xdist_group("browser")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs chromium, as from `apt-get install chromium`")
+    from playwright.sync_api import sync_playwright
+
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # Its sandbox won't start as root.
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(
+            executable_path=program, args=QUIET.split(), chromium_sandbox=not is_root
+        )
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a file. At the end, nothing may have gone wrong, been fetched, or run."""
+    # Without the page's policy to stop it, markup that got through would really run.
+    page, errors, requests = browser.new_page(bypass_csp=True), [], []
+    guarded = browser.new_page()
+    for each in (page, guarded):
+        each.on("console", lambda message: errors.append(message.text))
+        each.on("pageerror", errors.append)
+        each.on("request", lambda request: requests.append(request.url))
+
+    def go(path):
+        for each in (guarded, page):
+            each.goto(path.as_uri())
+        assert guarded.inner_text("body") == page.inner_text("body")
+        return page
+
+    yield go
+    assert errors == []
+    assert requests == [page.url] * 2
+    assert page.evaluate("[window.ran, document.images.length]") == [None, 0]
+    page.close(), guarded.close()
+
+
+def column(page, number):
+    return page.locator(f"#sentences tbody td:nth-child({number})").all_inner_texts()
+
+
+def test_the_eval_page(visit, toy, tmp_path):
+    wanted = [
+        MARKUP,
+        ARABIC,
+        "It costs 12 euros.",
+        *(toy / "train.toy").read_text().splitlines()[:117],
+    ]
+    sources = [f"{MARKUP} {number}" for number in range(120)]
+    worse = [" ".join(line.split()[number % 3 :]) for number, line in enumerate(wanted)]
+    worse[2:6] = ["It costs 13 euros.", "", sources[4], "la di la di la di"]
+    files = {"src": sources, "ref": wanted, "<img src=x>": wanted, "worse": worse}
+    for name, lines in files.items():
+        (tmp_path / name).write_text("\n".join(lines), "utf-8")
+    flags = "--hyp", "<img src=x>", "--hyp", "worse", "--ref", "ref", "--source", "src"
+    amt("eval", *flags, "--tgt", "de", "--html", "page.html", cwd=tmp_path)
+    page = visit(tmp_path / "page.html")
+
+    bleu = sacrebleu.corpus_bleu(worse, [wanted])
+    assert f"{bleu.score:.2f}" in page.inner_text("#scores")
+    assert f"{bleu.precisions[3]:.1f}%\t{bleu.ratio:.3f}\t{bleu.bp:.3f}" in page.inner_text(
+        "#parts"
+    )
+    assert (
+        page.inner_text("#faults").split()[2:]
+        == "Empty 0 1 Copied 0 1 Looping 0 1 Changed numbers 0 1".split()
+    )
+    assert column(page, 1) == [str(line) for line in range(1, 51)]
+    assert MARKUP in column(page, 2)[0]
+    assert page.locator("#sentences tbody tr:nth-child(3) mark").all_inner_texts() == ["13"]
+    assert page.get_by_text(ARABIC).first.evaluate("e => getComputedStyle(e).direction") == "rtl"
+    page.click("#next"), page.click("#next")
+    assert column(page, 1) == [str(line) for line in range(101, 121)]
+
+    chrf = sorted(
+        round(sacrebleu.sentence_chrf(a, [b]).score, 1) for a, b in zip(worse, wanted, strict=True)
+    )
+    page.click("[data-sort='1']")
+    assert [*map(float, column(page, 4))] == chrf[:50]
+    page.click("[data-sort='1']")
+    assert [*map(float, column(page, 4))] == chrf[::-1][:50]
+    page.fill("#search", "EUROS")
+    assert column(page, 1) == ["3"]
+    page.fill("#search", "")
+    page.select_option("#fault", "looping")
+    assert column(page, 1) == ["6"]
+
+
+def test_the_inspect_page(visit, trained, tmp_path):
+    run, text = shutil.copytree(trained, tmp_path / "<img src=x>"), "</script><img src=x> The dog."
+    amt("inspect", run, "--text", text, "--html", tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    traced = trace(
+        describe(run).model, text, choose_runtime("cpu", "fp32", Events(), training=False)
+    )
+
+    def shown():
+        titles = page.eval_on_selector_all("#map td", "cells => cells.map(cell => cell.title)")
+        return [int(title.partition("%")[0]) for title in titles]
+
+    assert page.locator(".curves svg").count() == 4
+    assert text in page.inner_text("body")
+    assert page.locator("#map thead bdi").all_text_contents() == traced.source
+    assert page.locator("#choices tr").count() == 1 + len(traced.choices)
+    for kind, head in ("source", 1), ("source", 0), ("encoder", 1), ("decoder", 1):
+        page.select_option("#kind", kind)
+        page.click(f"[title='Layer 1, head {head + 1}']")
+        assert shown() == pytest.approx(
+            (100 * traced.maps[kind][0, head]).flatten().tolist(), abs=0.51
+        )
+
+    colours = "[getComputedStyle(document.body).color, getComputedStyle(document.querySelector('svg text')).fill]"
+    light = page.evaluate(colours)
+    page.emulate_media(color_scheme="dark")
+    dark = page.evaluate(colours)
+    assert light[0] == light[1] != dark[0] == dark[1]
