@@ -15,3 +15,6 @@ class Interrupted(BaseException):
     def __init__(self, signal_number: int, message: str) -> None:
         super().__init__(message)
         self.signal_number = signal_number
+
+    def __reduce__(self) -> tuple[type, tuple[int, str]]:
+        return Interrupted, (self.signal_number, str(self))

@@ -1,6 +1,7 @@
 """Every decision about hardware: the device, the precision, threads and the allocator."""
 
 import ctypes
+import math
 import platform
 import re
 import shutil
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from numpy.typing import NDArray
 
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn
@@ -35,14 +37,22 @@ class Runtime:
             return torch.autocast("cpu", enabled=False)
         return torch.autocast(self.device.type, self.dtype)
 
+    def send(self, array: NDArray[Any]) -> torch.Tensor:
+        """A GPU copies from pinned memory by itself, so the host need not wait for it."""
+        tensor, on_cuda = torch.from_numpy(array), self.device.type == "cuda"
+        return (tensor.pin_memory() if on_cuda else tensor).to(self.device, non_blocking=on_cuda)
+
+    @property
+    def workers(self) -> int:
+        return min(torch.get_num_threads(), MOST_WORKERS) if self.device.type == "cpu" else 1
+
     @contextmanager
     def parallel_map(self, jobs: int) -> Iterator[Callable[..., Iterator[Any]]]:
         """A `map` that gives each job a share of the CPU's cores.
 
         A decoding step is too small for cores to share well. They do better on a batch each.
         """
-        threads = torch.get_num_threads()
-        workers = min(jobs, threads, MOST_WORKERS) if self.device.type == "cpu" else 1
+        threads, workers = torch.get_num_threads(), min(jobs, self.workers)
         if workers <= 1:
             yield map
             return
@@ -61,7 +71,23 @@ class Runtime:
         if self.device.type == "cpu":
             per_core = 100e9 if self.precision == "bf16" and cpu_has_bf16() else 45e9
             return per_core * min(torch.get_num_threads(), 16) ** 0.8 * 2**0.2
-        return 1e12 if self.device.type == "mps" else 5e12 if self.precision == "fp32" else 20e12
+        if self.device.type != "cuda":
+            return 1e12
+        card = torch.cuda.get_device_properties(self.device)
+        # Data-centre cards have the minor version 0, except that 12.0 is a consumer's.
+        per_unit = {(8, 0): 0.8e12, (9, 0): 1.5e12, (10, 0): 2.5e12}.get((card.major, card.minor))
+        per_unit = 0.06e12 if self.precision == "fp32" else per_unit or 0.3e12
+        return per_unit * card.multi_processor_count
+
+    def nominal_step_seconds(self, layers: int) -> float:
+        """A GPU finishes a small batch sooner than Python can ask for the next. Also a guess."""
+        return 0.0 if self.device.type == "cpu" else 0.008 + 0.003 * layers
+
+    def memory(self) -> float:
+        """The bytes that a GPU has. We don't plan by a CPU's, since its batches are small."""
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_properties(self.device).total_memory
+        return torch.mps.recommended_max_memory() if self.device.type == "mps" else math.inf
 
     def __str__(self) -> str:
         if self.device.type == "cuda":
@@ -70,8 +96,16 @@ class Runtime:
         return f"{self.device}{threads}, {self.precision}"
 
 
-def choose_runtime(device: str, precision: str, report: Report, *, training: bool) -> Runtime:
+def choose_runtime(
+    device: str, precision: str, report: Report, *, training: bool, process: int | None = None
+) -> Runtime:
+    """`process` is our number on this node, if there are several processes."""
     chosen = choose_device(device, report)
+    if process is not None and chosen.type != "cpu":
+        chosen = own_gpu(device, chosen, process)
+    if chosen.type == "cuda":
+        # cuDNN's attention plans anew for each shape, and nearly every batch has a new one.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     if precision == "auto":
         # On the CPU we translate in fp32: with less, a result would depend on its batch.
         precision = best_precision(chosen) if training or chosen.type != "cpu" else "fp32"
@@ -101,6 +135,20 @@ def choose_device(name: str, report: Report) -> torch.device:
         if (device.index or 0) >= (count := torch.cuda.device_count()):
             raise InputError(f"There is no {name}. Use one from cuda:0 to cuda:{count - 1}.")
     return device
+
+
+def own_gpu(name: str, device: torch.device, process: int) -> torch.device:
+    if device.type != "cuda" or ":" in name:
+        raise InputError(
+            f"Several processes can't share {device}. Use --device cuda or --device cpu, and "
+            "choose the GPUs with CUDA_VISIBLE_DEVICES."
+        )
+    if process >= (count := torch.cuda.device_count()):
+        raise InputError(
+            f"This node has no GPU for process {process}. Use --nproc-per-node {count}."
+        )
+    torch.cuda.set_device(process)
+    return torch.device("cuda", process)
 
 
 def why_no_cuda() -> str:

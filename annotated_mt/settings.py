@@ -138,11 +138,26 @@ def check_shape(model: ModelConfig) -> None:
             f"model.d_model is {model.d_model}, but positions come in pairs of a sine and a "
             "cosine. Choose an even number that model.heads divides."
         )
-    if model.d_model % model.heads:
+    if model.d_model % model.heads and not model.head_size:
         fitting = [str(n) for n in range(1, 33) if model.d_model % n == 0]
         raise InputError(
             f"model.heads ({model.heads}) must divide model.d_model ({model.d_model}). "
-            f"Set model.heads to one of {', '.join(fitting)}, or change model.d_model."
+            f"Set model.heads to one of {', '.join(fitting)}, or set model.head_size."
+        )
+    if model.positions == "rotary" and model.d_k % 2:
+        raise InputError(
+            f"Rotary positions turn pairs of values, but a head has {model.d_k}. Set "
+            "model.head_size to an even number."
+        )
+    if model.positions == "rotary" and model.attention == "xl":
+        raise InputError(
+            "model.attention = xl has relative positions of its own. Set model.positions to "
+            "sinusoidal, learned or none."
+        )
+    if model.attention_dropout and model.attention in ("linear", "performer"):
+        raise InputError(
+            f"model.attention = {model.attention} never forms the weights that "
+            "model.attention_dropout would drop. Set that to 0."
         )
 
 

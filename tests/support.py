@@ -1,18 +1,22 @@
 """What several test files need."""
 
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
+from annotated_mt import Interrupted, train
 from annotated_mt.config import DataConfig, ModelConfig
 from annotated_mt.data.batching import Batch
 from annotated_mt.data.corpus import open_corpus
-from annotated_mt.events import Note, Warn
+from annotated_mt.events import Note, Progress, Warn
 from annotated_mt.model.build import build_model
+from annotated_mt.run.checkpoints import Checkpoints
 
 ROOT = Path(__file__).parent.parent
 AMT = [sys.executable, "-m", "annotated_mt"]
@@ -31,6 +35,24 @@ TINY = {
     "training.device": "cpu",
     "training.precision": "fp32",
     "validation.every": 10,
+}
+# The windows are small, so that short sentences cross their edges.
+VARIANTS = {
+    "softmax": {},
+    "post-norm": {"norm": "post"},
+    "rms": {"norm_type": "rms"},
+    "embedding norm": {"embedding_norm": True},
+    "learned": {"positions": "learned", "learned_positions": 9},
+    "rotary": {"positions": "rotary"},
+    "gelu": {"activation": "gelu"},
+    "swiglu": {"activation": "swiglu"},
+    "head size": {"heads": 3, "head_size": 10},
+    "linear": {"attention": "linear"},
+    "performer": {"attention": "performer"},
+    "sparse": {"attention": "sparse", "window": 3},
+    "lsh": {"attention": "lsh", "window": 2},
+    "xl": {"attention": "xl", "window": 3},
+    "mixed": {"attention": "lsh", "positions": "rotary", "head_size": 6, "norm_type": "rms"},
 }
 
 
@@ -85,6 +107,17 @@ class Events(list):
     @property
     def notes(self):
         return "\n".join(event.text for event in self if isinstance(event, Note))
+
+
+def stop_at(step, run, settings, number=signal.SIGTERM):
+    def report(event):
+        if isinstance(event, Progress) and event.detail.partition(",")[0] == f"step {step}":
+            signal.raise_signal(number)
+
+    with pytest.raises(Interrupted) as stop:
+        train(out=run, settings=settings, report=report)
+    assert stop.value.signal_number == number
+    assert Checkpoints(run / "checkpoints").steps()[-1] == step
 
 
 def contents(folder):

@@ -10,16 +10,21 @@ import sys
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.overrides import TorchFunctionMode
 
+from annotated_mt import train
 from annotated_mt.config import ModelConfig, TrainingConfig
 from annotated_mt.decoding.beam import beam_search
 from annotated_mt.decoding.greedy import greedy_search
 from annotated_mt.decoding.step import ModelStep, OutputRules
-from annotated_mt.model.build import build_model
+from annotated_mt.model.build import build_model, count_parameters
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.runtime import Runtime
-from annotated_mt.training.update import Updater, batch_loss
-from tests.support import BOS, EOS, random_batch
+from annotated_mt.settings import gather, make_config
+from annotated_mt.training.loop import Trainer
+from annotated_mt.training.objective import batch_loss
+from annotated_mt.training.update import Updater
+from tests.support import BOS, EOS, VARIANTS, random_batch
 
 CUDA, META = torch.device("cuda:0"), torch.device("meta")
 SHAPE = ModelConfig(d_model=16, d_ff=16, encoder_layers=1, decoder_layers=1, ff_dropout=0.1)
@@ -31,6 +36,7 @@ def fake_cuda(monkeypatch):
     # These two methods ask for the real device before the fake mode hears of them.
     monkeypatch.setattr(FakeTensor, "contiguous", lambda x: x.flatten().view(x.shape))
     monkeypatch.setattr(FakeTensor, "copy_", lambda x, other: x.zero_().add_(other))
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda x: x)  # That needs a real driver.
     model = build_model(SHAPE, 20, None)
     with FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
         for module in model.modules():
@@ -39,12 +45,14 @@ def fake_cuda(monkeypatch):
         yield model
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "muon"])
-def test_a_whole_update_runs_on_meta(monkeypatch, optimizer):
+@pytest.mark.parametrize(
+    ("optimizer", "variant"), [("adam", "softmax"), *(("muon", name) for name in VARIANTS)]
+)
+def test_a_whole_update_runs_on_meta(monkeypatch, optimizer, variant):
     adam = sys.modules["torch.optim.adam"]  # Its list of devices that can fuse leaves out meta.
     monkeypatch.setattr(adam, "_device_dtype_check_for_fused", lambda *_: None)
     with META:
-        model = build_model(SHAPE, 20, None)
+        model = build_model(SHAPE.model_copy(update=VARIANTS[variant]), 20, None)
     updater = Updater(model, TrainingConfig(optimizer=optimizer), Runtime(META))
     for seed in range(2):
         result = updater.update([random_batch(3, seed), random_batch(5, seed)], 0.01)
@@ -56,7 +64,7 @@ def test_a_whole_update_runs_on_meta(monkeypatch, optimizer):
 
 @pytest.mark.parametrize("optimizer", ["adam", "muon"])
 def test_the_loss_and_the_optimizers_run_on_fake_cuda(fake_cuda, monkeypatch, optimizer):
-    def backward(self, batches):
+    def backward(self, batches, tokens):
         for parameter in self.model.parameters():
             parameter.grad = torch.empty_like(parameter)
         return batch_loss(self.model, batches[0], 0.1, self.runtime)
@@ -65,6 +73,41 @@ def test_the_loss_and_the_optimizers_run_on_fake_cuda(fake_cuda, monkeypatch, op
     updater = Updater(fake_cuda, TrainingConfig(optimizer=optimizer), Runtime(CUDA))
     result = updater.update([random_batch(3)], 0.01)
     assert (result.device, result.shape) == (CUDA, (2,))
+
+
+def test_the_loops_whole_step_reads_nothing_from_the_device(monkeypatch, tiny, tmp_path):
+    """On the CPU every value can be read, so here we forbid the calls that do it."""
+    step, steps = Trainer.step, []
+
+    def guarded(*arguments):
+        with NoReading():
+            steps.append(step(*arguments))
+
+    monkeypatch.setattr(Trainer, "step", guarded)
+    train(out=tmp_path, settings=tiny | {"training.steps": 3, "training.accumulate": 2})
+    assert len(steps) == 3
+    with NoReading(), pytest.raises(AssertionError, match="item"):
+        torch.ones(1).item()
+
+
+class NoReading(TorchFunctionMode):
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        reads = ("item", "tolist", "numpy", "cpu", "nonzero", "__bool__", "__float__", "__int__")
+        assert function.__name__ not in reads, function.__name__
+        return function(*args, **kwargs or {})
+
+
+def test_paper_base_has_the_papers_size_and_takes_steps():
+    config = make_config(gather("paper-base", {}))
+    model = build_model(config.model, config.tokenizer.vocab_size, None)
+    with META:
+        theirs = torch.nn.Transformer(batch_first=True)  # Its defaults are the base model.
+    final_norms, embeddings = 4 * 512, 37_000 * 512
+    assert count_parameters(model) == count_parameters(theirs) - final_norms + embeddings
+    assert count_parameters(model) == pytest.approx(65e6, rel=0.035)  # Table 3.
+    updater = Updater(model, config.training, Runtime(torch.device("cpu")))
+    first, second = (updater.update([random_batch(4)], 1e-4)[0] for _ in range(2))
+    assert second < first - 0.5
 
 
 def test_fake_cuda_catches_a_stray_cpu_tensor(fake_cuda):

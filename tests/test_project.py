@@ -12,8 +12,8 @@ import pytest
 from annotated_mt.config import KEYS
 from tests.support import ROOT
 
-LAYERS = ["cli", "training", "evaluation", "decoding", "export", "run", "model", "data", "runtime"]
-LAYERS += ["settings", "config", "languages", "files", "events", "errors"]
+LAYERS = ["cli", "report", "training", "evaluation", "decoding", "export", "run", "model", "data"]
+LAYERS += ["runtime", "settings", "config", "languages", "files", "events", "errors"]
 SOURCES = [
     path
     for path in (ROOT / "annotated_mt").rglob("*.py")
@@ -70,3 +70,10 @@ def test_the_wheel_trains_the_demo_outside_the_checkout(tmp_path):
     location, bleu = output.splitlines()
     assert location.startswith(str(tmp_path / "site"))
     assert float(bleu) > 90
+
+
+def test_the_script_draws_each_figure_of_the_walkthrough(trained, tmp_path):
+    script = [sys.executable, ROOT / "scripts/draw_walkthrough.py", trained, "--out", tmp_path]
+    subprocess.run([*script, "--text", "The $x^$ dog."], check=True)
+    shown = re.findall(r"figures/(\w+\.png)", (ROOT / "docs/walkthrough.md").read_text("utf-8"))
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(shown)

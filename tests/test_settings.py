@@ -12,7 +12,7 @@ from annotated_mt.settings import (
 
 
 def test_the_shipped_configs_are_valid():
-    assert set(shipped_configs()) == {"demo", "multi30k", "paper-base", "paper-big"}
+    assert set(shipped_configs()) == {"demo", "multi30k", "paper-base", "paper-big", "summarize"}
     for name in shipped_configs():
         check_shape(make_config(gather(name, {})).model)
 

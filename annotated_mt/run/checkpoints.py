@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -36,6 +36,8 @@ class Position:
     cooled_from: int | None = None  # The step after which the cool-down began.
     budget: list[float] = field(default_factory=list)  # The budget in force.
     metrics_bytes: int = 0  # The length of metrics.jsonl.
+    processes: int = 1  # At the start. An update keeps their batches, whoever resumes it.
+    before: dict[str, Any] | None = None  # The validation scores before fine-tuning.
 
     @property
     def seconds(self) -> float:

@@ -86,12 +86,15 @@ class RunFolder:
 
     def read_plan(self) -> Plan | None:
         """None if nothing has been trained here, so that nothing binds the next attempt."""
+        plan = self.read_record()
+        has_begun = self.checkpoints.steps() or self.model.exists() or self.summary.exists()
+        return plan if has_begun else None
+
+    def read_record(self) -> Plan | None:
         if not self.record.is_file():
             return None
         record = read_object(self.record)
         check_version(record, RUN_VERSION, self.record)
-        if not (self.checkpoints.steps() or self.model.exists() or self.summary.exists()):
-            return None
         if not record.keys() >= set(Plan._fields):
             raise damaged(self.record)
         return Plan(*(record[name] for name in Plan._fields))
@@ -110,6 +113,22 @@ class RunFolder:
         with explain_write_errors(self.metrics), self.metrics.open("ab") as file:
             file.write(json.dumps(metrics, ensure_ascii=False, allow_nan=False).encode() + b"\n")
 
+    def read_metrics(self) -> list[dict[str, Any]]:
+        """The lines that are whole. A trainer may be writing the last."""
+        lines = self.metrics.read_bytes().split(b"\n")[:-1] if self.metrics.is_file() else []
+        metrics = []
+        for number, line in enumerate(lines, start=1):
+            try:
+                values = json.loads(line) if line.strip() else None
+                if values is not None:
+                    check_metrics(values)
+                    metrics.append(values)
+            except (ValueError, KeyError, TypeError, RecursionError) as error:
+                raise InputError(
+                    f"{self.metrics}, line {number:,}: this is not a line of metrics. Delete it."
+                ) from error
+        return metrics
+
     def logged_bytes(self) -> int:
         return self.metrics.stat().st_size if self.metrics.exists() else 0
 
@@ -118,6 +137,13 @@ class RunFolder:
         self.checkpoints.keep_only([kept for kept in self.checkpoints.steps() if kept <= step])
         if self.logged_bytes() > logged_bytes:
             os.truncate(self.metrics, logged_bytes)
+
+
+def check_metrics(line: Mapping[str, Any]) -> None:
+    scores = ["valid_loss", "valid_bleu"] if "valid_loss" in line else ["learning_rate"]
+    for name in ("step", "epoch", "seconds", "target_tokens", *scores):
+        if not isinstance(line[name], int | float):
+            raise TypeError(name)
 
 
 def read_object(path: Path) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def save_model(folder: Path, model: TranslationModel, scores: Mapping[str, Any])
 
 def save_info(folder: Path, info: ModelInfo) -> None:
     paths = {"tokenizer": {"model", "target_model"}, "data": {"train", "valid", "test", "store"}}
-    config = info.config.model_dump(exclude=paths)
+    config = info.config.model_dump(exclude=paths | {"training": {"init"}})
     for name, content in info.tokenizers.files().items():
         write_bytes(folder / name, content)
     settings = {"format_version": MODEL_VERSION, "config": config, "corpus": info.corpus}

@@ -51,7 +51,8 @@ def checksum(tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> int:
 
 def weights_of(model: nn.Module) -> dict[str, Tensor]:
     """A tied matrix appears once, under its first name."""
-    return {name: parameter.detach() for name, parameter in model.named_parameters()}
+    tensors = [*model.named_parameters(), *model.named_buffers()]
+    return {name: tensor.detach() for name, tensor in tensors}
 
 
 def load_weights(model: nn.Module, tensors: Mapping[str, Tensor], path: Path) -> None:

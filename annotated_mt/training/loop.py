@@ -1,9 +1,12 @@
-"""The training loop."""
+"""The training loop. Every process of a team runs it, and all take the same turns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import closing
 from time import monotonic
 
-from annotated_mt.data.batching import Batch, epoch_batches
+import numpy as np
+import torch
+
 from annotated_mt.data.store import TokenStore
 from annotated_mt.errors import Interrupted, RunError
 from annotated_mt.events import Done, Progress, Report
@@ -13,8 +16,11 @@ from annotated_mt.run.weights import load_weights, weights_of
 from annotated_mt.settings import seconds
 from annotated_mt.training.averaging import average
 from annotated_mt.training.budget import Budget
+from annotated_mt.training.distributed import Team
+from annotated_mt.training.feed import Lesson, lessons, prefetched
 from annotated_mt.training.metrics import Metrics
 from annotated_mt.training.schedule import learning_rate
+from annotated_mt.training.signals import Signals
 from annotated_mt.training.update import Updater
 from annotated_mt.training.validation import Scores, Validator
 
@@ -30,79 +36,82 @@ class Trainer:
         validator: Validator,
         run: RunFolder,
         position: Position,
-        check_signals: Callable[[], None],
+        team: Team,
         report: Report,
     ) -> None:
         self.store, self.updater, self.validator = store, updater, validator
-        self.run, self.position = run, position
-        self.check_signals, self.report = check_signals, report
+        self.run, self.position, self.team, self.report = run, position, team, report
         self.model, self.config = validator.model, validator.model.config
-        self.budget = Budget.of(self.config.training)
-        self.metrics = Metrics(run, position, report)
-        self.clock, self.saved_at = monotonic(), position.seconds
+        self.runtime, self.budget = updater.runtime, Budget.of(self.config.training)
+        self.metrics = Metrics(run if team.leads else None, position, self.config, report)
+        self.clock, self.saved_at, self.signals = monotonic(), position.seconds, Signals()
 
-    def train(self) -> None:
-        try:
-            self.loop()
-        except Interrupted:
-            self.save()
-            raise
-        finally:
-            self.report(Done("Training"))
-        self.try_average()
+    def train(self, signals: Signals) -> None:
+        self.signals, bos = signals, self.model.tokenizers.target.bos
+        feed = prefetched(lessons(self.store, self.config, bos, self.position, self.team))
+        with closing(self.metrics), closing(feed):
+            try:
+                self.loop(feed)
+            except Interrupted:
+                self.save()
+                raise
+            finally:
+                self.report(Done("Training"))
+            self.team.lead(self.try_average)
+            self.agree()
 
-    def loop(self) -> None:
-        training, position, batches = self.config.training, self.position, self.batches()
+    def loop(self, feed: Iterator[Lesson]) -> None:
+        training, position = self.config.training, self.position
+        if training.init and not position.before and not position.step:
+            position.before = self.team.lead(lambda: self.measure({"step": 0}, competes=False))
         while True:
             if position.step % self.config.validation.every == 0:
                 self.validate()
+            self.agree()
+            if position.seconds - self.saved_at >= seconds(training.save_every):
+                self.save()
             spent = self.spent()
             if spent >= 1 or self.out_of_patience():
                 break
             if spent > 1 - training.cooldown and position.cooled_from is None:
                 self.save()  # A larger budget will go on from here.
                 position.cooled_from = position.step
-            self.step(next(batches), learning_rate(position.step + 1, spent, training))
+            self.step(next(feed), learning_rate(position.step + 1, spent, training))
             if position.step % training.log_every == 0:
                 self.metrics.flush()
                 self.stop_if_diverging()
-            if position.seconds - self.saved_at >= seconds(training.save_every):
-                self.save()
             self.show_progress(spent)
-            self.check_signals()
         self.validate()
 
-    def batches(self) -> Iterator[list[Batch]]:
-        """The batches of each update, from our position on, without end."""
-        training, position, store = self.config.training, self.position, self.store
-        weights = self.config.data.weights or [1.0] * len(store.corpus_sizes)
-        corpora = list(zip(store.corpus_sizes, weights, strict=True))
-        lengths = store.lengths.max(axis=1)
-        while True:
-            plan = epoch_batches(
-                lengths, training.batch_tokens, training.seed, position.epoch, corpora
-            )
-            for start in range(position.batch, len(plan), training.accumulate):
-                position.batch = start + training.accumulate
-                if position.batch >= len(plan):
-                    position.epoch, position.batch = position.epoch + 1, 0
-                position.epochs = position.epoch + position.batch / len(plan)
-                group = plan[start : start + training.accumulate]
-                yield [store.batch(pairs, self.model.tokenizers.target.bos) for pairs in group]
+    def step(self, lesson: Lesson, rate: float) -> None:
+        position = self.position
+        if self.team.size > 1:  # Each process needs its own dropout, and a checkpoint has one.
+            causes = [self.config.training.seed, position.step, self.team.rank]
+            torch.manual_seed(np.random.default_rng(causes).integers(2**63))
+        self.metrics.add(
+            self.updater.update(lesson.batches, rate, lesson.tokens), lesson.tokens, rate
+        )
+        position.epoch, position.batch, position.epochs = lesson.place
+        position.step += 1
+        position.target_tokens += lesson.tokens
+        position.train_seconds += self.lap()
 
-    def step(self, batches: list[Batch], rate: float) -> None:
-        tokens = sum(batch.tokens for batch in batches)
-        self.metrics.add(self.updater.update(batches, rate), tokens, rate)
-        self.position.step += 1
-        self.position.target_tokens += tokens
-        self.position.train_seconds += self.lap()
+    def agree(self) -> None:
+        """All take the leader's clock, and all stop if any has had a signal."""
+        p = self.position
+        times = [
+            t * self.team.leads for t in (p.train_seconds, p.valid_seconds, p.last_valid_seconds)
+        ]
+        *times, signal = self.team.largest([*times, self.signals.number])
+        p.train_seconds, p.valid_seconds, p.last_valid_seconds = times
+        Signals(int(signal)).check()
 
     def validate(self) -> None:
         position = self.position
         if position.step == 0 or position.step in position.validated:
             return
         self.metrics.flush()
-        scores = self.measure({"step": position.step})
+        scores = self.team.lead(lambda: self.measure({"step": position.step}))
         loss, bleu = scores["valid_loss"], scores["valid_bleu"]
         position.stale += 1
         if position.best_loss is None or loss < position.best_loss - LEAST_GAIN:
@@ -111,6 +120,7 @@ class Trainer:
             position.best_bleu, position.stale = bleu, 0
         position.validated = [*position.validated, position.step][-self.config.validation.average :]
         self.save()
+        self.metrics.diagnose(finished=False)
 
     def try_average(self) -> None:
         """Validate the mean of the last checkpoints. It becomes the model only if it is better."""
@@ -120,11 +130,11 @@ class Trainer:
                 load_weights(self.model.network, mean, self.run.checkpoints.folder)
                 self.measure({"step": self.position.step, "averaged": steps})
 
-    def measure(self, facts: Scores) -> Scores:
-        position = self.position
+    def measure(self, facts: Scores, competes: bool = True) -> Scores:
+        position, fitting = self.position, self.updater.fitting_tokens
         position.train_seconds += self.lap()
         try:
-            scores = self.validator.validate(facts, self.check_signals, self.updater.fitting_tokens)
+            scores = self.validator.validate(facts, self.signals.check, fitting, competes)
         finally:
             position.last_valid_seconds = self.lap()
             position.valid_seconds += position.last_valid_seconds
@@ -135,12 +145,15 @@ class Trainer:
 
     def save(self) -> None:
         self.metrics.flush()
+        self.saved_at = self.team.lead(self.write_checkpoint)
+
+    def write_checkpoint(self) -> float:
         position, weights = self.position, weights_of(self.model.network)
         if not all(weight.isfinite().all() for weight in weights.values()):
             raise self.diverged("the weights are not finite")
         position.budget, position.metrics_bytes = list(self.budget), self.run.logged_bytes()
         self.run.checkpoints.save(position, weights, self.updater.state())
-        self.saved_at = position.seconds
+        return position.seconds
 
     def stop_if_diverging(self) -> None:
         if (streak := self.position.skipped_in_a_row) >= MOST_SKIPS_IN_A_ROW:

@@ -37,8 +37,13 @@ def fused_loss(
 
 
 class FusedLoss(torch.autograd.Function):
-    """The loss's gradient by the logits is simply p - q. So we take a chunk of tokens
-    through the generator, the loss and back at once, and forget its logits."""
+    """The loss's gradient by the logits z is simply p - q. So we take a chunk of tokens
+    through the generator, the loss and back at once, and forget its logits.
+
+        loss = log sum exp(z) - (1 - smoothing) * z[target] - smoothing / V * sum(z)
+
+    The last term is linear in the hidden vectors and in the generator, so it needs only their sums.
+    """
 
     @staticmethod
     def forward(
@@ -50,27 +55,27 @@ class FusedLoss(torch.autograd.Function):
         dtype: torch.dtype,
         with_gradients: bool,
     ) -> Tensor:
-        vocabulary = len(weight)
+        vocabulary, exact = len(weight), weight.dtype
         rows = max(256, (CPU_CHUNK if hidden.device.type == "cpu" else GPU_CHUNK) // vocabulary)
-        loss, w = weight.new_zeros(()), weight.to(dtype)
-        hidden_grads, weight_grad = [], torch.zeros_like(weight)
+        w, spread = weight.to(dtype), smoothing / vocabulary
+        hidden_sum, weight_sum = hidden.sum(dim=0, dtype=exact), weight.sum(dim=0)
+        loss, hidden_grads = -spread * (hidden_sum @ weight_sum), []
+        weight_grad = (-spread * hidden_sum).repeat(vocabulary if with_gradients else 0, 1)
         chunks = zip(hidden.to(dtype).split(rows), targets.unsqueeze(1).split(rows), strict=True)
         for h, target in chunks:
-            # log p = z - log sum exp(z). Written out and in place, it takes one exp, not two.
-            z = (h @ w.T).to(weight.dtype)
-            z -= z.amax(dim=1, keepdim=True)
-            loss -= (1 - smoothing) * z.gather(1, target).sum() + smoothing / vocabulary * z.sum()
-            total = z.exp_().sum(dim=1, keepdim=True)
-            loss += total.log().sum()
+            z = h @ w.T
+            loss -= (1 - smoothing) * z.gather(1, target).sum(dtype=exact)
+            # log sum exp(z) = z - log p for any piece, and the likeliest can't underflow.
+            loss += z.amax(dim=1).sum(dtype=exact)
+            p = torch.softmax(z, dim=1, out=z) if z.is_cpu else z.softmax(dim=1)
+            loss -= p.amax(dim=1).to(exact).log().sum()
             if with_gradients:
-                p_minus_q = z.mul_(1 / total).sub_(smoothing / vocabulary)
-                p_minus_q.scatter_add_(1, target, z.new_full(target.shape, smoothing - 1))
-                p_minus_q = p_minus_q.to(dtype)
-                hidden_grads.append(p_minus_q @ w)
-                if dtype == weight.dtype:
-                    weight_grad.addmm_(p_minus_q.T, h)
+                p.scatter_add_(1, target, p.new_full(target.shape, smoothing - 1))
+                hidden_grads.append(p @ w - spread * weight_sum)
+                if dtype == exact:
+                    weight_grad.addmm_(p.T, h)
                 else:
-                    weight_grad += p_minus_q.T @ h
+                    weight_grad += p.T @ h
         if with_gradients:
             ctx.save_for_backward(torch.cat(hidden_grads).to(hidden.dtype), weight_grad)
         return loss

@@ -6,16 +6,26 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from annotated_mt.config import Config
+from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn
 from annotated_mt.run.checkpoints import Position
 from annotated_mt.run.folder import RunFolder
+from annotated_mt.training.diagnoses import diagnose
+from annotated_mt.training.tensorboard import Board
 
 
 class Metrics:
     """Results stay on the device until `flush`, so that the loop rarely has to wait for it."""
 
-    def __init__(self, run: RunFolder, position: Position, report: Report) -> None:
+    def __init__(
+        self, run: RunFolder | None, position: Position, config: Config, report: Report
+    ) -> None:
+        """With no `run`, it counts but writes nothing, as in all processes but the leader."""
         self.run, self.position, self.report = run, position, report
+        self.config, self.diagnosed = config, set[str]()
+        wanted = config.training.tensorboard
+        self.board = Board(run.path / "tensorboard", position.step) if wanted and run else None
         self.pending: list[tuple[Tensor, int, float]] = []
         self.flushed_at = position.train_seconds
         self.status = ""
@@ -55,7 +65,27 @@ class Metrics:
     def record(self, **values: Any) -> None:
         position = self.position
         where = {"step": position.step, "epoch": position.epochs, "seconds": position.seconds}
-        self.run.log(where | {"target_tokens": position.target_tokens} | values)
+        line = where | {"target_tokens": position.target_tokens} | values
+        if self.run:
+            self.run.log(line)
+        if self.board:
+            self.board.log(line)
+
+    def diagnose(self, finished: bool) -> dict[str, str]:
+        """What is wrong with the run now. The user hears of each fault once."""
+        try:
+            found = diagnose(self.run.read_metrics() if self.run else [], self.config, finished)
+        except InputError as error:  # A damaged log is no reason to stop training.
+            found = {"damaged_metrics": str(error)}
+        for name, text in found.items():
+            if name not in self.diagnosed:
+                self.diagnosed.add(name)
+                self.report(Warn(text))
+        return found
+
+    def close(self) -> None:
+        if self.board:
+            self.board.close()
 
 
 SKIPPED = (

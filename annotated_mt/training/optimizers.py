@@ -16,13 +16,14 @@ def build_optimizers(
     Embeddings are tables rather than linear maps, so they always stay with Adam.
     Biases and the norms' gains are not decayed. With no decay, AdamW is Adam.
     """
+    trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
     for_muon = [
         parameter
-        for name, parameter in model.named_parameters()
+        for name, parameter in trained.items()
         if config.optimizer == "muon" and ".layers." in name and parameter.dim() == 2
     ]
     taken = set(for_muon)
-    rest = [parameter for parameter in model.parameters() if parameter not in taken]
+    rest = [parameter for parameter in trained.values() if parameter not in taken]
     adam = AdamW(
         [
             {"params": [p for p in rest if p.dim() == 2], "weight_decay": config.weight_decay},

@@ -16,6 +16,7 @@ from annotated_mt.data.pair import Pair
 from annotated_mt.data.store import STORE_VERSION, TokenStore, write_store
 from annotated_mt.data.survey import Survey, survey_corpora
 from annotated_mt.data.tokenizer import Tokenizers, train_tokenizers
+from annotated_mt.data.vocabulary import extend_tokenizers
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, counted, plural
 from annotated_mt.files import atomic_folder, explain_write_errors
@@ -88,36 +89,42 @@ class Preparation:
         weights = self.config.data.weights or [1.0] * len(self.corpus_sizes)
         return CorpusFacts.of(float(np.dot(self.corpus_sizes, weights)), self.samples[0])
 
-    def tokenizers(self, config: Config) -> Tokenizers:
+    def tokenizers(self, config: Config, inherited: Tokenizers | None) -> Tokenizers:
         if self.inputs.tokenizers:
             return self.inputs.tokenizers
+        if inherited and not config.tokenizer.extend:
+            return inherited
         sample = self.samples[0]
         self.report(Note(f"Learning the vocabulary from {plural(len(sample), 'pair')}."))
         sources, targets = [pair.source for pair in sample], [pair.target for pair in sample]
+        if inherited:
+            count = config.tokenizer.extend
+            return extend_tokenizers(inherited, sources, targets, count, self.report)
         return train_tokenizers(sources, targets, config.tokenizer, self.report)
 
-    def store(self, tokenizers: Tokenizers, home: Path) -> TokenStore:
-        """The store for these inputs and settings under `home`, made if it is not there."""
+    def store(self, tokenizers: Tokenizers, home: Path) -> Path:
+        """The store's folder under `home`, for these inputs and settings. It is made if need be."""
         folder = home / self.store_name(tokenizers)
         with explain_write_errors(home):
             home.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(home / ".lock"):  # Several runs may share `home`.
-            if store := TokenStore.open(folder):
+            if TokenStore.open(folder):
                 self.report(Note(f"Reusing the tokenised text in {folder}."))
-                return store
+                return folder
             info = {
                 "corpus_sizes": self.corpus_sizes,
                 "read": len(self.survey.verdicts),
                 "dropped": self.survey.dropped,
             }
             held_out = self.samples[1]
-            by_word = not self.inputs.tokenizers and self.config.tokenizer.algorithm == "bpe"
+            is_ours = not (self.inputs.tokenizers or self.config.training.init)
+            by_word = is_ours and self.config.tokenizer.algorithm == "bpe"
             pairs = (pair for _, _, pair in self.survey.select(self.trained_on))
             progress = counted(pairs, "Tokenising", "pairs", self.report, sum(self.corpus_sizes))
             shutil.rmtree(folder, ignore_errors=True)
             with atomic_folder(folder) as partial:
                 write_store(partial, progress, held_out, tokenizers, by_word, info, self.report)
-            return TokenStore(folder)
+            return folder
 
     def store_name(self, tokenizers: Tokenizers) -> str:
         reading = {"src", "tgt", "columns", "encoding", "delimiter", "quotes", "sheet"}

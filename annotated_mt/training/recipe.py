@@ -47,27 +47,36 @@ class CorpusFacts(NamedTuple):
         return cls(pairs, source, target, len(set("".join(sides[0] + sides[1]))))
 
 
-def choose_settings(given: Mapping[str, Any], corpus: CorpusFacts, runtime: Runtime) -> Settings:
+def choose_settings(
+    given: Mapping[str, Any], corpus: CorpusFacts, runtime: Runtime, processes: int = 1
+) -> Settings:
     """A value for each automatic key that is not `given`. Later rules follow earlier values."""
     settings = dict(given)
     training = make_config(given).training
     budget, epoch_tokens = Budget.of(training), corpus.pairs * corpus.target_tokens
-    on_cpu = runtime.device.type == "cpu"
+    plan = budget if any(budget) else Budget(OPEN_ENDED_SECONDS, 0, OPEN_ENDED_EPOCHS)
+    on_cpu, batches = runtime.device.type == "cpu", training.accumulate * processes
 
-    def planned_tokens(parameters: int, update_tokens: int) -> float:
-        rate = runtime.nominal_flops() / (6 * parameters)  # 2 forward and 4 backward, per weight.
-        plan = budget if any(budget) else Budget(OPEN_ENDED_SECONDS, 0, OPEN_ENDED_EPOCHS)
-        limits = plan.seconds * rate, plan.steps * update_tokens, plan.epochs * epoch_tokens
+    def largest_batch(shape: Size | ModelConfig, pieces: int) -> int:
+        most = 4096 if on_cpu else min(32768, max(2048, epoch_tokens / 50 / batches))
+        return int(min(most, fitting_tokens(shape, pieces, runtime))) // 256 * 256
+
+    def planned_tokens(shape: Size | ModelConfig, pieces: int) -> float:
+        batch = settings.get("training.batch_tokens") or largest_batch(shape, pieces)
+        # A weight costs 2 operations forward and 4 backward, for each token.
+        seconds = batch * 6 * count_weights(shape, pieces) / runtime.nominal_flops()
+        layers = shape.encoder_layers + shape.decoder_layers
+        rate = processes * batch / max(seconds, runtime.nominal_step_seconds(layers))
+        limits = plan.seconds * rate, plan.steps * batch * batches, plan.epochs * epoch_tokens
         return min(limit for limit in limits if limit)
 
     # The largest size that both the corpus and the budget can feed.
-    largest_batch = 4096 if on_cpu else 16384
-    update_tokens = settings.get("training.batch_tokens", largest_batch) * training.accumulate
     size = SIZES[0]
     for larger in SIZES[1:]:
         weights = count_weights(larger, larger.vocab_size)
-        fed = planned_tokens(weights, update_tokens) >= TOKENS_PER_PARAMETER * weights
-        size = larger if fed and corpus.pairs >= larger.min_pairs else size
+        fed = planned_tokens(larger, larger.vocab_size) >= TOKENS_PER_PARAMETER * weights
+        fits = fitting_tokens(larger, larger.vocab_size, runtime) >= 2048
+        size = larger if fed and fits and corpus.pairs >= larger.min_pairs else size
     d_model = settings.setdefault("model.d_model", size.d_model)
     settings.setdefault("model.d_ff", d_model * size.d_ff // size.d_model)
     for name in ("heads", "encoder_layers", "decoder_layers"):
@@ -79,10 +88,16 @@ def choose_settings(given: Mapping[str, Any], corpus: CorpusFacts, runtime: Runt
 
     # Short runs gain from many small updates, and long ones from large, steady ones.
     model = make_config(settings).model
-    tokens = planned_tokens(count_weights(model, pieces), update_tokens)
-    batch = min(max(256 * round(math.sqrt(tokens) / 256), 512 if on_cpu else 2048), largest_batch)
-    batch = settings.setdefault("training.batch_tokens", batch)
-    steps = max(1, round(tokens / (batch * training.accumulate)))
+    tokens = planned_tokens(model, pieces)
+    if on_cpu:
+        batch = max(256 * round(math.sqrt(tokens) / processes / 256), 512)
+    else:  # With less than this, a GPU would wait for Python.
+        layers = model.encoder_layers + model.decoder_layers
+        operations = runtime.nominal_step_seconds(layers) * runtime.nominal_flops()
+        busy = operations / (6 * count_weights(model, pieces))
+        batch = 256 * math.ceil(max(math.sqrt(tokens) / processes, busy) / 256)
+    batch = settings.setdefault("training.batch_tokens", min(batch, largest_batch(model, pieces)))
+    steps = max(1, round(tokens / (batch * batches)))
     steps = min(steps, budget.steps) if budget.steps else steps
 
     # The more often the corpus is seen, the more the model must be kept from memorising it.
@@ -91,7 +106,9 @@ def choose_settings(given: Mapping[str, Any], corpus: CorpusFacts, runtime: Runt
     settings.setdefault("model.dropout", dropout)
 
     warmup = settings.setdefault("training.warmup", min(max(steps // 6, 1), 4000))
-    settings.setdefault("training.learning_rate", peak_rate(model, training.optimizer, warmup))
+    # A trained model has more to lose from large steps than a fresh one.
+    rate = peak_rate(model, training.optimizer, warmup)
+    settings.setdefault("training.learning_rate", rate / 2 if training.init else rate)
 
     # On a CPU, whole matrices of this width would cost Muon a sixth of each step.
     settings.setdefault("training.muon_blocks", 2 if on_cpu and d_model >= 256 else 1)
@@ -112,6 +129,17 @@ def peak_rate(model: ModelConfig, optimizer: str, warmup: int) -> float:
     papers = noam_rate(max(warmup, 200), model.d_model, max(warmup, 200))
     factor = (1.6 if optimizer == "muon" else 1.0) * (1.0 if model.norm == "pre" else 0.5)
     return float(f"{factor * papers:.2g}")
+
+
+def fitting_tokens(shape: Size | ModelConfig, vocabulary: int, runtime: Runtime) -> float:
+    """The batch that fills about 70% of the device. If it is wrong, batches get split."""
+    kept = 20 * count_weights(shape, vocabulary)  # With gradients and the optimisers' state.
+    width, inner = shape.d_model, shape.d_ff
+    values = shape.encoder_layers * (13 * width + inner) + shape.decoder_layers * (
+        21 * width + inner
+    )
+    per_token = runtime.dtype.itemsize * (values + 2 * vocabulary)
+    return max(256, (0.7 * runtime.memory() - kept) / per_token)
 
 
 def count_weights(shape: Size | ModelConfig, vocabulary: int) -> int:

@@ -10,6 +10,7 @@ from annotated_mt.run.checkpoints import Checkpoint, Position
 from annotated_mt.run.folder import Plan, RunFolder
 from annotated_mt.run.weights import load_weights
 from annotated_mt.training.budget import Budget
+from annotated_mt.training.distributed import Team
 from annotated_mt.training.inputs import Inputs
 from annotated_mt.training.update import Updater
 
@@ -18,8 +19,11 @@ FREE_KEYS = {
     *BUDGET_KEYS,
     "training.device",
     "training.precision",
+    "training.compile",
+    "training.checkpoint_activations",
     "training.log_every",
     "training.save_every",
+    "training.tensorboard",
     "validation.patience",
     "validation.samples",
     "data.store",
@@ -64,14 +68,27 @@ def extends(before: Plan, now: Plan, summary: Mapping[str, Any]) -> bool:
     )
 
 
-def restore(run: RunFolder, budget: Budget, updater: Updater, report: Report) -> Position:
+def restore(run: RunFolder, plan: Plan, updater: Updater, team: Team, report: Report) -> Position:
     """Put the model and the optimisers where the run left off, if it has begun."""
-    checkpoint = starting_point(run, budget, report)
-    if checkpoint is None:
-        return Position()
-    load_weights(updater.model, checkpoint.weights, checkpoint.path)
-    updater.load_state(checkpoint.state)
-    return checkpoint.position
+
+    def choose() -> Position | None:
+        checkpoint = starting_point(run, Budget.of(plan.config.training), report)
+        position = checkpoint.position if checkpoint else Position()
+        if checkpoint:
+            load(checkpoint)
+        run.summary.unlink(missing_ok=True)
+        run.write_plan(plan)
+        run.rewind(position.step, position.metrics_bytes)
+        return position if checkpoint else None
+
+    def load(checkpoint: Checkpoint) -> None:
+        load_weights(updater.model, checkpoint.weights, checkpoint.path)
+        updater.load_state(checkpoint.state)
+
+    position = team.lead(choose)
+    if position and not team.leads:
+        load(run.checkpoints.load(position.step))
+    return position or Position(processes=team.size)
 
 
 def starting_point(run: RunFolder, budget: Budget, report: Report) -> Checkpoint | None:

@@ -2,34 +2,35 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from annotated_mt.errors import Interrupted
 
 
+@dataclass
+class Signals:
+    number: int = 0  # Of the first that came.
+
+    def note(self, number: int, _: Any) -> None:
+        self.number = self.number or number
+
+    def check(self) -> None:
+        if self.number:
+            raise Interrupted(self.number, "The run is saved, and the same command resumes it.")
+
+
 @contextmanager
-def deferred_signals() -> Iterator[Callable[[], None]]:
-    """Yield a function that raises `Interrupted` if a signal has come.
-
-    Repeats are deferred too: launchers often pass on a signal that we have had already.
-    """
-    received: list[int] = []
-
-    def note(number: int, _: Any) -> None:
-        received.append(number)
-
-    def check() -> None:
-        if received:
-            raise Interrupted(received[0], "The run is saved, and the same command resumes it.")
-
+def deferred_signals() -> Iterator[Signals]:
+    """Repeats are deferred too: launchers often pass on a signal that we have had already."""
+    signals = Signals()
     in_main_thread = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-    before = {number: signal.signal(number, note) for number in numbers}
+    before = {number: signal.signal(number, signals.note) for number in numbers}
     try:
-        yield check
-        check()
+        yield signals
     finally:
         for number, handler in before.items():
             signal.signal(number, handler or signal.SIG_DFL)

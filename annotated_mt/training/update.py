@@ -1,31 +1,28 @@
 """One update of the weights. Nothing here waits for the device."""
 
 import math
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
 
 from annotated_mt.config import TrainingConfig
 from annotated_mt.data.batching import Batch
 from annotated_mt.errors import RunError
 from annotated_mt.events import Report, Warn, warnings_only
-from annotated_mt.model.masks import padding_mask
 from annotated_mt.model.transformer import Transformer
 from annotated_mt.runtime import Runtime, is_out_of_memory, random_state, set_random_state
-from annotated_mt.training.loss import fused_loss
+from annotated_mt.training.distributed import Team
+from annotated_mt.training.objective import Objective
 from annotated_mt.training.optimizers import build_optimizers
 
-
-def batch_loss(model: Transformer, batch: Batch, smoothing: float, runtime: Runtime) -> Tensor:
-    """The loss, summed over the batch's target tokens. Padding never reaches the generator."""
-    source, lengths, target, real, labels = (
-        torch.from_numpy(array).to(runtime.device, non_blocking=runtime.device.type == "cuda")
-        for array in batch.arrays()
-    )
-    with runtime.autocast():
-        hidden = model(source, padding_mask(lengths, source.size(1)), target)
-    hidden = hidden.flatten(0, 1).index_select(0, real)
-    return fused_loss(hidden, model.generator.weight, labels, smoothing, runtime.dtype)
+ALONE = Team()
+STAND_IN = Batch.of([[0]], [[0]], bos=0)  # Counts for nothing, but lets an idle process join in.
+TOO_LATE = (
+    "Memory ran short while gradients were being exchanged. Resume with --set "
+    "training.checkpoint_activations=true, or start again with a smaller training.batch_tokens."
+)
 
 
 class Updater:
@@ -37,19 +34,25 @@ class Updater:
         config: TrainingConfig,
         runtime: Runtime,
         report: Report = warnings_only,
+        team: Team = ALONE,
     ) -> None:
         self.model, self.config, self.runtime, self.report = model, config, runtime, report
+        self.objective = Objective(model, config, runtime)
+        self.shared = team.parallel(self.objective, runtime.device) if team.size > 1 else None
         self.optimizers = build_optimizers(model, config, runtime.dtype)
         # Small gradients vanish in fp16, unless the loss is scaled up for the backward pass.
         self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.precision == "fp16")
         self.fitting_tokens = math.inf  # Lowered when a batch does not fit in memory.
 
-    def update(self, batches: list[Batch], rate: float) -> Tensor:
+    def update(self, batches: list[Batch], rate: float, tokens: int | None = None) -> Tensor:
         """Learn from `batches` as if they were one. Returns [loss per token, gradient norm].
 
-        If either is not finite, the weights and the optimisers stay as they were.
+        If either is not finite, the weights and the optimisers stay as they were. In a team,
+        `batches` are our share, and `tokens` counts the target tokens of all the shares.
         """
-        loss = self.backward_within_memory(batches)
+        loss = self.backward_within_memory(
+            batches, tokens or sum(batch.tokens for batch in batches)
+        )
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
         parameters = list(self.model.parameters())
@@ -65,23 +68,43 @@ class Updater:
         self.scaler.update()
         return result
 
-    def backward(self, batches: list[Batch]) -> Tensor:
+    def backward(self, batches: list[Batch], tokens: int) -> Tensor:
         """Accumulate gradients. Every token of the update weighs the same, whatever its batch."""
         self.model.zero_grad()
-        tokens = sum(batch.tokens for batch in batches)
+        if self.shared:
+            return self.backward_together(self.shared, batches, tokens)
         losses = []
         for batch in batches:
-            loss = batch_loss(self.model, batch, self.config.label_smoothing, self.runtime) / tokens
+            loss = self.objective(batch) / tokens
             self.scaler.scale(loss).backward()
             losses.append(loss.detach())
         return torch.stack(losses).sum()
 
-    def backward_within_memory(self, batches: list[Batch]) -> Tensor:
+    def backward_together(
+        self, shared: DistributedDataParallel, batches: list[Batch], tokens: int
+    ) -> Tensor:
+        """`backward` in a team. Gradients are exchanged once, during our last batch's pass."""
+        weight, losses = bool(batches) / tokens, []
+        for left, batch in enumerate(batches or [STAND_IN], start=1 - max(len(batches), 1)):
+            with shared.no_sync() if left else nullcontext():
+                loss = shared(batch) * weight
+                try:  # The exchange takes a mean, where we want a sum.
+                    self.scaler.scale(loss * shared.process_group.size()).backward()
+                except (RuntimeError, MemoryError) as error:
+                    if not left and is_out_of_memory(error):  # The others can't start again.
+                        raise RunError(TOO_LATE) from error
+                    raise
+            losses.append(loss.detach())
+        total = torch.stack(losses).sum()
+        torch.distributed.all_reduce(total, group=shared.process_group)
+        return total
+
+    def backward_within_memory(self, batches: list[Batch], tokens: int) -> Tensor:
         """`backward`, on smaller and smaller parts of the batches until they fit."""
         while True:
             parts = [part for batch in batches for part in batch.split(self.fitting_tokens)]
             try:
-                return self.backward(parts)
+                return self.backward(parts, tokens)
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise

@@ -17,7 +17,8 @@ from annotated_mt.events import Note, Report, Warn
 from annotated_mt.run.model_files import WEIGHTS, TranslationModel, save_model
 from annotated_mt.run.weights import DamagedFile, read_tensors
 from annotated_mt.runtime import Runtime
-from annotated_mt.training.update import batch_loss
+from annotated_mt.training.objective import batch_loss
+from annotated_mt.training.probes import probe
 
 Scores = dict[str, Any]
 
@@ -53,9 +54,9 @@ class Validator:
                 report(Warn(f"{error} The next validation will replace it."))
 
     def validate(
-        self, facts: Scores, check: Callable[[], None], fitting_tokens: float
+        self, facts: Scores, check: Callable[[], None], fitting_tokens: float, competes: bool
     ) -> Scores | None:
-        """Score the weights as they are, and save them if they are the best so far.
+        """Score the weights as they are, and save them if they compete and are the best so far.
 
         `check` is called often, and may raise to break off. None means a loss that is not finite.
         """
@@ -64,6 +65,8 @@ class Validator:
             loss = self.loss(check, fitting_tokens)
             if not math.isfinite(loss):
                 return None
+            typical = self.batches[len(self.batches) // 2]
+            probes = probe(network, next(typical.split(min(fitting_tokens, 4096))), self.runtime)
             sources = [pair.source for pair in self.pairs]
             translations = self.translator.translate(
                 sources, beam=1, split="never", report=lambda _: check()
@@ -74,15 +77,13 @@ class Validator:
         bleu = self.scorer.bleu.corpus_score(translations, references).score
         signature = str(self.scorer.bleu.get_signature())
         scores = facts | {"valid_loss": loss, "valid_bleu": bleu, "signature": signature}
-        is_best = not self.best or (bleu, -loss) > (
-            self.best["valid_bleu"],
-            -self.best["valid_loss"],
-        )
+        to_beat = self.best.get("valid_bleu", -1), -self.best.get("valid_loss", 0)
+        is_best = competes and (bleu, -loss) > to_beat
         if is_best:
             save_model(self.folder, self.model, scores)
             self.best = scores
         self.show(scores, is_best, translations)
-        return scores
+        return scores | probes
 
     @torch.no_grad()
     def loss(self, check: Callable[[], None], fitting_tokens: float) -> float:

@@ -1,11 +1,17 @@
+from types import SimpleNamespace
+
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from annotated_mt.config import AUTO_KEYS
+from annotated_mt.config import AUTO_KEYS, ModelConfig
+from annotated_mt.model.build import build_model
 from annotated_mt.runtime import Runtime
 from annotated_mt.settings import check_shape, make_config
-from annotated_mt.training.recipe import CorpusFacts, choose_settings
+from annotated_mt.training.objective import batch_loss
+from annotated_mt.training.recipe import CorpusFacts, choose_settings, fitting_tokens
+from tests.support import random_batch
 
 CPU, GPU = Runtime(torch.device("cpu")), Runtime(torch.device("cuda"), "bf16")
 budgets = st.one_of(
@@ -16,9 +22,21 @@ budgets = st.one_of(
 )
 
 
-def choose(pairs, runtime=CPU, alphabet=100, **given):
+def card(gigabytes, units, major, minor):
+    memory = gigabytes << 30
+    return SimpleNamespace(
+        total_memory=memory, multi_processor_count=units, major=major, minor=minor
+    )
+
+
+@pytest.fixture(autouse=True)
+def h100(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card(80, 132, 9, 0))
+
+
+def choose(pairs, runtime=CPU, alphabet=100, processes=1, **given):
     given = {name.replace("__", "."): value for name, value in given.items()}
-    return choose_settings(given, CorpusFacts(pairs, 16, 18, alphabet), runtime)
+    return choose_settings(given, CorpusFacts(pairs, 16, 18, alphabet), runtime, processes)
 
 
 @given(pairs=st.integers(1, 10**9), budget=budgets, runtime=st.sampled_from([CPU, GPU]))
@@ -35,6 +53,30 @@ def test_a_larger_model_needs_both_data_and_compute():
     assert choose(5_000_000, GPU, training__time="8h")["model.d_model"] == 512
     assert choose(5_000_000, CPU, training__time="1m")["model.d_model"] == 128
     assert choose(20_000, GPU, training__time="8h")["model.d_model"] == 128
+
+
+def test_the_batch_suits_the_cards_memory_and_the_model_its_speed(monkeypatch):
+    large = choose(5_000_000, GPU, training__time="15m")
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card(4, 16, 8, 6))
+    small, patient = (choose(5_000_000, GPU, training__time=time) for time in ("15m", "3d"))
+    assert small["model.d_model"] < large["model.d_model"] == patient["model.d_model"]
+    assert patient["training.batch_tokens"] < 10_000 < large["training.batch_tokens"]
+    assert choose(5_000_000, GPU, processes=8, training__time="15m")["model.d_model"] == 512
+
+
+def test_the_memory_rule_covers_what_autograd_really_keeps():
+    shape, kept = ModelConfig(d_model=64, d_ff=256), {}
+    model, batch = build_model(shape, 20, None), random_batch(200)
+
+    def keep(tensor):
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        loss = batch_loss(model, batch, 0.1, CPU)
+    fitting = fitting_tokens(shape, 20, Runtime(GPU.device, "fp32"))
+    assert loss.requires_grad
+    assert 0.4 < fitting * sum(kept.values()) / batch.size / (80 << 30) < 0.9
 
 
 def test_more_passes_bring_more_dropout():

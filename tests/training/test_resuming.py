@@ -2,19 +2,17 @@ import errno
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 
 import pytest
 
 from annotated_mt import InputError, Translator, train
-from annotated_mt.errors import Interrupted, RunError
-from annotated_mt.events import Progress
+from annotated_mt.errors import RunError
 from annotated_mt.run.checkpoints import Checkpoints
 from annotated_mt.run.folder import RunFolder
-from annotated_mt.training import update
-from tests.support import ROOT, Events, contents, metrics, weights_file
+from annotated_mt.training import objective
+from tests.support import ROOT, Events, contents, metrics, stop_at, weights_file
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
@@ -41,17 +39,6 @@ def unbroken(settings, tmp_path_factory):
 @pytest.fixture
 def finished(unbroken, tmp_path):
     return shutil.copytree(unbroken, tmp_path / "run")
-
-
-def stop_at(step, run, settings, number=signal.SIGTERM):
-    def report(event):
-        if isinstance(event, Progress) and event.detail.partition(",")[0] == f"step {step}":
-            signal.raise_signal(number)
-
-    with pytest.raises(Interrupted) as stop:
-        train(out=run, settings=settings, report=report)
-    assert stop.value.signal_number == number
-    assert Checkpoints(run / "checkpoints").steps()[-1] == step
 
 
 def assert_same_run(run, unbroken):
@@ -172,9 +159,9 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(
 
 
 def poison(monkeypatch, bad_steps):
-    steps, real = iter(range(1, 10**6)), update.batch_loss
+    steps, real = iter(range(1, 10**6)), objective.batch_loss
     factors = (float("nan") if step in bad_steps else 1.0 for step in steps)
-    monkeypatch.setattr(update, "batch_loss", lambda *a: real(*a) * next(factors))
+    monkeypatch.setattr(objective, "batch_loss", lambda *a: real(*a) * next(factors))
 
 
 def test_a_few_non_finite_updates_are_skipped_and_counted(tmp_path, tiny, monkeypatch):

@@ -9,7 +9,7 @@ from annotated_mt.data.batching import Batch
 from annotated_mt.errors import RunError
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.runtime import Runtime
-from annotated_mt.training import update
+from annotated_mt.training import objective
 from annotated_mt.training.update import Updater
 from tests.support import BOS, Events, random_batch, sentences, small_model
 
@@ -62,7 +62,7 @@ def test_accumulation_equals_one_large_batch(optimizer):
 
 def limit_memory(monkeypatch, tokens):
     """Make the real allocator fail, late in the backward pass of any batch above `tokens`."""
-    real = update.batch_loss
+    real = objective.batch_loss
 
     def batch_loss(model, batch, *rest):
         def allocate(*_):
@@ -75,7 +75,7 @@ def limit_memory(monkeypatch, tokens):
         with model.encoder.embed.register_forward_hook(watch):
             return real(model, batch, *rest)
 
-    monkeypatch.setattr(update, "batch_loss", batch_loss)
+    monkeypatch.setattr(objective, "batch_loss", batch_loss)
 
 
 def test_out_of_memory_splits_the_batch_and_keeps_the_update(monkeypatch):

@@ -1,0 +1,61 @@
+"""Adding pieces to a vocabulary, for a new language or domain. The old pieces keep their ids."""
+
+from typing import Any
+
+import sentencepiece
+
+from annotated_mt.config import TokenizerConfig
+from annotated_mt.data.tokenizer import SPACE_MARK, Tokenizer, Tokenizers, train_tokenizer
+from annotated_mt.events import Note, Report, plural, silent
+
+
+def extend_tokenizers(
+    old: Tokenizers, sources: list[str], targets: list[str], count: int, report: Report
+) -> Tokenizers:
+    if old.joint:
+        joint = extend(old.source, sources + targets, count, report)
+        return Tokenizers(joint, joint)
+    return Tokenizers(
+        extend(old.source, sources, count, report), extend(old.target, targets, count, report)
+    )
+
+
+def extend(old: Tokenizer, texts: list[str], count: int, report: Report) -> Tokenizer:
+    """Learn a vocabulary from `texts`, and take the first `count` pieces that `old` lacks.
+
+    Characters come first, since no longer piece can be built without them.
+    """
+    model = parse(old)
+    is_bpe = model.trainer_spec.model_type == model.trainer_spec.BPE
+    config = TokenizerConfig(
+        vocab_size=min(old.size + count, 1_000_000), algorithm="bpe" if is_bpe else "unigram"
+    )
+    known = set(old.names)
+    fresh = parse(train_tokenizer(texts, config, silent)).pieces
+    missing = [each for each in fresh if each.type == each.NORMAL and each.piece not in known]
+    added = sorted(missing, key=lambda each: len(each.piece) > 1)[:count]
+    last = min(each.score for each in model.pieces)
+    for rank, each in enumerate(added, start=1):  # In BPE, new merges come after all the old.
+        model.pieces.add(piece=each.piece, score=last - rank if is_bpe else each.score)
+    short = f", not {count:,}, because the text has no more" if len(added) < count else ""
+    report(Note(f"The vocabulary has gained {plural(len(added), 'piece')}{short}."))
+    return Tokenizer(model.SerializeToString())
+
+
+def spellings(new: Tokenizer, old: Tokenizer) -> list[list[int]]:
+    """For each id of `new`, the ids that say the same in `old`."""
+    model = parse(old)
+    model.normalizer_spec.add_dummy_prefix = False  # A piece may start inside a word.
+    model.normalizer_spec.remove_extra_whitespaces = False
+    speller = sentencepiece.SentencePieceProcessor(model_proto=model.SerializeToString())
+    ids = {name: [index] for index, name in enumerate(old.names)}
+    return [
+        ids.get(name) or speller.encode(name.replace(SPACE_MARK, " ")) or [old.unk]
+        for name in new.names
+    ]
+
+
+def parse(tokenizer: Tokenizer) -> Any:
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    return ModelProto.FromString(tokenizer.proto)

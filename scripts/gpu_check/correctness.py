@@ -1,0 +1,157 @@
+"""The checks that results are right. The CPU in fp32 is the reference."""
+
+import copy
+import signal
+import tempfile
+from pathlib import Path
+from typing import Any, get_args
+
+import sacrebleu
+import torch
+
+from annotated_mt import Interrupted, Translator, train
+from annotated_mt.config import ModelConfig, TrainingConfig
+from annotated_mt.data.formats.synthetic import read_synthetic
+from annotated_mt.events import Event, Progress, silent
+from annotated_mt.model.build import build_model
+from annotated_mt.runtime import Runtime, best_precision
+from annotated_mt.training.objective import batch_loss
+from annotated_mt.training.update import Updater
+from gpu_check.runner import Bench, Skipped, copy_task
+
+CPU, VOCABULARY = Runtime(torch.device("cpu")), 24
+SHAPE = {"d_model": 32, "d_ff": 64, "encoder_layers": 1, "decoder_layers": 1, "dropout": 0.0}
+
+
+def new_updater(runtime: Runtime, optimizer: str = "muon", **shape: Any) -> Updater:
+    torch.manual_seed(1)
+    model = build_model(ModelConfig(**SHAPE | shape), VOCABULARY, None).to(runtime.device)
+    return Updater(model, TrainingConfig(optimizer=optimizer), runtime, silent)
+
+
+def expect(holds: Any, measured: str) -> str:
+    if not holds:
+        raise AssertionError(measured)
+    return measured
+
+
+def agreement(bench: Bench) -> str:
+    runtime, batch, errors = bench.runtime("fp32"), copy_task(200, 21, VOCABULARY, 0), {}
+    for kind in get_args(ModelConfig.model_fields["attention"].annotation):
+        here = new_updater(CPU, attention=kind, window=8).model
+        there, gradients = copy.deepcopy(here).to(runtime.device), []
+        for model, place in (here, CPU), (there, runtime):
+            batch_loss(model, batch, 0.1, place).backward()
+            gradients.append(torch.cat([p.grad.flatten().cpu() for p in model.parameters()]))
+        errors[kind] = ((gradients[0] - gradients[1]).norm() / gradients[0].norm()).item()
+    listed = ", ".join(f"{kind} {error:.0e}" for kind, error in errors.items())
+    return expect(all(e < 1e-3 for e in errors.values()), f"Errors of the gradient: {listed}.")
+
+
+def learns(bench: Bench, precision: str) -> str:
+    runtime, steps = bench.runtime(precision), 12 if bench.is_toy else 200
+    if precision == "bf16" and not bench.is_toy and best_precision(runtime.device) != "bf16":
+        raise Skipped("This GPU has no bf16.")
+    losses = []
+    for place in (CPU, runtime):
+        updater = new_updater(place)
+        updater.load_state({"scaler": torch.tensor([1024.0, 0])})  # So that fp16 skips no step.
+        batches = (copy_task(128, 5, VOCABULARY, step) for step in range(steps))
+        losses.append([updater.update([batch], 0.01)[0].item() for batch in batches])
+    first, wanted, got = losses[0][0], sum(losses[0][-5:]) / 5, sum(losses[1][-5:]) / 5
+    return expect(
+        got < first and abs(got - wanted) < 0.15 * (first - wanted),
+        f"The loss fell from {first:.2f} to {got:.2f}, and on the CPU to {wanted:.2f}.",
+    )
+
+
+def fp32(bench: Bench) -> str:
+    return learns(bench, "fp32")
+
+
+def bf16(bench: Bench) -> str:
+    return learns(bench, "bf16")
+
+
+def fp16(bench: Bench) -> str:
+    return learns(bench, "fp16")
+
+
+def no_waiting(bench: Bench) -> str:
+    if bench.runtime().device.type != "cuda":
+        raise Skipped("Only CUDA can report this.")
+    for optimizer in ("adam", "muon"):
+        updater = new_updater(bench.runtime(), optimizer, dropout=0.1)
+        for step in range(4):  # The first makes the optimiser's state.
+            torch.cuda.set_sync_debug_mode("error" if step else "default")
+            updater.update([copy_task(256, 7 + step, VOCABULARY, step)] * 2, 0.001)
+        torch.cuda.set_sync_debug_mode("default")
+    return "No update made the host wait for the GPU."
+
+
+def out_of_memory(bench: Bench) -> str:
+    runtime, batch = bench.runtime("fp32"), copy_task(200 if bench.is_toy else 50_000, 20, 24, 0)
+    shape = {} if bench.is_toy else {"d_model": 256, "d_ff": 1024}
+    expected = new_updater(runtime, **shape).update([batch], 0.001).cpu()
+    updater = new_updater(runtime, **shape)
+    if runtime.device.type == "cuda":
+        share = torch.cuda.max_memory_allocated(runtime.device) / runtime.memory()
+        torch.cuda.empty_cache()
+        torch.cuda.set_per_process_memory_fraction(0.6 * share, runtime.device.index)
+    else:  # No other device's memory can be capped, so we ask for too much on purpose.
+
+        def allocate(_: Any, inputs: Any) -> None:
+            torch.empty((1 << 60) * (inputs[0].numel() > batch.size / 2), dtype=torch.uint8)
+
+        updater.model.encoder.register_forward_pre_hook(allocate)
+    error = (updater.update([batch], 0.001).cpu() / expected - 1).abs().max().item()
+    return expect(
+        updater.fitting_tokens < batch.size and error < 1e-3,
+        f"{batch.size:,} tokens went in parts of {updater.fitting_tokens:,}. Error {error:.0e}.",
+    )
+
+
+def demo(bench: Bench, out: Path, steps: int, report: Any = silent, **more: Any) -> Any:
+    settings = {"training.device": bench.device, "training.steps": steps, "data.test": ""}
+    settings |= {"validation.every": steps} | {f"model.{key}": more[key] for key in more}
+    if bench.is_toy:
+        settings |= {"training.batch_tokens": 128, "training.warmup": 5}
+    return train("demo", out=out, settings=settings, report=report)
+
+
+def resuming(bench: Bench) -> str:
+    def interrupt(event: Event) -> None:
+        if isinstance(event, Progress) and event.detail.partition(",")[0] == "step 7":
+            signal.raise_signal(signal.SIGTERM)
+
+    with tempfile.TemporaryDirectory() as folder:
+        whole = demo(bench, Path(folder, "whole"), 15, dropout=0.1)["best"]["valid_loss"]
+        try:
+            demo(bench, Path(folder, "broken"), 15, interrupt, dropout=0.1)
+        except Interrupted:
+            resumed = demo(bench, Path(folder, "broken"), 15, dropout=0.1)["best"]["valid_loss"]
+        else:
+            raise AssertionError("SIGTERM did not stop the run.")
+    # A GPU adds in no fixed order, so even two unbroken runs differ a little.
+    measured = f"Validation loss {resumed:.4f} resumed, and {whole:.4f} unbroken."
+    return expect(abs(resumed - whole) < 0.003, measured)
+
+
+def decoding(bench: Bench) -> str:
+    pairs = list(read_synthetic("test"))[: 10 if bench.is_toy else 200]
+    lines, references = [pair.source for pair in pairs], [[pair.target for pair in pairs]]
+    searches: list[dict[str, Any]] = [{"beam": 1}, {"beam": 4, "no_repeat": 4}, {"mbr": 4}]
+    with tempfile.TemporaryDirectory() as folder:
+        demo(bench, Path(folder), 15 if bench.is_toy else 500)
+        scores = {}
+        for place in ("cpu", "fp32"), (bench.device, "fp32"), (bench.device, "auto"):
+            model = Translator.load(folder, device=place[0], precision=place[1], report=silent)
+            outputs = (model.translate(lines, report=silent, **search) for search in searches)
+            scores[place] = [sacrebleu.corpus_bleu(each, references).score for each in outputs]
+    wanted, got = scores["cpu", "fp32"], scores[bench.device, "auto"]
+    gap = max(abs(a - b) for own in scores.values() for a, b in zip(own, wanted, strict=True))
+    return expect(
+        gap < 3 and (bench.is_toy or min(got) > 80),
+        f"Greedy, beam and MBR give {', '.join(f'{score:.1f}' for score in got)} BLEU, within "
+        f"{gap:.1f} of the CPU's.",
+    )

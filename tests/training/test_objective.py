@@ -1,0 +1,60 @@
+"""Compiling and checkpointing change how a layer runs, and never what it computes."""
+
+import copy
+from functools import partial
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from annotated_mt.config import TrainingConfig
+from annotated_mt.data.batching import Batch
+from annotated_mt.runtime import Runtime
+from annotated_mt.training.objective import Objective
+from tests.support import BOS, random_batch, sentences, small_model
+
+CPU = Runtime(torch.device("cpu"))
+
+
+def gradients(objective, batch):
+    torch.manual_seed(1)
+    return torch.autograd.grad(objective(batch), list(objective.parameters()))
+
+
+@pytest.mark.parametrize("attention", ["softmax", "lsh", "xl"])
+def test_checkpointing_keeps_less_and_gives_the_same_gradients(attention):
+    model, results, kept = small_model(attention=attention, window=3, dropout=0.2).train(), [], []
+    for wanted in (False, True):
+        config, sizes = TrainingConfig(checkpoint_activations=wanted), []
+
+        def count(tensor, sizes=sizes):
+            sizes.append(tensor.numel())
+            return tensor
+
+        objective = Objective(copy.deepcopy(model), config, CPU)
+        with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
+            results.append(gradients(objective, random_batch(30)))
+        kept.append(sum(sizes))
+    assert_close(*results)
+    assert kept[1] < kept[0] / 3
+
+
+def test_one_program_for_each_stack_serves_all_layers_and_shapes(monkeypatch):
+    programs = []
+
+    def backend(graph, _):
+        programs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend, fullgraph=True))
+    model = small_model().train()
+    plain = Objective(copy.deepcopy(model), TrainingConfig(), CPU)
+    compiled = Objective(model, TrainingConfig(compile=True), CPU)
+    # At first two sizes happen to be equal, which must not be taken for a rule.
+    for rows, source, target in (5, 5, 5), (7, 4, 9), (3, 12, 6), (16, 16, 3), (11, 7, 7):
+        sides = ([[4] * n, *sentences(rows - 1, n, longest=n)] for n in (source, target))
+        batch = Batch.of(*sides, BOS)
+        assert_close(gradients(compiled, batch), gradients(plain, batch))
+    with torch.no_grad():
+        compiled.eval()(random_batch(1))
+    assert len(programs) == 2
