@@ -45,7 +45,12 @@ def for_training(forward: Callable[..., Any], config: TrainingConfig) -> Callabl
     We compile layer by layer and for all sizes at once. The layers of a stack then share one
     program, and a batch of a new shape needs no new one.
     """
-    changed = torch.compile(forward, dynamic=True) if config.compile else forward
+    changed = forward
+    if config.compile:
+        from torch.fx.experimental import _config
+
+        _config.use_duck_shape = False  # Sizes that are equal in the first batch need not stay so.
+        changed = torch.compile(forward, dynamic=True)
     if config.checkpoint_activations:  # Keep only the layer's input, and run it again in backward.
         changed = partial(checkpoint, changed, use_reentrant=False)
     return lambda *inputs: (changed if torch.is_grad_enabled() else forward)(*inputs)

@@ -65,7 +65,7 @@ class Validator:
             loss = self.loss(check, fitting_tokens)
             if not math.isfinite(loss):
                 return None
-            typical = self.batches[len(self.batches) // 2]
+            typical = self.batches[(len(self.batches) - 1) // 2]  # The last may be a leftover.
             probes = probe(network, next(typical.split(min(fitting_tokens, 4096))), self.runtime)
             sources = [pair.source for pair in self.pairs]
             translations = self.translator.translate(

@@ -81,10 +81,8 @@ def test_the_eval_page(visit, toy, tmp_path):
     assert f"{bleu.precisions[3]:.1f}%\t{bleu.ratio:.3f}\t{bleu.bp:.3f}" in page.inner_text(
         "#parts"
     )
-    assert (
-        page.inner_text("#faults").split()[2:]
-        == "Empty 0 1 Copied 0 1 Looping 0 1 Changed numbers 0 1".split()
-    )
+    faults = " ".join(page.inner_text("#faults").split()[2:])
+    assert faults == "Empty 0 1 Copied 0 1 Looping 0 1 Changed numbers 0 1"
     assert column(page, 1) == [str(line) for line in range(1, 51)]
     assert MARKUP in column(page, 2)[0]
     assert page.locator("#sentences tbody tr:nth-child(3) mark").all_inner_texts() == ["13"]
@@ -129,7 +127,8 @@ def test_the_inspect_page(visit, trained, tmp_path):
             (100 * traced.maps[kind][0, head]).flatten().tolist(), abs=0.51
         )
 
-    colours = "[getComputedStyle(document.body).color, getComputedStyle(document.querySelector('svg text')).fill]"
+    label = "getComputedStyle(document.querySelector('svg text')).fill"
+    colours = f"[getComputedStyle(document.body).color, {label}]"
     light = page.evaluate(colours)
     page.emulate_media(color_scheme="dark")
     dark = page.evaluate(colours)

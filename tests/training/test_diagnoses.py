@@ -39,7 +39,7 @@ def test_a_healthy_run_gets_none(trained):
     [
         (
             "divergence",
-            {"training.learning_rate": 3.0, "training.warmup": 100, "training.steps": 60},
+            {"training.learning_rate": 30.0, "training.warmup": 600, "training.steps": 100},
         ),
         ("flat_loss", {"training.learning_rate": 1e-7, "training.steps": 60}),
         ("warm_up", {"training.warmup": 4000, "training.steps": 20}),
@@ -59,10 +59,18 @@ def test_overfitting_is_named_while_the_run_goes_on(tiny, toy, tmp_path):
     assert texts.index("overfitting") < texts.index("Step 200:")
 
 
-def test_swings(tiny, tmp_path):
-    noisy = {"training.batch_tokens": 64, "training.learning_rate": 0.05, "training.warmup": 250}
-    noisy |= {"training.steps": 250, "training.cooldown": 0.0, "validation.every": 15}
-    assert "swings" in diagnoses(tmp_path, tiny | STEADY | noisy)
+def test_swings(tiny, trained, toy, tmp_path):
+    """One source has two translations, and each update pulls the model towards one of them."""
+    source = (toy / "train.en").read_text().splitlines()[0]
+    first, second = (toy / "train.toy").read_text().splitlines()[:2]
+    (tmp_path / "both.tsv").write_text(f"{source}\t{first}\n{source}\t{second}\n")
+    (tmp_path / "one.tsv").write_text(f"{source}\t{first}\n")
+    torn = {"data.train": str(tmp_path / "both.tsv"), "data.valid": str(tmp_path / "one.tsv")}
+    torn |= {"training.init": str(trained), "training.batch_tokens": 1, "training.steps": 90}
+    torn |= {"training.cooldown": 0.0, "validation.every": 3, "cleaning.max_ratio": 0.0}
+    events = Events()
+    train(out=tmp_path / "run", settings=tiny | STEADY | torn, report=events)
+    assert "Validation swings" in events.warnings
 
 
 def test_uniform_attention(tiny, tmp_path):

@@ -29,7 +29,8 @@ EXACT = {"model.dropout": 0.0, "training.adam_epsilon": 1e-3, "training.learning
 def launch(*arguments, nodes=1, processes=2):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    where = f"--nnodes {nodes} --nproc-per-node {processes} --master-addr 127.0.0.1 --master-port {port}"
+    where = f"--nnodes {nodes} --nproc-per-node {processes} "
+    where += f"--master-addr 127.0.0.1 --master-port {port}"
     return [
         subprocess.Popen(
             [*TORCHRUN, *where.split(), "--node-rank", str(node), *map(str, arguments)],
@@ -64,7 +65,7 @@ def cases(tiny, toy, tmp_path_factory):
     for language in ("en", "toy"):  # Seven batches an epoch, the last of one sentence.
         lines = (toy / f"train.{language}").read_text().splitlines(keepends=True)
         (folder / f"few.{language}").write_text("".join(lines[:7]))
-    base = tiny | EXACT | {"training.steps": 8, "validation.every": 4}
+    base = tiny | EXACT | {"training.steps": 8, "validation.every": 4, "validation.average": 1}
     cases = {
         "adam": base | {"training.optimizer": "adam"},
         "muon": base | {"training.accumulate": 2},
