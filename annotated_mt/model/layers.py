@@ -105,4 +105,7 @@ class PositionwiseFeedForward(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.w_2(self.dropout(self.activation(self.w_1(x))))
+        rows = x.flatten(
+            0, 1
+        )  # Of (B, T, D), w_1 returns a view, which is slow to change in place.
+        return self.w_2(self.dropout(self.activation(self.w_1(rows)))).view_as(x)
