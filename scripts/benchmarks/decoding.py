@@ -1,12 +1,9 @@
 """Translating speed on the same weights: our torch engine, transformers and CTranslate2.
 
-    python scripts/bench_decoding.py RUN --test multi30k/test2016
-
 Time runs from text to text, without loading. Each peer gets sorted batches, and the best of
 several batch sizes and thread settings. The systems alternate, and the median counts.
 """
 
-import argparse
 import statistics
 import tempfile
 import time
@@ -14,22 +11,24 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import ctranslate2
 import sacrebleu
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from annotated_mt import Translator
-from annotated_mt.config import DataConfig
-from annotated_mt.data.corpus import open_corpus
 from annotated_mt.events import silent
 from annotated_mt.export.export import export
-from annotated_mt.run.model_files import ModelInfo, find_model, load_info
+from annotated_mt.run.model_files import ModelInfo, load_info
+from benchmarks.jobs import Job, read_split, run
+from benchmarks.throughput import SMALL
+from benchmarks.train_amt import train_amt
 
+ROUNDS = 3
 System = Callable[[list[str], int], list[str]]  # From lines and a beam size to translations.
 
 
 def generate(folder: Path, info: ModelInfo, batch_size: int) -> System:
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
     tokenizer = AutoTokenizer.from_pretrained(folder)
     model = AutoModelForSeq2SeqLM.from_pretrained(folder)
 
@@ -51,6 +50,8 @@ def generate(folder: Path, info: ModelInfo, batch_size: int) -> System:
 
 
 def native(folder: Path, info: ModelInfo, workers: int, batch_size: int) -> System:
+    import ctranslate2
+
     cores = torch.get_num_threads()
     model = ctranslate2.Translator(
         str(folder), inter_threads=workers, intra_threads=cores // workers
@@ -75,24 +76,17 @@ def timed(system: System, lines: list[str], beam: int) -> tuple[float, list[str]
     return len(lines) / (time.perf_counter() - began), translations
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("model", type=Path)
-    parser.add_argument("--test", required=True, metavar="DATA")
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    ours, info = (
-        Translator.load(arguments.model, device="cpu"),
-        load_info(find_model(arguments.model)),
-    )
-    pairs = open_corpus(arguments.test, DataConfig(src=ours.src, tgt=ours.tgt)).read_whole(silent)
-    lines, references = [pair.source for pair in pairs], [[pair.target for pair in pairs]]
+def decoding(data: Path, out: Path) -> None:
+    model, brief = out / "decoding", {"training.batch_tokens": 1024, "training.epochs": 2}
+    run(train_amt, Job(data, model, settings=SMALL | brief | {"model.dropout": 0.0}))
+    ours, info = Translator.load(model, device="cpu"), load_info(model / "model")
+    lines, references = read_split(data, "test2016")
 
     with tempfile.TemporaryDirectory() as folder:
         hf, fp32, int8 = (Path(folder, name) for name in ("hf", "fp32", "int8"))
-        export(arguments.model, "huggingface", hf)
-        export(arguments.model, "ctranslate2", fp32)
-        export(arguments.model, "ctranslate2", int8, "int8")
+        export(model, "huggingface", hf)
+        export(model, "ctranslate2", fp32)
+        export(model, "ctranslate2", int8, "int8")
         settings = [(n, size) for n in {1, torch.get_num_threads()} for size in (32, 128)]
         through_amt = Translator.load(fp32, device="cpu")
         choices: dict[str, list[System]] = {
@@ -111,19 +105,15 @@ def main() -> None:
             }
             rounds = [
                 {name: timed(system, lines, beam) for name, system in systems.items()}
-                for _ in range(arguments.rounds)
+                for _ in range(ROUNDS)
             ]
-            speeds = {name: statistics.median(run[name][0] for run in rounds) for name in systems}
+            speeds = {name: statistics.median(each[name][0] for each in rounds) for name in systems}
             for name, (_, output) in rounds[0].items():
                 same = sum(a == b for a, b in zip(output, rounds[0]["amt, torch"][1], strict=True))
                 print(
                     f"| {name} | {beam} | {speeds[name]:.0f} | "
                     f"{speeds['amt, torch'] / speeds[name]:.2f}x | "
-                    f"{sacrebleu.corpus_bleu(output, references).score:.2f} | "
+                    f"{sacrebleu.corpus_bleu(output, [references]).score:.2f} | "
                     f"{same / len(lines):.1%} |",
                     flush=True,
                 )
-
-
-if __name__ == "__main__":
-    main()

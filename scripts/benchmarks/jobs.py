@@ -1,0 +1,86 @@
+"""A training run of any system: what it is asked, what it reports, and a process of its own."""
+
+import json
+import multiprocessing
+import os
+import resource
+import shutil
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import sacrebleu
+import torch
+
+from annotated_mt.config import Config, DataConfig
+from annotated_mt.data.corpus import open_corpus
+from annotated_mt.data.store import TokenStore
+from annotated_mt.data.tokenizer import Tokenizer
+from annotated_mt.events import silent
+from annotated_mt.run.model_files import load_info
+
+WARM_STEPS = 5  # Left out of a speed.
+
+# `log` has (seconds, target tokens so far) every WARM_STEPS steps, and `curve` has (seconds,
+# greedy validation BLEU). `test` is the last model's BLEU with beam 4, and `gib` the peak memory.
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    data: Path
+    out: Path
+    steps: int = 0
+    seconds: int = 0
+    validations: int = 0
+    test: bool = False
+    threads: int = 0  # 0 means all.
+    settings: dict[str, Any] = field(default_factory=dict)  # For amt.
+    like: Path = Path()  # For a peer: the run of amt whose shape, pieces and pairs it gets.
+    rate: float = 1e-4
+    warmup: float = 0.1  # As a share of the budget.
+
+    def example(self) -> tuple[Config, Tokenizer, TokenStore]:
+        info = load_info(self.like / "model")
+        store = TokenStore(next((self.like / "data").glob("[!.]*")))
+        return info.config, info.tokenizers.target, store
+
+
+def run(system: Callable[[Job], Result], job: Job) -> Result:
+    saved = job.out / "result.json"
+    if not saved.exists():
+        shutil.rmtree(job.out, ignore_errors=True)  # A run that was cut off is timed anew.
+        print(f"Running {job.out.name}", file=sys.stderr, flush=True)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            saved.write_text(json.dumps(pool.submit(with_threads, system, job).result()))
+    return json.loads(saved.read_text())
+
+
+def with_threads(system: Callable[[Job], Result], job: Job) -> Result:
+    if job.threads:
+        torch.set_num_threads(job.threads)
+        os.environ["OMP_NUM_THREADS"] = str(job.threads)
+    job.out.mkdir(parents=True)
+    return system(job)
+
+
+def peak_gib(who: int = resource.RUSAGE_SELF) -> float:
+    return resource.getrusage(who).ru_maxrss / (1 << (30 if sys.platform == "darwin" else 20))
+
+
+def speed(result: Result) -> float:
+    (began, before), *_, (ended, after) = result["log"]
+    return (after - before) / (ended - began)
+
+
+def read_split(data: Path, name: str) -> tuple[list[str], list[str]]:
+    pairs = open_corpus(str(data / name), DataConfig(src="en", tgt="de")).read_whole(silent)
+    return [pair.source for pair in pairs], [pair.target for pair in pairs]
+
+
+def bleu(translate: Callable[[list[str]], list[str]], data: Path, name: str) -> float:
+    sources, references = read_split(data, name)
+    return sacrebleu.corpus_bleu(translate(sources), [references]).score
