@@ -1,5 +1,6 @@
-"""Reasons to distrust a score: tokenised text, the wrong tokeniser, and lines out of step."""
+"""Reasons to distrust a score: tokenised text, accents, the wrong tokeniser, lines out of step."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -25,6 +26,7 @@ def doubts(
     """`texts` has the name and lines of each set of references, and then of each system."""
     for name, lines in texts:
         yield from looks_tokenised(name, lines, tokenizer)
+    yield from mixed_accents(texts)
     yield from wrong_tokenizer(texts[0][1], tokenizer)
     first, wanted = texts[0][0], [set(words_of(line.casefold())) for line in texts[0][1]]
     for index, (name, lines) in enumerate(texts[1:], start=1):
@@ -47,6 +49,19 @@ def looks_tokenised(name: str, lines: Sequence[str], tokenizer: str) -> Iterator
             f"{name} looks tokenised, so its BLEU can't be compared with others'. Detokenise it, "
             "or use --tokenize none if the published scores are on tokenised text."
         )
+
+
+def mixed_accents(texts: Sequence[tuple[str, Sequence[str]]]) -> Iterator[str]:
+    """An accented letter may be one character or two. They look alike, and never match."""
+    joined = [(name, "\n".join(lines)) for name, lines in texts]
+    if all(unicodedata.is_normalized("NFD", text) for _, text in joined):
+        return
+    for name, text in joined:
+        if unicodedata.is_normalized("NFD", text) and not unicodedata.is_normalized("NFC", text):
+            yield (
+                f"{name} stores accents apart from their letters (Unicode NFD), and another file "
+                "does not, so such words can't match. Convert all to NFC, as `uconv -x nfc` does."
+            )
 
 
 def wrong_tokenizer(lines: Sequence[str], tokenizer: str) -> Iterator[str]:

@@ -3,6 +3,7 @@ import json
 import random
 import subprocess
 import sys
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -164,3 +165,10 @@ def test_marking_never_changes_the_text(reference, outputs):
 def test_each_line_is_in_one_group_of_lengths(lines):
     groups = [group for _, group in length_groups(lines)]
     assert sorted(line for group in groups for line in group) == list(range(len(lines)))
+
+
+@pytest.mark.parametrize("forms", [("NFC", "NFD"), ("NFD", "NFC"), ("NFD", "NFD"), ("NFC", "NFC")])
+def test_accents_in_different_forms_are_pointed_out(forms):
+    texts = [(form, [unicodedata.normalize(form, "Ein Mädchen läuft.")]) for form in forms]
+    named = [warning.split()[0] for warning in doubts(texts, 1, "13a")]
+    assert named == (["NFD"] if forms[0] != forms[1] else [])

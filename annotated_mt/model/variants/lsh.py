@@ -21,14 +21,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from annotated_mt.model.attention import KeysValues, Past, SelfAttention
+from annotated_mt.model.attention import KeysValues, Past
 from annotated_mt.model.dropout import dropout
-from annotated_mt.model.variants.blocks import Band, from_blocks, hide, real_positions
+from annotated_mt.model.variants.blocks import Band, BlockAttention, from_blocks, hide
 
 LAST_RESORT = -1e4  # The score of a position for itself.
 
 
-class LSHAttention(SelfAttention):
+class LSHAttention(BlockAttention):
     rotations: Tensor
 
     def __init__(self, *shape: Any, window: int, buckets: int, rounds: int, **role: Any) -> None:
@@ -47,17 +47,7 @@ class LSHAttention(SelfAttention):
         turned = k.detach() @ self.rotations.unsqueeze(1)
         return torch.cat([turned, -turned], dim=-1).argmax(dim=-1)
 
-    def forward(
-        self, x: Tensor, mask: Tensor | None, past: KeysValues | None = None
-    ) -> tuple[Tensor, KeysValues]:
-        q, k, v = self.project(x, past)
-        seen = KeysValues(k, v, x.size(1)).after(past)
-        if past is None:
-            return self.join_heads(self.in_blocks(q, k, v, real_positions(x, mask))), seen
-        queries = enumerate(q.split(1, dim=2), start=past.length)
-        return self.join_heads(torch.cat([self.one(*each, seen) for each in queries], dim=2)), seen
-
-    def in_blocks(self, q: Tensor, k: Tensor, v: Tensor, real: Tensor) -> Tensor:
+    def in_blocks(self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, real: Tensor) -> Tensor:
         length, band = q.size(2), Band.of(q.size(2), self.window, 1, self.causal)
         buckets = self.hash(k).masked_fill(~real.squeeze(-1), self.buckets)  # Padding's own.
         orders = buckets.argsort(dim=-1, stable=True)

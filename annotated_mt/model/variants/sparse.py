@@ -15,27 +15,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from annotated_mt.model.attention import KeysValues, SelfAttention, plain_attention
+from annotated_mt.model.attention import KeysValues, plain_attention
 from annotated_mt.model.dropout import dropout
-from annotated_mt.model.variants.blocks import Band, from_blocks, hide, real_positions
+from annotated_mt.model.variants.blocks import Band, BlockAttention, from_blocks, hide
 
 
-class SparseAttention(SelfAttention):
+class SparseAttention(BlockAttention):
     def __init__(self, *shape: Any, stride: int, **role: Any) -> None:
         super().__init__(*shape, **role)
         self.stride = stride
 
-    def forward(
-        self, x: Tensor, mask: Tensor | None, past: KeysValues | None = None
-    ) -> tuple[Tensor, KeysValues]:
-        q, k, v = self.project(x, past)
-        seen = KeysValues(k, v, x.size(1)).after(past)
-        if past is None:
-            return self.join_heads(self.in_blocks(q, k, v, real_positions(x, mask))), seen
-        queries = enumerate(q.split(1, dim=2), start=past.length)
-        return self.join_heads(torch.cat([self.one(*each, seen) for each in queries], dim=2)), seen
-
-    def in_blocks(self, q: Tensor, k: Tensor, v: Tensor, real: Tensor) -> Tensor:
+    def in_blocks(self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, real: Tensor) -> Tensor:
         length, band = q.size(2), Band.of(q.size(2), self.stride, 1, self.causal)
         q = band.queries(q * self.d_k**-0.5)  # (B, H, rows, l, d_k)
 

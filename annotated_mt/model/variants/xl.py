@@ -17,13 +17,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from annotated_mt.model.attention import KeysValues, SelfAttention
+from annotated_mt.model.attention import KeysValues
 from annotated_mt.model.dropout import dropout
 from annotated_mt.model.positions import sinusoids
-from annotated_mt.model.variants.blocks import Band, from_blocks, hide, real_positions
+from annotated_mt.model.variants.blocks import Band, BlockAttention, from_blocks, hide
 
 
-class XLAttention(SelfAttention):
+class XLAttention(BlockAttention):
     def __init__(self, *shape: Any, segment: int, memory: int, **role: Any) -> None:
         super().__init__(*shape, **role)
         self.segment, self.memory = segment, memory
@@ -32,17 +32,7 @@ class XLAttention(SelfAttention):
         self.content_bias = nn.Parameter(torch.zeros(width))  # u
         self.position_bias = nn.Parameter(torch.zeros(width))  # v
 
-    def forward(
-        self, x: Tensor, mask: Tensor | None, past: KeysValues | None = None
-    ) -> tuple[Tensor, KeysValues]:
-        q, k, v = self.project(x, past)
-        seen = KeysValues(k, v, x.size(1)).after(past)
-        if past is None:
-            return self.join_heads(self.in_segments(x, q, k, v, real_positions(x, mask))), seen
-        queries = enumerate(q.split(1, dim=2), start=past.length)
-        return self.join_heads(torch.cat([self.one(*each, seen) for each in queries], dim=2)), seen
-
-    def in_segments(self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, real: Tensor) -> Tensor:
+    def in_blocks(self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, real: Tensor) -> Tensor:
         band = Band.of(x.size(1), self.segment, self.memory, self.causal)
         keys, values = band.keys(k), band.keys(v)  # (B, H, segments, width, d_k)
         distances, allowed = band.distances(x.device), band.keys(real).mT
