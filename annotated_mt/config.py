@@ -136,7 +136,7 @@ class TrainingConfig(Section):
     adam_beta1: float = key(0.9, "Decay of Adam's mean of the gradient.", ge=0, lt=1)
     adam_beta2: float = key(0.98, "Decay of Adam's mean of the squared gradient.", ge=0, lt=1)
     adam_epsilon: float = key(1e-9, "Added to Adam's denominator.", gt=0)
-    weight_decay: float = key(0.05, "Decoupled weight decay on matrices.", ge=0)
+    weight_decay: float = key(0.2, "Decoupled weight decay on matrices.", ge=0)
     label_smoothing: float = key(
         0.1, "The share of each target spread over all pieces.", ge=0, lt=1
     )

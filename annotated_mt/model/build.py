@@ -103,11 +103,15 @@ def positions(config: ModelConfig) -> nn.Module:
 
 
 def initialize(model: nn.Module) -> None:
-    """Xavier initialisation: variance 2 / (inputs + outputs) keeps signals and gradients level."""
+    """Xavier initialisation: variance 2 / (inputs + outputs) keeps signals and gradients level.
+
+    Each sublayer's last matrix starts at zero, so that a fresh layer passes its input on
+    rather than drown it in noise. The paper does not say how its weights began.
+    """
     for name, parameter in model.named_parameters():
         if parameter.dim() == 2:
             nn.init.xavier_uniform_(parameter)
-        elif name.endswith("bias"):
+        if name.endswith(("bias", "w_o.weight", "w_2.weight")):
             nn.init.zeros_(parameter)
 
 

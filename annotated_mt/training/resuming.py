@@ -28,6 +28,8 @@ FREE_KEYS = {
     "validation.samples",
     "data.store",
 }
+# A run from before a default changed has the old value without having asked for it.
+FORMER_DEFAULTS = {"training.weight_decay": 0.05}
 
 
 def continued_plan(plan: Plan, given: Mapping[str, Any], inputs: Inputs, run: RunFolder) -> Plan:
@@ -36,6 +38,8 @@ def continued_plan(plan: Plan, given: Mapping[str, Any], inputs: Inputs, run: Ru
     for name, field in KEYS.items():
         before = plan.settings.get(name, field.default)
         now = given.get(name, "automatic" if name in AUTO_KEYS else field.default)
+        if name not in given and before == FORMER_DEFAULTS.get(name):
+            continue
         if name in plan.digests and name in inputs.digests:  # Files may move, but not change.
             if plan.digests[name] != inputs.digests[name]:
                 moved = f"was {before!r}, is now {now!r}" if before != now else repr(now)

@@ -25,8 +25,11 @@ SHAPE = {"d_model": 32, "d_ff": 64, "encoder_layers": 1, "decoder_layers": 1, "d
 
 def new_updater(runtime: Runtime, optimizer: str = "muon", **shape: Any) -> Updater:
     torch.manual_seed(1)
-    model = build_model(ModelConfig(**SHAPE | shape), VOCABULARY, None).to(runtime.device)
-    return Updater(model, TrainingConfig(optimizer=optimizer), runtime, silent)
+    model = build_model(ModelConfig(**SHAPE | shape), VOCABULARY, None)
+    for parameter in model.parameters():
+        if parameter.dim() == 2:  # Those that start at zero would hide the sublayers behind them.
+            torch.nn.init.xavier_uniform_(parameter)
+    return Updater(model.to(runtime.device), TrainingConfig(optimizer=optimizer), runtime, silent)
 
 
 def expect(holds: Any, measured: str) -> str:

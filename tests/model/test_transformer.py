@@ -80,6 +80,12 @@ def test_matrices_start_with_xaviers_variance():
     assert layer.self_attention.w_q.weight.var().item() == pytest.approx(2 / 256, rel=0.05)
 
 
+def test_a_fresh_layer_passes_its_input_on():
+    layer = build_model(ModelConfig(d_model=16), 50, None).eval().encoder.layers[0]
+    x = torch.randn(2, 5, 16)
+    assert torch.equal(layer(x, None), x)
+
+
 @pytest.mark.parametrize("setting", ["dropout", "attention_dropout", "ff_dropout"])
 def test_each_dropout_acts_in_training_alone(setting):
     model, ids = small_model(**{setting: 0.3}), torch.randint(20, (2, 5))
