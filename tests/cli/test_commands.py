@@ -67,7 +67,7 @@ def test_eval_of_a_model_agrees_with_the_sacrebleu_command(trained, toy, tmp_pat
 def test_eval_of_files_agrees_with_the_sacrebleu_command(tmp_path, ours, theirs):
     texts = {
         "hyp": "Ein Hund läuft über das Gras. \n两只猫在睡觉 , ja\n\nDrei Vögel singen.\n\n",
-        "one": "Ein Hund rennt über das Gras.\n两只猫在屋里睡觉 , ja\nLeer.\n\nEnde.\n",
+        "one": "Ein Hund rennt über das Gras.\n两只猫在屋里睡觉 , ja\nLeer.\nVögel.\nEnde.\n",
         "two": "Der Hund läuft über das Gras.\n猫在睡觉\nNichts.\nDrei Vögel singen laut.\nAus.\n",
     }
     hyp, one, two = (tmp_path / name for name in texts)

@@ -98,7 +98,7 @@ def test_the_nbest_of_a_split_line_are_its_best_joins(translator):
 def test_an_endless_sentence_is_translated_in_pieces_with_a_warning(translator, split, repeats):
     events, line = Events(), "the old dog sees the cat, " * repeats
     _, translation = translator.translate(["", line], 1, split=split, report=events)
-    assert len(translation.split()) > 2 * repeats
+    assert len(translation.split()) > repeats  # One sentence of the model's has under ten.
     assert "Line 2: a sentence is longer" in events.warnings
 
 

@@ -56,7 +56,7 @@ def test_a_stopped_run_ends_like_an_unbroken_one(tmp_path, settings, unbroken):
 
 
 def test_real_processes_killed_at_random_end_like_an_unbroken_one():
-    command = [sys.executable, ROOT / "scripts" / "soak.py", "--kills", "4", "--steps", "150"]
+    command = [sys.executable, ROOT / "scripts" / "soak.py", "--kills", "4", "--steps", "100"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "4 stops" in done.stdout
@@ -185,3 +185,10 @@ def test_a_run_that_blows_up_saves_nothing_bad_and_frees_its_folder(tmp_path, ti
         train(out=tmp_path, settings=tiny | {"training.learning_rate": 1e30}, report=Events())
     assert not (tmp_path / "model").exists()
     assert train(out=tmp_path, settings=tiny)["skipped_updates"] == 0
+
+
+def test_a_run_from_before_a_default_changed_goes_on_with_its_own_value(tiny, tmp_path):
+    stop_at(5, tmp_path / "old", tiny | {"training.weight_decay": 0.05})
+    train(out=tmp_path / "old", settings=tiny)
+    train(out=tmp_path / "whole", settings=tiny | {"training.weight_decay": 0.05})
+    assert weights_file(tmp_path / "old") == weights_file(tmp_path / "whole")

@@ -88,7 +88,8 @@ def test_the_run_folder_tells_what_happened(trained, toy):
     assert (
         summary["best"]["valid_bleu"] == evaluate(trained, toy / "valid", beam=1)["bleu"]["score"]
     )
-    assert summary["test"] == evaluate(trained, toy / "test")
+    for metric, result in evaluate(trained, toy / "test").items():
+        assert summary["test"][metric] == {key: result[key] for key in ("score", "signature")}
     tensors, _ = read_tensors(trained / "model" / "model.safetensors")
     assert summary["parameters"] == sum(tensor.numel() for tensor in tensors.values())
 
