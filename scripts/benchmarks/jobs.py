@@ -54,7 +54,8 @@ def run(system: Callable[[Job], Result], job: Job) -> Result:
     if not saved.exists():
         shutil.rmtree(job.out, ignore_errors=True)  # A run that was cut off is timed anew.
         print(f"Running {job.out.name}", file=sys.stderr, flush=True)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        # A spawned process would inherit this one's peak memory.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
             saved.write_text(json.dumps(pool.submit(with_threads, system, job).result()))
     return json.loads(saved.read_text())
 

@@ -59,6 +59,7 @@ def run_checks(checks: Mapping[str, tuple[Check, float]], bench: Bench) -> dict[
         except (EOFError, OSError):
             process.join()
             state, text = "FAILED", f"Its process died, with status {process.exitcode}."
+        process.join(0 if state == "FAILED" else 3)  # Time to tidy up.
         process.kill()
         process.join()
         results[name] = {"state": state, "text": text, "seconds": time.monotonic() - began}
