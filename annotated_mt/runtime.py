@@ -192,11 +192,21 @@ def keep_freed_memory() -> None:
 
     Each step frees and allocates the same large tensors, and fresh pages cost a fault each.
     """
-    if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
+    if libc := glibc():
         m_trim_threshold, m_mmap_threshold = -1, -3
-        libc = ctypes.CDLL(None)
         libc.mallopt(m_mmap_threshold, 1 << 30)
         libc.mallopt(m_trim_threshold, (1 << 31) - 1)
+
+
+def release_freed_memory() -> None:
+    """When sizes keep changing, freed memory is left in gaps that nothing fits, and adds up."""
+    if libc := glibc():
+        libc.malloc_trim(0)
+
+
+def glibc() -> ctypes.CDLL | None:
+    is_there = platform.system() == "Linux" and platform.libc_ver()[0] == "glibc"
+    return ctypes.CDLL(None) if is_there else None
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from annotated_mt.model.transformer import DecoderState, Transformer
 
 BLOCK = 64
+ROWS = 16
 ENCODER_TOKENS = 768
 
 
@@ -36,11 +37,19 @@ def packed(linear: nn.Linear) -> Callable[[Tensor], Tensor]:
 
     A matrix product first copies its weights into the order in which its kernel reads them.
     With a few hundred rows that is a large part of the work, so we have oneDNN do it once.
+    It builds and keeps a kernel for each number of rows, so we round that number up.
     """
     if not (linear.weight.is_cpu and torch.backends.mkldnn.is_available()):
         return linear
     weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 256)
-    return lambda x: torch.ops.mkldnn._linear_pointwise(x, weight, linear.bias, "none", [], "")
+
+    def apply(x: Tensor) -> Tensor:
+        rows = nn.functional.pad(x, (0, 0, 0, -len(x) % ROWS))
+        return torch.ops.mkldnn._linear_pointwise(rows, weight, linear.bias, "none", [], "")[
+            : len(x)
+        ]
+
+    return apply
 
 
 def top_k(values: Tensor, k: int) -> tuple[Tensor, Tensor]:

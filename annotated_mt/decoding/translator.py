@@ -19,7 +19,7 @@ from annotated_mt.decoding.windows import windows
 from annotated_mt.errors import InputError
 from annotated_mt.events import Done, Progress, Report, Warn, lines_of, warnings_only
 from annotated_mt.run.model_files import TranslationModel, find_model, is_ctranslate2, load_model
-from annotated_mt.runtime import choose_runtime
+from annotated_mt.runtime import choose_runtime, release_freed_memory
 
 CUT_UP = "a sentence is longer than the model can take, and was translated in pieces."
 TOO_LONG = "longer than any sentence in training, so the translation may leave parts out."
@@ -110,6 +110,8 @@ class Translator:
         """Each window of lines with their hypotheses. Only one window is held at a time."""
         search, done = search.with_defaults(self._info.config.decoding), 0
         for lines in source:
+            if done:
+                release_freed_memory()
             found = self._search_window(lines, done, search, total, report)
             yield list(zip(lines, found, strict=True))
             done += len(lines)
