@@ -45,9 +45,8 @@ def packed(linear: nn.Linear) -> Callable[[Tensor], Tensor]:
 
     def apply(x: Tensor) -> Tensor:
         rows = nn.functional.pad(x, (0, 0, 0, -len(x) % ROWS))
-        return torch.ops.mkldnn._linear_pointwise(rows, weight, linear.bias, "none", [], "")[
-            : len(x)
-        ]
+        output = torch.ops.mkldnn._linear_pointwise(rows, weight, linear.bias, "none", [], "")
+        return output[: len(x)]
 
     return apply
 

@@ -1,7 +1,7 @@
 """Scoring models on a test set, or files of translations against files of references."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -110,13 +110,11 @@ def read_outputs(
 ) -> Outputs:
     paths = [*hypotheses, *references, *([source] if source else [])]
     columns = list(zip(*zip_lines(paths, encoding, report), strict=True))
-    if not columns:
+    wanted = slice(len(hypotheses), len(hypotheses) + len(references))
+    if not any(map(any, columns[wanted])):
         raise InputError(f"{references[0]} holds no text. Check that it is the right file.")
     texts = [Text(str(path), lines) for path, lines in zip(paths, columns, strict=True)]
-    outputs = Outputs(texts[: len(hypotheses)], texts[len(hypotheses) :][: len(references)])
-    if not any(any(text.lines) for text in outputs.references):
-        raise InputError(f"{references[0]} holds no text. Check that it is the right file.")
-    return replace(outputs, sources=columns[-1]) if source else outputs
+    return Outputs(texts[: len(hypotheses)], texts[wanted], columns[-1] if source else None)
 
 
 def judge(outputs: Outputs, scorer: Scorer, report: Report) -> tuple[list[Scores], list[str]]:

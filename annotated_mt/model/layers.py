@@ -105,7 +105,6 @@ class PositionwiseFeedForward(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = x.flatten(
-            0, 1
-        )  # Of (B, T, D), w_1 returns a view, which is slow to change in place.
+        # Of (B, T, D), w_1 would return a view, which is slow to change in place.
+        rows = x.flatten(0, 1)
         return self.w_2(self.dropout(self.activation(self.w_1(rows)))).view_as(x)
