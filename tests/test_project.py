@@ -13,7 +13,7 @@ from annotated_mt.config import KEYS
 from tests.support import ROOT
 
 LAYERS = ["cli", "report", "training", "evaluation", "decoding", "export", "run", "model", "data"]
-LAYERS += ["runtime", "settings", "config", "languages", "files", "events", "errors"]
+LAYERS += ["runtime", "settings", "config", "languages", "files", "extras", "events", "errors"]
 SOURCES = [
     path
     for path in (ROOT / "annotated_mt").rglob("*.py")

@@ -18,7 +18,7 @@ from annotated_mt.decoding.step import Found, finish
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report
 from annotated_mt.export.ctranslate2 import CONVERTER_VERSION, write_ctranslate2
-from annotated_mt.export.extras import require
+from annotated_mt.extras import require
 from annotated_mt.files import atomic_folder, explain_write_errors
 from annotated_mt.run.model_files import SETTINGS, WEIGHTS, is_ctranslate2, load_info, load_model
 from annotated_mt.runtime import Runtime

@@ -5,21 +5,18 @@ from importlib.metadata import version
 from types import SimpleNamespace
 from typing import Any
 
-from annotated_mt.errors import InputError
 from annotated_mt.evaluation.words import words_of
+from annotated_mt.extras import require
 
 KINDS = ("rouge1", "rouge2", "rougeL")
 
 
 class Rouge:
     def __init__(self) -> None:
-        try:
-            from rouge_score.rouge_scorer import RougeScorer
-        except ImportError as error:
-            raise InputError(f"ROUGE needs an extra ({error}): pip install rouge-score") from error
+        rouge = require("rouge_score.rouge_scorer", "rouge-score")
         # Its own tokeniser deletes every letter outside a to z. On ASCII text, ours is the same.
         tokenizer = SimpleNamespace(tokenize=lambda text: words_of(text.lower()))
-        self.scorer = RougeScorer(KINDS, tokenizer=tokenizer)
+        self.scorer = rouge.RougeScorer(KINDS, tokenizer=tokenizer)
 
     def score(
         self, outputs: Sequence[str], references: Sequence[Sequence[str | None]]

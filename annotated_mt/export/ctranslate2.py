@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from annotated_mt.errors import InputError
-from annotated_mt.export.extras import check_expressible, require
+from annotated_mt.export.limits import check_expressible
+from annotated_mt.extras import require
 from annotated_mt.run.model_files import TranslationModel, save_info
 
 CONVERTER_VERSION = 1  # Raise it when the output changes, so that cached conversions are remade.

@@ -9,8 +9,9 @@ from pathlib import Path
 import safetensors.torch
 
 from annotated_mt.errors import InputError
-from annotated_mt.export.extras import check_expressible, require
 from annotated_mt.export.huggingface_tokenizer import convert_tokenizer
+from annotated_mt.export.limits import check_expressible
+from annotated_mt.extras import require
 from annotated_mt.model.build import build_model
 from annotated_mt.run.model_files import SETTINGS, WEIGHTS, TranslationModel, load_info, save_info
 from annotated_mt.run.weights import load_weights, weights_of

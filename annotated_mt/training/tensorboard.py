@@ -4,17 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from annotated_mt.errors import InputError
+from annotated_mt.extras import require
 
 
 def require_tensorboard() -> Any:
-    try:
-        from torch.utils.tensorboard import SummaryWriter
-    except ImportError as error:
-        raise InputError(
-            f"training.tensorboard needs an extra ({error}): pip install tensorboard"
-        ) from error
-    return SummaryWriter
+    return require("torch.utils.tensorboard", "tensorboard").SummaryWriter
 
 
 class Board:

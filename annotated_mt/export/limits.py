@@ -1,17 +1,9 @@
-"""What the targets need: their libraries, and a model that they can express."""
+"""Refusing a model that a target can't express."""
 
-from importlib import import_module
 from typing import Any
 
 from annotated_mt.config import ModelConfig
 from annotated_mt.errors import InputError
-
-
-def require(library: str) -> Any:
-    try:
-        return import_module(library)
-    except ImportError as error:
-        raise InputError(f"This needs {library} ({error}). Run: pip install {library}") from error
 
 
 def check_expressible(shape: ModelConfig, target: str, **allowed: tuple[Any, ...]) -> None:
