@@ -3,7 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from annotated_mt.model.attention import attention, plain_attention
-from annotated_mt.model.dropout import dropout
+from annotated_mt.model.dropout import STRIP, dropout
 from annotated_mt.model.masks import padding_mask, subsequent_mask
 
 
@@ -21,12 +21,19 @@ def test_masks_are_as_drawn():
 
 
 @pytest.mark.parametrize("p", [0.001, 0.1, 0.3, 0.5])
-def test_dropout_matches_torchs_in_rate_mean_and_gradient(p):
-    x = torch.ones(100_001, 8, requires_grad=True)
+@pytest.mark.parametrize("size", [800_001, STRIP])
+def test_dropout_matches_torchs_in_rate_mean_and_gradient(p, size):
+    x = torch.ones(size, requires_grad=True)
     ours, theirs = dropout(x, p), torch.nn.functional.dropout(x, p)
-    # Each column comes from another byte of the random words, and all must be fair.
-    assert_close((ours == 0).float().mean(0), (theirs == 0).float().mean(0), atol=0.008, rtol=0)
-    assert (ours == 0).any()
+    assert_close((ours == 0).float().mean(), (theirs == 0).float().mean(), atol=0, rtol=0.15)
+    assert_close(ours.unique(), theirs.unique())
     assert ours.mean().item() == pytest.approx(1, abs=0.004)
     ours.sum().backward()
     assert torch.equal(x.grad, ours.detach())
+
+
+def test_dropouts_masks_are_unrelated_and_follow_the_seed():
+    masks = torch.stack([dropout(torch.ones(20_000), 0.3) for _ in range(50)])
+    assert_close(masks.corrcoef(), torch.eye(50), atol=0.04, rtol=0)
+    torch.manual_seed(0)
+    assert torch.equal(dropout(torch.ones(20_000), 0.3), masks[0])

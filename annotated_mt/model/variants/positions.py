@@ -38,5 +38,5 @@ def rotate(x: Tensor, start: int) -> Tensor:
     """
     positions = torch.arange(start, start + x.size(2), device=x.device)
     sin, cos = sinusoids(positions, x.size(3)).to(x.dtype).chunk(2, dim=-1)
-    a, b = x.chunk(2, dim=-1)
-    return torch.cat([a * cos - b * sin, a * sin + b * cos], dim=-1)
+    # (a, b) -> (a cos - b sin, b cos + a sin)
+    return x * cos.repeat(1, 2) + x.roll(x.size(3) // 2, dims=3) * torch.cat([-sin, sin], dim=1)
