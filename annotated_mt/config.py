@@ -72,6 +72,10 @@ class TokenizerConfig(Section):
     model: str = key("", "Your own SentencePiece model, used instead of training one.")
     target_model: str = key("", "Your own model for the target language, if it has a separate one.")
 
+    @property
+    def is_joint(self) -> bool:
+        return self.joint and not self.target_model
+
 
 class ModelConfig(Section):
     d_model: int = auto(256, "The width of embeddings and of every layer's output.", ge=2)
@@ -136,9 +140,15 @@ class TrainingConfig(Section):
     adam_beta1: float = key(0.9, "Decay of Adam's mean of the gradient.", ge=0, lt=1)
     adam_beta2: float = key(0.98, "Decay of Adam's mean of the squared gradient.", ge=0, lt=1)
     adam_epsilon: float = key(1e-9, "Added to Adam's denominator.", gt=0)
-    weight_decay: float = key(0.2, "Decoupled weight decay on matrices.", ge=0)
+    weight_decay: float = auto(0.2, "Decoupled weight decay on matrices.", ge=0)
     label_smoothing: float = key(
         0.1, "The share of each target spread over all pieces.", ge=0, lt=1
+    )
+    two_way_epochs: int = auto(
+        0, "In this many first epochs, half of the pairs run from target to source.", ge=0
+    )
+    rdrop: float = auto(
+        0.0, "R-Drop's alpha, for the epochs after those. 0 makes one pass and not two.", ge=0
     )
     clip_norm: float = key(1.0, "The largest gradient norm. 0 does not clip.", ge=0)
     seed: int = key(1, "Seeds the weights, dropout and the order of batches.", ge=0, lt=2**63)

@@ -31,6 +31,11 @@ def codes_by_name(spoken: str) -> dict[str, str]:
     return {fold(name): code.partition("_")[0] for code, name in names.items()}
 
 
+def are_two_languages(source: str, target: str) -> bool:
+    """True of `en` and `de`, but not of `en-US` and `en-GB`, or of `article` and `summary`."""
+    return len({language_code(source), language_code(target)} & {*codes_by_name("en").values()}) > 1
+
+
 def names_language(label: str, language: str, other: str) -> bool:
     """Whether a label such as `EN`, `text_en` or `English (US)` names `language`.
 

@@ -62,12 +62,12 @@ def test_a_whole_update_runs_on_meta(monkeypatch, optimizer, variant):
     assert {tensor.device for tensor in state} == {META}
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "muon"])
-def test_the_loss_and_the_optimizers_run_on_fake_cuda(fake_cuda, monkeypatch, optimizer):
+@pytest.mark.parametrize(("optimizer", "rdrop"), [("adam", 0.0), ("muon", 2.0)])
+def test_the_loss_and_the_optimizers_run_on_fake_cuda(fake_cuda, monkeypatch, optimizer, rdrop):
     def backward(self, batches, tokens):
         for parameter in self.model.parameters():
             parameter.grad = torch.empty_like(parameter)
-        return batch_loss(self.model, batches[0], 0.1, self.runtime)
+        return batch_loss(self.model, batches[0], 0.1, self.runtime, rdrop)
 
     monkeypatch.setattr(Updater, "backward", backward)
     updater = Updater(fake_cuda, TrainingConfig(optimizer=optimizer), Runtime(CUDA))
@@ -84,7 +84,9 @@ def test_the_loops_whole_step_reads_nothing_from_the_device(monkeypatch, tiny, t
             steps.append(step(*arguments))
 
     monkeypatch.setattr(Trainer, "step", guarded)
-    train(out=tmp_path, settings=tiny | {"training.steps": 3, "training.accumulate": 2})
+    monkeypatch.setattr("annotated_mt.model.dropout.STRIP", 0)  # A device uses torch's dropout.
+    changes = {"training.steps": 3, "training.accumulate": 2, "training.rdrop": 1.0}
+    train(out=tmp_path, settings=tiny | changes)
     assert len(steps) == 3
     with NoReading(), pytest.raises(AssertionError, match="item"):
         torch.ones(1).item()

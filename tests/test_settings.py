@@ -12,7 +12,8 @@ from annotated_mt.settings import (
 
 
 def test_the_shipped_configs_are_valid():
-    assert set(shipped_configs()) == {"demo", "multi30k", "paper-base", "paper-big", "summarize"}
+    names = {"demo", "multi30k", "multi30k-best", "paper-base", "paper-big", "summarize"}
+    assert set(shipped_configs()) == names
     for name in shipped_configs():
         check_shape(make_config(gather(name, {})).model)
 

@@ -1,7 +1,7 @@
 """Batches of sentences of like length (section 5.1), so that little of each is padding."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 import numpy as np
@@ -52,6 +52,10 @@ class Batch:
     def size(self) -> int:
         """Padded tokens on the longer side."""
         return max(self.source.size, self.target.size)
+
+    def twice(self) -> "Batch":
+        """All the pairs, and then all of them again."""
+        return Batch(*(np.concatenate([x, x]) for x in astuple(self)))
 
     def split(self, max_size: float) -> Iterator["Batch"]:
         """The same pairs, in parts no larger than `max_size` or else of one pair."""

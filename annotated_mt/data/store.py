@@ -9,11 +9,13 @@ store.json               the format version, the type of the ids, and the size o
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from annotated_mt.data.batching import Batch, Ints
 from annotated_mt.data.pair import Pair
@@ -24,7 +26,23 @@ from annotated_mt.files import atomic_file, write_bytes, write_json
 STORE_VERSION = 1
 
 
-class TokenStore:
+@dataclass(eq=False)
+class EncodedPairs:
+    ids: list[NDArray[np.integer]]  # Of the sources and of the targets, end to end.
+    ends: Ints  # (pairs, 2): where in those each sentence ends.
+    lengths: NDArray[np.integer]  # (pairs, 2)
+
+    def batch(self, pairs: Ints, bos: int) -> Batch:
+        ends = self.ends[pairs]
+        starts = ends - self.lengths[pairs]
+        sources, targets = (
+            [ids[start:end] for start, end in zip(starts[:, side], ends[:, side], strict=True)]
+            for side, ids in enumerate(self.ids)
+        )
+        return Batch.of(sources, targets, bos)
+
+
+class TokenStore(EncodedPairs):
     def __init__(self, folder: Path) -> None:
         self.info = json.loads((folder / "store.json").read_bytes())
         self.corpus_sizes: list[int] = self.info["corpus_sizes"]
@@ -47,15 +65,6 @@ class TokenStore:
             return cls(folder)
         except (OSError, ValueError, KeyError, IndexError, TypeError):
             return None
-
-    def batch(self, pairs: Ints, bos: int) -> Batch:
-        ends = self.ends[pairs]
-        starts = ends - self.lengths[pairs]
-        sources, targets = (
-            [ids[start:end] for start, end in zip(starts[:, side], ends[:, side], strict=True)]
-            for side, ids in enumerate(self.ids)
-        )
-        return Batch.of(sources, targets, bos)
 
 
 def write_store(

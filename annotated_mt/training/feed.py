@@ -5,7 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from annotated_mt.config import Config
+from annotated_mt.data.augmentation import turn_half
 from annotated_mt.data.batching import Batch, epoch_batches
 from annotated_mt.data.store import TokenStore
 from annotated_mt.run.checkpoints import Position
@@ -28,14 +31,16 @@ def lessons(
     size = training.accumulate * start.processes
     weights = config.data.weights or [1.0] * len(store.corpus_sizes)
     corpora = list(zip(store.corpus_sizes, weights, strict=True))
-    lengths = store.lengths.max(axis=1)
     for epoch in count(start.epoch):
+        random = np.random.default_rng([training.seed, epoch, 1])  # Not that of the batches.
+        text = turn_half(store, random) if epoch < training.two_way_epochs else store
+        lengths = text.lengths.max(axis=1)
         plan = epoch_batches(lengths, training.batch_tokens, training.seed, epoch, corpora)
         for at in range(first, len(plan), size):
             group, end = plan[at : at + size], at + size
             yield Lesson(
-                [store.batch(pairs, bos) for pairs in team.share(group)],
-                sum(int(store.lengths[pairs, 1].sum()) for pairs in group),
+                [text.batch(pairs, bos) for pairs in team.share(group)],
+                sum(int(text.lengths[pairs, 1].sum()) for pairs in group),
                 (epoch, end, epoch + end / len(plan))
                 if end < len(plan)
                 else (epoch + 1, 0, epoch + 1.0),

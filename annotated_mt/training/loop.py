@@ -84,9 +84,11 @@ class Trainer:
         self.validate()
 
     def step(self, lesson: Lesson, rate: float) -> None:
-        position = self.position
+        position, training = self.position, self.config.training
+        # R-Drop halves the speed, so it waits until there is something to overfit.
+        self.updater.objective.rdrop = training.rdrop * (position.epoch >= training.two_way_epochs)
         if self.team.size > 1:  # Each process needs its own dropout, and a checkpoint has one.
-            causes = [self.config.training.seed, position.step, self.team.rank]
+            causes = [training.seed, position.step, self.team.rank]
             torch.manual_seed(np.random.default_rng(causes).integers(2**63))
         self.metrics.add(
             self.updater.update(lesson.batches, rate, lesson.tokens), lesson.tokens, rate

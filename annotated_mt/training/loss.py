@@ -13,8 +13,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from annotated_mt.training.rdrop import add_disagreement
+
 # Logits held at once. On the CPU they should stay in the cache; a GPU wants large products.
-CPU_CHUNK, GPU_CHUNK = 1 << 22, 1 << 28
+CPU_CHUNK, GPU_CHUNK = 1 << 20, 1 << 28
 
 
 def plain_loss(hidden: Tensor, weight: Tensor, targets: Tensor, smoothing: float) -> Tensor:
@@ -31,9 +33,14 @@ def fused_loss(
     targets: Tensor,
     smoothing: float,
     dtype: torch.dtype = torch.float32,
+    rdrop: float = 0.0,
 ) -> Tensor:
-    """`plain_loss` without ever holding all N x V logits, with products in `dtype`."""
-    return FusedLoss.apply(hidden, weight, targets, smoothing, dtype, torch.is_grad_enabled())
+    """`plain_loss` without ever holding all N x V logits, with products in `dtype`.
+
+    With `rdrop`, the rows are one pass and then another, and their disagreement is added.
+    """
+    with_gradients = torch.is_grad_enabled()
+    return FusedLoss.apply(hidden, weight, targets, smoothing, dtype, rdrop, with_gradients)
 
 
 class FusedLoss(torch.autograd.Function):
@@ -53,34 +60,41 @@ class FusedLoss(torch.autograd.Function):
         targets: Tensor,
         smoothing: float,
         dtype: torch.dtype,
+        rdrop: float,
         with_gradients: bool,
     ) -> Tensor:
-        vocabulary, exact = len(weight), weight.dtype
+        (vocabulary, width), exact, passes = weight.shape, weight.dtype, 2 if rdrop else 1
         rows = max(256, (CPU_CHUNK if hidden.device.type == "cpu" else GPU_CHUNK) // vocabulary)
         w, spread = weight.to(dtype), smoothing / vocabulary
         hidden_sum, weight_sum = hidden.sum(dim=0, dtype=exact), weight.sum(dim=0)
         loss, hidden_grads = -spread * (hidden_sum @ weight_sum), []
         weight_grad = (-spread * hidden_sum).repeat(vocabulary if with_gradients else 0, 1)
-        chunks = zip(hidden.to(dtype).split(rows), targets.unsqueeze(1).split(rows), strict=True)
-        for h, target in chunks:
-            z = h @ w.T
+        room = w.new_empty(min(rows, len(hidden)), vocabulary)  # Each chunk's logits in turn.
+        parts = (x.view(passes, -1, x.size(1)) for x in (hidden.to(dtype), targets.unsqueeze(1)))
+        for chunk in zip(*(x.split(rows // passes, dim=1) for x in parts), strict=True):
+            h, target = (x.flatten(0, 1) for x in chunk)
+            z = torch.mm(h, w.T, out=room.narrow(0, 0, len(h)))
+            gap = torch.sub(*z.chunk(2)) if rdrop else None
             loss -= (1 - smoothing) * z.gather(1, target).sum(dtype=exact)
             # log sum exp(z) = z - log p for any piece, and the likeliest can't underflow.
             loss += z.amax(dim=1).sum(dtype=exact)
             p = torch.softmax(z, dim=1, out=z) if z.is_cpu else z.softmax(dim=1)
             loss -= p.amax(dim=1).to(exact).log().sum()
+            if gap is not None:
+                loss += rdrop / 2 * add_disagreement(p, gap, rdrop / 2).sum(dtype=exact)
             if with_gradients:
                 p.scatter_add_(1, target, p.new_full(target.shape, smoothing - 1))
-                hidden_grads.append(p @ w - spread * weight_sum)
+                hidden_grads.append((p @ w - spread * weight_sum).view(passes, -1, width))
                 if dtype == exact:
                     weight_grad.addmm_(p.T, h)
                 else:
                     weight_grad += p.T @ h
         if with_gradients:
-            ctx.save_for_backward(torch.cat(hidden_grads).to(hidden.dtype), weight_grad)
+            hidden_grad = torch.cat(hidden_grads, dim=1).view_as(hidden)
+            ctx.save_for_backward(hidden_grad.to(hidden.dtype), weight_grad)
         return loss
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         hidden_grad, weight_grad = ctx.saved_tensors
-        return hidden_grad * upstream, weight_grad * upstream, None, None, None, None
+        return hidden_grad * upstream, weight_grad * upstream, None, None, None, None, None

@@ -16,13 +16,17 @@ from annotated_mt.runtime import Runtime
 from annotated_mt.training.loss import fused_loss
 
 
-def batch_loss(model: Transformer, batch: Batch, smoothing: float, runtime: Runtime) -> Tensor:
+def batch_loss(
+    model: Transformer, batch: Batch, smoothing: float, runtime: Runtime, rdrop: float = 0.0
+) -> Tensor:
     """The loss, summed over the batch's target tokens. Padding never reaches the generator."""
+    batch = batch.twice() if rdrop else batch
     source, lengths, target, real, labels = map(runtime.send, batch.arrays())
     with runtime.autocast():
         hidden = model(source, padding_mask(lengths, source.size(1)), target)
     hidden = hidden.flatten(0, 1).index_select(0, real)
-    return fused_loss(hidden, model.generator.weight, labels, smoothing, runtime.dtype)
+    loss = fused_loss(hidden, model.generator.weight, labels, smoothing, runtime.dtype, rdrop)
+    return loss / 2 if rdrop else loss
 
 
 class Objective(nn.Module):
@@ -30,13 +34,14 @@ class Objective(nn.Module):
 
     def __init__(self, model: Transformer, config: TrainingConfig, runtime: Runtime) -> None:
         super().__init__()
-        self.model, self.smoothing, self.runtime = model, config.label_smoothing, runtime
+        self.model, self.runtime = model, runtime
+        self.smoothing, self.rdrop = config.label_smoothing, config.rdrop
         if config.compile or config.checkpoint_activations:
             for layer in (*model.encoder.layers, *model.decoder.layers):
                 layer.forward = for_training(layer.forward, config)
 
     def forward(self, batch: Batch) -> Tensor:
-        return batch_loss(self.model, batch, self.smoothing, self.runtime)
+        return batch_loss(self.model, batch, self.smoothing, self.runtime, self.rdrop)
 
 
 def for_training(forward: Callable[..., Any], config: TrainingConfig) -> Callable[..., Any]:

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from annotated_mt.config import Config
 from annotated_mt.data.pair import Pair
 from annotated_mt.data.tokenizer import Tokenizers
 from annotated_mt.errors import InputError
@@ -99,10 +100,7 @@ def new_plan(
     chosen = choose_settings(given, preparation.facts(), runtime, team.size)
     config = make_config(given | chosen)
     check_shape(config.model)
-    if config.training.cooldown and not any(Budget.of(config.training)):
-        raise InputError(
-            "training.cooldown needs to know when the run ends. Give --time, --steps or --epochs."
-        )
+    check_recipe(config)
     if parts := config.training.freeze:  # A wrong name should not wait for the data.
         freeze(build_model(config.model, 1, None if config.tokenizer.joint else 1), parts)
     if chosen:
@@ -112,6 +110,24 @@ def new_plan(
         if values := [f"{name.partition('.')[2]}={chosen[name]:g}" for name in keys]:
             report(Note(f"  {section:<11}{' '.join(values)}"))
     return Plan(flatten(config.model_dump()), sorted(chosen), preparation.inputs.digests)
+
+
+def check_recipe(config: Config) -> None:
+    training, model = config.training, config.model
+    if training.cooldown and not any(Budget.of(training)):
+        raise InputError(
+            "training.cooldown needs to know when the run ends. Give --time, --steps or --epochs."
+        )
+    if training.two_way_epochs and not config.tokenizer.is_joint:
+        raise InputError(
+            "training.two_way_epochs needs one vocabulary for both languages. Set it to 0, or "
+            "use a joint vocabulary."
+        )
+    if training.rdrop and not (model.dropout or model.attention_dropout or model.ff_dropout):
+        raise InputError(
+            "training.rdrop compares two passes under dropout, but this run has no dropout. Set "
+            "model.dropout to 0.1 or more, or training.rdrop to 0."
+        )
 
 
 def start_folder(run: RunFolder, plan: Plan, tokenizers: Tokenizers) -> None:

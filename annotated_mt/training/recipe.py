@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from annotated_mt.config import AUTO_KEYS, KEYS, ModelConfig
+from annotated_mt.config import AUTO_KEYS, KEYS, Config, ModelConfig
 from annotated_mt.data.cleaning import weighted_length
 from annotated_mt.data.pair import Pair
+from annotated_mt.languages import are_two_languages
 from annotated_mt.runtime import Runtime
 from annotated_mt.settings import Settings, make_config
 from annotated_mt.training.budget import Budget
@@ -25,12 +26,15 @@ class Size(NamedTuple):
 
 SIZES = (
     Size(128, 384, 4, 3, 2, 4000, 0),
+    Size(160, 320, 4, 4, 3, 5000, 20_000),
     Size(256, 1024, 4, 3, 3, 8000, 50_000),
     Size(512, 2048, 8, 6, 3, 16000, 500_000),
     Size(512, 2048, 8, 6, 6, 32000, 2_000_000),
 )
 TOKENS_PER_PARAMETER = 3  # A size is chosen only if the budget can feed it this many.
 OPEN_ENDED_EPOCHS, OPEN_ENDED_SECONDS = 20, 8 * 3600  # What we plan for, given no budget.
+MANY_PASSES, RDROP_PASSES = 25, 45  # Epochs from which overfitting is worth spending time on.
+TOTAL_DECAY = 6  # Over so many passes, the best sum of rate * weight decay over all steps.
 
 
 class CorpusFacts(NamedTuple):
@@ -52,19 +56,21 @@ def choose_settings(
 ) -> Settings:
     """A value for each automatic key that is not `given`. Later rules follow earlier values."""
     settings = dict(given)
-    training = make_config(given).training
+    asked = make_config(given)
+    training = asked.training
     budget, epoch_tokens = Budget.of(training), corpus.pairs * corpus.target_tokens
     plan = budget if any(budget) else Budget(OPEN_ENDED_SECONDS, 0, OPEN_ENDED_EPOCHS)
     on_cpu, batches = runtime.device.type == "cpu", training.accumulate * processes
 
     def largest_batch(shape: Size | ModelConfig, pieces: int) -> int:
         most = 4096 if on_cpu else min(32768, max(2048, epoch_tokens / 50 / batches))
-        return int(min(most, fitting_tokens(shape, pieces, runtime))) // 256 * 256
+        copies = 2 if settings.get("training.rdrop") else 1
+        return max(int(min(most, fitting_tokens(shape, pieces, runtime) / copies)) // 256, 1) * 256
 
-    def planned_tokens(shape: Size | ModelConfig, pieces: int) -> float:
+    def planned_tokens(shape: Size | ModelConfig, pieces: int, cost: float = 1) -> float:
         batch = settings.get("training.batch_tokens") or largest_batch(shape, pieces)
         # A weight costs 2 operations forward and 4 backward, for each token.
-        seconds = batch * 6 * count_weights(shape, pieces) / runtime.nominal_flops()
+        seconds = cost * batch * 6 * count_weights(shape, pieces) / runtime.nominal_flops()
         layers = shape.encoder_layers + shape.decoder_layers
         rate = processes * batch / max(seconds, runtime.nominal_step_seconds(layers))
         limits = plan.seconds * rate, plan.steps * batch * batches, plan.epochs * epoch_tokens
@@ -86,35 +92,43 @@ def choose_settings(
     pieces = min(size.vocab_size, max(500, 100 * round(epoch_tokens / 5000)))
     pieces = settings.setdefault("tokenizer.vocab_size", pieces + corpus.alphabet // 500 * 500)
 
-    # Short runs gain from many small updates, and long ones from large, steady ones.
     model = make_config(settings).model
-    tokens = planned_tokens(model, pieces)
-    if on_cpu:
-        batch = max(256 * round(math.sqrt(tokens) / processes / 256), 512)
-    else:  # With less than this, a GPU would wait for Python.
-        layers = model.encoder_layers + model.decoder_layers
-        operations = runtime.nominal_step_seconds(layers) * runtime.nominal_flops()
-        busy = operations / (6 * count_weights(model, pieces))
-        batch = 256 * math.ceil(max(math.sqrt(tokens) / processes, busy) / 256)
-    batch = settings.setdefault("training.batch_tokens", min(batch, largest_batch(model, pieces)))
-    steps = max(1, round(tokens / (batch * batches)))
-    steps = min(steps, budget.steps) if budget.steps else steps
 
-    # The more often the corpus is seen, the more the model must be kept from memorising it.
-    passes = tokens / epoch_tokens
-    dropout = 0.0 if passes < 5 else 0.1 if passes < 15 else 0.2 if passes < 40 else 0.3
-    settings.setdefault("model.dropout", dropout)
+    def pace(cost: float) -> tuple[int, int, float]:
+        """The batch, and the steps and epochs that the budget then allows."""
+        tokens = planned_tokens(model, pieces, cost)
+        if on_cpu:  # Short runs gain from many small updates, and long ones from steady ones.
+            batch = max(256 * round(math.sqrt(tokens) / processes / 256), 512)
+        else:  # With less than this, a GPU would wait for Python.
+            layers = model.encoder_layers + model.decoder_layers
+            operations = runtime.nominal_step_seconds(layers) * runtime.nominal_flops()
+            busy = operations / (6 * count_weights(model, pieces))
+            batch = 256 * math.ceil(max(math.sqrt(tokens) / processes, busy) / 256)
+        batch = settings.get("training.batch_tokens") or min(batch, largest_batch(model, pieces))
+        update = min(batch * batches, epoch_tokens)
+        steps = min(max(1, round(tokens / update)), budget.steps or 2**63)
+        return batch, steps, round(steps * update / epoch_tokens, 1)
+
+    *_, passes = pace(cost=1)
+    # Fine-tuning is left out: decay and a second direction would undo what the model knows.
+    crowded = passes >= MANY_PASSES and not training.init
+    settings = against_overfitting(asked, passes, crowded) | settings
+    # R-Drop's two passes, over two thirds of the time, leave two thirds of the tokens.
+    batch, steps, epochs = pace(cost=1.5 if settings["training.rdrop"] else 1)
+    settings.setdefault("training.batch_tokens", batch)
 
     warmup = settings.setdefault("training.warmup", min(max(steps // 6, 1), 4000))
     # A trained model has more to lose from large steps than a fresh one.
     rate = peak_rate(model, training.optimizer, warmup)
-    settings.setdefault("training.learning_rate", rate / 2 if training.init else rate)
+    rate = settings.setdefault("training.learning_rate", rate / 2 if training.init else rate)
+    decay = TOTAL_DECAY / (steps * rate / 2) if crowded else 0  # The mean rate is about half.
+    settings.setdefault("training.weight_decay", round(min(max(decay, 0.2), 0.7), 2))
 
     # On a CPU, whole matrices of this width would cost Muon a sixth of each step.
     settings.setdefault("training.muon_blocks", 2 if on_cpu and d_model >= 256 else 1)
 
     cooldown = settings.setdefault("training.cooldown", 0.5 if any(budget) else 0.0)
-    validations = max(4, passes / 2) if any(budget) else passes
+    validations = max(4, epochs / 2) if any(budget) else epochs
     every = 50 * math.ceil(steps / max(validations, 1) / 50)
     settings.setdefault("validation.every", min(max(every, 100), 2000))
     settings.setdefault("validation.patience", 0 if any(budget) else 5)
@@ -122,6 +136,20 @@ def choose_settings(
     ratio = max(1.0, corpus.target_tokens / corpus.source_tokens)
     settings.setdefault("decoding.max_length_ratio", round(1.5 * ratio, 1))
     return {name: settings[name] for name in KEYS if name in AUTO_KEYS and name not in given}
+
+
+def against_overfitting(asked: Config, passes: float, crowded: bool) -> Settings:
+    """The more often the corpus is seen, the more the model must be kept from memorising it."""
+    dropout = 0.0 if passes < 5 else 0.1 if passes < 15 else 0.2 if passes < 40 else 0.3
+    if crowded and passes < 100:  # The other measures take over part of dropout's work.
+        dropout = 0.15
+    reversible = asked.tokenizer.is_joint and are_two_languages(asked.data.src, asked.data.tgt)
+    doubles = crowded and passes >= RDROP_PASSES and asked.model.dropout > 0
+    return {
+        "model.dropout": dropout,
+        "training.two_way_epochs": int(passes / 3) if crowded and reversible else 0,
+        "training.rdrop": 2.0 if doubles else 0.0,
+    }
 
 
 def peak_rate(model: ModelConfig, optimizer: str, warmup: int) -> float:

@@ -28,8 +28,7 @@ FREE_KEYS = {
     "validation.samples",
     "data.store",
 }
-# A run from before a default changed has the old value without having asked for it.
-FORMER_DEFAULTS = {"training.weight_decay": 0.05}
+FORMER_DEFAULTS = {"training.weight_decay": (0.05, 0.2)}
 
 
 def continued_plan(plan: Plan, given: Mapping[str, Any], inputs: Inputs, run: RunFolder) -> Plan:
@@ -38,7 +37,9 @@ def continued_plan(plan: Plan, given: Mapping[str, Any], inputs: Inputs, run: Ru
     for name, field in KEYS.items():
         before = plan.settings.get(name, field.default)
         now = given.get(name, "automatic" if name in AUTO_KEYS else field.default)
-        if name not in given and before == FORMER_DEFAULTS.get(name):
+        # A run from before a key was added, or its default changed, never asked for its value.
+        unasked = name not in plan.settings or before in FORMER_DEFAULTS.get(name, ())
+        if unasked and name not in given:
             continue
         if name in plan.digests and name in inputs.digests:  # Files may move, but not change.
             if plan.digests[name] != inputs.digests[name]:

@@ -26,7 +26,7 @@ SMALL = {
     "model.dropout": 0.1,
     "training.batch_tokens": 2048,
 }
-ROUNDS, STEPS = 3, 15
+ROUNDS, STEPS = 3, 40
 SYSTEMS = {
     "amt": train_amt,  # First, since the others follow its example.
     "transformers, sdpa": train_transformers,

@@ -51,7 +51,7 @@ def test_a_bad_schedule_is_named_as_the_one_cause(tiny, tmp_path, name, changes)
 
 def test_overfitting_is_named_while_the_run_goes_on(tiny, toy, tmp_path):
     events, few = Events(), part_of(toy, tmp_path, 25) | {"training.steps": 200}
-    settings = tiny | STEADY | few | {"validation.every": 20}
+    settings = tiny | STEADY | few | {"validation.every": 20, "training.weight_decay": 0.2}
     assert set(train(out=tmp_path / "run", settings=settings, report=events)["diagnoses"]) == {
         "overfitting"
     }

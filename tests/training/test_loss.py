@@ -2,10 +2,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.distributions import kl_divergence
 from torch.testing import assert_close
 
 from annotated_mt.training import loss
 from annotated_mt.training.loss import fused_loss, plain_loss
+from annotated_mt.training.rdrop import plain_disagreement
 
 
 def inputs(tokens, dtype=torch.float64):
@@ -46,3 +48,21 @@ def test_half_precision_stays_close(dtype):
         *(torch.autograd.grad(x, [hidden, weight]) for x in (fused, plain)), strict=True
     ):
         assert (ours - exact).norm() < 0.02 * exact.norm()
+
+
+@given(tokens=st.integers(1, 400), alpha=st.floats(0.1, 5))
+def test_fused_rdrop_and_its_gradient_equal_the_equation(monkeypatch, tokens, alpha):
+    monkeypatch.setattr(loss, "CPU_CHUNK", 1)
+    hidden, weight, targets = inputs(2 * tokens)
+    fused = fused_loss(hidden, weight, targets, 0.1, torch.float64, alpha)
+    disagreement = plain_disagreement((hidden @ weight.T).view(2, tokens, -1))
+    plain = plain_loss(hidden, weight, targets, 0.1) + alpha / 2 * disagreement
+    assert_close(fused, plain)
+    gradients = (torch.autograd.grad(each, [hidden, weight]) for each in (fused, plain))
+    assert_close(*gradients, atol=1e-6, rtol=1e-6)
+
+
+def test_the_disagreement_is_torchs_divergence_both_ways():
+    z = torch.randn(2, 7, 30)
+    p, other = (torch.distributions.Categorical(logits=each) for each in z)
+    assert_close(plain_disagreement(z), (kl_divergence(p, other) + kl_divergence(other, p)).sum())

@@ -1,4 +1,4 @@
-"""Compiling and checkpointing change how a layer runs, and never what it computes."""
+"""The loss of a batch. Compiling and checkpointing change how it is found, and never its value."""
 
 import copy
 from functools import partial
@@ -9,8 +9,10 @@ from torch.testing import assert_close
 
 from annotated_mt.config import TrainingConfig
 from annotated_mt.data.batching import Batch
+from annotated_mt.model.masks import padding_mask
 from annotated_mt.runtime import Runtime
 from annotated_mt.training.objective import Objective
+from annotated_mt.training.rdrop import plain_disagreement
 from tests.support import BOS, random_batch, sentences, small_model
 
 CPU = Runtime(torch.device("cpu"))
@@ -19,6 +21,20 @@ CPU = Runtime(torch.device("cpu"))
 def gradients(objective, batch):
     torch.manual_seed(1)
     return torch.autograd.grad(objective(batch), list(objective.parameters()))
+
+
+def test_rdrop_is_the_mean_loss_of_two_passes_and_their_disagreement():
+    model, batch = small_model(dropout=0.2).train(), random_batch(9)
+    source, lengths, target, real, labels = map(torch.from_numpy, batch.arrays())
+    torch.manual_seed(1)
+    mask = padding_mask(lengths.repeat(2), source.size(1))
+    hidden = model(source.repeat(2, 1), mask, target.repeat(2, 1))
+    z = model.generator(hidden).view(2, target.numel(), -1)[:, real]
+    losses = [torch.nn.functional.cross_entropy(each, labels, reduction="sum") for each in z]
+    torch.manual_seed(1)
+    ours = Objective(model, TrainingConfig(rdrop=3.0, label_smoothing=0.0), CPU)(batch)
+    assert plain_disagreement(z) > 1
+    assert_close(ours, (sum(losses) + 3 / 2 * plain_disagreement(z)) / 2)
 
 
 @pytest.mark.parametrize("attention", ["softmax", "lsh", "xl"])

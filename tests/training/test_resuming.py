@@ -19,8 +19,10 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals"
 
 @pytest.fixture(scope="module")
 def settings(tiny):
-    """Over an epoch's end, with dropout, accumulation, a cool-down and averaging."""
+    """Over an epoch's end, where R-Drop follows two-way training, with a cool-down."""
     return tiny | {
+        "training.two_way_epochs": 1,
+        "training.rdrop": 1.0,
         "training.steps": 40,
         "training.accumulate": 2,
         "training.cooldown": 0.4,
@@ -187,8 +189,9 @@ def test_a_run_that_blows_up_saves_nothing_bad_and_frees_its_folder(tmp_path, ti
     assert train(out=tmp_path, settings=tiny)["skipped_updates"] == 0
 
 
-def test_a_run_from_before_a_default_changed_goes_on_with_its_own_value(tiny, tmp_path):
-    stop_at(5, tmp_path / "old", tiny | {"training.weight_decay": 0.05})
+@pytest.mark.parametrize("decay", [0.05, 0.2])
+def test_a_run_from_before_a_default_changed_goes_on_with_its_own_value(tiny, tmp_path, decay):
+    stop_at(5, tmp_path / "old", tiny | {"training.weight_decay": decay})
     train(out=tmp_path / "old", settings=tiny)
-    train(out=tmp_path / "whole", settings=tiny | {"training.weight_decay": 0.05})
+    train(out=tmp_path / "whole", settings=tiny | {"training.weight_decay": decay})
     assert weights_file(tmp_path / "old") == weights_file(tmp_path / "whole")

@@ -12,7 +12,7 @@ from annotated_mt.data.store import TokenStore
 from annotated_mt.data.tokenizer import Tokenizers
 from annotated_mt.run.checkpoints import Checkpoints
 from annotated_mt.run.weights import read_tensors
-from annotated_mt.training import validation
+from annotated_mt.training import objective, validation
 from tests.support import Events, metrics, weights_file, write_corpus
 
 
@@ -110,6 +110,36 @@ def test_an_epoch_is_every_target_token_once(tmp_path, tiny):
     summary = train(out=tmp_path, settings=without(tiny, "training.steps") | budget)
     assert summary["epochs"] == 2
     assert summary["target_tokens"] == 2 * store_of(tmp_path).lengths[:, 1].sum()
+
+
+def test_two_way_epochs_come_first_and_rdrop_after_them(tmp_path, tiny, monkeypatch):
+    seen, real = [], objective.batch_loss
+
+    def batch_loss(model, batch, smoothing, runtime, rdrop=0.0):
+        seen.extend((row[row > 0].tolist(), rdrop) for row in batch.source)
+        return real(model, batch, smoothing, runtime, rdrop)
+
+    monkeypatch.setattr(objective, "batch_loss", batch_loss)
+    phases = {"training.epochs": 2, "training.two_way_epochs": 1, "training.rdrop": 2.0}
+    train(out=tmp_path, settings=without(tiny, "training.steps") | phases)
+    english = {source for source, _ in stored_pairs(tmp_path)}
+    decode = Tokenizers.from_folder(tmp_path / "model").source.decode
+    kinds = [(decode(ids) in english, rdrop) for ids, rdrop in seen]
+    assert set(kinds[:1500]) == {(True, 0), (False, 0)}
+    assert kinds[1500:] == [(True, 2)] * 1500
+
+
+@pytest.mark.parametrize(
+    ("settings", "remedy"),
+    [
+        ({"training.two_way_epochs": 1, "tokenizer.joint": False}, "joint vocabulary"),
+        ({"training.rdrop": 1.0, "model.dropout": 0.0}, "Set model.dropout"),
+    ],
+)
+def test_a_measure_that_could_not_work_is_refused(tmp_path, tiny, settings, remedy):
+    with pytest.raises(InputError, match=remedy):
+        train(out=tmp_path / "run", settings=tiny | settings)
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_time_budget_covers_training_and_validation(tmp_path, tiny, monkeypatch):

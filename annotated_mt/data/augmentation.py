@@ -1,0 +1,17 @@
+"""Another view of the same pairs, so that a small corpus takes longer to learn by heart."""
+
+import numpy as np
+
+from annotated_mt.data.store import EncodedPairs
+
+
+def turn_half(pairs: EncodedPairs, random: np.random.Generator) -> EncodedPairs:
+    """Swap source and target in half of the pairs (Ding et al., 2021), in a joint vocabulary.
+
+    The model sees which language it is given, and writes the other. So both of its stacks
+    learn both languages, from twice as many examples.
+    """
+    both, ends = np.concatenate(pairs.ids), pairs.ends + np.array([0, len(pairs.ids[0])])
+    turned = random.random((len(ends), 1)) < 0.5
+    ends, lengths = (np.where(turned, each[:, ::-1], each) for each in (ends, pairs.lengths))
+    return EncodedPairs([both, both], ends, lengths)
