@@ -117,7 +117,8 @@ def choose_settings(
     batch, steps, epochs = pace(cost=1.5 if settings["training.rdrop"] else 1)
     settings.setdefault("training.batch_tokens", batch)
 
-    warmup = settings.setdefault("training.warmup", min(max(steps // 6, 1), 4000))
+    warmup = steps // (6 if training.optimizer == "muon" else 3)
+    warmup = settings.setdefault("training.warmup", min(max(warmup, 1), 4000))
     # A trained model has more to lose from large steps than a fresh one.
     rate = peak_rate(model, training.optimizer, warmup)
     rate = settings.setdefault("training.learning_rate", rate / 2 if training.init else rate)
@@ -128,7 +129,7 @@ def choose_settings(
     settings.setdefault("training.muon_blocks", 2 if on_cpu and d_model >= 256 else 1)
 
     cooldown = settings.setdefault("training.cooldown", 0.5 if any(budget) else 0.0)
-    validations = max(4, epochs / 2) if any(budget) else epochs
+    validations = min(max(4, epochs / 2), 8) if any(budget) else epochs
     every = 50 * math.ceil(steps / max(validations, 1) / 50)
     settings.setdefault("validation.every", min(max(every, 100), 2000))
     settings.setdefault("validation.patience", 0 if any(budget) else 5)
@@ -154,9 +155,10 @@ def against_overfitting(asked: Config, passes: float, crowded: bool) -> Settings
 
 def peak_rate(model: ModelConfig, optimizer: str, warmup: int) -> float:
     """Like the paper's, it is lower for a wider model and for a longer warm-up."""
-    papers = noam_rate(max(warmup, 200), model.d_model, max(warmup, 200))
-    factor = (1.6 if optimizer == "muon" else 1.0) * (1.0 if model.norm == "pre" else 0.5)
-    return float(f"{factor * papers:.2g}")
+    # At Muon's rates, Adam learns the target language and is slow to look at the source.
+    factor, warmup = (1.6, max(warmup, 200)) if optimizer == "muon" else (1.0, max(warmup, 2000))
+    factor *= 1.0 if model.norm == "pre" else 0.5
+    return float(f"{factor * noam_rate(warmup, model.d_model, warmup):.2g}")
 
 
 def fitting_tokens(shape: Size | ModelConfig, vocabulary: int, runtime: Runtime) -> float:

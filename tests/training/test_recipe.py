@@ -128,6 +128,15 @@ def test_the_vocabulary_follows_the_text_and_its_alphabet():
     assert [each["tokenizer.vocab_size"] for each in (small, usual, chinese)] == [700, 4000, 7000]
 
 
+def test_adam_starts_more_gently_than_muon():
+    """On Multi30k, two epochs of Adam gave 25 BLEU like this, and 6 with a rate of 0.003."""
+    adam, muon = (
+        choose(29_000, training__epochs=2, training__optimizer=x) for x in ("adam", "muon")
+    )
+    assert (adam["training.learning_rate"], adam["training.warmup"]) == (0.002, 340)
+    assert (muon["training.learning_rate"], muon["training.warmup"]) == (0.01, 170)
+
+
 def test_rules_follow_what_the_user_set():
     chosen = choose(15_000, model__d_model=512, training__optimizer="adam", training__warmup=4000)
     assert "model.d_model" not in chosen
