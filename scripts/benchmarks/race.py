@@ -15,7 +15,7 @@ from benchmarks.train_transformers import train_transformers
 
 SHORT, LONG = 200, 600
 PEERS = {"transformers": train_transformers, "Eole": train_eole}
-SEARCH_STEPS, RATES, WARMUPS = 800, (0.001, 0.002, 0.004, 0.008), (0.3, 0.1)
+SEARCH_STEPS, RATES, WARMUPS = 400, (0.001, 0.002, 0.004, 0.008), (0.3, 0.1)
 VALIDATIONS = 4
 
 
