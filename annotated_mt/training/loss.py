@@ -15,8 +15,7 @@ from torch import Tensor
 
 from annotated_mt.training.rdrop import add_disagreement
 
-# Logits held at once. On the CPU they should stay in the cache; a GPU wants large products.
-CPU_CHUNK, GPU_CHUNK = 1 << 20, 1 << 28
+CPU_CHUNK, GPU_CHUNK = 1 << 20, 1 << 28  # Logits held at once.
 
 
 def plain_loss(hidden: Tensor, weight: Tensor, targets: Tensor, smoothing: float) -> Tensor:
@@ -43,6 +42,13 @@ def fused_loss(
     return FusedLoss.apply(hidden, weight, targets, smoothing, dtype, rdrop, with_gradients)
 
 
+def chunk_rows(device: torch.device, dtype: torch.dtype, vocabulary: int) -> int:
+    """A GPU wants large products. A CPU wants logits that stay in its cache, except in half
+    precision, where each chunk also costs a conversion of the generator's whole gradient."""
+    on_cpu = CPU_CHUNK * (8 if dtype.itemsize < 4 else 1)
+    return max(256, (on_cpu if device.type == "cpu" else GPU_CHUNK) // vocabulary)
+
+
 class FusedLoss(torch.autograd.Function):
     """The loss's gradient by the logits z is simply p - q. So we take a chunk of tokens
     through the generator, the loss and back at once, and forget its logits.
@@ -64,7 +70,7 @@ class FusedLoss(torch.autograd.Function):
         with_gradients: bool,
     ) -> Tensor:
         (vocabulary, width), exact, passes = weight.shape, weight.dtype, 2 if rdrop else 1
-        rows = max(256, (CPU_CHUNK if hidden.device.type == "cpu" else GPU_CHUNK) // vocabulary)
+        rows = chunk_rows(hidden.device, dtype, vocabulary)
         w, spread = weight.to(dtype), smoothing / vocabulary
         hidden_sum, weight_sum = hidden.sum(dim=0, dtype=exact), weight.sum(dim=0)
         loss, hidden_grads = -spread * (hidden_sum @ weight_sum), []
@@ -83,7 +89,7 @@ class FusedLoss(torch.autograd.Function):
             if gap is not None:
                 loss += rdrop / 2 * add_disagreement(p, gap, rdrop / 2).sum(dtype=exact)
             if with_gradients:
-                p.scatter_add_(1, target, p.new_full(target.shape, smoothing - 1))
+                p[torch.arange(len(p), device=p.device), target.squeeze(1)] -= 1 - smoothing
                 hidden_grads.append((p @ w - spread * weight_sum).view(passes, -1, width))
                 if dtype == exact:
                     weight_grad.addmm_(p.T, h)
