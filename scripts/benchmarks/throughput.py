@@ -37,7 +37,8 @@ SYSTEMS = {
 
 def throughput(data: Path, out: Path) -> None:
     (out / "one.tsv").write_text("One.\tEins.\n")  # An untrained model is slow to validate.
-    settings = SMALL | {"data.valid": str(out / "one.tsv")}
+    # A cool-down begins with a checkpoint, and the peers write none among their timed steps.
+    settings = SMALL | {"data.valid": str(out / "one.tsv"), "training.cooldown": 0}
     job = Job(data, out, WARM_STEPS + STEPS, settings=settings, like=out / "throughput/amt-0")
     results, limits = {name: [] for name in SYSTEMS}, []
     for number in range(ROUNDS):
