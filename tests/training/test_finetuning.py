@@ -23,7 +23,8 @@ GREEK = str.maketrans("abdegiklmnoprstuv", "αβδεγικλμνοπρστυφ")
 @pytest.fixture
 def tuning(trained, toy):
     files = {"data.train": str(toy / "train"), "data.valid": str(toy / "valid")}
-    return files | {"training.init": str(trained), "training.steps": 12}
+    start = {"training.init": str(trained), "training.precision": "fp32"}
+    return files | start | {"training.steps": 12}
 
 
 def weights(run):
@@ -33,7 +34,8 @@ def weights(run):
 def test_it_starts_where_the_model_ended_with_a_fresh_schedule(trained, toy, tmp_path):
     before = contents(trained)
     data = "--train", toy / "train", "--valid", toy / "valid"
-    done = amt("train", "--init", trained, *data, "--steps", 12, "--out", tmp_path)
+    exact = "--set", "training.precision=fp32"  # As `trained` was; some CPUs would choose bf16.
+    done = amt("train", "--init", trained, *data, *exact, "--steps", 12, "--out", tmp_path)
     start, end = metrics(tmp_path, "valid_loss")
     best = max(metrics(trained, "valid_loss"), key=lambda line: line["valid_bleu"])
     assert (start["step"], end["step"]) == (0, 12)
