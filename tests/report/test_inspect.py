@@ -79,7 +79,7 @@ def test_half_a_last_line_is_passed_over_and_a_damaged_one_is_named(trained, tmp
 
 def test_a_copied_model_and_every_older_format_can_be_inspected(trained, tmp_path):
     assert "Run" not in describe(shutil.copytree(trained / "model", tmp_path / "model")).sections
-    runs = [path.parent for path in (ROOT / "tests/run/formats").rglob("run.json")]
+    runs = [path.parent for path in (ROOT / "tests/promises/formats").rglob("run.json")]
     assert runs
     assert all(describe(run).metrics for run in runs)
 

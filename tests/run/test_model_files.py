@@ -1,39 +1,12 @@
-"""`formats/` keeps a tiny run of each format version, stopped halfway. Never remake one."""
+"""A model folder that is copied, damaged or edited."""
 
-import json
 import shutil
-from pathlib import Path
 
 import pytest
 
-from annotated_mt import InputError, Translator, train
-from annotated_mt.run.checkpoints import CHECKPOINT_VERSION
-from annotated_mt.run.folder import RUN_VERSION
+from annotated_mt import InputError, Translator
 from annotated_mt.run.model_files import MODEL_VERSION
-from tests.support import Events, contents, metrics
-
-FORMATS = Path(__file__).parent / "formats"
-every_version = pytest.mark.parametrize(
-    "version", range(1, 1 + max(RUN_VERSION, MODEL_VERSION, CHECKPOINT_VERSION))
-)
-
-
-@every_version
-def test_an_old_model_translates_as_it_did(version):
-    expected = json.loads((FORMATS / f"v{version}.json").read_text())
-    translator = Translator.load(FORMATS / f"v{version}", device="cpu")
-    found = translator.search(expected["sources"], report=Events())
-    assert [best[0].text for best in found] == expected["translations"]
-    assert [best[0].score for best in found] == pytest.approx(expected["scores"], abs=1e-3)
-
-
-@every_version
-def test_an_old_run_resumes_to_where_it_would_have_ended(version, tmp_path):
-    expected = json.loads((FORMATS / f"v{version}.json").read_text())
-    run, events = shutil.copytree(FORMATS / f"v{version}", tmp_path / "run"), Events()
-    train(out=run, report=events)
-    assert "Resuming" in events.notes
-    assert metrics(run, "valid_loss")[-1]["valid_loss"] == pytest.approx(expected["loss"], abs=2e-3)
+from tests.support import contents
 
 
 @pytest.fixture

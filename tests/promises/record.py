@@ -1,0 +1,186 @@
+"""What a release promises, recorded through its public interface alone.
+
+    python -m tests.promises.record formats FOLDER      tiny runs, stopped halfway, and exports
+    python -m tests.promises.record interface FILE      flags, config keys, JSON keys, Python names
+
+Record a new format version once, with the code that first writes it. Never remake an old one.
+"""
+
+import inspect
+import json
+import re
+import shutil
+import signal
+import sys
+import tempfile
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+import typer
+
+import annotated_mt
+from annotated_mt import Interrupted, Translator, train
+from annotated_mt.cli import app
+from tests.support import Events, amt, metrics
+
+PAIRS = [
+    ("The dog sees the cat.", "Bruno mikam videt."),
+    ("Two old kings help the bird in the city.", "Urbo ke regoi vetoi duoi pipam juvant."),
+]
+SMALL = {
+    "data.src": "en",
+    "data.tgt": "toy",
+    "data.train": "synthetic:train",
+    "data.valid": "synthetic:valid",
+    "tokenizer.vocab_size": 380,
+    "model.d_model": 16,
+    "model.d_ff": 16,
+    "model.heads": 2,
+    "model.encoder_layers": 1,
+    "model.decoder_layers": 1,
+    "training.steps": 200,
+    "training.batch_tokens": 256,
+    "training.device": "cpu",
+    "training.precision": "fp32",
+    "validation.every": 180,
+}
+RUNS = {
+    "default": {},
+    "variant": {
+        "tokenizer.joint": False,
+        "tokenizer.vocab_size": 330,
+        "model.attention": "performer",
+        "model.features": 8,
+        "model.positions": "rotary",
+        "model.norm_type": "rms",
+        "model.activation": "swiglu",
+        "model.dropout": 0.1,
+        "training.optimizer": "adam",
+        "training.learning_rate": 0.02,
+        "training.rdrop": 1.0,
+        "training.accumulate": 2,
+        "decoding.beam": 3,
+        "decoding.length_penalty": 1.5,
+    },
+}
+
+
+def translations(model):
+    found = Translator.load(model, device="cpu").search([a for a, _ in PAIRS], report=Events())
+    return {
+        "sources": [source for source, _ in PAIRS],
+        "translations": [best[0].text for best in found],
+        "scores": [best[0].score for best in found],
+    }
+
+
+def stop_after_the_first_validation(event):
+    if getattr(event, "detail", "").startswith("step 181,"):
+        signal.raise_signal(signal.SIGTERM)
+
+
+def record_formats(folder):
+    for name, changes in RUNS.items():
+        run = folder / name
+        with suppress(Interrupted):
+            train(out=run, settings=SMALL | changes, report=stop_after_the_first_validation)
+        expected = translations(run) | {"pairs": Translator.load(run, device="cpu").score(PAIRS)}
+        with tempfile.TemporaryDirectory() as scratch:
+            train(out=shutil.copytree(run, f"{scratch}/run"), report=Events())
+            expected["loss"] = metrics(Path(scratch, "run"), "valid_loss")[-1]["valid_loss"]
+        shutil.rmtree(run / "data")  # It is large, and a run makes it again.
+        (run / ".lock").unlink(missing_ok=True)
+        for older in sorted(run.glob("checkpoints/step-*"))[:-1]:
+            older.unlink()
+        write(folder / f"{name}.json", expected)
+    for target in ("ctranslate2", "huggingface"):
+        amt("export", folder / "default", "--to", target, "--out", folder / target)
+    write(folder / "ctranslate2.json", translations(folder / "ctranslate2"))
+
+
+def flags():
+    """For each command: each argument's place or flag's spelling, and what it takes."""
+    found = {}
+    for name, command in typer.main.get_command(app).commands.items():
+        places, context = iter(range(10)), typer.Context(command)
+        for each in command.params:
+            is_flag = each.opts[0].startswith("-")
+            for spelling in each.opts if is_flag else [f"argument {next(places)}"]:
+                found[f"{name} {spelling}"] = {
+                    "default": each.default,
+                    "required": each.required,
+                    "switch": bool(getattr(each, "is_flag", False)),
+                    "repeats": each.multiple or each.nargs == -1,
+                    "choices": re.findall(
+                        r"\w+(?=\|)|(?<=\|)\w+", each.get_help_record(context)[0]
+                    ),
+                }
+    return found
+
+
+def python_names():
+    """Each public name, with the parameters of those that are called."""
+
+    def parameters(function):
+        return [
+            [each.name, each.kind.name, "" if callable(each.default) else repr(each.default)]
+            for each in inspect.signature(function).parameters.values()
+        ]
+
+    found = {}
+    for name in annotated_mt.__all__:
+        value = getattr(annotated_mt, name)
+        is_class = inspect.isclass(value)
+        found[name] = [base.__name__ for base in value.__mro__] if is_class else parameters(value)
+    methods = ("load", "translate", "search", "score")
+    return found | {f"Translator.{name}": parameters(getattr(Translator, name)) for name in methods}
+
+
+def keys_of(value, path=""):
+    """Each path to a value in some JSON, with the kind of that value."""
+    if isinstance(value, dict):
+        return {key for name, item in value.items() for key in keys_of(item, f"{path}.{name}")}
+    if isinstance(value, list):
+        return {key for item in value for key in keys_of(item, f"{path}[]")}
+    return {f"{path}: {'number' if type(value) in (int, float) else type(value).__name__}"}
+
+
+def outputs(folder):
+    """The config of a default run, and the keys of all the JSON that the commands give."""
+    table, run, tuned = folder / "pairs.tsv", folder / "run", folder / "tuned"
+    table.write_text("".join(f"{a}\t{b}\n" for a, b in [*PAIRS, PAIRS[0]]))
+    files = {"data.train": str(table), "data.valid": str(table), "data.test": str(table)}
+    brief = SMALL | files | {"training.steps": 2}
+    train(out=run, settings=brief, report=Events())
+    train(out=tuned, settings=files | {"training.init": str(run), "training.steps": 2}, report=id)
+    data = "data", table, "--src=en", "--tgt=toy"
+    texts = {
+        "summary.json": json.dumps(json.loads((tuned / "summary.json").read_text())),
+        "metrics.jsonl": (tuned / "metrics.jsonl").read_text(),
+        "translate": amt("translate", run, "--format=jsonl", stdin=b"The dog.").stdout,
+        "score": amt("score", run, table, "--format=jsonl").stdout,
+        "eval": amt("eval", run, tuned, "--test", table, "--json", "--ter", "--rouge").stdout,
+        **{f"data {flag}": amt(*data, flag).stdout for flag in ("--json", "--pairs", "--dropped")},
+    }
+    keys = {
+        name: sorted(key for key in keys_of([*map(json.loads, text.splitlines())]))
+        for name, text in texts.items()
+    }
+    # Which faults a run has is no part of the format.
+    keys["summary.json"] = [key for key in keys["summary.json"] if "diagnoses." not in key]
+    config = tomllib.loads((run / "config.toml").read_text().replace(str(table), "pairs.tsv"))
+    return {"config": config, "json": keys}
+
+
+def write(path, content):
+    path.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n")
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "formats":
+        record_formats(Path(sys.argv[2]))
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            seen = {"flags": flags(), "python": python_names()} | outputs(Path(scratch))
+        write(Path(sys.argv[2]), seen)

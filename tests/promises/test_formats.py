@@ -1,0 +1,68 @@
+"""All that a release wrote opens in every later one. `formats/` keeps some of each version."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from annotated_mt import Translator, train
+from tests.promises.record import PAIRS, translations
+from tests.support import Events, amt, contents, metrics
+
+FORMATS = Path(__file__).parent / "formats"
+VERSIONS = sorted(FORMATS.iterdir())
+RUNS = sorted(path.parent for path in FORMATS.glob("*/*/run.json"))
+every_run = pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
+every_version = pytest.mark.parametrize("version", VERSIONS, ids=lambda folder: folder.name)
+
+
+def recorded(folder):
+    return json.loads(folder.with_suffix(".json").read_text())
+
+
+def assert_translates_as_it_did(model, expected, error=1e-3):
+    found = translations(model)
+    assert found["translations"] == expected["translations"]
+    assert found["scores"] == pytest.approx(expected["scores"], abs=error)
+
+
+def test_the_version_that_is_written_today_is_kept(trained):
+    files = trained / "run.json", trained / "model/settings.json"
+    newest = max(json.loads(path.read_text())["format_version"] for path in files)
+    assert [folder.name for folder in VERSIONS] == [str(n) for n in range(1, newest + 1)]
+
+
+@every_run
+def test_an_old_model_translates_and_scores_as_it_did_and_is_left_alone(run):
+    before, expected = contents(run), recorded(run)
+    assert_translates_as_it_did(run, expected)
+    scored = Translator.load(run / "model", device="cpu").score(PAIRS)
+    for ours, theirs in zip(scored, expected.get("pairs", []), strict=False):
+        assert ours == pytest.approx(theirs, abs=1e-3)
+    assert "Architecture" in amt("inspect", run).stdout
+    assert contents(run) == before
+
+
+@every_run
+def test_an_old_run_resumes_to_where_it_would_have_ended(run, tmp_path):
+    copy, events = shutil.copytree(run, tmp_path / "run"), Events()
+    train(out=copy, report=events)
+    assert "Resuming" in events.notes
+    loss = metrics(copy, "valid_loss")[-1]["valid_loss"]
+    assert loss == pytest.approx(recorded(run)["loss"], abs=2e-3)
+    assert Translator.load(copy).tgt == "toy"
+
+
+@every_version
+def test_an_old_ctranslate2_export_translates_as_it_did(version):
+    assert_translates_as_it_did(version / "ctranslate2", recorded(version / "ctranslate2"), 0.01)
+
+
+@every_version
+def test_an_old_huggingface_export_is_fine_tuned_from_where_its_run_was(version, tmp_path):
+    data = {"data.train": "synthetic:test", "data.valid": "synthetic:valid"}
+    start = {"training.init": str(version / "huggingface"), "training.precision": "fp32"}
+    summary = train(out=tmp_path, settings=data | start | {"training.steps": 1}, report=Events())
+    [best] = metrics(version / "default", "valid_loss")
+    assert summary["before"]["valid_loss"] == pytest.approx(best["valid_loss"], abs=1e-3)
