@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 from annotated_mt.errors import InputError, Interrupted, RunError
 
 if TYPE_CHECKING:
-    from annotated_mt.decoding.translator import Translator
     from annotated_mt.evaluation.evaluate import evaluate
-    from annotated_mt.training.train import train
+    from annotated_mt.run.train import train
+    from annotated_mt.translation.translator import Translator
 
 __all__ = ["InputError", "Interrupted", "RunError", "Translator", "evaluate", "train"]
 
 # Imported on first use, because torch takes seconds to load and `amt --help` needs none of it.
 _HOMES = {
-    "Translator": "decoding.translator",
+    "Translator": "translation.translator",
     "evaluate": "evaluation.evaluate",
-    "train": "training.train",
+    "train": "run.train",
 }
 
 

@@ -12,7 +12,7 @@ def key(default: Any, description: str, **limits: Any) -> Any:
 
 
 def auto(default: Any, description: str, **limits: Any) -> Any:
-    """A key that `training/recipe.py` chooses when the user does not."""
+    """A key that `run/recipe.py` chooses when the user does not."""
     return Field(default, description=description, json_schema_extra={"auto": True}, **limits)
 
 

@@ -14,8 +14,8 @@ from annotated_mt.config import TrainingConfig
 from annotated_mt.model.masks import subsequent_mask
 from annotated_mt.model.positions import sinusoids
 from annotated_mt.report.trace import trace
-from annotated_mt.run.model_files import load_model
 from annotated_mt.runtime import Runtime
+from annotated_mt.storage.model_files import load_model
 from annotated_mt.training.loss import fused_loss
 from annotated_mt.training.schedule import learning_rate, noam_rate
 

@@ -16,7 +16,7 @@ from annotated_mt.data.batching import Batch
 from annotated_mt.data.corpus import open_corpus
 from annotated_mt.events import Note, Progress, Warn
 from annotated_mt.model.build import build_model
-from annotated_mt.run.checkpoints import Checkpoints
+from annotated_mt.storage.checkpoints import Checkpoints
 
 ROOT = Path(__file__).parent.parent
 AMT = [sys.executable, "-m", "annotated_mt"]

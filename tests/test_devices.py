@@ -19,9 +19,9 @@ from annotated_mt.decoding.greedy import greedy_search
 from annotated_mt.decoding.step import ModelStep, OutputRules
 from annotated_mt.model.build import build_model, count_parameters
 from annotated_mt.model.masks import padding_mask
+from annotated_mt.run.supervisor import Trainer
 from annotated_mt.runtime import Runtime
 from annotated_mt.settings import gather, make_config
-from annotated_mt.training.loop import Trainer
 from annotated_mt.training.objective import batch_loss
 from annotated_mt.training.update import Updater
 from tests.support import BOS, EOS, VARIANTS, random_batch

@@ -12,7 +12,8 @@ import pytest
 from annotated_mt.config import KEYS
 from tests.support import ROOT
 
-LAYERS = ["cli", "report", "training", "evaluation", "decoding", "export", "run", "model", "data"]
+LAYERS = ["cli", "report", "run", "evaluation", "translation", "convert", "storage", "decoding"]
+LAYERS += ["training", "model", "kernels", "data"]
 LAYERS += ["runtime", "settings", "config", "languages", "files", "extras", "events", "errors"]
 SOURCES = [
     path

@@ -58,7 +58,7 @@ def command(
         for path in planned:
             check_output(path, options.files_of(models))
 
-        from annotated_mt.decoding.translator import Translator
+        from annotated_mt.translation.translator import Translator
 
         loading: Any = {"engine": engine, "device": device or "auto", "precision": precision}
         named = [(str(each), Translator.load(each, **loading, report=terminal)) for each in models]

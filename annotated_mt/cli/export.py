@@ -15,7 +15,7 @@ def command(
     ] = None,
 ) -> None:
     """Write a model for another runtime."""
-    from annotated_mt.export.export import export
+    from annotated_mt.convert.export import export
 
     export(model, to, out, quantize)
     print(printable(f"Wrote {out}."))

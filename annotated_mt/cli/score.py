@@ -7,10 +7,10 @@ from typer import Argument
 from annotated_mt.cli import options
 from annotated_mt.cli.streams import write_windows
 from annotated_mt.cli.terminal import json_line, terminal
-from annotated_mt.decoding.windows import windows
 from annotated_mt.events import Warn, counted, lines_of, silent
 from annotated_mt.files import check_output
 from annotated_mt.settings import data_config
+from annotated_mt.translation.windows import windows
 
 
 def command(
@@ -27,7 +27,7 @@ def command(
 ) -> None:
     """Print the log-probability of each pair's target, given its source."""
     from annotated_mt.data.corpus import open_corpus
-    from annotated_mt.decoding.translator import Translator
+    from annotated_mt.translation.translator import Translator
 
     keys = options.data_keys(assignments, encoding=encoding, columns=columns)
     translator = Translator.load(

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from annotated_mt.cli.terminal import terminal
 from annotated_mt.data.text import decode, read_lines, split_lines, unpack
-from annotated_mt.decoding.windows import prompt_windows, windows
 from annotated_mt.events import silent
 from annotated_mt.files import explain_write_errors, write_lines
+from annotated_mt.translation.windows import prompt_windows, windows
 
 
 def input_windows(path: Path | None, encoding: str) -> tuple[Iterator[list[str]], int | None]:

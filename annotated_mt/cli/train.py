@@ -57,7 +57,7 @@ def command(
     )
     make_config(gather(config, settings))  # A slip in the settings should not wait for torch.
 
-    from annotated_mt.training.train import train as run
+    from annotated_mt.run.train import train as run
 
     summary = run(config, out=out, settings=settings, report=terminal)
     if os.environ.get("RANK", "0") != "0" and os.environ.get("WORLD_SIZE", "1") != "1":

@@ -52,8 +52,8 @@ def command(
         check_output(output, [input or Path("/dev/stdin"), *options.files_of(models)])
     lines, total = input_windows(input, encoding or "")
 
-    from annotated_mt.decoding.splitting import Hypothesis
-    from annotated_mt.decoding.translator import Translator
+    from annotated_mt.translation.splitting import Hypothesis
+    from annotated_mt.translation.translator import Translator
 
     def show(source: str, hypotheses: list[Hypothesis]) -> str:
         if format == "text":

@@ -5,7 +5,7 @@ import numpy as np
 from annotated_mt.data.store import EncodedPairs
 
 
-def turn_half(pairs: EncodedPairs, random: np.random.Generator) -> EncodedPairs:
+def reverse_pairs(pairs: EncodedPairs, random: np.random.Generator) -> EncodedPairs:
     """Swap source and target in half of the pairs (Ding et al., 2021), in a joint vocabulary.
 
     The model sees which language it is given, and writes the other. So both of its stacks

@@ -1,1 +1,1 @@
-"""From a trained model to translations."""
+"""Section 6.1 of the paper: search, on tensors. Start at `greedy.py`."""

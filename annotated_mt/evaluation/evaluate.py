@@ -17,7 +17,7 @@ from annotated_mt.files import check_output, write_lines
 from annotated_mt.settings import data_config
 
 if TYPE_CHECKING:
-    from annotated_mt.decoding.translator import Translator
+    from annotated_mt.translation.translator import Translator
 
 Scores = dict[str, dict[str, Any]]  # By metric.
 
@@ -59,7 +59,7 @@ def evaluate(
 
     `output` keeps the translations. `data` holds keys of the config's `[data]`, such as `encoding`.
     """
-    from annotated_mt.decoding.translator import Translator  # Scoring files needs no torch.
+    from annotated_mt.translation.translator import Translator  # Scoring files needs no torch.
 
     if not isinstance(model, Translator):
         model = Translator.load(model, report=report)

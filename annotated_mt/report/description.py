@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from annotated_mt.config import Config
 from annotated_mt.evaluation.scores import LABELS
 from annotated_mt.events import plural
-from annotated_mt.run.folder import RunFolder
-from annotated_mt.run.model_files import WEIGHTS, TranslationModel, find_model, load_model
-from annotated_mt.run.weights import read_tensors
-from annotated_mt.training.diagnoses import diagnose
+from annotated_mt.run.diagnoses import diagnose
+from annotated_mt.storage.model_files import WEIGHTS, TranslationModel, find_model, load_model
+from annotated_mt.storage.run_folder import RunFolder
+from annotated_mt.storage.weights import read_tensors
 
 Rows = dict[str, str]
 PARTS = {

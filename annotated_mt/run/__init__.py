@@ -1,1 +1,1 @@
-"""What a run keeps on disk: its folder, its checkpoints and its model."""
+"""A run's life: plan, prepare, resume, validate, diagnose, record. Start at `train.py`."""

@@ -1,1 +1,1 @@
-"""Training. Start reading at `train.py`, and then `loop.py`."""
+"""Section 5 of the paper: the loop, the loss, the schedule. Start at `loop.py`."""

@@ -1,17 +1,15 @@
 """Section 6.1: the mean of the last few checkpoints is often better than any one of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from torch import Tensor
 
-from annotated_mt.run.checkpoints import Checkpoint
 
-
-def average(checkpoints: Iterable[Checkpoint]) -> tuple[dict[str, Tensor], list[int]]:
-    """The mean weights, and the steps that went into them."""
+def average_weights(checkpoints: Iterable[Mapping[str, Tensor]]) -> dict[str, Tensor]:
+    """The mean of each named weight. Only one checkpoint is held at a time."""
     total: dict[str, Tensor] = {}
-    steps = []
-    for checkpoint in checkpoints:
-        steps.append(checkpoint.position.step)
-        total = {name: weight + total.get(name, 0) for name, weight in checkpoint.weights.items()}
-    return {name: weight / len(steps) for name, weight in total.items()}, sorted(steps)
+    count = 0
+    for weights in checkpoints:
+        total = {name: weight + total.get(name, 0) for name, weight in weights.items()}
+        count += 1
+    return {name: weight / count for name, weight in total.items()}

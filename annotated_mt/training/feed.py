@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from annotated_mt.config import Config
-from annotated_mt.data.augmentation import turn_half
+from annotated_mt.data.augmentation import reverse_pairs
 from annotated_mt.data.batching import Batch, epoch_batches
 from annotated_mt.data.store import TokenStore
-from annotated_mt.run.checkpoints import Position
+from annotated_mt.storage.checkpoints import Position
 from annotated_mt.training.distributed import Team
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ def lessons(
     corpora = list(zip(store.corpus_sizes, weights, strict=True))
     for epoch in count(start.epoch):
         random = np.random.default_rng([training.seed, epoch, 1])  # Not that of the batches.
-        text = turn_half(store, random) if epoch < training.two_way_epochs else store
+        text = reverse_pairs(store, random) if epoch < training.two_way_epochs else store
         lengths = text.lengths.max(axis=1)
         plan = epoch_batches(lengths, training.batch_tokens, training.seed, epoch, corpora)
         for at in range(first, len(plan), size):

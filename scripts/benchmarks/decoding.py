@@ -15,9 +15,9 @@ import sacrebleu
 import torch
 
 from annotated_mt import Translator
+from annotated_mt.convert.export import export
 from annotated_mt.events import silent
-from annotated_mt.export.export import export
-from annotated_mt.run.model_files import ModelInfo, load_info
+from annotated_mt.storage.model_files import ModelInfo, load_info
 from benchmarks.jobs import Job, read_split, run
 from benchmarks.throughput import SMALL
 from benchmarks.train_amt import train_amt

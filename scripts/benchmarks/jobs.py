@@ -20,7 +20,7 @@ from annotated_mt.data.corpus import open_corpus
 from annotated_mt.data.store import TokenStore
 from annotated_mt.data.tokenizer import Tokenizer
 from annotated_mt.events import silent
-from annotated_mt.run.model_files import load_info
+from annotated_mt.storage.model_files import load_info
 
 WARM_STEPS = 5  # Left out of a speed.
 

@@ -9,8 +9,8 @@ from statistics import median
 import torch
 
 from annotated_mt.events import silent
+from annotated_mt.run.recipe import count_weights
 from annotated_mt.runtime import choose_runtime
-from annotated_mt.training.recipe import count_weights
 from benchmarks.jobs import WARM_STEPS, Job, run, speed
 from benchmarks.train_amt import train_amt
 from benchmarks.train_eole import train_eole

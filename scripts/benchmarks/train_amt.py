@@ -2,7 +2,7 @@
 
 from annotated_mt import Translator, train
 from annotated_mt.events import silent
-from annotated_mt.run.folder import RunFolder
+from annotated_mt.storage.run_folder import RunFolder
 from benchmarks.jobs import WARM_STEPS, Job, Result, bleu, peak_gib
 
 

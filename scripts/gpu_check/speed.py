@@ -14,8 +14,8 @@ from annotated_mt.events import silent
 from annotated_mt.model.build import build_model
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.model.positions import sinusoids
+from annotated_mt.run.recipe import count_weights, fitting_tokens
 from annotated_mt.runtime import Runtime
-from annotated_mt.training.recipe import count_weights, fitting_tokens
 from annotated_mt.training.update import Updater
 from gpu_check.runner import Bench, copy_task
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from annotated_mt import Translator
-from annotated_mt.decoding.windows import MOST_LINES, prompt_windows, windows
+from annotated_mt.translation.windows import MOST_LINES, prompt_windows, windows
 from tests.support import AMT, amt
 
 LINE = "The dog sees the cat."

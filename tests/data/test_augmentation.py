@@ -1,6 +1,6 @@
 import numpy as np
 
-from annotated_mt.data.augmentation import turn_half
+from annotated_mt.data.augmentation import reverse_pairs
 from annotated_mt.data.store import EncodedPairs
 from tests.support import sentences
 
@@ -18,6 +18,8 @@ def listed(pairs):
 
 def test_half_of_the_pairs_are_turned_and_the_rest_stay():
     whole = encoded(sentences(1000, 1), sentences(1000, 2))
-    both = list(zip(listed(whole), listed(turn_half(whole, np.random.default_rng(0))), strict=True))
+    both = list(
+        zip(listed(whole), listed(reverse_pairs(whole, np.random.default_rng(0))), strict=True)
+    )
     assert all(after in (before, before[::-1]) for before, after in both)
     assert 450 < sum(before != after for before, after in both) < 550

@@ -12,11 +12,11 @@ from annotated_mt.data.batching import pad
 from annotated_mt.decoding.beam import beam_search
 from annotated_mt.decoding.greedy import greedy_search
 from annotated_mt.decoding.kernels import encode_in_parts, packed, top_k
-from annotated_mt.decoding.mbr import expected_chrf
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.sampling import sample
 from annotated_mt.decoding.step import EnsembleStep, ModelStep, NoRepeatStep, OutputRules
 from annotated_mt.model.masks import padding_mask
+from annotated_mt.translation.mbr import expected_chrf
 from tests.support import BOS, EOS, sentences, small_model
 
 seeds, alphas = st.integers(0, 10_000), st.sampled_from([0.0, 0.6, 2.0])

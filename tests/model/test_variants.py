@@ -12,13 +12,13 @@ from annotated_mt.config import ModelConfig, TrainingConfig
 from annotated_mt.data.batching import Batch, pad
 from annotated_mt.decoding.beam import beam_search
 from annotated_mt.decoding.step import ModelStep, OutputRules
+from annotated_mt.evaluation.attention_maps import KINDS, attention_maps
 from annotated_mt.model.build import build_model
-from annotated_mt.model.maps import KINDS, attention_maps
 from annotated_mt.model.masks import padding_mask
-from annotated_mt.run.checkpoints import Checkpoints
-from annotated_mt.run.model_files import load_model
 from annotated_mt.runtime import Runtime
 from annotated_mt.settings import check_shape
+from annotated_mt.storage.checkpoints import Checkpoints
+from annotated_mt.storage.model_files import load_model
 from annotated_mt.training.objective import batch_loss
 from annotated_mt.training.update import Updater
 from tests.support import BOS, EOS, VARIANTS, random_batch, sentences, small_model, stop_at

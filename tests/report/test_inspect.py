@@ -8,8 +8,8 @@ from annotated_mt.events import Progress
 from annotated_mt.report.description import describe
 from annotated_mt.report.inspect_page import write_inspect_page
 from annotated_mt.report.trace import trace
-from annotated_mt.run.folder import RunFolder
 from annotated_mt.runtime import choose_runtime
+from annotated_mt.storage.run_folder import RunFolder
 from tests.support import ROOT, Events, amt, contents
 
 TEXT = "The old dog sees two cats."

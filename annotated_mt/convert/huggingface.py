@@ -1,0 +1,136 @@
+"""Hugging Face folders, which load without our package or any remote code.
+
+Our pre-norm model is exactly transformers' Pegasus, and our post-norm model its Marian.
+"""
+
+import re
+from pathlib import Path
+
+import safetensors.torch
+
+from annotated_mt.convert.huggingface_tokenizer import convert_tokenizer
+from annotated_mt.convert.limits import check_expressible
+from annotated_mt.errors import InputError
+from annotated_mt.extras import require
+from annotated_mt.model.build import build_model
+from annotated_mt.storage.model_files import (
+    SETTINGS,
+    WEIGHTS,
+    TranslationModel,
+    load_info,
+    save_info,
+)
+from annotated_mt.storage.weights import load_weights, weights_of
+
+OURS = "amt"  # The folder inside an export that has our settings and tokeniser, for --init.
+RENAMES = {
+    r"^(en|de)coder": r"model.\1coder",
+    r"^generator": "lm_head",
+    r"embed\.pieces": "embed_tokens",
+    r"coder\.norm": "coder.layer_norm",
+    r"self_attention": "self_attn",
+    r"source_attention": "encoder_attn",
+    r"self_residual\.norm": "self_attn_layer_norm",
+    r"source_residual\.norm": "encoder_attn_layer_norm",
+    r"ff_residual\.norm": "final_layer_norm",
+    r"feed_forward\.w_(\d)": r"fc\1",
+    r"w_([qkv])": r"\1_proj",
+    r"w_o": "out_proj",
+}
+
+
+def write_huggingface(model: TranslationModel, folder: Path) -> None:
+    check_expressible(
+        model.config.model,
+        "transformers",
+        positions=("sinusoidal",),
+        activation=("relu", "gelu"),
+        norm_type=("layer",),
+        embedding_norm=(False,),
+    )
+    transformers = require("transformers")
+    transformers.logging.disable_progress_bar()
+    if not model.tokenizers.joint:
+        raise InputError(
+            "A Hugging Face folder has one tokeniser, so it can't express tokenizer.joint = false. "
+            "Export to ctranslate2, or train with a joint vocabulary."
+        )
+    shape, ours = model.config.model, model.tokenizers.target
+    tokenizer = convert_tokenizer(ours, transformers, model.max_source)
+    ids = {
+        "pad_token_id": tokenizer.pad_token_id,
+        "eos_token_id": ours.eos,
+        "decoder_start_token_id": ours.bos,
+    }
+    config = transformers.AutoConfig.for_model(
+        "pegasus" if shape.norm == "pre" else "marian",
+        vocab_size=ours.size,
+        max_position_embeddings=model.max_positions,
+        d_model=shape.d_model,
+        encoder_layers=shape.encoder_layers,
+        decoder_layers=shape.decoder_layers,
+        encoder_ffn_dim=shape.d_ff,
+        decoder_ffn_dim=shape.d_ff,
+        encoder_attention_heads=shape.heads,
+        decoder_attention_heads=shape.heads,
+        activation_function=shape.activation,
+        dropout=shape.dropout,
+        attention_dropout=shape.attention_dropout,
+        activation_dropout=shape.ff_dropout,
+        scale_embedding=True,
+        tie_word_embeddings=shape.tie_embeddings,
+        forced_eos_token_id=None,
+        **ids,
+    )
+    theirs = transformers.AutoModelForSeq2SeqLM.from_config(config)
+    weights = {rename(name): weight for name, weight in model.network.state_dict().items()}
+    weights["model.shared.weight"] = weights["model.decoder.embed_tokens.weight"]
+    own = re.compile("embed_positions|final_logits_bias")  # They compute these as we do, or as 0.
+    weights |= {name: value for name, value in theirs.state_dict().items() if own.search(name)}
+    theirs.load_state_dict(weights)
+    theirs.generation_config = transformers.GenerationConfig(
+        num_beams=model.config.decoding.beam,
+        max_length=model.length_limit(model.corpus["longest_source"]) + 1,
+        suppress_tokens=ours.banned_ids(),
+        begin_suppress_tokens=[ours.eos],
+        **ids,
+    )
+    theirs.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    (folder / OURS).mkdir()
+    save_info(folder / OURS, model)
+
+
+def is_huggingface(folder: Path) -> bool:
+    return (folder / "config.json").is_file() and not (folder / SETTINGS).exists()
+
+
+def read_huggingface(folder: Path) -> TranslationModel:
+    """An export of ours, with whatever weights it has now. This needs no transformers."""
+    if not (folder / OURS / SETTINGS).is_file():
+        raise InputError(
+            f"{folder} has no {OURS}/{SETTINGS}, so `amt export` did not write it. If it was "
+            f"saved again from an export, copy that export's {OURS} folder into it."
+        )
+    info = load_info(folder / OURS)
+    try:
+        theirs = safetensors.torch.load_file(folder / WEIGHTS)
+    except (safetensors.SafetensorError, OSError) as error:
+        raise InputError(
+            f"{folder / WEIGHTS} is missing or damaged ({error}). Export the model again."
+        ) from error
+    network = build_model(info.config.model, *info.tokenizers.sizes)
+    # transformers saves a tied matrix once, under a name of its own.
+    shared = theirs.get("model.shared.weight")
+    found = {
+        name: theirs.get(rename(name), shared if name.endswith("pieces.weight") else None)
+        for name in weights_of(network)
+    }
+    load_weights(network, {n: w for n, w in found.items() if w is not None}, folder / WEIGHTS)
+    return TranslationModel(info.tokenizers, info.config, info.corpus, network.eval())
+
+
+def rename(name: str) -> str:
+    for ours, theirs in RENAMES.items():
+        name = re.sub(ours, theirs, name)
+    return name

@@ -1,1 +1,0 @@
-"""Models for other runtimes: one file for each target."""

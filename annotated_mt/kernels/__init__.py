@@ -1,0 +1,1 @@
+"""The fast twins of the plain code, and every choice that depends on the device."""

@@ -1,0 +1,94 @@
+"""The lines of `metrics.jsonl`."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from annotated_mt.config import Config
+from annotated_mt.errors import InputError
+from annotated_mt.events import Report, Warn
+from annotated_mt.run.diagnoses import diagnose
+from annotated_mt.run.tensorboard import Board
+from annotated_mt.storage.checkpoints import Position
+from annotated_mt.storage.run_folder import RunFolder
+
+
+class Metrics:
+    """Results stay on the device until `flush`, so that the loop rarely has to wait for it."""
+
+    def __init__(
+        self, run: RunFolder | None, position: Position, config: Config, report: Report
+    ) -> None:
+        """With no `run`, it counts but writes nothing, as in all processes but the leader."""
+        self.run, self.position, self.report = run, position, report
+        self.config, self.diagnosed = config, set[str]()
+        wanted = config.training.tensorboard
+        self.board = Board(run.path / "tensorboard", position.step) if wanted and run else None
+        self.pending: list[tuple[Tensor, int, float]] = []
+        self.flushed_at = position.train_seconds
+        self.status = ""
+
+    def add(self, result: Tensor, tokens: int, rate: float) -> None:
+        self.pending.append((result, tokens, rate))
+
+    def flush(self) -> None:
+        """Write one line for the updates since the last, and count those that were skipped."""
+        if not self.pending:
+            return
+        results, tokens, rates = zip(*self.pending, strict=True)
+        position, self.pending = self.position, []
+        loss_sum, counted, norms = 0.0, 0, []
+        for (loss, norm), count in zip(torch.stack(results).tolist(), tokens, strict=True):
+            if math.isfinite(loss) and math.isfinite(norm):
+                loss_sum, counted = loss_sum + loss * count, counted + count
+                norms.append(norm)
+                position.skipped_in_a_row = 0
+            else:
+                if not position.skipped:
+                    self.report(Warn(SKIPPED))
+                position.skipped += 1
+                position.skipped_in_a_row += 1
+        speed = sum(tokens) / max(position.train_seconds - self.flushed_at, 1e-9)
+        self.flushed_at = position.train_seconds
+        mean = loss_sum / counted if counted else None
+        self.status = f"loss {math.nan if mean is None else mean:.2f}, {speed:,.0f} tokens/s"
+        self.record(
+            loss=mean,
+            grad_norm=max(norms, default=None),
+            learning_rate=rates[-1],
+            tokens_per_second=speed,
+            skipped=position.skipped,
+        )
+
+    def record(self, **values: Any) -> None:
+        position = self.position
+        where = {"step": position.step, "epoch": position.epochs, "seconds": position.seconds}
+        line = where | {"target_tokens": position.target_tokens} | values
+        if self.run:
+            self.run.log(line)
+        if self.board:
+            self.board.log(line)
+
+    def diagnose(self, finished: bool) -> dict[str, str]:
+        """What is wrong with the run now. The user hears of each fault once."""
+        try:
+            found = diagnose(self.run.read_metrics() if self.run else [], self.config, finished)
+        except InputError as error:  # A damaged log is no reason to stop training.
+            found = {"damaged_metrics": str(error)}
+        for name, text in found.items():
+            if name not in self.diagnosed:
+                self.diagnosed.add(name)
+                self.report(Warn(text))
+        return found
+
+    def close(self) -> None:
+        if self.board:
+            self.board.close()
+
+
+SKIPPED = (
+    "An update was not finite, and was skipped. A few do no harm, and fp16 needs some to find "
+    "its loss scale. metrics.jsonl counts them."
+)

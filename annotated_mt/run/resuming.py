@@ -1,0 +1,115 @@
+"""Whether a command continues the run in its folder, and from where."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from annotated_mt.config import AUTO_KEYS, BUDGET_KEYS, KEYS
+from annotated_mt.errors import InputError
+from annotated_mt.events import Note, Report, Warn, silent
+from annotated_mt.run.budget import Budget
+from annotated_mt.run.inputs import Inputs
+from annotated_mt.storage.checkpoints import Checkpoint, Position
+from annotated_mt.storage.run_folder import Plan, RunFolder
+from annotated_mt.storage.weights import load_weights
+from annotated_mt.training.distributed import Team
+from annotated_mt.training.update import Updater
+
+# What may change when a run goes on. None of it changes what is being learned.
+FREE_KEYS = {
+    *BUDGET_KEYS,
+    "training.device",
+    "training.precision",
+    "training.compile",
+    "training.checkpoint_activations",
+    "training.log_every",
+    "training.save_every",
+    "training.tensorboard",
+    "validation.patience",
+    "validation.samples",
+    "data.store",
+}
+FORMER_DEFAULTS = {"training.weight_decay": (0.05, 0.2)}
+
+
+def continued_plan(plan: Plan, given: Mapping[str, Any], inputs: Inputs, run: RunFolder) -> Plan:
+    """The run's plan with its free keys updated. Any other difference is refused."""
+    differences = []
+    for name, field in KEYS.items():
+        before = plan.settings.get(name, field.default)
+        now = given.get(name, "automatic" if name in AUTO_KEYS else field.default)
+        # A run from before a key was added, or its default changed, never asked for its value.
+        unasked = name not in plan.settings or before in FORMER_DEFAULTS.get(name, ())
+        if unasked and name not in given:
+            continue
+        if name in plan.digests and name in inputs.digests:  # Files may move, but not change.
+            if plan.digests[name] != inputs.digests[name]:
+                moved = f"was {before!r}, is now {now!r}" if before != now else repr(now)
+                differences.append(f"{name}: {moved}, with different content")
+        elif name not in FREE_KEYS and now != before and (name in given or name not in plan.chosen):
+            differences.append(f"{name}: was {before!r}, is now {now!r}")
+    if differences:
+        raise InputError(
+            f"{run.path} holds a different run:\n  " + "\n  ".join(differences) + "\n"
+            "To go on with it, give its own settings and data. For a new run, choose another --out."
+        )
+    settings = dict(plan.settings)
+    if any(name in given for name in BUDGET_KEYS):
+        settings |= {name: KEYS[name].default for name in BUDGET_KEYS}
+    settings |= {name: value for name, value in given.items() if name in FREE_KEYS}
+    return plan._replace(settings=settings | inputs.paths)
+
+
+def extends(before: Plan, now: Plan, summary: Mapping[str, Any]) -> bool:
+    """Whether the new plan asks a finished run for more than it has done."""
+    old, new = before.config, now.config
+    budget = Budget.of(new.training)
+    seconds = summary["train_seconds"] + summary["valid_seconds"]
+    if budget.spent(seconds, summary["steps"], summary["epochs"]) >= 1:
+        return False
+    patience = new.validation.patience
+    more_patient = not patience or patience > old.validation.patience
+    return budget != Budget.of(old.training) or (
+        summary["stopped_by"] == "patience" and more_patient
+    )
+
+
+def restore(run: RunFolder, plan: Plan, updater: Updater, team: Team, report: Report) -> Position:
+    """Put the model and the optimisers where the run left off, if it has begun."""
+
+    def choose() -> Position | None:
+        checkpoint = starting_point(run, Budget.of(plan.config.training), report)
+        position = checkpoint.position if checkpoint else Position()
+        if checkpoint:
+            load(checkpoint)
+        run.summary.unlink(missing_ok=True)
+        run.write_plan(plan)
+        run.rewind(position.step, position.metrics_bytes)
+        return position if checkpoint else None
+
+    def load(checkpoint: Checkpoint) -> None:
+        load_weights(updater.model, checkpoint.weights, checkpoint.path)
+        updater.load_state(checkpoint.state)
+
+    position = team.lead(choose)
+    if position and not team.leads:
+        load(run.checkpoints.load(position.step))
+    return position or Position(processes=team.size)
+
+
+def starting_point(run: RunFolder, budget: Budget, report: Report) -> Checkpoint | None:
+    """The newest checkpoint or, if the budget has grown, the last before the cool-down."""
+    checkpoint = run.checkpoints.newest(report)
+    if checkpoint is None:
+        return None
+    position = checkpoint.position
+    spent = budget.spent(position.seconds, position.step, position.epochs)
+    if position.budget != list(budget) and spent < 1:
+        if position.cooled_from is not None:
+            if earlier := next(run.checkpoints.whole([position.cooled_from], silent), None):
+                report(Note("The budget has changed, so we go back to before the cool-down."))
+                checkpoint = earlier
+            else:
+                report(Warn("The checkpoint from before the cool-down is lost; using the newest."))
+        checkpoint.position.cooled_from, checkpoint.position.stale = None, 0
+    report(Note(f"Resuming from step {checkpoint.position.step:,}."))
+    return checkpoint

@@ -1,0 +1,111 @@
+"""Measuring a model on the validation pairs, and keeping the best one."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from annotated_mt.data.batching import Batch, group_by_length
+from annotated_mt.data.pair import Pair
+from annotated_mt.evaluation.scores import Scorer
+from annotated_mt.events import Note, Report, Warn
+from annotated_mt.run.probes import probe
+from annotated_mt.runtime import Runtime
+from annotated_mt.storage.model_files import WEIGHTS, TranslationModel, save_model
+from annotated_mt.storage.weights import DamagedFile, read_tensors
+from annotated_mt.training.objective import batch_loss
+from annotated_mt.translation.torch_engine import TorchEngine
+from annotated_mt.translation.translator import Translator
+
+Scores = dict[str, Any]
+
+
+class Validator:
+    def __init__(
+        self,
+        model: TranslationModel,
+        pairs: Sequence[Pair],
+        scorer: Scorer,
+        runtime: Runtime,
+        folder: Path,
+        report: Report,
+    ) -> None:
+        self.model, self.pairs, self.scorer = model, pairs, scorer
+        self.runtime, self.folder, self.report = runtime, folder, report
+        self.translator = Translator(TorchEngine([model], runtime))
+        sources = model.tokenizers.source.encode([pair.source for pair in pairs])
+        targets = model.tokenizers.target.encode([pair.target for pair in pairs])
+        lengths = np.maximum([len(ids) for ids in sources], [len(ids) for ids in targets])
+        groups = group_by_length(lengths.argsort(), lengths, model.config.training.batch_tokens)
+        bos = model.tokenizers.target.bos
+        self.batches = [
+            Batch.of([sources[i] for i in group], [targets[i] for i in group], bos)
+            for group in groups
+        ]
+        # The saved model itself says what there is to beat, whatever checkpoint we resume from.
+        self.best: Scores = {}
+        if folder.exists():
+            try:
+                _, self.best = read_tensors(folder / WEIGHTS)
+            except DamagedFile as error:
+                report(Warn(f"{error} The next validation will replace it."))
+
+    def validate(
+        self, facts: Scores, check: Callable[[], None], fitting_tokens: float, competes: bool
+    ) -> Scores | None:
+        """Score the weights as they are, and save them if they compete and are the best so far.
+
+        `check` is called often, and may raise to break off. None means a loss that is not finite.
+        """
+        network = self.model.network.eval()
+        try:
+            loss = self.loss(check, fitting_tokens)
+            if not math.isfinite(loss):
+                return None
+            typical = self.batches[(len(self.batches) - 1) // 2]  # The last may be a leftover.
+            probes = probe(network, next(typical.split(min(fitting_tokens, 4096))), self.runtime)
+            sources = [pair.source for pair in self.pairs]
+            translations = self.translator.translate(
+                sources, beam=1, split="never", report=lambda _: check()
+            )
+        finally:
+            network.train()
+        references = [[pair.target for pair in self.pairs]]
+        bleu = self.scorer.bleu.corpus_score(translations, references).score
+        signature = str(self.scorer.bleu.get_signature())
+        scores = facts | {"valid_loss": loss, "valid_bleu": bleu, "signature": signature}
+        to_beat = self.best.get("valid_bleu", -1), -self.best.get("valid_loss", 0)
+        is_best = competes and (bleu, -loss) > to_beat
+        if is_best:
+            save_model(self.folder, self.model, scores)
+            self.best = scores
+        self.show(scores, is_best, translations)
+        return scores | probes
+
+    @torch.no_grad()
+    def loss(self, check: Callable[[], None], fitting_tokens: float) -> float:
+        """Cross-entropy per target token, without label smoothing."""
+        total = 0.0
+        for batch in self.batches:
+            check()
+            for part in batch.split(fitting_tokens):
+                total += batch_loss(self.model.network, part, 0.0, self.runtime).item()
+        return total / sum(batch.tokens for batch in self.batches)
+
+    def show(self, scores: Scores, is_best: bool, translations: list[str]) -> None:
+        averaged = scores.get("averaged")
+        what = f"Mean of {len(averaged)} checkpoints" if averaged else f"Step {scores['step']:,}"
+        self.report(
+            Note(
+                f"{what}: validation loss {scores['valid_loss']:.3f}, greedy BLEU "
+                f"{scores['valid_bleu']:.2f}{' (best so far)' if is_best else ''}"
+            )
+        )
+        count = min(self.model.config.validation.samples, len(self.pairs))
+        for index in (len(self.pairs) * n // count for n in range(count)):
+            source, target, *_ = self.pairs[index]
+            for label, text in ("source", source), ("wanted", target), ("got", translations[index]):
+                self.report(Note(f"  {label:>6}  {' '.join(text.split())}"))

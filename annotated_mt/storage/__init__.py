@@ -1,0 +1,1 @@
+"""What is kept on disk: models, checkpoints and run folders, each with a format version."""

@@ -1,0 +1,105 @@
+"""Checkpoints: one file each, with the weights, the optimisers' state and the run's position."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from annotated_mt.errors import InputError
+from annotated_mt.events import Report, Warn
+from annotated_mt.storage.weights import DamagedFile, check_version, read_tensors, write_tensors
+
+CHECKPOINT_VERSION = 1
+
+
+@dataclass
+class Position:
+    """How far a run has come. With the tensors, it is all that resuming needs."""
+
+    step: int = 0
+    epoch: int = 0
+    batch: int = 0  # Batches done in this epoch.
+    epochs: float = 0.0  # The two above, as one number.
+    target_tokens: int = 0
+    train_seconds: float = 0.0
+    valid_seconds: float = 0.0
+    last_valid_seconds: float = 0.0
+    skipped: int = 0  # Updates that were not finite.
+    skipped_in_a_row: int = 0
+    validated: list[int] = field(default_factory=list)  # The steps of the last few validations.
+    best_bleu: float | None = None
+    best_loss: float | None = None
+    stale: int = 0  # Validations since either of those improved.
+    cooled_from: int | None = None  # The step after which the cool-down began.
+    budget: list[float] = field(default_factory=list)  # The budget in force.
+    metrics_bytes: int = 0  # The length of metrics.jsonl.
+    processes: int = 1  # At the start. An update keeps their batches, whoever resumes it.
+    before: dict[str, Any] | None = None  # The validation scores before fine-tuning.
+
+    @property
+    def seconds(self) -> float:
+        return self.train_seconds + self.valid_seconds
+
+
+class Checkpoint(NamedTuple):
+    path: Path
+    position: Position
+    weights: dict[str, Tensor]
+    state: dict[str, Tensor]
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path(self, step: int) -> Path:
+        return self.folder / f"step-{step:08d}.safetensors"
+
+    def steps(self) -> list[int]:
+        names = (path.name for path in self.folder.glob("step-*"))
+        matches = (re.fullmatch(r"step-(\d{8,})\.safetensors", name) for name in names)
+        return sorted(int(match[1]) for match in matches if match)
+
+    def save(
+        self, position: Position, weights: Mapping[str, Tensor], state: Mapping[str, Tensor]
+    ) -> None:
+        """Write a checkpoint, and only then delete those that nothing needs any more."""
+        tensors = {f"model.{name}": weight for name, weight in weights.items()} | dict(state)
+        facts = {"format_version": CHECKPOINT_VERSION, "position": asdict(position)}
+        write_tensors(self.path(position.step), tensors, facts)
+        # The one before is a fallback; averaging and a larger budget need the others.
+        self.keep_only({*self.steps()[-2:], *position.validated, position.cooled_from})
+
+    def keep_only(self, steps: Collection[int | None]) -> None:
+        for step in self.steps():
+            if step not in steps:
+                self.path(step).unlink()
+
+    def load(self, step: int) -> Checkpoint:
+        path = self.path(step)
+        tensors, facts = read_tensors(path)
+        check_version(facts, CHECKPOINT_VERSION, path)
+        names = [name for name in tensors if name.startswith("model.")]
+        weights = {name.removeprefix("model."): tensors.pop(name) for name in names}
+        return Checkpoint(path, Position(**facts["position"]), weights, tensors)
+
+    def whole(self, steps: Collection[int], report: Report) -> Iterator[Checkpoint]:
+        """Those of `steps` that can be read, newest first."""
+        for step in sorted(steps, reverse=True):
+            try:
+                yield self.load(step)
+            except DamagedFile as error:
+                report(Warn(f"{error} Going on with the checkpoint before it."))
+
+    def newest(self, report: Report) -> Checkpoint | None:
+        steps = self.steps()
+        checkpoint = next(self.whole(steps, report), None)
+        if steps and not checkpoint:
+            raise InputError(
+                f"Every checkpoint in {self.folder} is damaged, so this run can't go on. Restore "
+                "one from a backup, or start again with another --out."
+            )
+        return checkpoint

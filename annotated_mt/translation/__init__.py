@@ -1,0 +1,1 @@
+"""From text to its translation: the stages around a search, and the engines that run one."""

@@ -1,0 +1,133 @@
+"""Running search, and scoring, on our own model."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from annotated_mt.data.batching import Batch, Ints, group_by_length, pad
+from annotated_mt.decoding.beam import beam_search
+from annotated_mt.decoding.greedy import greedy_search
+from annotated_mt.decoding.kernels import packed
+from annotated_mt.decoding.options import Search
+from annotated_mt.decoding.sampling import sample
+from annotated_mt.decoding.step import (
+    EnsembleStep,
+    Found,
+    ModelStep,
+    NoRepeatStep,
+    OutputRules,
+    Step,
+)
+from annotated_mt.errors import RunError
+from annotated_mt.model.masks import padding_mask
+from annotated_mt.runtime import Runtime, is_out_of_memory
+from annotated_mt.storage.model_files import ModelInfo, TranslationModel
+
+T = TypeVar("T")
+CPU_TOKENS, GPU_TOKENS = 6144, 65536  # Source tokens in a batch. A wider search takes fewer.
+
+
+class TorchEngine:
+    """One model, or an ensemble of models that share their tokenisers."""
+
+    def __init__(self, models: Sequence[TranslationModel], runtime: Runtime) -> None:
+        self.info: ModelInfo = models[0]
+        self.runtime = runtime
+        self.networks = [model.network.to(runtime.device) for model in models]
+        self.batch_tokens = CPU_TOKENS if runtime.device.type == "cpu" else GPU_TOKENS
+        target = self.info.tokenizers.target
+        banned, blank = (
+            torch.tensor(ids, device=runtime.device)
+            for ids in (target.banned_ids(), target.blank_ids())
+        )
+        self.rules = OutputRules(target.bos, target.eos, banned, blank)
+
+    def search(
+        self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
+    ) -> Generator[tuple[int, list[Found]], None, None]:
+        """Each source's index and hypotheses, in any order. `keys` seed their samples."""
+        lengths = np.array([len(ids) for ids in sources])
+        # Packed anew each time, since in validation the weights have changed since the last.
+        worth_it = len(sources) >= 8 and self.runtime.precision == "fp32"
+        generators = [packed(each.generator) if worth_it else None for each in self.networks]
+        return self.in_batches(
+            lambda batch: self.search_batch(
+                [sources[i] for i in batch], [keys[i] for i in batch], search, generators
+            ),
+            lengths,
+            search.batch_tokens or int(self.batch_tokens / search.width**0.8),
+        )
+
+    def search_batch(
+        self,
+        sources: list[list[int]],
+        keys: Sequence[Sequence[int]],
+        search: Search,
+        generators: Sequence[Callable[[Tensor], Tensor] | None],
+    ) -> list[list[Found]]:
+        limits = [self.info.length_limit(len(ids)) for ids in sources]
+        alpha = self.info.config.decoding.length_penalty
+        source, lengths = map(self.runtime.send, pad(sources))
+        mask = padding_mask(lengths, source.size(1))
+        members = [
+            ModelStep(network, source, mask, self.rules, generator)
+            for network, generator in zip(self.networks, generators, strict=True)
+        ]
+        step: Step = EnsembleStep(members) if len(members) > 1 else members[0]
+        if search.no_repeat:
+            step = NoRepeatStep(step, search.no_repeat)
+        if search.temperature:
+            return sample(step, limits, alpha, search, keys)
+        if search.width == 1:
+            return [[found] for found in greedy_search(step, limits, alpha)]
+        return beam_search(step, limits, alpha, search.width, search.nbest)
+
+    def score(
+        self, sources: list[list[int]], targets: list[list[int]], batch_tokens: int | None
+    ) -> Iterator[tuple[int, float]]:
+        """Each pair's index and log P(target | source), in any order."""
+        lengths = np.maximum([len(ids) for ids in sources], [len(ids) for ids in targets])
+        return self.in_batches(
+            lambda batch: self.score_batch(
+                Batch.of([sources[i] for i in batch], [targets[i] for i in batch], self.rules.bos)
+            ),
+            lengths,
+            batch_tokens or self.batch_tokens // 4,
+        )
+
+    def score_batch(self, batch: Batch) -> list[float]:
+        source, lengths, target, real, labels = map(self.runtime.send, batch.arrays())
+        members = []
+        for network in self.networks:
+            hidden = network(source, padding_mask(lengths, source.size(1)), target)
+            logits = network.generator(hidden.flatten(0, 1).index_select(0, real)).float()
+            members.append(logits.log_softmax(dim=1).gather(1, labels.unsqueeze(1)).squeeze(1))
+        log_probs = torch.stack(members).logsumexp(dim=0).cpu().numpy() - np.log(len(members))
+        starts = batch.target_lengths.cumsum() - batch.target_lengths
+        return np.add.reduceat(log_probs, starts).tolist()
+
+    def in_batches(
+        self, work: Callable[[Ints], Sequence[T]], lengths: Ints, batch_tokens: int
+    ) -> Generator[tuple[int, T], None, None]:
+        # Sentences are dealt to the workers like cards, so that all have as much to do.
+        order = lengths.argsort(kind="stable")
+        hands = self.runtime.workers if len(order) >= 16 * self.runtime.workers else 1
+        dealt = (group_by_length(order[n::hands], lengths, batch_tokens) for n in range(hands))
+        batches = sorted(chain(*dealt), key=lambda batch: -lengths[batch].sum())
+
+        def run(batch: Ints) -> Sequence[T]:
+            try:
+                with torch.inference_mode(), self.runtime.autocast():
+                    return work(batch)
+            except (RuntimeError, MemoryError) as error:
+                if is_out_of_memory(error):
+                    raise RunError("Out of memory. Lower --batch-tokens or --beam.") from error
+                raise
+
+        with self.runtime.parallel_map(len(batches)) as mapper:
+            for batch, results in zip(batches, mapper(run, batches), strict=True):
+                yield from zip(batch.tolist(), results, strict=True)

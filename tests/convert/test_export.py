@@ -1,0 +1,218 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import ctranslate2
+import pytest
+import sentencepiece
+import torch
+import transformers
+from hypothesis import example, given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from annotated_mt import InputError, Translator, evaluate, train
+from annotated_mt.config import ModelConfig
+from annotated_mt.convert.ctranslate2 import write_ctranslate2
+from annotated_mt.convert.export import export
+from annotated_mt.convert.huggingface import write_huggingface
+from annotated_mt.model.masks import padding_mask
+from annotated_mt.runtime import Runtime
+from annotated_mt.settings import gather
+from annotated_mt.storage.model_files import load_model
+from annotated_mt.translation.torch_engine import TorchEngine
+from tests.support import VARIANTS, Events, amt, contents, small_model
+
+RECIPES = {
+    "default": {},
+    "paper": gather("paper-base", {}),
+    "untied unigram": {"model.tie_embeddings": False, "tokenizer.algorithm": "unigram"},
+}
+
+
+@pytest.fixture(scope="module", params=RECIPES)
+def exported(request, tiny, tmp_path_factory):
+    """A folder with a briefly trained `run` and its two exports."""
+    folder = tmp_path_factory.mktemp("exports")
+    brief = {"training.steps": 40, "training.learning_rate": 0.01, "validation.every": 40}
+    train(out=folder / "run", settings=RECIPES[request.param] | tiny | brief)
+    for target in ("ctranslate2", "huggingface"):
+        export(folder / "run", target, folder / target)
+    return folder
+
+
+@pytest.fixture
+def lines(toy):
+    return (toy / "test.en").read_text().splitlines()
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def test_huggingface_computes_our_logits(exported, lines):
+    theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(exported / "huggingface")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(exported / "huggingface")
+    ours, batch = (
+        load_model(exported / "run").network,
+        tokenizer(lines, padding=True, return_tensors="pt"),
+    )
+    source, target = batch["input_ids"], torch.randint(300, (len(lines), 7))
+    hidden = ours(source, padding_mask(batch["attention_mask"].sum(1), source.size(1)), target)
+    logits = theirs(**batch, decoder_input_ids=target).logits
+    assert_close(logits, ours.generator(hidden), atol=1e-4, rtol=1e-4)
+
+
+def test_the_huggingface_tokenizer_is_ours(exported):
+    theirs = transformers.AutoTokenizer.from_pretrained(exported / "huggingface")
+    ours = load_model(exported / "run").tokenizers.source
+    words = st.sampled_from(["the", " ", "dog", "s", "ai", ".", "<s>", "</s>", "<pad>", "猫", "²"])
+
+    @given(text=st.lists(words, min_size=1).map("".join))
+    @example(text="Two old dogs see <0x41> <unk>.")
+    def check(text):
+        ids = theirs(text)["input_ids"]
+        assert [ids] == ours.encode([text])
+        assert theirs.decode(ids, skip_special_tokens=True) == text
+
+    check()
+
+
+def test_ctranslate2_computes_our_log_probabilities(exported, lines, toy):
+    pairs = list(zip(lines, (toy / "test.toy").read_text().splitlines(), strict=True))
+    pieces = sentencepiece.SentencePieceProcessor(str(exported / "ctranslate2/tokenizer.model"))
+    sides = ([pieces.encode(pair[side], out_type=str) for pair in pairs] for side in (0, 1))
+    results = ctranslate2.Translator(str(exported / "ctranslate2")).score_batch(*sides)
+    ours = [score for score, _ in Translator.load(exported / "run").score(pairs)]
+    assert [sum(result.log_probs) for result in results] == pytest.approx(ours, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_variant_exports_exactly_or_is_refused_by_name(trained, lines, tmp_path, name):
+    base, shape = load_model(trained), {"d_model": 16, "d_ff": 24, "heads": 2} | VARIANTS[name]
+    config = ModelConfig(**shape, encoder_layers=2, decoder_layers=2)
+    network = small_model(base.tokenizers.target.size, **VARIANTS[name])
+    model = replace(base, config=base.config.model_copy(update={"model": config}), network=network)
+    pieces = base.tokenizers.target.processor.encode(lines[0], out_type=str)
+    [(ours, _)] = Translator(TorchEngine([model], Runtime(torch.device("cpu")))).score(
+        [lines[:1] * 2]
+    )
+
+    def by_ctranslate2(folder):
+        write_ctranslate2(model, folder)
+        return sum(ctranslate2.Translator(str(folder)).score_batch([pieces], [pieces])[0].log_probs)
+
+    def by_transformers(folder):
+        write_huggingface(model, folder)
+        ids = torch.tensor(base.tokenizers.target.encode(lines[:1]))
+        theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder)
+        return -theirs(ids, labels=ids).loss.item() * ids.size(1)
+
+    common = {"softmax", "post-norm", "gelu"}
+    takes = {by_transformers: common}
+    takes[by_ctranslate2] = common | {"rms", "embedding norm", "learned", "swiglu"}
+    for score, names in takes.items():
+        (folder := tmp_path / score.__name__).mkdir()
+        if name in names:
+            assert score(folder) == pytest.approx(ours, abs=2e-3)
+        else:
+            with pytest.raises(InputError, match=rf"express model\.({'|'.join(VARIANTS[name])}) ="):
+                score(folder)
+
+
+def test_transformers_translates_without_our_package(trained, lines, tmp_path):
+    amt("export", trained, "--to", "huggingface", "--out", tmp_path / "hf")
+    program = """
+import json, sys
+sys.modules["annotated_mt"] = None
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+tokenizer, model = AutoTokenizer.from_pretrained("hf"), AutoModelForSeq2SeqLM.from_pretrained("hf")
+output = model.generate(**tokenizer(sys.argv[1:], padding=True, return_tensors="pt"), num_beams=1)
+print(json.dumps(tokenizer.batch_decode(output, skip_special_tokens=True)))
+"""
+    output = subprocess.check_output([sys.executable, "-c", program, *lines], cwd=tmp_path)
+    ours = Translator.load(trained).translate(lines, beam=1, report=Events())
+    # A translation that loops ends at a length limit, and transformers has another.
+    finite = [pair for pair in zip(ours, json.loads(output), strict=True) if len(pair[0]) < 80]
+    assert len(finite) >= 25
+    assert all(a == b for a, b in finite)
+
+
+def test_the_ctranslate2_engine_converts_once_and_agrees(trained, lines):
+    before, first, second = contents(trained), Events(), Events()
+    Translator.load(trained, engine="ctranslate2", report=first)
+    theirs = Translator.load(trained, engine="ctranslate2", report=second)
+    assert "Converting" in first.notes
+    assert "Converting" not in second.notes
+    assert "float32" in second.notes
+    assert contents(trained) == before
+    lines = ["", " ".join(lines[:4]), *lines]
+    for [a], [b] in zip(
+        theirs.search(lines, 1), Translator.load(trained).search(lines, 1), strict=True
+    ):
+        assert (a.text, a.score) == (b.text, pytest.approx(b.score, abs=0.05))
+    assert len(theirs.search(lines[2:3], 4, nbest=3)[0]) == 3
+    with pytest.raises(InputError, match="--engine torch"):
+        theirs.translate(lines, temperature=1.0)
+
+
+def test_int8_is_smaller_nearly_as_good_and_says_what_it_is(trained, toy, tmp_path):
+    events = Events()
+    for quantize in (None, "int8"):
+        export(trained, "ctranslate2", tmp_path / str(quantize), quantize)
+    full, small = ((tmp_path / name / "model.bin").stat().st_size for name in ("None", "int8"))
+    assert small < full
+    chrf = evaluate(tmp_path / "int8", toy / "test", report=events)["chrf"]["score"]
+    assert chrf == pytest.approx(evaluate(trained, toy / "test")["chrf"]["score"], abs=3)
+    assert "int8" in events.notes
+
+
+def test_int8_log_probabilities_stay_close(exported, lines, tmp_path):
+    export(exported / "run", "ctranslate2", tmp_path / "int8", "int8")
+    pieces = load_model(exported / "run").tokenizers.source.processor.encode(lines, out_type=str)
+    exact, rounded = (
+        [sum(r.log_probs) for r in ctranslate2.Translator(str(path)).score_batch(pieces, pieces)]
+        for path in (exported / "ctranslate2", tmp_path / "int8")
+    )
+    assert rounded != exact
+    assert rounded == pytest.approx(exact, rel=0.02)
+
+
+def test_separate_vocabularies_suit_only_ctranslate2(tiny, lines, tmp_path):
+    train(out=tmp_path / "run", settings=tiny | {"tokenizer.joint": False})
+    with pytest.raises(InputError, match=r"tokenizer\.joint"):
+        export(tmp_path / "run", "huggingface", tmp_path / "out")
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
+    export(tmp_path / "run", "ctranslate2", tmp_path / "out")
+    ours, theirs = (Translator.load(tmp_path / name) for name in ("run", "out"))
+    assert ours.translate(lines, 1, report=Events()) == theirs.translate(lines, 1, report=Events())
+
+
+def test_a_users_normalising_tokenizer_is_refused_by_name(tiny, toy, tmp_path):
+    sentencepiece.SentencePieceTrainer.train(
+        input=toy / "train.en", model_prefix=tmp_path / "own", vocab_size=50, minloglevel=2
+    )
+    own = {"tokenizer.model": str(tmp_path / "own.model"), "training.steps": 1}
+    train(out=tmp_path / "run", settings=tiny | own, report=Events())
+    with pytest.raises(InputError, match=r"tokenizer\.model"):
+        export(tmp_path / "run", "huggingface", tmp_path / "out")
+
+
+def test_an_export_overwrites_nothing_and_names_a_missing_extra(trained, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="new folder"):
+        export(trained, "ctranslate2", trained / "model")
+    monkeypatch.setitem(sys.modules, "ctranslate2", None)
+    with pytest.raises(InputError, match="pip install ctranslate2"):
+        export(trained, "ctranslate2", tmp_path / "out")
+
+
+def test_loading_ctranslate2_leaves_torchs_threads_alone(exported):
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        Translator.load(exported / "ctranslate2")
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,62 @@
+"""What each process of `test_distributed.py` runs: every case, with its fault put in."""
+
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import torch
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
+
+from annotated_mt import InputError, Interrupted, train
+from annotated_mt.events import silent
+from annotated_mt.run.validation import Validator
+from annotated_mt.training.update import Updater
+
+folder, rank = Path(sys.argv[1]), int(os.environ["RANK"])
+make, validate, outcomes = Updater.__init__, Validator.validate, {}
+
+
+def watched(updater, *arguments):
+    make(updater, *arguments)
+    updaters.append(updater)
+
+    def count(group, bucket):
+        outcome["exchanges"] += bucket.is_last()
+        return allreduce_hook(group, bucket)
+
+    def fault(_module, _inputs, output):
+        if name == "tight" and output.shape[:2].numel() > 300:
+            torch.empty(1 << 60, dtype=torch.uint8)
+        if name == "stopped" and outcome["exchanges"] == 2 and not outcome["interrupted"]:
+            signal.raise_signal(signal.SIGTERM)
+        if name == "slow":
+            time.sleep(0.05)
+        return output * torch.nan if name == "poisoned" and outcome["exchanges"] == 2 else output
+
+    updater.shared.register_comm_hook(updater.shared.process_group, count)
+    if rank == 1:
+        updater.model.encoder.register_forward_hook(fault)
+
+
+def slowly(*arguments):
+    time.sleep(name == "slow")
+    return validate(*arguments)
+
+
+Updater.__init__, Validator.validate = watched, slowly
+for name, settings in json.loads((folder / "cases.json").read_text()).items():
+    outcome = outcomes[name] = {"exchanges": 0, "interrupted": False}
+    updaters = []
+    while "result" not in outcome:
+        try:
+            outcome["result"] = train(out=folder / name, settings=settings, report=silent)
+            outcome["weights"] = [p.sum().item() for p in updaters[-1].model.parameters()]
+            outcome["splits"] = updaters[-1].fitting_tokens < 512
+        except InputError as error:
+            outcome["result"] = str(error)
+        except Interrupted:
+            outcome["interrupted"] = True
+(folder / f"outcomes-{rank}.json").write_text(json.dumps(outcomes))

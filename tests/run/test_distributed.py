@@ -1,0 +1,156 @@
+"""Real processes, on gloo."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from annotated_mt import train
+from annotated_mt.storage.checkpoints import Checkpoints
+from annotated_mt.training.distributed import Team
+from tests.support import ROOT, as_flags, metrics, weights_file
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes in /proc")
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
+# With the usual epsilon, Adam would blow rounding errors in zero gradients up to full size.
+EXACT = {"model.dropout": 0.0, "training.adam_epsilon": 1e-3, "training.learning_rate": 0.005}
+
+
+def launch(*arguments, nodes=1, processes=2):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    where = f"--nnodes {nodes} --nproc-per-node {processes} "
+    where += f"--master-addr 127.0.0.1 --master-port {port}"
+    return [
+        subprocess.Popen(
+            [*TORCHRUN, *where.split(), "--node-rank", str(node), *map(str, arguments)],
+            env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": str(ROOT)},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        for node in range(nodes)
+    ]
+
+
+def finish(launchers, succeeds=True):
+    try:
+        output = "".join(launcher.communicate(timeout=200)[0] for launcher in launchers)
+    finally:
+        for launcher in launchers:
+            launcher.terminate()
+    assert all((launcher.returncode == 0) == succeeds for launcher in launchers), output
+    return output
+
+
+def newest_weights(run):
+    checkpoints = Checkpoints(run / "checkpoints")
+    return checkpoints.load(checkpoints.steps()[-1]).weights
+
+
+@pytest.fixture(scope="module")
+def cases(tiny, toy, tmp_path_factory):
+    """Starting processes is slow, so one pair does every run that needs no killing."""
+    folder = tmp_path_factory.mktemp("team")
+    for language in ("en", "toy"):  # Seven batches an epoch, the last of one sentence.
+        lines = (toy / f"train.{language}").read_text().splitlines(keepends=True)
+        (folder / f"few.{language}").write_text("".join(lines[:7]))
+    base = tiny | EXACT | {"training.steps": 8, "validation.every": 4, "validation.average": 1}
+    cases = {
+        "adam": base | {"training.optimizer": "adam"},
+        "muon": base | {"training.accumulate": 2},
+        "uneven": base | {"data.train": [str(folder / "few")], "training.batch_tokens": 1},
+        "tight": base,
+        "poisoned": base,
+        "slow": base | {"training.steps": 0, "training.time": "4s", "training.save_every": "0.5s"},
+        "bad": base | {"data.train": [str(folder / "missing")]},
+        "grown": base | {"training.steps": 4, "training.cooldown": 0.0, "training.accumulate": 3},
+        "dropout": tiny | {"training.steps": 6, "validation.every": 2},
+    }
+    cases["stopped"] = cases["dropout"]
+    train(out=folder / "grown", settings=cases["grown"])
+    cases["grown"]["training.steps"] = 8
+    (folder / "cases.json").write_text(json.dumps(cases))
+    finish(launch(Path(__file__).with_name("each_rank.py"), folder))
+    outcomes = [json.loads((folder / f"outcomes-{rank}.json").read_text()) for rank in (0, 1)]
+    return folder, cases, outcomes
+
+
+@pytest.mark.xdist_group("team")
+class TestTwoProcesses:
+    @pytest.mark.parametrize("name", ["adam", "muon", "uneven", "tight", "grown"])
+    def test_they_give_the_updates_of_one(self, cases, name, tmp_path):
+        folder, settings, (first, second) = cases
+        batches = settings[name].get("training.accumulate", 1) * (1 if name == "grown" else 2)
+        alone = train(out=tmp_path, settings=settings[name] | {"training.accumulate": batches})
+        assert_close(newest_weights(folder / name), newest_weights(tmp_path), atol=5e-5, rtol=1e-3)
+        assert first[name]["result"]["target_tokens"] == alone["target_tokens"]
+        ours, theirs = (metrics(run, "loss")[-1]["loss"] for run in (folder / name, tmp_path))
+        assert ours == pytest.approx(theirs, abs=1e-4)
+        assert first[name]["weights"] == second[name]["weights"]
+
+    def test_gradients_are_exchanged_once_for_each_update(self, cases):
+        assert [each["muon"]["exchanges"] for each in cases[2]] == [8, 8]
+
+    def test_one_process_short_of_memory_splits_its_batches_alone(self, cases):
+        assert [each["tight"]["splits"] for each in cases[2]] == [False, True]
+
+    def test_an_update_that_is_not_finite_in_one_is_skipped_by_all(self, cases):
+        first, second = (each["poisoned"] for each in cases[2])
+        assert first["result"]["skipped_updates"] == 1
+        assert first["weights"] == second["weights"]
+
+    def test_all_follow_the_leaders_clock_through_long_validations(self, cases):
+        first, second = (each["slow"] for each in cases[2])
+        assert first["result"]["valid_seconds"] > 1.5
+        assert first["result"] == second["result"]
+        assert first["exchanges"] == second["exchanges"] == first["result"]["steps"]
+
+    def test_all_hear_of_bad_input(self, cases):
+        assert all("missing" in each["bad"]["result"] for each in cases[2])
+
+    def test_a_signal_to_one_stops_all_and_resuming_is_exact(self, cases):
+        assert [each["stopped"]["interrupted"] for each in cases[2]] == [True, True]
+        assert weights_file(cases[0] / "stopped") == weights_file(cases[0] / "dropout")
+
+    def test_one_process_resumes_the_run_of_two(self, cases, tmp_path):
+        longer = cases[1]["adam"] | {"training.steps": 9}
+        train(out=cases[0] / "adam", settings=longer)
+        train(out=tmp_path, settings=longer | {"training.accumulate": 2})
+        ours, theirs = (metrics(run, "loss")[-1] for run in (cases[0] / "adam", tmp_path))
+        assert (ours["step"], ours["target_tokens"]) == (9, theirs["target_tokens"])
+        assert ours["loss"] == pytest.approx(theirs["loss"], abs=0.05)
+
+
+def test_killing_a_process_ends_both_nodes_and_the_same_command_resumes(tiny, tmp_path):
+    settings = tiny | {"training.steps": 150, "validation.every": 25}
+    command = ["-m", "annotated_mt", "train", "--out", tmp_path, *as_flags(settings)]
+    launchers, checkpoints = launch(*command, nodes=2, processes=1), tmp_path / "checkpoints"
+    while not Checkpoints(checkpoints).steps() and launchers[1].poll() is None:
+        time.sleep(0.02)
+    pid = launchers[1].pid
+    os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0]), signal.SIGKILL)
+    assert "Lost touch with another process" in finish(launchers, succeeds=False)
+    assert not (tmp_path / "summary.json").exists()
+
+    output = finish(launch(*command, nodes=2, processes=1))
+    assert output.count("Resuming from step") == output.count("Trained for 150 steps") == 1
+    assert [line["step"] for line in metrics(tmp_path, "valid_bleu")] == [*range(25, 151, 25)]
+
+
+@given(sizes=st.lists(st.integers(1, 9), min_size=1, max_size=8), team=st.integers(1, 5))
+def test_each_sentence_of_an_update_goes_to_exactly_one_process(sizes, team):
+    batches = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+    shares = [part for rank in range(team) for part in Team(rank, team).share(batches)]
+    assert all(len(part) for part in shares)
+    assert sorted(np.concatenate(shares)) == list(range(sum(sizes)))

@@ -1,0 +1,158 @@
+import shutil
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from annotated_mt import InputError, Translator, train
+from annotated_mt.config import TokenizerConfig
+from annotated_mt.convert.export import export
+from annotated_mt.data.tokenizer import train_tokenizer
+from annotated_mt.data.vocabulary import extend, spellings
+from annotated_mt.events import silent
+from annotated_mt.run.finetuning import load_base
+from annotated_mt.storage.model_files import load_model
+from annotated_mt.storage.weights import weights_of
+from tests.support import Events, amt, contents, metrics, stop_at, weights_file
+
+GREEK = str.maketrans("abdegiklmnoprstuv", "αβδεγικλμνοπρστυφ")
+
+
+@pytest.fixture
+def tuning(trained, toy):
+    files = {"data.train": str(toy / "train"), "data.valid": str(toy / "valid")}
+    start = {"training.init": str(trained), "training.precision": "fp32"}
+    return files | start | {"training.steps": 12}
+
+
+def weights(run):
+    return weights_of(load_model(run).network)
+
+
+def test_it_starts_where_the_model_ended_with_a_fresh_schedule(trained, toy, tmp_path):
+    before = contents(trained)
+    data = "--train", toy / "train", "--valid", toy / "valid"
+    exact = "--set", "training.precision=fp32"  # As `trained` was; some CPUs would choose bf16.
+    done = amt("train", "--init", trained, *data, *exact, "--steps", 12, "--out", tmp_path)
+    start, end = metrics(tmp_path, "valid_loss")
+    best = max(metrics(trained, "valid_loss"), key=lambda line: line["valid_bleu"])
+    assert (start["step"], end["step"]) == (0, 12)
+    assert start["valid_loss"] == pytest.approx(best["valid_loss"], abs=1e-4)
+    assert f"Before fine-tuning, it was {best['valid_bleu']:.2f}" in done.stdout
+    assert not any(
+        torch.equal(w, weights(trained)[name])
+        for name, w in weights(tmp_path).items()
+        if w.dim() == 2
+    )
+    assert contents(trained) == before
+    assert str(trained) not in (tmp_path / "model/settings.json").read_text()
+
+
+def test_it_resumes_without_the_first_model_and_its_config_repeats_it(tuning, trained, tmp_path):
+    base = shutil.copytree(trained / "model", tmp_path / "base")
+    tuning |= {"training.init": str(base), "tokenizer.extend": 3}
+    stop_at(5, tmp_path / "broken", tuning)
+    train(tmp_path / "broken/config.toml", out=tmp_path / "whole")
+    shutil.rmtree(base)
+    assert "before" in train(out=tmp_path / "broken", settings=tuning)
+    assert weights_file(tmp_path / "broken") == weights_file(tmp_path / "whole")
+
+
+@pytest.mark.parametrize(
+    ("parts", "is_frozen"),
+    [
+        ("encoder", lambda name: name.startswith("encoder") and "pieces" not in name),
+        ("embeddings, decoder.layers.0", lambda name: "pieces" in name or "decoder.layers" in name),
+        (["source_attention"], lambda name: "source_attention" in name),
+    ],
+)
+def test_frozen_parts_stay_and_the_rest_moves(tuning, trained, tmp_path, parts, is_frozen):
+    train(out=tmp_path, settings=tuning | {"training.freeze": parts})
+    old, new = weights(trained), weights(tmp_path)
+    assert {name for name in old if torch.equal(old[name], new[name])} == {*filter(is_frozen, old)}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"model.d_model": 64}, "model.d_model: the model has 32, but this run asks for 64"),
+        ({"tokenizer.vocab_size": 900}, "tokenizer.extend"),
+        ({"training.freeze": "encoder.layers.7"}, "'encoder.layers.7'"),
+        ({"training.freeze": "encoder decoder embeddings"}, "nothing to train"),
+        ({"training.init": "nowhere"}, "does not exist"),
+        ({"training.init": "", "tokenizer.extend": 5}, "--init MODEL"),
+    ],
+)
+def test_a_conflict_is_refused_before_anything_is_written(tuning, tmp_path, changes, message):
+    with pytest.raises(InputError, match=message):
+        train(out=tmp_path / "run", settings=tuning | changes)
+    assert not (tmp_path / "run").exists()
+
+
+def test_old_pieces_keep_their_vectors_and_new_ones_start_from_them(tuning, trained, toy, tmp_path):
+    shutil.copy(toy / "train.en", tmp_path)
+    (tmp_path / "train.el").write_text((toy / "train.toy").read_text().translate(GREEK), "utf-8")
+    changes = {"data.tgt": "el", "data.train": str(tmp_path / "train"), "tokenizer.extend": 40}
+    changes |= {"data.valid": "", "training.freeze": "embeddings", "training.steps": 2}
+    train(out=tmp_path / "run", settings=tuning | changes)
+    old, new = load_model(trained), load_model(tmp_path / "run")
+    size, table = old.tokenizers.target.size, new.network.generator.weight
+    assert new.tokenizers.target.size == size + 40
+    assert torch.equal(table[:size], old.network.generator.weight)
+    names = new.tokenizers.target.names
+    assert_close(
+        table[names.index("α")], table[[names.index("<0xCE>"), names.index("<0xB1>")]].mean(0)
+    )
+    assert Translator.load(tmp_path / "run").tgt == "el"
+
+
+@pytest.mark.parametrize("algorithm", ["bpe", "unigram"])
+def test_an_extended_vocabulary_is_lossless_and_shorter(toy, algorithm):
+    english = (toy / "train.en").read_text().splitlines()
+    greek = (toy / "train.toy").read_text().translate(GREEK).splitlines()
+    old = train_tokenizer(english, TokenizerConfig(vocab_size=330, algorithm=algorithm), silent)
+    new = extend(old, greek, 60, silent)
+    assert new.names[: old.size] == old.names
+    assert sum(map(len, new.encode(greek))) < sum(map(len, old.encode(greek))) / 2
+    spelled = spellings(new, old)
+
+    @given(st.lists(st.sampled_from([*greek[:5], *english[:5], " ", "²", "ικα"]), min_size=1))
+    def check(parts):
+        [ids] = new.encode(["".join(parts)])
+        assert new.decode(ids) == "".join(parts)
+        assert old.decode([piece for each in ids for piece in spelled[each]]) == "".join(parts)
+
+    check()
+
+
+def test_a_hugging_face_export_serves_as_the_start(tuning, trained, tmp_path):
+    export(trained, "huggingface", tmp_path / "hf")
+    assert_close(
+        weights_of(load_base(str(tmp_path / "hf")).network), weights(trained), atol=0, rtol=0
+    )
+    summary = train(out=tmp_path / "run", settings=tuning | {"training.init": str(tmp_path / "hf")})
+    assert summary["before"]["valid_bleu"] > 10
+    shutil.rmtree(tmp_path / "hf/amt")
+    with pytest.raises(InputError, match="`amt export` did not write it"):
+        load_base(str(tmp_path / "hf"))
+
+
+def test_a_harmful_fine_tuning_is_pointed_out(tuning, tmp_path):
+    events = Events()
+    train(out=tmp_path, settings=tuning | {"training.learning_rate": 0.3}, report=events)
+    assert "scored better before" in events.warnings
+
+
+def test_summarize_keeps_long_inputs_whole(tiny, toy, tmp_path):
+    lines = (toy / "train.en").read_text().splitlines()
+    rows = [f"{' '.join(lines[at : at + 3 + at % 40])}\t{lines[at]}" for at in range(60)]
+    (tmp_path / "news.tsv").write_text("\n".join(["article\tsummary", *rows]))
+    data = {"data.src": "article", "data.tgt": "summary", "data.train": str(tmp_path / "news.tsv")}
+    brief = {"data.valid": "", "training.steps": 2}
+    summary = train("summarize", out=tmp_path / "run", settings=tiny | data | brief)
+    assert not any(summary["data"]["dropped"].values())
+    model, text = Translator.load(tmp_path / "run"), [" ".join(lines[:60])]
+    whole, split = (model.translate(text, 1, split=how) for how in ("never", "auto"))
+    assert model.translate(text, 1) == whole != split

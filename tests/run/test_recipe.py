@@ -1,0 +1,144 @@
+import math
+from types import SimpleNamespace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from annotated_mt.config import AUTO_KEYS, KEYS, ModelConfig
+from annotated_mt.model.build import build_model
+from annotated_mt.run.planning import check_recipe
+from annotated_mt.run.recipe import CorpusFacts, choose_settings, fitting_tokens
+from annotated_mt.runtime import Runtime
+from annotated_mt.settings import check_shape, make_config
+from annotated_mt.training.objective import batch_loss
+from tests.support import random_batch
+
+CPU, GPU = Runtime(torch.device("cpu")), Runtime(torch.device("cuda"), "bf16")
+GERMAN = {"data__src": "en", "data__tgt": "de"}
+budgets = st.one_of(
+    st.just({}),
+    st.integers(1, 10**6).map(lambda n: {"training.time": f"{n}s"}),
+    st.integers(1, 10**6).map(lambda n: {"training.steps": n}),
+    st.integers(1, 1000).map(lambda n: {"training.epochs": n}),
+)
+
+
+def card(gigabytes, units, major, minor):
+    memory = gigabytes << 30
+    return SimpleNamespace(
+        total_memory=memory, multi_processor_count=units, major=major, minor=minor
+    )
+
+
+@pytest.fixture(autouse=True)
+def h100(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card(80, 132, 9, 0))
+
+
+def choose(pairs, runtime=CPU, alphabet=100, processes=1, **given):
+    given = {name.replace("__", "."): value for name, value in given.items()}
+    return choose_settings(given, CorpusFacts(pairs, 16, 18, alphabet), runtime, processes)
+
+
+@given(pairs=st.integers(1, 10**9), budget=budgets, runtime=st.sampled_from([CPU, GPU]))
+def test_the_rules_always_give_a_run_that_can_train_and_end(pairs, budget, runtime):
+    chosen = choose(pairs, runtime, **GERMAN, **budget)
+    config = make_config(chosen | budget)
+    check_shape(config.model)
+    check_recipe(config)
+    tokens = budget.get("training.steps", math.inf) * config.training.batch_tokens
+    epochs = budget.get("training.epochs", tokens / (18 * pairs))
+    assert config.training.two_way_epochs < epochs
+    assert set(chosen) == AUTO_KEYS
+    assert config.training.warmup <= budget.get("training.steps", 4000)
+    assert bool(config.training.cooldown) == bool(budget) != bool(config.validation.patience)
+
+
+def test_a_larger_model_needs_both_data_and_compute():
+    assert choose(5_000_000, GPU, training__time="8h")["model.d_model"] == 512
+    assert choose(5_000_000, CPU, training__time="1m")["model.d_model"] == 128
+    assert choose(20_000, GPU, training__time="8h")["model.d_model"] == 160
+    assert choose(5_000, GPU, training__time="8h")["model.d_model"] == 128
+
+
+def test_the_batch_suits_the_cards_memory_and_the_model_its_speed(monkeypatch):
+    large = choose(5_000_000, GPU, training__time="15m")
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card(4, 16, 8, 6))
+    small, patient = (choose(5_000_000, GPU, training__time=time) for time in ("15m", "3d"))
+    assert small["model.d_model"] < large["model.d_model"] == patient["model.d_model"]
+    assert patient["training.batch_tokens"] < 10_000 < large["training.batch_tokens"]
+    assert choose(5_000_000, GPU, processes=8, training__time="15m")["model.d_model"] == 512
+
+
+def test_the_memory_rule_covers_what_autograd_really_keeps():
+    shape, kept = ModelConfig(d_model=64, d_ff=256), {}
+    model, batch = build_model(shape, 20, None), random_batch(200)
+
+    def keep(tensor):
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        loss = batch_loss(model, batch, 0.1, CPU)
+    fitting = fitting_tokens(shape, 20, Runtime(GPU.device, "fp32"))
+    assert loss.requires_grad
+    assert 0.4 < fitting * sum(kept.values()) / batch.size / (80 << 30) < 0.9
+
+
+def test_more_passes_bring_more_dropout():
+    dropouts = [choose(30_000, training__epochs=n)["model.dropout"] for n in (2, 10, 100)]
+    assert dropouts == [0.0, 0.1, 0.3]
+
+
+MEASURES = ("training.two_way_epochs", "training.rdrop", "training.weight_decay")
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"training__epochs": 12}, (False, False, False)),
+        ({"training__epochs": 30}, (True, False, True)),
+        ({}, (True, True, True)),
+        ({"training__init": "model"}, (False, False, False)),
+        ({"model__dropout": 0.0}, (True, False, True)),
+        ({"tokenizer__joint": False}, (False, True, True)),
+        ({"tokenizer__model": "a", "tokenizer__target_model": "b"}, (False, True, True)),
+        ({"data__src": "article", "data__tgt": "summary"}, (False, True, True)),
+        ({"data__src": "en-US", "data__tgt": "English"}, (False, True, True)),
+    ],
+)
+def test_a_long_budget_brings_the_measures_that_suit_the_run(given, expected):
+    chosen = choose(30_000, **GERMAN | {"training__epochs": 60} | given)
+    assert tuple(chosen[name] > KEYS[name].default for name in MEASURES) == expected
+
+
+def test_the_plan_allows_for_rdrops_second_pass(monkeypatch):
+    once, twice = (choose(30_000, training__time="1h", training__rdrop=x) for x in (0.0, 2.0))
+    assert twice["training.warmup"] < once["training.warmup"]
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card(4, 16, 8, 6))
+    large = {"training__time": "3d", "model__d_model": 512}
+    once, twice = (choose(5_000_000, GPU, **large, training__rdrop=x) for x in (0.0, 2.0))
+    assert twice["training.batch_tokens"] <= once["training.batch_tokens"] / 2
+
+
+def test_the_vocabulary_follows_the_text_and_its_alphabet():
+    small, usual, chinese = choose(2000), choose(15_000), choose(15_000, alphabet=3200)
+    assert [each["tokenizer.vocab_size"] for each in (small, usual, chinese)] == [700, 4000, 7000]
+
+
+def test_adam_starts_more_gently_than_muon():
+    """On Multi30k, two epochs of Adam gave 25 BLEU like this, and 6 with a rate of 0.003."""
+    adam, muon = (
+        choose(29_000, training__epochs=2, training__optimizer=x) for x in ("adam", "muon")
+    )
+    assert (adam["training.learning_rate"], adam["training.warmup"]) == (0.002, 340)
+    assert (muon["training.learning_rate"], muon["training.warmup"]) == (0.01, 170)
+
+
+def test_rules_follow_what_the_user_set():
+    chosen = choose(15_000, model__d_model=512, training__optimizer="adam", training__warmup=4000)
+    assert "model.d_model" not in chosen
+    assert chosen["model.d_ff"] == 1536
+    assert chosen["training.learning_rate"] == 0.0007  # The paper's.

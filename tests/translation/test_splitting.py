@@ -1,0 +1,42 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from annotated_mt.translation.splitting import cut_to_fit, join, split_sentences
+
+texts = (
+    st.text(st.sampled_from('aB .,!?"。猫😀3\u2028\t\r\0'), max_size=60).map(str.strip).filter(bool)
+)
+
+
+@pytest.mark.parametrize(
+    ("language", "sentences"),
+    [
+        ("en", ["Dr. Smith paid $3.50, e.g. for tea.", "Was it good?", "Yes!"]),
+        ("de-AT", ["Am 3. Mai kam z.B. Prof. Huber.", "Er blieb."]),
+        ("zh-CN", ["价格是3.5元。", "真的吗？", "是的！"]),
+        ("ja", ["猫が好きです。", "犬も好きです。"]),
+        ("hi", ["यह एक वाक्य है।", "यह दूसरा है।"]),
+        ("article", ["One thing.", "Another thing."]),
+    ],
+)
+def test_sentences_are_found_and_joined_as_the_language_does(language, sentences):
+    paragraph = ("" if language in ("zh-CN", "ja") else " ").join(sentences)
+    assert split_sentences(paragraph, language) == sentences
+    joined = sentences[0]
+    for sentence in sentences[1:]:
+        joined = join(joined, sentence, language)
+    assert joined == paragraph
+
+
+@given(text=texts, limit=st.integers(1, 20))
+def test_splitting_and_cutting_lose_only_white_space(text, limit):
+    pieces = cut_to_fit(text, lambda piece: len(piece) <= limit)
+    assert all(0 < len(piece) <= limit for piece in pieces)
+    for parts in (pieces, split_sentences(text, "en")):
+        assert "".join("".join(parts).split()) == "".join(text.split())
+
+
+def test_a_cut_prefers_a_clause_boundary():
+    pieces = cut_to_fit("when it rains, the old dog stays at home", lambda piece: len(piece) < 30)
+    assert pieces == ["when it rains,", "the old dog stays at home"]
