@@ -1,10 +1,30 @@
-"""Every setting, described once. `docs/config.md` is generated from this file."""
+"""Every setting, described once. `docs/config.md` is generated from this file.
 
-from typing import Annotated, Any, Literal
+A section knows which of its keys were given. The others hold their defaults until the rules of
+`run/recipe.py` have had their say, and `complete` then fixes all of them.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from annotated_mt.errors import InputError
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
+Split = Literal["auto", "always", "never"]
+EngineName = Literal["auto", "torch", "ctranslate2"]
+UNITS = {"d": 86400, "h": 3600, "min": 60, "m": 60, "sec": 1, "s": 1, "": 1}
 
 
 def key(default: Any, description: str, **limits: Any) -> Any:
@@ -16,8 +36,53 @@ def auto(default: Any, description: str, **limits: Any) -> Any:
     return Field(default, description=description, json_schema_extra={"auto": True}, **limits)
 
 
+def seconds(duration: Any) -> Any:
+    """`90`, `90s`, `10m`, `1.5h` or `1h30m`, in seconds. An empty text is no time."""
+    if not isinstance(duration, str):
+        return duration
+    number, text = r"\d+(?:\.\d+)?", duration.replace(" ", "").lower()
+    parts = re.findall(rf"({number})([a-z]*)", text)
+    is_valid = re.fullmatch(rf"{number}|(?:{number}(?:sec|min|[smhd]))+", text)
+    if text and not (is_valid and any(float(amount) for amount, _ in parts)):
+        raise ValueError("should be a time such as 90s, 10m or 1h30m")
+    return sum(float(amount) * UNITS[unit] for amount, unit in parts)
+
+
+def duration_text(seconds: float) -> str:
+    unit = next((unit for unit in "hm" if seconds % UNITS[unit] == 0), "s")
+    return f"{seconds / UNITS[unit]:f}".rstrip("0").rstrip(".") + unit if seconds else ""
+
+
+Duration = Annotated[float, BeforeValidator(seconds), PlainSerializer(duration_text)]
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], origins: Mapping[str, str] | None = None) -> Self:
+        """Check `values`. For messages, `origins` says where a key was written."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+                raise cause from None
+            name = ".".join(map(str, first["loc"][:2]))
+            problem = first["msg"].removeprefix("Input ").removeprefix("Value error, ")
+            problem = "there is no such setting" if first["type"] == "extra_forbidden" else problem
+            where = (origins or {}).get(name, "")
+            raise InputError(f"{where}{name} is {first['input']!r}, but {problem}.") from error
+
+    def complete(self) -> Self:
+        """With every key fixed as it stands. Only then are the keys checked against each other."""
+        return self.parse(self.model_dump())
+
+    @property
+    def is_complete(self) -> bool:
+        parts = [value for _, value in self if isinstance(value, Section)]
+        has_all = self.model_fields_set == type(self).model_fields.keys()
+        return has_all and all(part.is_complete for part in parts)
 
 
 class DataConfig(Section):
@@ -87,18 +152,16 @@ class ModelConfig(Section):
     norm: Literal["pre", "post"] = key(
         "pre", "The norm before each sublayer, or after the residual sum as in the paper."
     )
-    norm_type: Literal["layer", "rms"] = key("layer", "LayerNorm or RMSNorm.")
+    norm_type: str = key("layer", "The kind of norm.")
     embedding_norm: bool = key(False, "A norm on the embeddings too.")
-    activation: Literal["relu", "gelu", "swiglu"] = key("relu", "Of the feed-forward networks.")
-    positions: Literal["sinusoidal", "learned", "rotary", "none"] = key(
+    activation: str = key("relu", "Of the feed-forward networks.")
+    positions: str = key(
         "sinusoidal", "How the model learns of word order. `none` suits only `xl` attention."
     )
     learned_positions: int = key(
         512, "For `learned`: the rows of the table. Later positions share the last.", ge=1
     )
-    attention: Literal["softmax", "linear", "performer", "sparse", "lsh", "xl"] = key(
-        "softmax", "The kind of self-attention."
-    )
+    attention: str = key("softmax", "The kind of self-attention.")
     window: int = key(
         64, "The stride of `sparse`, the reach of `lsh` in a bucket, the segment of `xl`.", ge=1
     )
@@ -117,11 +180,43 @@ class ModelConfig(Section):
     def d_k(self) -> int:
         return self.head_size or self.d_model // self.heads
 
+    @model_validator(mode="after")
+    def keys_agree(self) -> Self:
+        if not self.is_complete:
+            return self
+        if self.d_model % 2:
+            raise InputError(
+                f"model.d_model is {self.d_model}, but positions come in pairs of a sine and a "
+                "cosine. Choose an even number that model.heads divides."
+            )
+        if self.d_model % self.heads and not self.head_size:
+            fitting = [str(n) for n in range(1, 33) if self.d_model % n == 0]
+            raise InputError(
+                f"model.heads ({self.heads}) must divide model.d_model ({self.d_model}). "
+                f"Set model.heads to one of {', '.join(fitting)}, or set model.head_size."
+            )
+        if self.positions == "rotary" and self.d_k % 2:
+            raise InputError(
+                f"Rotary positions turn pairs of values, but a head has {self.d_k}. Set "
+                "model.head_size to an even number."
+            )
+        if self.positions == "rotary" and self.attention == "xl":
+            raise InputError(
+                "model.attention = xl has relative positions of its own. Set model.positions to "
+                "sinusoidal, learned or none."
+            )
+        if self.attention_dropout and self.attention in ("linear", "performer"):
+            raise InputError(
+                f"model.attention = {self.attention} never forms the weights that "
+                "model.attention_dropout would drop. Set that to 0."
+            )
+        return self
+
 
 class TrainingConfig(Section):
     init: str = key("", "A model to start from, which supplies the shape and the tokeniser.")
     freeze: list[str] = key([], "Parts that are not trained, such as `encoder` or `embeddings`.")
-    time: str = key("", "Budget for training and validation, such as `90s`, `10m` or `1h30m`.")
+    time: Duration = key(0, "Budget for training and validation, such as `90s` or `1h30m`.", ge=0)
     steps: int = key(0, "Budget in updates. 0 means none.", ge=0)
     epochs: int = key(0, "Budget in passes over the training data. 0 means none.", ge=0)
     batch_tokens: int = auto(2048, "Padded tokens in a process's batch, on its longer side.", ge=1)
@@ -134,6 +229,7 @@ class TrainingConfig(Section):
     )
     learning_rate: float = auto(0.004, "The rate at the end of warm-up.", gt=0)
     warmup: int = auto(400, "Updates over which the rate rises.", ge=1)
+    schedule: str = key("noam", "How the rate changes from step to step, before any cool-down.")
     cooldown: float = auto(
         0.0, "The last share of the budget, over which the rate falls to zero.", ge=0, le=1
     )
@@ -160,7 +256,7 @@ class TrainingConfig(Section):
     )
     log_every: int = key(10, "Updates between lines of `metrics.jsonl`.", ge=1)
     tensorboard: bool = key(False, "Log to `RUN/tensorboard` too. Needs the extra of that name.")
-    save_every: str = key("5m", "The longest time between checkpoints.")
+    save_every: Duration = key(300, "The longest time between checkpoints.", gt=0)
 
     @field_validator("freeze", mode="before")
     @classmethod
@@ -182,9 +278,7 @@ class ValidationConfig(Section):
 
 class DecodingConfig(Section):
     beam: int = key(4, "The model's default beam size. 1 is greedy.", ge=1)
-    split: Literal["auto", "always", "never"] = key(
-        "auto", "The model's default for `amt translate --split`."
-    )
+    split: Split = key("auto", "The model's default for `amt translate --split`.")
     length_penalty: float = key(1.0, "The exponent alpha of the length penalty.", ge=0, le=10)
     max_length_ratio: float = auto(
         2.0, "A translation has at most this many pieces per source piece, plus 10.", gt=0
@@ -199,6 +293,52 @@ class Config(Section):
     training: TrainingConfig = TrainingConfig()
     validation: ValidationConfig = ValidationConfig()
     decoding: DecodingConfig = DecodingConfig()
+
+    def __getitem__(self, name: str) -> Any:
+        """The value of a key such as `model.d_model`."""
+        section, _, field = name.partition(".")
+        return getattr(getattr(self, section), field)
+
+    def gives(self, name: str) -> bool:
+        section, _, field = name.partition(".")
+        return field in getattr(self, section).model_fields_set
+
+    def update(self, **sections: Mapping[str, Any]) -> "Config":
+        """With other values for some keys, as in `update(model={"heads": 8})`."""
+        given = self.model_dump(exclude_unset=True)
+        return self.parse(given | {n: {**given.get(n, {}), **new} for n, new in sections.items()})
+
+    def with_defaults(self, **sections: Mapping[str, Any]) -> "Config":
+        """Like `update`, but a key that was given keeps its value."""
+        given = self.model_dump(exclude_unset=True)
+        return self.update(**{n: {**new, **given.get(n, {})} for n, new in sections.items()})
+
+    @model_validator(mode="after")
+    def keys_agree(self) -> Self:
+        training, model = self.training, self.model
+        if self.tokenizer.extend and not training.init:
+            raise InputError(
+                "tokenizer.extend adds to the vocabulary of --init MODEL. For a new model, set "
+                "tokenizer.vocab_size."
+            )
+        if not self.is_complete:
+            return self
+        if training.cooldown and not any(self[name] for name in BUDGET_KEYS):
+            raise InputError(
+                "training.cooldown needs to know when the run ends. Give --time, --steps or "
+                "--epochs."
+            )
+        if training.two_way_epochs and not self.tokenizer.is_joint:
+            raise InputError(
+                "training.two_way_epochs needs one vocabulary for both languages. Set it to 0, or "
+                "use a joint vocabulary."
+            )
+        if training.rdrop and not (model.dropout or model.attention_dropout or model.ff_dropout):
+            raise InputError(
+                "training.rdrop compares two passes under dropout, but this run has no dropout. "
+                "Set model.dropout to 0.1 or more, or training.rdrop to 0."
+            )
+        return self
 
 
 KEYS = {

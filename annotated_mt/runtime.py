@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from annotated_mt.errors import InputError
+from annotated_mt.errors import InputError, RunError
 from annotated_mt.events import Report, Warn
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -41,6 +41,16 @@ class Runtime:
         """A GPU copies from pinned memory by itself, so the host need not wait for it."""
         tensor, on_cuda = torch.from_numpy(array), self.device.type == "cuda"
         return (tensor.pin_memory() if on_cuda else tensor).to(self.device, non_blocking=on_cuda)
+
+    @property
+    def backend(self) -> str:
+        """What carries gradients between processes."""
+        return "nccl" if self.device.type == "cuda" else "gloo"
+
+    @property
+    def search_tokens(self) -> int:
+        """Source tokens in a batch for greedy search. A wider search takes fewer."""
+        return 6144 if self.device.type == "cpu" else 65536
 
     @property
     def workers(self) -> int:
@@ -97,12 +107,12 @@ class Runtime:
 
 
 def choose_runtime(
-    device: str, precision: str, report: Report, *, training: bool, process: int | None = None
+    device: str, precision: str, report: Report, *, training: bool, local_rank: int | None = None
 ) -> Runtime:
-    """`process` is our number on this node, if there are several processes."""
+    """`local_rank` is our number on this node, if there are several processes."""
     chosen = choose_device(device, report)
-    if process is not None and chosen.type != "cpu":
-        chosen = own_gpu(device, chosen, process)
+    if local_rank is not None and chosen.type != "cpu":
+        chosen = own_gpu(device, chosen, local_rank)
     if chosen.type == "cuda":
         # cuDNN's attention plans anew for each shape, and nearly every batch has a new one.
         torch.backends.cuda.enable_cudnn_sdp(False)
@@ -137,18 +147,18 @@ def choose_device(name: str, report: Report) -> torch.device:
     return device
 
 
-def own_gpu(name: str, device: torch.device, process: int) -> torch.device:
+def own_gpu(name: str, device: torch.device, local_rank: int) -> torch.device:
     if device.type != "cuda" or ":" in name:
         raise InputError(
             f"Several processes can't share {device}. Use --device cuda or --device cpu, and "
             "choose the GPUs with CUDA_VISIBLE_DEVICES."
         )
-    if process >= (count := torch.cuda.device_count()):
+    if local_rank >= (count := torch.cuda.device_count()):
         raise InputError(
-            f"This node has no GPU for process {process}. Use --nproc-per-node {count}."
+            f"This node has no GPU for process {local_rank}. Use --nproc-per-node {count}."
         )
-    torch.cuda.set_device(process)
-    return torch.device("cuda", process)
+    torch.cuda.set_device(local_rank)
+    return torch.device("cuda", local_rank)
 
 
 def why_no_cuda() -> str:
@@ -212,9 +222,19 @@ def glibc() -> ctypes.CDLL | None:
 def is_out_of_memory(error: BaseException) -> bool:
     """Only CUDA has an exception of its own; the CPU and MPS say it in words."""
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
-        isinstance(error, RuntimeError)
+        type(error) is RuntimeError
         and bool(re.search("can't allocate memory|not enough memory|out of memory", str(error)))
     )
+
+
+@contextmanager
+def explain_memory_errors(message: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if is_out_of_memory(error):
+            raise RunError(message) from error
+        raise
 
 
 def random_state(device: torch.device) -> torch.Tensor:

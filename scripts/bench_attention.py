@@ -11,17 +11,16 @@ import math
 import statistics
 import time
 from itertools import accumulate
-from typing import get_args
 
 import torch
 
 from annotated_mt.config import ModelConfig
 from annotated_mt.events import silent
-from annotated_mt.model.build import self_attention
+from annotated_mt.model.build import ATTENTIONS, self_attention
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.runtime import Runtime, choose_runtime
 
-KINDS = get_args(ModelConfig.model_fields["attention"].annotation)
+KINDS = list(ATTENTIONS)
 LENGTHS = (256, 512, 1024, 2048, 4096, 8192)
 
 
@@ -31,7 +30,7 @@ def seconds(layer: torch.nn.Module, length: int, runtime: Runtime) -> float:
     layer.zero_grad()
     began = time.perf_counter()
     with runtime.autocast():
-        output, _ = layer(x, mask)
+        output = layer(x, mask)
     output.sum().backward()
     x.grad[0, 0, 0].item()  # Wait for the device.
     return time.perf_counter() - began

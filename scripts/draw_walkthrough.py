@@ -16,7 +16,7 @@ from annotated_mt.model.positions import sinusoids
 from annotated_mt.report.trace import trace
 from annotated_mt.runtime import Runtime
 from annotated_mt.storage.model_files import load_model
-from annotated_mt.training.loss import fused_loss
+from annotated_mt.training.loss import LabelSmoothing
 from annotated_mt.training.schedule import learning_rate, noam_rate
 
 CPU = Runtime(torch.device("cpu"))
@@ -33,7 +33,7 @@ def grid(axes: Axes, values: torch.Tensor, rows: list[str], columns: list[str]) 
 
 def draw_mask(figure: Figure, read: list[str], written: list[str]) -> None:
     axes = figure.subplots()
-    grid(axes, 0.7 * subsequent_mask(len(read), 0, CPU.device), written, read)
+    grid(axes, 0.7 * subsequent_mask(len(read)), written, read)
     axes.set(xlabel="may read", ylabel="to predict")
 
 
@@ -63,7 +63,7 @@ def draw_targets(figure: Figure, pieces: list[str]) -> None:
     """The loss's gradient is p - q. With equal logits p is 1 / V, so the gradient gives q."""
     size, axes = len(pieces), figure.subplots()
     logits = torch.zeros(size, size, requires_grad=True)
-    fused_loss(logits, torch.eye(size), torch.arange(size), smoothing=0.1).backward()
+    LabelSmoothing(0.1)(logits, torch.eye(size), torch.arange(size)).backward()
     q = 1 / size - logits.grad
     grid(axes, q.sqrt(), pieces, pieces)
     for row, column in torch.cartesian_prod(torch.arange(size), torch.arange(size)).tolist():

@@ -11,11 +11,16 @@ import pytest
 import torch
 
 from annotated_mt import Interrupted, train
-from annotated_mt.config import DataConfig, ModelConfig
-from annotated_mt.data.batching import Batch
+from annotated_mt.config import DataConfig
+from annotated_mt.data.batching import Batch, pad
 from annotated_mt.data.corpus import open_corpus
+from annotated_mt.data.tokenizer import train_segmenter
+from annotated_mt.data.vocabulary import Vocabulary
+from annotated_mt.decoding.constraints import ban, never_blank
+from annotated_mt.decoding.incremental import IncrementalDecoder
+from annotated_mt.decoding.step import Step
 from annotated_mt.events import Note, Progress, Warn
-from annotated_mt.model.build import build_model
+from annotated_mt.model import make_model, padding_mask
 from annotated_mt.storage.checkpoints import Checkpoints
 
 ROOT = Path(__file__).parent.parent
@@ -74,7 +79,7 @@ def as_flags(settings):
 def small_model(vocabulary=20, **changes):
     """A model whose every parameter matters: biases and gains are not left at 0 and 1."""
     shape = {"d_model": 16, "d_ff": 24, "heads": 2, "encoder_layers": 2, "decoder_layers": 2}
-    model = build_model(ModelConfig(**shape | {"dropout": 0.0} | changes), vocabulary, None)
+    model = make_model(vocabulary, **shape | {"dropout": 0.0} | changes)
     with torch.no_grad():
         for parameter in model.parameters():
             parameter += 0.2 * torch.randn_like(parameter)
@@ -89,6 +94,19 @@ def sentences(count, seed=0, vocabulary=20, longest=8):
 
 def random_batch(count, seed=0):
     return Batch.of(sentences(count, seed), sentences(count, seed + 1000), BOS)
+
+
+def step_on(models, sources, *constraints, blank=()):
+    """What a search of these sources runs on."""
+    source, lengths = map(torch.from_numpy, pad(sources))
+    mask = padding_mask(lengths, source.size(1))
+    usual = ban(torch.tensor([0, 1, BOS])), never_blank(torch.tensor([EOS, *blank]), EOS)
+    decoders = [IncrementalDecoder(model, source, mask) for model in models]
+    return Step(decoders, BOS, EOS, [*usual, *constraints])
+
+
+def trained_vocabulary(texts, config, report):
+    return Vocabulary.of(train_segmenter(texts, config, report))
 
 
 class Events(list):

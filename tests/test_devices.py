@@ -15,15 +15,18 @@ from torch.overrides import TorchFunctionMode
 from annotated_mt import train
 from annotated_mt.config import ModelConfig, TrainingConfig
 from annotated_mt.decoding.beam import beam_search
+from annotated_mt.decoding.constraints import ban, never_blank
 from annotated_mt.decoding.greedy import greedy_search
-from annotated_mt.decoding.step import ModelStep, OutputRules
+from annotated_mt.decoding.incremental import IncrementalDecoder
+from annotated_mt.decoding.step import Step
 from annotated_mt.model.build import build_model, count_parameters
 from annotated_mt.model.masks import padding_mask
-from annotated_mt.run.supervisor import Trainer
+from annotated_mt.run.supervisor import Supervisor
 from annotated_mt.runtime import Runtime
-from annotated_mt.settings import gather, make_config
-from annotated_mt.training.objective import batch_loss
-from annotated_mt.training.update import Updater
+from annotated_mt.settings import load_config
+from annotated_mt.training.feed import Update
+from annotated_mt.training.optimizers import Optimizer
+from annotated_mt.training.updater import Updater
 from tests.support import BOS, EOS, VARIANTS, random_batch
 
 CUDA, META = torch.device("cuda:0"), torch.device("meta")
@@ -55,39 +58,47 @@ def test_a_whole_update_runs_on_meta(monkeypatch, optimizer, variant):
         model = build_model(SHAPE.model_copy(update=VARIANTS[variant]), 20, None)
     updater = Updater(model, TrainingConfig(optimizer=optimizer), Runtime(META))
     for seed in range(2):
-        result = updater.update([random_batch(3, seed), random_batch(5, seed)], 0.01)
+        result = updater(Update.of(random_batch(3, seed), random_batch(5, seed)), 0.01)
     assert result.device == META
     assert all(parameter.grad.device == META for parameter in model.parameters())
-    state = [tensor for o in updater.optimizers for s in o.state.values() for tensor in s.values()]
+    state = [
+        tensor
+        for o in updater.optimizer.optimizers
+        for s in o.state.values()
+        for tensor in s.values()
+    ]
     assert {tensor.device for tensor in state} == {META}
 
 
 @pytest.mark.parametrize(("optimizer", "rdrop"), [("adam", 0.0), ("muon", 2.0)])
 def test_the_loss_and_the_optimizers_run_on_fake_cuda(fake_cuda, monkeypatch, optimizer, rdrop):
-    def backward(self, batches, tokens):
+    def backward(self, _):
         for parameter in self.model.parameters():
             parameter.grad = torch.empty_like(parameter)
-        return batch_loss(self.model, batches[0], 0.1, self.runtime, rdrop)
 
-    monkeypatch.setattr(Updater, "backward", backward)
-    updater = Updater(fake_cuda, TrainingConfig(optimizer=optimizer), Runtime(CUDA))
-    result = updater.update([random_batch(3)], 0.01)
+    monkeypatch.setattr(Optimizer, "backward", backward)
+    updater = Updater(fake_cuda, TrainingConfig(optimizer=optimizer, rdrop=rdrop), Runtime(CUDA))
+    result = updater(Update.of(random_batch(3))._replace(rdrop=bool(rdrop)), 0.01)
     assert (result.device, result.shape) == (CUDA, (2,))
 
 
 def test_the_loops_whole_step_reads_nothing_from_the_device(monkeypatch, tiny, tmp_path):
     """On the CPU every value can be read, so here we forbid the calls that do it."""
-    step, steps = Trainer.step, []
+    steps = []
 
-    def guarded(*arguments):
-        with NoReading():
-            steps.append(step(*arguments))
+    def guard(owner, name):
+        def guarded(*arguments, real=getattr(owner, name)):  # noqa: B008
+            with NoReading():
+                steps.append(name)
+                return real(*arguments)
 
-    monkeypatch.setattr(Trainer, "step", guarded)
-    monkeypatch.setattr("annotated_mt.model.dropout.STRIP", 0)  # A device uses torch's dropout.
+        monkeypatch.setattr(owner, name, guarded)
+
+    guard(Updater, "__call__"), guard(Supervisor, "record")
+    monkeypatch.setattr("annotated_mt.kernels.dropout.STRIP", 0)  # A device uses torch's dropout.
     changes = {"training.steps": 3, "training.accumulate": 2, "training.rdrop": 1.0}
     train(out=tmp_path, settings=tiny | changes)
-    assert len(steps) == 3
+    assert steps == ["__call__", "record"] * 3
     with NoReading(), pytest.raises(AssertionError, match="item"):
         torch.ones(1).item()
 
@@ -100,7 +111,7 @@ class NoReading(TorchFunctionMode):
 
 
 def test_paper_base_has_the_papers_size_and_takes_steps():
-    config = make_config(gather("paper-base", {}))
+    config = load_config("paper-base", {})
     model = build_model(config.model, config.tokenizer.vocab_size, None)
     with META:
         theirs = torch.nn.Transformer(batch_first=True)  # Its defaults are the base model.
@@ -108,7 +119,7 @@ def test_paper_base_has_the_papers_size_and_takes_steps():
     assert count_parameters(model) == count_parameters(theirs) - final_norms + embeddings
     assert count_parameters(model) == pytest.approx(65e6, rel=0.035)  # Table 3.
     updater = Updater(model, config.training, Runtime(torch.device("cpu")))
-    first, second = (updater.update([random_batch(4)], 1e-4)[0] for _ in range(2))
+    first, second = (updater(Update.of(random_batch(4)), 1e-4)[0] for _ in range(2))
     assert second < first - 0.5
 
 
@@ -119,21 +130,24 @@ def test_fake_cuda_catches_a_stray_cpu_tensor(fake_cuda):
 
 
 @pytest.mark.parametrize("beam", [1, 3])
-def test_search_runs_on_fake_cuda(fake_cuda, monkeypatch, beam):
-    # Search must read values to know what has finished. With zeros, only the limits end it.
-    def zeros(shape, zero):
-        return [zeros(shape[1:], zero) for _ in range(shape[0])] if shape else zero
+def test_search_runs_on_fake_cuda_and_reads_only_every_eighth_piece(fake_cuda, monkeypatch, beam):
+    # To drop sentences, a search must read values. Here all stay, until the first read ends it.
+    def zeros(shape):
+        return [zeros(shape[1:]) for _ in range(shape[0])] if shape else 0
 
-    monkeypatch.setattr(FakeTensor, "tolist", lambda tensor: zeros(tensor.shape, 0))
+    def sentences(x, return_inverse):
+        return torch.arange(3, device=CUDA), x
+
+    monkeypatch.setattr(FakeTensor, "tolist", lambda tensor: zeros(tensor.shape))
+    monkeypatch.setattr(FakeTensor, "new_tensor", lambda x, data: torch.tensor(data, device=CUDA))
+    monkeypatch.setattr(FakeTensor, "nonzero", lambda x: x.new_empty(0, 1))
+    monkeypatch.setattr(FakeTensor, "unique_consecutive", sentences)
     ids = torch.zeros(3, 4, dtype=torch.long, device=CUDA)
     mask = padding_mask(torch.tensor([4, 2, 3], device=CUDA), 4)
     banned, blank = (torch.tensor(pieces, device=CUDA) for pieces in ([0, 1], [EOS]))
-    step = ModelStep(fake_cuda.eval(), ids, mask, OutputRules(BOS, EOS, banned, blank))
-    limits = [2, 5, 3]
-    if beam == 1:
-        found = greedy_search(step, limits, 1.0)
-    else:
-        found = [best[0] for best in beam_search(step, limits, 1.0, beam)]
-    assert [len(hypothesis.ids) for hypothesis in found] == limits
-    assert step.state.past[0].keys.device == CUDA
-    assert step.state.past[0].filled()[0].shape[:3] == (beam, 4, 5)
+    decoder = IncrementalDecoder(fake_cuda.eval(), ids, mask)
+    step, limits = Step([decoder], BOS, EOS, [ban(banned), never_blank(blank, EOS)]), [2, 5, 3]
+    found = greedy_search(step, limits, 1.0) if beam == 1 else beam_search(step, limits, 1.0, beam)
+    assert [len(best[0].ids) for best in found] == limits
+    [(keys, _)] = decoder.cache.target.values()
+    assert (keys.device, keys.shape[:2], decoder.cache.length) == (CUDA, (3 * beam, 4), 8)

@@ -26,7 +26,11 @@ DOCS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_imports_point_down_and_only_the_cli_prints():
     for path in SOURCES:
         layer = path.relative_to(ROOT / "annotated_mt").parts[0].removesuffix(".py")
-        allowed = ["model", "config"] if layer == "model" else LAYERS[LAYERS.index(layer) :]
+        allowed = (
+            ["model", "kernels", "config", "errors"]
+            if layer == "model"
+            else LAYERS[LAYERS.index(layer) :]
+        )
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("annotated_mt."):
                 assert node.module.split(".")[1] in allowed, f"{path} imports {node.module}"

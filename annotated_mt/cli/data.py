@@ -6,7 +6,6 @@ from annotated_mt.cli import options
 from annotated_mt.cli.terminal import json_line, printable, terminal
 from annotated_mt.errors import InputError
 from annotated_mt.events import Event, Note, Warn
-from annotated_mt.settings import make_config
 
 
 def command(
@@ -30,8 +29,7 @@ def command(
     if as_json + pairs + dropped > 1:
         raise InputError("Give only one of --json, --pairs and --dropped.")
     flags = {"src": src, "tgt": tgt, "encoding": encoding, "columns": columns}
-    settings = options.overrides(assignments, data=flags)
-    config = make_config(options.only_sections(settings, "data", "cleaning"))
+    config = options.reading_config(assignments, "cleaning", **flags)
     if not (config.data.src and config.data.tgt):
         raise InputError("Give the two languages, as in --src en --tgt de.")
     warnings = []

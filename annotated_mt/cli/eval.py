@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -5,14 +6,17 @@ from typer import Argument, Option
 
 from annotated_mt.cli import options
 from annotated_mt.cli.terminal import json_line, printable, terminal
+from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.files import check_output, write_lines
 
 Files = list[Path] | None
 
 
+@options.search_flags("nbest", split="never")
 def command(
     models: Annotated[Files, Argument(metavar="MODEL", help="Run or model folders.")] = None,
+    *,
     test: Annotated[str | None, Option(metavar="DATA", help="Pairs to score MODEL on.")] = None,
     hyp: Annotated[Files, Option(metavar="FILE", help="Translations. May be repeated.")] = None,
     ref: Annotated[Files, Option(metavar="FILE", help="References. May be repeated.")] = None,
@@ -20,8 +24,7 @@ def command(
         Path | None, Option(metavar="FILE", help="What --hyp translates, for the page.")
     ] = None,
     tgt: options.Tgt = None,
-    beam: options.Beam = None,
-    split: options.Split = "never",
+    search: Search,
     engine: options.Engine = "auto",
     tokenize: Annotated[
         str, Option(metavar="NAME", help="sacreBLEU's tokeniser. By default, the language's own.")
@@ -50,10 +53,11 @@ def command(
 
     if output and html and output.resolve() == html.resolve():
         raise InputError(f"--output and --html are both {html}. Name two files.")
+    is_searching = replace(search, split=None) != Search()
     if models and test and not (hyp or ref or source):
         if output and len(models) > 1:
             raise InputError("--output keeps one model's translations. Give one MODEL.")
-        data = options.data_keys(assignments, tgt=tgt, encoding=encoding, columns=columns)
+        config = options.reading_config(assignments, tgt=tgt, encoding=encoding, columns=columns)
         planned = [path for path in (output, html) if path]
         for path in planned:
             check_output(path, options.files_of(models))
@@ -64,10 +68,10 @@ def command(
         named = [(str(each), Translator.load(each, **loading, report=terminal)) for each in models]
         language = named[0][1].tgt
         scorer = Scorer(language, tokenize, ter=ter, rouge=rouge)
-        outputs = translate_test(named, test, beam, split or "never", data, planned, terminal)
+        outputs = translate_test(named, test, search, config, planned, terminal)
         if output:
             write_lines(output, outputs.systems[0].lines)
-    elif hyp and ref and not (models or test or output or beam):
+    elif hyp and ref and not (models or test or output or is_searching):
         if not (tgt or tokenize):
             raise InputError(
                 "BLEU depends on the language. Give it, as in --tgt de, or --tokenize."
@@ -78,8 +82,8 @@ def command(
         outputs = read_outputs(hyp, ref, source, encoding or "", terminal)
     else:
         raise InputError(
-            "Score either a model or files. --beam and --output go only with a model, and "
-            "--source only with files.\n"
+            "Score either a model or files. --output and the flags of a search go only with a "
+            "model, and --source only with files.\n"
             "  amt eval MODEL --test DATA\n  amt eval --hyp FILE --ref FILE --tgt de"
         )
     scores, warnings = judge(outputs, scorer, terminal)

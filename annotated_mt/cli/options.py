@@ -1,14 +1,20 @@
 """The options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from annotated_mt.decoding import options
+from annotated_mt.config import KEYS, Config, EngineName
+from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
-from annotated_mt.settings import Settings, parse_assignments
+from annotated_mt.settings import Settings, load_config, parse_assignments
 
+Command = Callable[..., None]
 Src = Annotated[str | None, Option(metavar="LANG", help="The source language, such as en.")]
 Tgt = Annotated[str | None, Option(metavar="LANG", help="The target language, such as de.")]
 Device = Annotated[
@@ -17,17 +23,7 @@ Device = Annotated[
 Precision = Annotated[
     str, Option(metavar="NAME", help="auto, fp32, bf16 or fp16. On the CPU, auto is fp32.")
 ]
-Beam = Annotated[
-    int | None,
-    Option(min=1, metavar="N", help="The beam size; 1 is greedy. By default the model's own."),
-]
-Engine = Annotated[
-    options.EngineName, Option(help="auto is torch, except for a CTranslate2 export.")
-]
-Split = Annotated[
-    options.Split | None,
-    Option(help="Split lines into sentences. auto splits those that are long for the model."),
-]
+Engine = Annotated[EngineName, Option(help="auto is torch, except for a CTranslate2 export.")]
 BatchTokens = Annotated[int | None, Option(min=1, metavar="N", help="Tokens in a batch.")]
 Format = Annotated[Literal["text", "jsonl"], Option(help="jsonl adds the source and the scores.")]
 Output = Annotated[
@@ -63,16 +59,40 @@ def overrides(assignments: list[str] | None, **sections: dict[str, Any]) -> Sett
     }
 
 
-def data_keys(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
-    """Keys of the `[data]` section, for a command that takes no others."""
-    settings = only_sections(overrides(assignments, data=flags), "data")
-    return {name.removeprefix("data."): value for name, value in settings.items()}
-
-
-def only_sections(settings: Settings, *sections: str) -> Settings:
-    for name in settings:
+def reading_config(assignments: list[str] | None, *sections: str, **flags: Any) -> Config:
+    """For a command that takes keys of `[data]` and of these `sections`, and no others."""
+    config, sections = load_config(None, overrides(assignments, data=flags)), ("data", *sections)
+    for name in filter(config.gives, KEYS):
         if name.partition(".")[0] not in sections:
             raise InputError(
                 f"{name} has no effect here. This command takes keys of {' and '.join(sections)}."
             )
-    return settings
+    return config
+
+
+def search_flags(*without: str, **defaults: Any) -> Callable[[Command], Command]:
+    """Turn a command's parameter `search` into a flag for each option of `Search`."""
+    flags = [
+        inspect.Parameter(
+            option.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=defaults.get(option.name, option.default),
+            annotation=Annotated[option.type, Option(**option.metadata)],
+        )
+        for option in fields(Search)
+        if option.name not in without
+    ]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_flags(**given: Any) -> None:
+            search = Search(**{flag.name: given.pop(flag.name) for flag in flags})
+            command(search=search, **given)
+
+        own = inspect.signature(command).parameters.values()
+        shown = [each for p in own for each in (flags if p.name == "search" else [p])]
+        with_flags.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {each.name: each.annotation for each in shown}
+        return with_flags
+
+    return decorate

@@ -9,7 +9,6 @@ from annotated_mt.cli.streams import write_windows
 from annotated_mt.cli.terminal import json_line, terminal
 from annotated_mt.events import Warn, counted, lines_of, silent
 from annotated_mt.files import check_output
-from annotated_mt.settings import data_config
 from annotated_mt.translation.windows import windows
 
 
@@ -29,11 +28,12 @@ def command(
     from annotated_mt.data.corpus import open_corpus
     from annotated_mt.translation.translator import Translator
 
-    keys = options.data_keys(assignments, encoding=encoding, columns=columns)
+    config = options.reading_config(assignments, encoding=encoding, columns=columns)
     translator = Translator.load(
         model, engine="torch", device=device or "auto", precision=precision, report=terminal
     )
-    corpus = open_corpus(data, data_config({"src": translator.src, "tgt": translator.tgt} | keys))
+    config = config.with_defaults(data={"src": translator.src, "tgt": translator.tgt})
+    corpus = open_corpus(data, config.data)
     if output:
         check_output(output, corpus.files)
     # A first pass finds unequal files and bad text before anything is written.

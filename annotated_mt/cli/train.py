@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from annotated_mt.cli import options
 from annotated_mt.cli.terminal import printable, terminal
-from annotated_mt.settings import gather, make_config
+from annotated_mt.settings import load_config, shipped_configs
 
 Text = str | None
 
@@ -15,10 +15,7 @@ def command(
     out: Annotated[Path, Option(metavar="RUN", help="The folder for the model and the logs.")],
     config: Annotated[
         Text,
-        Argument(
-            metavar="CONFIG",
-            help="A TOML file, or demo, multi30k, paper-base, paper-big, summarize.",
-        ),
+        Argument(metavar="CONFIG", help=f"A TOML file, or {', '.join(shipped_configs())}."),
     ] = None,
     src: options.Src = None,
     tgt: options.Tgt = None,
@@ -44,7 +41,7 @@ def command(
     """Train a translator from parallel text, or resume the run in --out.
 
     DATA is a prefix (corpus/train for train.en and train.de), two files (a.txt,b.txt), a table
-    (.tsv, .csv, .jsonl, .json, .parquet, .xlsx, .tmx) or hf:NAME:CONFIG:SPLIT.
+    (.tsv, .txt, .csv, .jsonl, .json, .parquet, .xlsx, .tmx) or hf:NAME:CONFIG:SPLIT.
 
     With no budget, training stops when validation stops improving.
     """
@@ -55,7 +52,7 @@ def command(
         data=data | {"encoding": encoding, "columns": columns},
         training=budget | {"seed": seed, "init": init, "device": device},
     )
-    make_config(gather(config, settings))  # A slip in the settings should not wait for torch.
+    load_config(config, settings)  # A slip in the settings should not wait for torch.
 
     from annotated_mt.run.train import train as run
 

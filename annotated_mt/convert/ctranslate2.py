@@ -9,15 +9,22 @@ import torch
 from annotated_mt.convert.limits import check_expressible
 from annotated_mt.errors import InputError
 from annotated_mt.extras import require
-from annotated_mt.storage.model_files import TranslationModel, save_info
+from annotated_mt.storage.model_files import save_spec
+from annotated_mt.storage.spec import Model
 
 CONVERTER_VERSION = 1  # Raise it when the output changes, so that cached conversions are remade.
 ACTIVATIONS = {"relu": "RELU", "gelu": "GELU", "swiglu": "SWISH"}
 
 
-def write_ctranslate2(model: TranslationModel, folder: Path, quantize: str | None = None) -> None:
-    shape, network, (source, target) = model.config.model, model.network, model.tokenizers
-    check_expressible(shape, "CTranslate2", positions=("sinusoidal", "learned", "none"))
+def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -> None:
+    shape, network, (source, target) = model.spec.shape, model.network, model.spec.vocabularies
+    check_expressible(
+        shape,
+        "CTranslate2",
+        positions=("sinusoidal", "learned", "none"),
+        activation=tuple(ACTIVATIONS),
+        norm_type=("layer", "rms"),
+    )
     specs = require("ctranslate2").specs
     spec = specs.TransformerSpec.from_config(
         (shape.encoder_layers, shape.decoder_layers),
@@ -28,7 +35,7 @@ def write_ctranslate2(model: TranslationModel, folder: Path, quantize: str | Non
         rms_norm=shape.norm_type == "rms",
         layernorm_embedding=shape.embedding_norm,
     )
-    positions = torch.arange(model.max_positions)
+    positions = torch.arange(model.spec.max_positions)
     stacks: list[tuple[Any, Any, Any]] = [
         (spec.encoder, spec.encoder.embeddings[0], network.encoder),
         (spec.decoder, spec.decoder.embeddings, network.decoder),
@@ -49,13 +56,16 @@ def write_ctranslate2(model: TranslationModel, folder: Path, quantize: str | Non
         spec.decoder.projection.weight = generator - generator.mean(axis=0)
         to_int8(spec)
 
-    spec.register_source_vocabulary(source.names)
-    spec.register_target_vocabulary(target.names)
+    spec.register_source_vocabulary(source.table)
+    spec.register_target_vocabulary(target.table)
     config = spec.config
-    config.unk_token, config.eos_token = target.names[target.unk], target.names[target.eos]
-    config.bos_token = config.decoder_start_token = target.names[target.bos]
+    config.unk_token, config.eos_token = (
+        target.table[target.special.unk],
+        target.table[target.special.eos],
+    )
+    config.bos_token = config.decoder_start_token = target.table[target.special.bos]
     config.add_source_eos, config.layer_norm_epsilon = True, 1e-5
-    if source.names[source.eos] != config.eos_token:
+    if source.table[source.special.eos] != config.eos_token:
         raise InputError(
             "CTranslate2 has one end marker for both languages, but tokenizer.model and "
             "tokenizer.target_model name theirs differently. Use --engine torch."
@@ -63,7 +73,7 @@ def write_ctranslate2(model: TranslationModel, folder: Path, quantize: str | Non
     spec.validate()
     spec.optimize()
     spec.save(str(folder))
-    save_info(folder, model)
+    save_spec(folder, model.spec)
 
 
 def to_int8(spec: Any) -> None:

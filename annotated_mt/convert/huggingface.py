@@ -12,14 +12,13 @@ from annotated_mt.convert.huggingface_tokenizer import convert_tokenizer
 from annotated_mt.convert.limits import check_expressible
 from annotated_mt.errors import InputError
 from annotated_mt.extras import require
-from annotated_mt.model.build import build_model
 from annotated_mt.storage.model_files import (
     SETTINGS,
     WEIGHTS,
-    TranslationModel,
-    load_info,
-    save_info,
+    load_spec,
+    save_spec,
 )
+from annotated_mt.storage.spec import Model
 from annotated_mt.storage.weights import load_weights, weights_of
 
 OURS = "amt"  # The folder inside an export that has our settings and tokeniser, for --init.
@@ -39,9 +38,10 @@ RENAMES = {
 }
 
 
-def write_huggingface(model: TranslationModel, folder: Path) -> None:
+def write_huggingface(model: Model, folder: Path) -> None:
+    spec = model.spec
     check_expressible(
-        model.config.model,
+        spec.shape,
         "transformers",
         positions=("sinusoidal",),
         activation=("relu", "gelu"),
@@ -50,22 +50,22 @@ def write_huggingface(model: TranslationModel, folder: Path) -> None:
     )
     transformers = require("transformers")
     transformers.logging.disable_progress_bar()
-    if not model.tokenizers.joint:
+    if not spec.vocabularies.joint:
         raise InputError(
             "A Hugging Face folder has one tokeniser, so it can't express tokenizer.joint = false. "
             "Export to ctranslate2, or train with a joint vocabulary."
         )
-    shape, ours = model.config.model, model.tokenizers.target
-    tokenizer = convert_tokenizer(ours, transformers, model.max_source)
+    shape, ours = spec.shape, spec.vocabularies.target
+    tokenizer = convert_tokenizer(ours, transformers, spec.max_source)
     ids = {
         "pad_token_id": tokenizer.pad_token_id,
-        "eos_token_id": ours.eos,
-        "decoder_start_token_id": ours.bos,
+        "eos_token_id": ours.special.eos,
+        "decoder_start_token_id": ours.special.bos,
     }
     config = transformers.AutoConfig.for_model(
         "pegasus" if shape.norm == "pre" else "marian",
-        vocab_size=ours.size,
-        max_position_embeddings=model.max_positions,
+        vocab_size=len(ours),
+        max_position_embeddings=spec.max_positions,
         d_model=shape.d_model,
         encoder_layers=shape.encoder_layers,
         decoder_layers=shape.decoder_layers,
@@ -89,37 +89,37 @@ def write_huggingface(model: TranslationModel, folder: Path) -> None:
     weights |= {name: value for name, value in theirs.state_dict().items() if own.search(name)}
     theirs.load_state_dict(weights)
     theirs.generation_config = transformers.GenerationConfig(
-        num_beams=model.config.decoding.beam,
-        max_length=model.length_limit(model.corpus["longest_source"]) + 1,
+        num_beams=spec.search.beam,
+        max_length=spec.length_limit(spec.longest_source) + 1,
         suppress_tokens=ours.banned_ids(),
-        begin_suppress_tokens=[ours.eos],
+        begin_suppress_tokens=[ours.special.eos],
         **ids,
     )
     theirs.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     (folder / OURS).mkdir()
-    save_info(folder / OURS, model)
+    save_spec(folder / OURS, spec)
 
 
 def is_huggingface(folder: Path) -> bool:
     return (folder / "config.json").is_file() and not (folder / SETTINGS).exists()
 
 
-def read_huggingface(folder: Path) -> TranslationModel:
+def read_huggingface(folder: Path) -> Model:
     """An export of ours, with whatever weights it has now. This needs no transformers."""
     if not (folder / OURS / SETTINGS).is_file():
         raise InputError(
             f"{folder} has no {OURS}/{SETTINGS}, so `amt export` did not write it. If it was "
             f"saved again from an export, copy that export's {OURS} folder into it."
         )
-    info = load_info(folder / OURS)
+    spec = load_spec(folder / OURS)
     try:
         theirs = safetensors.torch.load_file(folder / WEIGHTS)
     except (safetensors.SafetensorError, OSError) as error:
         raise InputError(
             f"{folder / WEIGHTS} is missing or damaged ({error}). Export the model again."
         ) from error
-    network = build_model(info.config.model, *info.tokenizers.sizes)
+    network = spec.build()
     # transformers saves a tied matrix once, under a name of its own.
     shared = theirs.get("model.shared.weight")
     found = {
@@ -127,7 +127,7 @@ def read_huggingface(folder: Path) -> TranslationModel:
         for name in weights_of(network)
     }
     load_weights(network, {n: w for n, w in found.items() if w is not None}, folder / WEIGHTS)
-    return TranslationModel(info.tokenizers, info.config, info.corpus, network.eval())
+    return Model(spec, network.eval())
 
 
 def rename(name: str) -> str:

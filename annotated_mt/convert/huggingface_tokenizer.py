@@ -2,19 +2,18 @@
 
 from typing import Any
 
-from annotated_mt.data.tokenizer import SPACE_MARK, Tokenizer
+from annotated_mt.data.tokenizer import SPACE_MARK
+from annotated_mt.data.vocabulary import Vocabulary
 from annotated_mt.errors import InputError
 
 PROBES = ["A dog runs, and 12 cats (or more) don't.", "  m² ﬁ，\u200c猫\t😀 <s> </s> <0x41> "]
 
 
-def convert_tokenizer(ours: Tokenizer, transformers: Any, max_length: int) -> Any:
+def convert_tokenizer(ours: Vocabulary, transformers: Any, max_length: int) -> Any:
     """Rebuild it, and check on some awkward text that it gives the same ids."""
-    names, pad = ours.names, ours.processor.pad_id()
-    markers = {"unk": ours.unk, "bos": ours.bos, "eos": ours.eos, "pad": max(pad, 0)}
     theirs = transformers.PreTrainedTokenizerFast(
         tokenizer_object=rebuild(ours),
-        **{f"{role}_token": names[index] for role, index in markers.items()},
+        **{f"{role}_token": ours.table[index] for role, index in ours.special._asdict().items()},
         split_special_tokens=True,  # So that "<s>" in a sentence stays text.
         clean_up_tokenization_spaces=False,
         model_input_names=["input_ids", "attention_mask"],
@@ -28,31 +27,31 @@ def convert_tokenizer(ours: Tokenizer, transformers: Any, max_length: int) -> An
     )
 
 
-def rebuild(ours: Tokenizer) -> Any:
+def rebuild(ours: Vocabulary) -> Any:
     """SentencePiece's vocabulary, as a tokeniser of the `tokenizers` library."""
     from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, processors
     from tokenizers import Tokenizer as Pipeline
 
-    names, end = ours.names, ours.names[ours.eos]
-    scores = [ours.processor.get_score(index) for index in range(ours.pieces)]
+    names, (unk, _, eos, _), own = ours.table, ours.special, ours.segmenter.processor
+    scores = [own.get_score(index) for index in range(len(own))]
     if all(score.is_integer() for score in scores):  # BPE's scores are ranks.
         # SentencePiece merges any two neighbours that make a piece, the earliest piece first.
         ids = {name: index for index, name in enumerate(names)}
-        special = ours.processor.is_control, ours.processor.is_byte, ours.processor.is_unknown
-        ordinary = (names[i] for i in range(ours.pieces) if not any(test(i) for test in special))
+        special = own.is_control, own.is_byte, own.is_unknown
+        ordinary = (names[i] for i in range(len(own)) if not any(test(i) for test in special))
         cuts = ((name[:at], name[at:]) for name in ordinary for at in range(1, len(name)))
         merges = [cut for cut in cuts if cut[0] in ids and cut[1] in ids]
-        theirs = Pipeline(models.BPE(ids, merges, unk_token=names[ours.unk], byte_fallback=True))
+        theirs = Pipeline(models.BPE(ids, merges, unk_token=names[unk], byte_fallback=True))
     else:
         pieces = list(zip(names, [*scores, 0.0], strict=False))
-        theirs = Pipeline(models.Unigram(pieces, ours.unk, byte_fallback=True))
+        theirs = Pipeline(models.Unigram(pieces, unk, byte_fallback=True))
         like_a_marker = Regex("<(?=/?s>|pad>|unk>|0x[0-9A-F]{2}>)")  # Text must not match one.
         theirs.pre_tokenizer = pre_tokenizers.Split(like_a_marker, "isolated")
     theirs.normalizer = normalizers.Sequence(
         [normalizers.Prepend(SPACE_MARK), normalizers.Replace(" ", SPACE_MARK)]
     )
     theirs.post_processor = processors.TemplateProcessing(
-        single="$A end", special_tokens=[{"id": "end", "ids": [ours.eos], "tokens": [end]}]
+        single="$A end", special_tokens=[{"id": "end", "ids": [eos], "tokens": [names[eos]]}]
     )
     steps = [decoders.Replace(SPACE_MARK, " "), decoders.ByteFallback(), decoders.Fuse()]
     theirs.decoder = decoders.Sequence([*steps, decoders.Strip(" ", left=1)])

@@ -10,6 +10,7 @@ import json
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,8 @@ from numpy.typing import NDArray
 
 from annotated_mt.data.batching import Batch, Ints
 from annotated_mt.data.pair import Pair
-from annotated_mt.data.tokenizer import Tokenizers, WordCache
+from annotated_mt.data.tokenizer import SPACE_MARK
+from annotated_mt.data.vocabulary import Vocabularies, Vocabulary
 from annotated_mt.events import Report, Warn
 from annotated_mt.files import atomic_file, write_bytes, write_json
 
@@ -58,6 +60,17 @@ class TokenStore(EncodedPairs):
         if not whole or len(self.held_out) != self.info["held_out"]:
             raise ValueError("a file of the store was cut short")
 
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        return {
+            "read": self.info["read"],
+            "dropped": self.info["dropped"],
+            "held_out": len(self.held_out),
+            "pairs": len(self.lengths),
+            "longest_source": int(self.lengths[:, 0].max()),
+            "long_source": int(np.percentile(self.lengths[:, 0], 95)),
+        }
+
     @classmethod
     def open(cls, folder: Path) -> "TokenStore | None":
         """None if it is missing or damaged: a store can always be made again."""
@@ -67,17 +80,45 @@ class TokenStore(EncodedPairs):
             return None
 
 
+class WordCache:
+    """Encodes a corpus several times as fast, by asking SentencePiece about each word once.
+
+    That is exact for the BPE models that we train, in which no piece spans a space.
+    """
+
+    MOST_WORDS = 500_000
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.known: dict[str, tuple[int, ...]] = {}
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        if len(self.known) > self.MOST_WORDS:
+            self.known.clear()
+        lines = [text.split(" ") for text in texts]
+        new = list(set(chain.from_iterable(lines)).difference(self.known))
+        for word, ids in zip(new, self.vocabulary.encode(new), strict=True):
+            self.known[word] = tuple(ids[:-1])
+        look_up, end = self.known.__getitem__, self.vocabulary.special.eos
+        return [
+            self.vocabulary.encode([text])[0]  # Spaces that are not between words need context.
+            if "" in words or SPACE_MARK in text
+            else [*chain.from_iterable(map(look_up, words)), end]
+            for text, words in zip(texts, lines, strict=True)
+        ]
+
+
 def write_store(
     folder: Path,
     pairs: Iterable[Pair],
     held_out: Sequence[Pair],
-    tokenizers: Tokenizers,
+    vocabularies: Vocabularies,
     by_word: bool,
     info: dict[str, Any],
     report: Report,
 ) -> None:
-    dtype = "<u2" if max(tokenizer.size for tokenizer in tokenizers) <= 1 << 16 else "<u4"
-    encoders = [WordCache(each).encode if by_word else each.encode for each in tokenizers]
+    dtype = "<u2" if max(map(len, vocabularies)) <= 1 << 16 else "<u4"
+    encoders = [WordCache(each).encode if by_word else each.encode for each in vocabularies]
     pairs, unknown = iter(pairs), 0
     with ExitStack() as stack:
         *id_files, lengths_file = (
@@ -86,12 +127,12 @@ def write_store(
         )
         while chunk := list(islice(pairs, 5000)):
             lengths = []
-            for side, (tokenizer, file) in enumerate(zip(tokenizers, id_files, strict=True)):
+            for side, (vocabulary, file) in enumerate(zip(vocabularies, id_files, strict=True)):
                 encoded = encoders[side]([pair.target if side else pair.source for pair in chunk])
                 ids = np.fromiter(chain.from_iterable(encoded), dtype=dtype)
                 file.write(ids.tobytes())
                 lengths.append([len(sentence) for sentence in encoded])
-                unknown += int((ids == tokenizer.unk).sum())
+                unknown += int((ids == vocabulary.special.unk).sum())
             lengths_file.write(np.array(lengths, dtype="<u4").T.tobytes())
     if unknown:
         report(

@@ -1,61 +1,130 @@
-"""Adding pieces to a vocabulary, for a new language or domain. The old pieces keep their ids."""
+"""From text to ids and back (section 5.1). A vocabulary is three things, kept apart:
 
-from typing import Any
+    a segmenter   cuts text into pieces, and joins them again
+    a table       gives each piece its id, which is its row in the embeddings
+    special ids   mark a sentence's start and end, an unknown piece, and padding
 
-import sentencepiece
+In the vocabularies that we train, the table is the segmenter's own list of pieces. Public models
+may have another, with rows for language tags, or one table for two segmenters.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
 
 from annotated_mt.config import TokenizerConfig
-from annotated_mt.data.tokenizer import SPACE_MARK, Tokenizer, Tokenizers, train_tokenizer
-from annotated_mt.events import Note, Report, plural, silent
+from annotated_mt.data.tokenizer import LINE_BREAKS, Segmenter, train_segmenter
+from annotated_mt.errors import InputError
+from annotated_mt.events import Report
 
 
-def extend_tokenizers(
-    old: Tokenizers, sources: list[str], targets: list[str], count: int, report: Report
-) -> Tokenizers:
-    if old.joint:
-        joint = extend(old.source, sources + targets, count, report)
-        return Tokenizers(joint, joint)
-    return Tokenizers(
-        extend(old.source, sources, count, report), extend(old.target, targets, count, report)
-    )
+class SpecialIds(NamedTuple):
+    unk: int
+    bos: int
+    eos: int
+    pad: int
 
 
-def extend(old: Tokenizer, texts: list[str], count: int, report: Report) -> Tokenizer:
-    """Learn a vocabulary from `texts`, and take the first `count` pieces that `old` lacks.
+class Vocabulary:
+    def __init__(self, segmenter: Segmenter, table: list[str], special: SpecialIds) -> None:
+        self.segmenter, self.table, self.special = segmenter, table, special
+        # Then the segmenter's ids are ours, and need not be looked up.
+        self.in_own_order = table[: len(segmenter.pieces)] == segmenter.pieces
 
-    Characters come first, since no longer piece can be built without them.
-    """
-    model = parse(old)
-    is_bpe = model.trainer_spec.model_type == model.trainer_spec.BPE
-    config = TokenizerConfig(
-        vocab_size=min(old.size + count, 1_000_000), algorithm="bpe" if is_bpe else "unigram"
-    )
-    known = set(old.names)
-    fresh = parse(train_tokenizer(texts, config, silent)).pieces
-    missing = [each for each in fresh if each.type == each.NORMAL and each.piece not in known]
-    added = sorted(missing, key=lambda each: len(each.piece) > 1)[:count]
-    last = min(each.score for each in model.pieces)
-    for rank, each in enumerate(added, start=1):  # In BPE, new merges come after all the old.
-        model.pieces.add(piece=each.piece, score=last - rank if is_bpe else each.score)
-    short = f", not {count:,}, because the text has no more" if len(added) < count else ""
-    report(Note(f"The vocabulary has gained {plural(len(added), 'piece')}{short}."))
-    return Tokenizer(model.SerializeToString())
+    @classmethod
+    def of(cls, segmenter: Segmenter) -> "Vocabulary":
+        """With its own pieces and markers. If it has no markers, one extra id serves for both."""
+        table, own = list(segmenter.pieces), segmenter.processor
+        if (eos := own.eos_id()) < 0:
+            eos, table = len(table), [*table, "<amt:end>"]
+        bos = own.bos_id() if own.bos_id() >= 0 else eos
+        return cls(segmenter, table, SpecialIds(own.unk_id(), bos, eos, max(own.pad_id(), 0)))
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return {piece: index for index, piece in enumerate(self.table)}
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each text, with the end marker."""
+        unk, _, eos, _ = self.special
+        if self.in_own_order:
+            return [[*ids, eos] for ids in self.segmenter.encode(texts)]
+        split = self.segmenter.split(texts)
+        return [[*(self.ids.get(piece, unk) for piece in pieces), eos] for pieces in split]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self.segmenter.join([self.table[i] for i in ids if i != self.special.eos])
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """What each id shows."""
+        return self.segmenter.processor.decode_pieces([[piece] for piece in self.table])
+
+    def banned_ids(self) -> list[int]:
+        """Pieces that no translation may hold: markers, and line breaks."""
+        markers = {self.ids.get(piece) for piece in self.segmenter.markers()}
+        breaks = {index for index, text in enumerate(self.texts) if LINE_BREAKS.search(text)}
+        banned = {*markers, *breaks, self.special.unk, self.special.bos} - {self.special.eos}
+        return [index for index in range(len(self)) if index in banned]
+
+    def blank_ids(self) -> list[int]:
+        """Pieces that show nothing: white space, and the end marker."""
+        return [self.special.eos] + [i for i, text in enumerate(self.texts) if not text.strip()]
 
 
-def spellings(new: Tokenizer, old: Tokenizer) -> list[list[int]]:
-    """For each id of `new`, the ids that say the same in `old`."""
-    model = parse(old)
-    model.normalizer_spec.add_dummy_prefix = False  # A piece may start inside a word.
-    model.normalizer_spec.remove_extra_whitespaces = False
-    speller = sentencepiece.SentencePieceProcessor(model_proto=model.SerializeToString())
-    ids = {name: [index] for index, name in enumerate(old.names)}
-    return [
-        ids.get(name) or speller.encode(name.replace(SPACE_MARK, " ")) or [old.unk]
-        for name in new.names
-    ]
+class Vocabularies(NamedTuple):
+    source: Vocabulary
+    target: Vocabulary
+
+    @property
+    def joint(self) -> bool:
+        """Whether both languages have one table, and so can share their embeddings."""
+        return self.source.table is self.target.table
+
+    @property
+    def sizes(self) -> tuple[int, int | None]:
+        return len(self.source), None if self.joint else len(self.target)
+
+    @property
+    def file_names(self) -> tuple[str, str]:
+        is_one = self.source.segmenter is self.target.segmenter
+        return ("tokenizer.model",) * 2 if is_one else ("source.model", "target.model")
+
+    def files(self) -> dict[str, bytes]:
+        return {name: own.segmenter.proto for name, own in zip(self.file_names, self, strict=True)}
+
+    @classmethod
+    def load(cls, source: Path, target: Path | None = None) -> "Vocabularies":
+        """Those of one SentencePiece model, or of one for each language."""
+        first = Vocabulary.of(Segmenter.load(source))
+        return cls(first, Vocabulary.of(Segmenter.load(target)) if target else first)
+
+    @classmethod
+    def from_folder(cls, folder: Path) -> "Vocabularies":
+        if (folder / "source.model").exists():
+            return cls.load(folder / "source.model", folder / "target.model")
+        return cls.load(folder / "tokenizer.model")
 
 
-def parse(tokenizer: Tokenizer) -> Any:
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+def supplied_vocabularies(config: TokenizerConfig) -> Vocabularies | None:
+    if config.model and (config.joint or config.target_model):
+        target = Path(config.target_model) if config.target_model else None
+        return Vocabularies.load(Path(config.model), target)
+    if config.model or config.target_model:
+        raise InputError(
+            "Separate vocabularies of your own need both tokenizer.model (for the source) and "
+            "tokenizer.target_model. For one joint vocabulary, set only tokenizer.model."
+        )
+    return None
 
-    return ModelProto.FromString(tokenizer.proto)
+
+def train_vocabularies(
+    sources: list[str], targets: list[str], config: TokenizerConfig, report: Report
+) -> Vocabularies:
+    sides = [sources + targets] if config.joint else [sources, targets]
+    trained = [Vocabulary.of(train_segmenter(texts, config, report)) for texts in sides]
+    return Vocabularies(trained[0], trained[-1])

@@ -1,90 +1,65 @@
 """Beam search (section 6.1): follow the few likeliest beginnings of a translation at once."""
 
-import math
-from typing import NamedTuple
+from math import inf
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from annotated_mt.decoding.kernels import top_k
-from annotated_mt.decoding.step import Found, Step, finish, length_penalty
-from annotated_mt.model.memory import Seats
-
-
-class Beginning(NamedTuple):
-    ids: list[int]
-    log_prob: float
-    parent: int  # The row of the batch that it extends.
+from annotated_mt.decoding.step import Hypothesis, Step, hypotheses
+from annotated_mt.kernels.search import top_k
+from annotated_mt.kernels.tensors import arange
 
 
 def beam_search(
     step: Step, limits: list[int], alpha: float, beam: int, nbest: int = 1
-) -> list[list[Found]]:
-    """The `nbest` best translations of each sentence, of at most its limit in pieces.
+) -> list[list[Hypothesis]]:
+    """The `nbest` best translations of each of B sentences, of at most its limit in pieces.
 
     Each round extends every hypothesis by every piece, and keeps the `beam` likeliest.
-    One that ends is set aside but keeps its place, so the beam narrows. A sentence leaves
-    the batch once no live hypothesis can still enter its n-best list. With a beam of 1,
-    this is greedy search.
+    One that ends is set aside but keeps its place, so the beam narrows. A log-probability
+    of -inf marks an empty place. With a beam of 1, this is greedy search.
     """
-    found: list[list[Found]] = [[] for _ in limits]
-    live = {sentence: [Beginning([], 0.0, 0)] for sentence in range(len(limits))}
-    pieces = torch.full((len(live),), step.bos, device=step.device)
-    seats = seat([1] * len(live), step.device)
+    ids, parents = step.start(beam), None  # (B, beam, pieces so far)
+    limit, places = ids.new_tensor(limits).unsqueeze(1), arange(0, beam, like=ids)
+    log_probs = torch.where(places == 0, 0.0, -inf).expand(len(ids), beam)
+    room = torch.full_like(limit, beam)  # The places that no finished hypothesis holds.
+    best_ids, best_scores = ids[:, :nbest], torch.full_like(log_probs[:, :nbest], -inf)
 
-    while True:
-        rows = [each for beginnings in live.values() for each in beginnings]
-        extensions = best_extensions(step(pieces), rows, seats, beam)
-        staying = []
-        for position, sentence in enumerate(list(live)):
-            best, limit, going_on = found[sentence], limits[sentence], []
-            for log_prob, parent, piece in extensions[position][: beam - len(best)]:
-                ids = [*rows[parent].ids, piece]
-                if piece != step.eos and len(ids) < limit:
-                    going_on.append(Beginning(ids, log_prob, parent))
-                else:
-                    best.append(finish(ids, log_prob, step.eos, alpha))
-            best.sort(key=lambda hypothesis: -hypothesis.score)
-            # At best, a live hypothesis loses no more probability and earns the largest penalty.
-            to_beat = best[nbest - 1].score if len(best) >= nbest else -math.inf
-            bound = to_beat * length_penalty(limit, alpha)
-            live[sentence] = [each for each in going_on if each.log_prob > bound]
-            if live[sentence]:
-                staying.append(position)
-            else:
-                del live[sentence]
-        if not live:
-            return [best[:nbest] for best in found]
+    while step.keep(log_probs > -inf, parents):
+        # Extend. Of one hypothesis, no more than its `beam` likeliest pieces can be needed.
+        gains, pieces = step(ids, lambda each: top_k(each, min(beam, each.size(1))))
+        log_probs, chosen = (log_probs.unsqueeze(2) + gains).flatten(1).topk(beam)
+        log_probs = log_probs.masked_fill(places >= room, -inf)
+        parents, pieces = chosen // gains.size(2), pieces.flatten(1).gather(1, chosen)
+        ids = torch.cat([select(ids, parents), pieces.unsqueeze(2)], dim=2)
 
-        links = [(each.parent, each.ids[-1]) for group in live.values() for each in group]
-        parents, pieces = torch.tensor(links, device=step.device).unbind(dim=1)
-        some_left = len(staying) < len(extensions)
-        seats = seat([len(group) for group in live.values()], step.device)
-        step.select(
-            parents, torch.tensor(staying, device=step.device) if some_left else None, seats
-        )
+        # Set aside those that end, and keep the best of all that have.
+        length = ids.size(2) - 1
+        ends = (log_probs > -inf) & ((pieces == step.eos) | (length >= limit))
+        room = room - ends.sum(dim=1, keepdim=True)
+        scores = log_probs.where(ends, -inf) / length_penalty(length, alpha)
+        best_scores, kept = torch.cat([best_scores, scores], dim=1).topk(nbest)
+        best_ids = select(torch.cat([pad(best_ids, (0, 1), value=step.eos), ids], dim=1), kept)
+
+        # At best, a hypothesis loses no more probability and earns the largest penalty.
+        hopeless = log_probs / length_penalty(limit, alpha) <= best_scores[:, -1:]
+        log_probs = log_probs.masked_fill(ends | hopeless, -inf)
+
+    return hypotheses(best_ids, best_scores, limits, step.eos)
 
 
-def best_extensions(
-    log_probs: Tensor, rows: list[Beginning], seats: Seats, beam: int
-) -> list[list[tuple[float, int, int]]]:
-    """From (rows, V), each sentence's `beam` likeliest extensions: log-probability, row, piece."""
-    gains, pieces = top_k(log_probs, min(beam, log_probs.size(1)))
-    so_far = torch.tensor([[each.log_prob] for each in rows], device=gains.device)
-    candidates = gains.new_full((seats.rows.numel(), gains.size(1)), -math.inf)
-    candidates = candidates.index_copy(0, seats.places, so_far + gains).view(len(seats.rows), -1)
-    totals, best = candidates.topk(min(beam, candidates.size(1)), dim=1)
-    parents = seats.rows.gather(1, best // gains.size(1))
-    chosen = pieces.take(parents * gains.size(1) + best % gains.size(1))
-    return [
-        [each for each in zip(*sentence, strict=True) if each[0] != -math.inf]
-        for sentence in zip(totals.tolist(), parents.tolist(), chosen.tolist(), strict=True)
-    ]
+def length_penalty(length: Any, alpha: float) -> Any:
+    """Section 6.1, after Wu et al. (2016). The length, a number or a tensor, counts the end marker.
+
+        score = log P(target | source) / ((5 + length) / 6)^alpha
+
+    Every piece lowers the probability, so without this, search would favour short output.
+    """
+    return ((5 + length) / 6) ** alpha
 
 
-def seat(counts: list[int], device: torch.device) -> Seats:
-    """Seats for sentences with so many hypotheses each."""
-    taken = np.arange(max(counts)) < np.array(counts)[:, None]
-    arrays = np.where(taken, taken.cumsum().reshape(taken.shape) - 1, 0), np.flatnonzero(taken)
-    return Seats(*(torch.from_numpy(array).to(device) for array in arrays))
+def select(ids: Tensor, places: Tensor) -> Tensor:
+    """Of each sentence's hypotheses (B, ., T), those at its (B, n) places. -> (B, n, T)"""
+    return ids.gather(1, places.unsqueeze(2).expand(-1, -1, ids.size(2)))

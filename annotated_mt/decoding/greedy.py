@@ -1,45 +1,34 @@
 """Greedy search: always take the likeliest next piece."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
-from annotated_mt.decoding.kernels import top_k
-from annotated_mt.decoding.step import Found, Step, finish
+from annotated_mt.decoding.beam import length_penalty
+from annotated_mt.decoding.step import Choose, Hypothesis, Step, hypotheses
+from annotated_mt.kernels.search import top_k
 
-Choose = Callable[[Tensor, list[int]], Tensor]  # From log-probabilities and each row's sentence.
 
-
-def likeliest(log_probs: Tensor, _sentences: list[int]) -> Tensor:
-    return top_k(log_probs, 1)[1].squeeze(1)
+def likeliest(log_probs: Tensor) -> tuple[Tensor, Tensor]:
+    return top_k(log_probs, 1)
 
 
 def greedy_search(
-    step: Step, limits: list[int], alpha: float, choose: Choose = likeliest
-) -> list[Found]:
-    """One translation of each sentence, of at most its limit in pieces."""
-    outputs: list[list[int]] = [[] for _ in limits]
-    totals = [0.0] * len(limits)
-    live = list(range(len(limits)))  # The sentence in each row.
-    pieces = torch.full((len(live),), step.bos, device=step.device)
+    step: Step, limits: list[int], alpha: float, choose: Choose = likeliest, width: int = 1
+) -> list[list[Hypothesis]]:
+    """A translation of each of B sentences, of at most its limit in pieces.
 
-    while True:
-        log_probs = step(pieces)
-        pieces = choose(log_probs, live)
-        gains = log_probs.gather(1, pieces.unsqueeze(1)).squeeze(1)
-        staying = []
-        for row, (piece, gain) in enumerate(zip(pieces.tolist(), gains.tolist(), strict=True)):
-            sentence = live[row]
-            outputs[sentence].append(piece)
-            totals[sentence] += gain
-            if piece != step.eos and len(outputs[sentence]) < limits[sentence]:
-                staying.append(row)
-        if not staying:
-            break
-        if len(staying) < len(live):  # Finished sentences leave the batch.
-            rows = torch.tensor(staying, device=step.device)
-            step.select(rows, sentences=rows)
-            pieces, live = pieces.index_select(0, rows), [live[row] for row in staying]
+    The decoder reads its own output, until it writes the end marker. Sampling is the same
+    loop with another way to `choose`, and `width` translations of each sentence.
+    """
+    ids = step.start(width)  # (B, width, pieces so far)
+    limit = ids.new_tensor(limits).unsqueeze(1)
+    lengths = torch.zeros_like(ids[..., 0])
+    log_probs, live = lengths.float(), lengths < limit
 
-    return [finish(ids, total, step.eos, alpha) for ids, total in zip(outputs, totals, strict=True)]
+    while step.keep(live):
+        gains, pieces = (each.squeeze(2) for each in step(ids, choose))
+        ids = torch.cat([ids, pieces.where(live, step.eos).unsqueeze(2)], dim=2)
+        log_probs, lengths = log_probs + gains.where(live, 0), lengths + live
+        live = live & (pieces != step.eos) & (lengths < limit)
+
+    return hypotheses(ids, log_probs / length_penalty(lengths, alpha), limits, step.eos)

@@ -1,43 +1,34 @@
-"""How to search, as a caller asks for it."""
+"""How to search, as a caller asks for it. Each option is declared here, and nowhere else:
+the flags of `amt translate` and the keywords of `Translator` are made from `Search`."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Literal, TypedDict, get_args
+from dataclasses import dataclass, field, replace
+from typing import Any, get_args
 
-from annotated_mt.config import DecodingConfig
+from annotated_mt.config import DecodingConfig, Split
 from annotated_mt.errors import InputError
 
-Split = Literal["auto", "always", "never"]
-EngineName = Literal["auto", "torch", "ctranslate2"]
 MBR_TEMPERATURE = 0.5
 
 
-class Options(TypedDict, total=False):
-    """The keywords that `Translator`'s methods take. `Search` describes them."""
-
-    nbest: int
-    temperature: float | None
-    top_k: int
-    top_p: float
-    seed: int
-    mbr: int
-    no_repeat: int
-    split: Split | None
-    batch_tokens: int | None
+def option(default: Any, metavar: str | None, help: str) -> Any:
+    return field(default=default, metadata={"metavar": metavar, "help": help})
 
 
 @dataclass(frozen=True)
 class Search:
-    beam: int | None = None  # None is the model's own.
-    nbest: int = 1
-    temperature: float | None = None  # Giving it turns on sampling.
-    top_k: int = 0  # Sample among this many likeliest pieces. 0 is all.
-    top_p: float = 1.0  # Sample among the likeliest pieces that make up this probability.
-    seed: int = 1
-    mbr: int = 0  # Draw this many samples, and choose the most typical.
-    no_repeat: int = 0  # No run of this many pieces occurs twice. 0 allows all.
-    split: Split | None = None  # None is the model's own.
-    batch_tokens: int | None = None
+    beam: int | None = option(None, "N", "The beam size; 1 is greedy. By default the model's own.")
+    nbest: int = option(1, "N", "Translations of each line.")
+    temperature: float | None = option(None, "T", "Sample. Below 1 is tamer than the model.")
+    top_k: int = option(0, "K", "Sample among the K likeliest pieces.")
+    top_p: float = option(1.0, "P", "Sample among the likeliest pieces that add up to P.")
+    seed: int = option(1, "N", "The seed for sampling.")
+    mbr: int = option(0, "N", "Draw N samples, and give the most typical by chrF.")
+    no_repeat: int = option(0, "N", "Never repeat a run of N pieces.")
+    split: Split | None = option(
+        None, None, "Split lines into sentences. auto splits those that are long for the model."
+    )
+    batch_tokens: int | None = option(None, "N", "Tokens in a batch.")
 
     def __post_init__(self) -> None:
         beam, heat = self.beam, self.temperature

@@ -9,30 +9,27 @@ from torch import Tensor
 
 from annotated_mt.decoding.greedy import greedy_search
 from annotated_mt.decoding.options import Search
-from annotated_mt.decoding.step import Found, Step
+from annotated_mt.decoding.step import Hypothesis, Step
 
 
 def sample(
     step: Step, limits: list[int], alpha: float, search: Search, keys: Sequence[Sequence[int]]
-) -> list[list[Found]]:
+) -> list[list[Hypothesis]]:
     """`search.width` independent translations of each sentence.
 
     Each has its own generator, seeded by the sentence's key, so its batch does not matter.
     """
-    count = search.width
-    copies = torch.arange(len(limits) * count, device=step.device) // count
-    step.select(copies, sentences=copies)
-    generators = [
-        np.random.default_rng([search.seed, *key, n]) for key in keys for n in range(count)
-    ]
+    seeds = ([search.seed, *key, n] for key in keys for n in range(search.width))
+    drawn = np.array([1 - np.random.default_rng(seed).random(max(limits)) for seed in seeds])
+    uniforms = torch.from_numpy(drawn.T).to(step.places.device, torch.float32)
 
-    def draw(log_probs: Tensor, live: list[int]) -> Tensor:
-        uniform = torch.tensor([[1 - generators[row].random()] for row in live], device=step.device)
+    def draw(log_probs: Tensor) -> tuple[Tensor, Tensor]:
+        uniform = uniforms[min(step.length, len(uniforms)) - 1].index_select(0, step.places)
         cumulative = sharpen(log_probs, search).cumsum(dim=1)
-        return torch.searchsorted(cumulative, uniform * cumulative[:, -1:]).squeeze(1)
+        pieces = torch.searchsorted(cumulative, uniform.unsqueeze(1) * cumulative[:, -1:])
+        return log_probs.gather(1, pieces.clamp(max=log_probs.size(1) - 1)), pieces
 
-    found = greedy_search(step, [limit for limit in limits for _ in range(count)], alpha, draw)
-    return [found[start : start + count] for start in range(0, len(found), count)]
+    return greedy_search(step, limits, alpha, draw, search.width)
 
 
 def sharpen(log_probs: Tensor, search: Search) -> Tensor:

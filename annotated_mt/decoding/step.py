@@ -1,149 +1,104 @@
-"""What every search runs on: pieces in, and the next piece's log-probabilities out."""
+"""What every search runs on: hypotheses in, and their likeliest next pieces out.
+
+A search sees a grid of B sentences by `width` places. Many places are empty or finished, so the
+decoder runs on a shorter list of rows. `Step` goes from one to the other.
+"""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from annotated_mt.decoding.kernels import encode_in_parts
-from annotated_mt.model.memory import Seats
-from annotated_mt.model.transformer import Transformer
+from annotated_mt.decoding.constraints import Constraint
+from annotated_mt.decoding.incremental import IncrementalDecoder
+from annotated_mt.kernels.search import places_to_run
+
+# From (rows, V) log-probabilities to some of each row's, and their pieces: both (rows, k).
+Choose = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
-class Found(NamedTuple):
-    """A finished hypothesis."""
-
-    ids: list[int]  # Without the end marker.
+class Hypothesis(NamedTuple):
+    ids: list[int]  # Without the markers.
     score: float  # Its log-probability over its length penalty.
     complete: bool  # False if the length limit ended it.
 
 
-class Step(Protocol):
-    """A batch being decoded. Each row is a hypothesis, and a sentence's rows are adjacent."""
-
-    device: torch.device
-    bos: int
-    eos: int
-
-    def __call__(self, pieces: Tensor) -> Tensor:
-        """Append a piece to each row: (rows,) -> (rows, V) log-probabilities of the next."""
-
-    def select(
-        self, rows: Tensor, sentences: Tensor | None = None, seats: Seats | None = None
-    ) -> None:
-        """Go on with only these `rows`, and only these `sentences` if some have finished.
-
-        `seats` says which rows are whose, unless all sentences have as many.
-        """
-
-
-@dataclass(frozen=True)
-class OutputRules:
-    """The target pieces that search treats specially."""
-
-    bos: int
-    eos: int
-    banned: Tensor  # Ids that are never output: markers, and line breaks.
-    blank: Tensor  # Ids that show nothing: white space, and the end marker.
-
-
-class ModelStep:
-    """A `Step` on one model, which holds the decoder's state between calls."""
+class Step:
+    """Several decoders are an ensemble: the next piece's probability is the mean of theirs."""
 
     def __init__(
         self,
-        model: Transformer,
-        source: Tensor,
-        source_mask: Tensor,
-        rules: OutputRules,
-        generator: Callable[[Tensor], Tensor] | None = None,  # A faster form of the model's.
+        decoders: Sequence[IncrementalDecoder],
+        bos: int,
+        eos: int,
+        constraints: Sequence[Constraint] = (),
     ) -> None:
-        self.model, self.rules, self.generator = model, rules, generator or model.generator
-        self.device, self.bos, self.eos = source.device, rules.bos, rules.eos
-        self.state = encode_in_parts(model, source, source_mask)
+        self.decoders, self.bos, self.eos, self.constraints = decoders, bos, eos, constraints
+        mask = decoders[0].mask
+        self.sentences = torch.arange(len(mask), device=mask.device)  # Those that have a row.
+        self.places = self.sentences  # Each row's place in the flattened grid.
+        self.length = 0
 
-    def __call__(self, pieces: Tensor) -> Tensor:
-        output, self.state = self.model.decoder(pieces.unsqueeze(1), self.state)
-        logits = self.generator(output.squeeze(1)).float()
-        log_probs = torch.log_softmax(logits, dim=1, out=logits)
-        log_probs.index_fill_(1, self.rules.banned, -math.inf)
-        # No translation is blank: it can't end at once, nor start with two blank pieces.
-        if self.state.length == 1:
-            log_probs.select(1, self.eos).fill_(-math.inf)
-        elif self.state.length == 2:
-            is_blank = pieces.new_zeros(log_probs.size(1)).index_fill_(0, self.rules.blank, 1) > 0
-            after_blank = is_blank.index_select(0, pieces).unsqueeze(1)
-            log_probs.masked_fill_(after_blank & is_blank, -math.inf)
-        return log_probs
+    def start(self, width: int) -> Tensor:
+        """(B, width, 1) start markers."""
+        # For each place, the row that holds its past.
+        self.rows = self.sentences.unsqueeze(1).expand(-1, width).contiguous()
+        return torch.full_like(self.rows, self.bos).unsqueeze(2)
 
-    def select(
-        self, rows: Tensor, sentences: Tensor | None = None, seats: Seats | None = None
-    ) -> None:
-        self.state = self.state.select(rows, sentences, seats)
+    def keep(self, live: Tensor, parents: Tensor | None = None) -> bool:
+        """Go on with the `live` places, each from the place of its parent. False if none is."""
+        places = places_to_run(live, self.length)
+        if places is not None and not len(places):
+            return False
+        if places is not None and self.length and parents is None:
+            places = places if len(places) < len(self.places) else None  # None come back.
+        if places is not None or parents is not None:
+            rows = self.rows if parents is None else self.rows.gather(1, parents)
+            rows = rows.flatten().index_select(0, self.places if places is None else places)
+            for decoder in self.decoders:
+                decoder.select_rows(rows)
+        if places is not None:
+            self.move_to(places, live.size(1))
+        return True
 
+    def move_to(self, places: Tensor, width: int) -> None:
+        sentences, owners = (places // width).unique_consecutive(return_inverse=True)
+        some_left = len(sentences) < len(self.sentences)
+        staying = torch.searchsorted(self.sentences, sentences) if some_left else None
+        is_even = len(places) in (len(sentences), len(sentences) * width)
+        for decoder in self.decoders:
+            decoder.select_sentences(
+                staying, None if is_even else owners * width + places % width, width
+            )
+        self.sentences, self.places = sentences, places
+        self.rows.view(-1).scatter_(0, places, torch.arange(len(places), device=places.device))
 
-class EnsembleStep:
-    """Several models as one: the next piece's probability is the mean of theirs."""
-
-    def __init__(self, members: Sequence[Step]) -> None:
-        self.members = members
-        self.device, self.bos, self.eos = members[0].device, members[0].bos, members[0].eos
-
-    def __call__(self, pieces: Tensor) -> Tensor:
-        log_probs = torch.stack([member(pieces) for member in self.members])
-        return log_probs.logsumexp(dim=0) - math.log(len(self.members))
-
-    def select(
-        self, rows: Tensor, sentences: Tensor | None = None, seats: Seats | None = None
-    ) -> None:
-        for member in self.members:
-            member.select(rows, sentences, seats)
-
-
-class NoRepeatStep:
-    """Another `Step`, in which no run of `n` pieces can occur twice."""
-
-    def __init__(self, inner: Step, n: int) -> None:
-        self.inner, self.n = inner, n
-        self.device, self.bos, self.eos = inner.device, inner.bos, inner.eos
-        self.history: Tensor | None = None  # (rows, pieces so far), without the start marker.
-
-    def __call__(self, pieces: Tensor) -> Tensor:
-        log_probs = self.inner(pieces)
-        if self.history is None:
-            self.history = pieces.new_empty(len(pieces), 0)
-        else:
-            self.history = torch.cat([self.history, pieces.unsqueeze(1)], dim=1)
-        if self.history.size(1) < self.n:
-            return log_probs
-        # An earlier n-gram that starts as the hypothesis now ends forbids its own last piece.
-        ngrams = self.history.unfold(1, self.n, 1)
-        repeats = (ngrams[:, :, :-1] == ngrams[:, -1:, 1:]).all(dim=2)
-        return log_probs.scatter_add_(1, ngrams[:, :, -1], torch.where(repeats, -math.inf, 0.0))
-
-    def select(
-        self, rows: Tensor, sentences: Tensor | None = None, seats: Seats | None = None
-    ) -> None:
-        self.inner.select(rows, sentences, seats)
-        if self.history is not None:
-            self.history = self.history.index_select(0, rows)
+    def __call__(self, ids: Tensor, choose: Choose) -> tuple[Tensor, Tensor]:
+        """From the (B, width, T) hypotheses, the log-probabilities and the pieces that `choose`
+        takes: both (B, width, k). What they hold for a place that is not live means nothing."""
+        live = ids.flatten(0, 1).index_select(0, self.places)
+        each = [decoder(live[:, -1]) for decoder in self.decoders]
+        log_probs = torch.stack(each).logsumexp(0) - math.log(len(each)) if each[1:] else each[0]
+        for constrain in self.constraints:
+            constrain(log_probs, live[:, 1:])
+        self.length += 1
+        gains, pieces = (
+            chosen.index_select(0, self.rows.flatten().clamp(max=len(live) - 1))
+            for chosen in choose(log_probs)
+        )
+        return gains.unflatten(0, self.rows.shape), pieces.unflatten(0, self.rows.shape)
 
 
-def length_penalty(length: int, alpha: float) -> float:
-    """Section 6.1, after Wu et al. (2016). The length counts the end marker.
+def hypotheses(ids: Tensor, scores: Tensor, limits: list[int], eos: int) -> list[list[Hypothesis]]:
+    """As lists, from (B, n, T) ids that are padded with end markers, and their (B, n) scores."""
 
-        score = log P(target | source) / ((5 + length) / 6)^alpha
+    def one(pieces: list[int], score: float) -> Hypothesis:
+        complete = eos in pieces
+        return Hypothesis(pieces[: pieces.index(eos)] if complete else pieces, score, complete)
 
-    Every piece lowers the probability, so without this, search would favour short output.
-    """
-    return ((5 + length) / 6) ** alpha
-
-
-def finish(ids: list[int], log_prob: float, eos: int, alpha: float) -> Found:
-    complete = ids[-1] == eos
-    return Found(
-        ids[:-1] if complete else ids, log_prob / length_penalty(len(ids), alpha), complete
-    )
+    return [
+        [one(p[1 : 1 + limit], s) for p, s in zip(*sentence, strict=True) if s != -math.inf]
+        for *sentence, limit in zip(ids.tolist(), scores.tolist(), limits, strict=True)
+    ]

@@ -42,15 +42,14 @@ def attention_maps(
 
 
 def weights_of(module: MultiHeadedAttention, x: Tensor, *others: Any) -> Tensor:
-    keys = others[0].keys.size(2) if isinstance(module, SourceAttention) else x.size(1)
+    keys = (others[0] if isinstance(module, SourceAttention) else x).size(1)
     outputs: list[Tensor] = []
     for first in range(0, keys, module.d_k):  # A value has room for only d_k unit vectors.
         units = torch.eye(keys, keys + module.d_k, device=x.device)[:, first : first + module.d_k]
         values = units.repeat(len(x), 1, module.heads)
-        with module.w_o.register_forward_pre_hook(lambda _, heads: outputs.append(heads[0])):
-            if isinstance(module, SourceAttention):
-                module(x, others[0]._replace(values=module.split_heads(values)))
-            else:
-                with module.w_v.register_forward_hook(lambda *_, values=values: values):
-                    module(x, *others)
+        with (
+            module.w_v.register_forward_hook(lambda *_, values=values: values),
+            module.w_o.register_forward_pre_hook(lambda _, heads: outputs.append(heads[0])),
+        ):
+            module(x, *others)
     return torch.cat([module.split_heads(output) for output in outputs], dim=-1)[..., :keys]

@@ -1,20 +1,21 @@
 """Scoring models on a test set, or files of translations against files of references."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from annotated_mt.config import Config, Split
 from annotated_mt.data.corpus import open_corpus
 from annotated_mt.data.formats.aligned import zip_lines
-from annotated_mt.decoding.options import Split
+from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.evaluation.checks import doubts
 from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.evaluation.significance import compare
 from annotated_mt.events import Note, Report, Warn, plural, warnings_only
 from annotated_mt.files import check_output, write_lines
-from annotated_mt.settings import data_config
+from annotated_mt.settings import load_config
 
 if TYPE_CHECKING:
     from annotated_mt.translation.translator import Translator
@@ -65,7 +66,9 @@ def evaluate(
         model = Translator.load(model, report=report)
     scorer = Scorer(model.tgt, tokenize, ter=ter, rouge=rouge)
     planned = [Path(output)] if output else []
-    outputs = translate_test([("The output", model)], test, beam, split, data, planned, report)
+    config = load_config(None, {f"data.{key}": value for key, value in (data or {}).items()})
+    search = Search(beam, split=split)
+    outputs = translate_test([("The output", model)], test, search, config, planned, report)
     if output:
         write_lines(Path(output), outputs.systems[0].lines)
     return judge(outputs, scorer, report)[0][0]
@@ -74,9 +77,8 @@ def evaluate(
 def translate_test(
     models: "Sequence[tuple[str, Translator]]",
     test: str | Path,
-    beam: int | None,
-    split: Split,
-    data: dict[str, Any] | None,
+    search: Search,
+    config: Config,
     planned: Sequence[Path],
     report: Report,
 ) -> Outputs:
@@ -88,14 +90,14 @@ def translate_test(
                 f"{name} translates {model.src} to {model.tgt}, but {first_name} {first.src} to "
                 f"{first.tgt}. Compare models of one language pair."
             )
-    keys = {"src": first.src, "tgt": first.tgt} | (data or {})
-    corpus = open_corpus(str(test), data_config(keys))
+    config = config.with_defaults(data={"src": first.src, "tgt": first.tgt})
+    corpus = open_corpus(str(test), config.data)
     for path in planned:
         check_output(path, corpus.files)
     pairs = corpus.read_whole(report)
     sources = [pair.source for pair in pairs]
     systems = [
-        Text(name, model.translate(sources, beam, split=split, report=report))
+        Text(name, model.translate(sources, **asdict(search), report=report))
         for name, model in models
     ]
     return Outputs(systems, [Text(str(test), [pair.target for pair in pairs])], sources)

@@ -1,55 +1,101 @@
-"""From settings to a model. Every choice is made here, so that no `forward` has to make one."""
+"""From settings to a model. Every choice is made here, so that no `forward` has to make one.
 
+To add an activation, a norm, positions or a kind of attention, add a line to its table.
+The config then takes the new name.
+"""
+
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from torch import nn
 
 from annotated_mt.config import ModelConfig
+from annotated_mt.errors import InputError
 from annotated_mt.model.attention import SelfAttention, SourceAttention
-from annotated_mt.model.layers import (
-    DecoderLayer,
-    EncoderLayer,
-    PositionwiseFeedForward,
-    PreNormResidual,
-    Residual,
-)
+from annotated_mt.model.embeddings import Embeddings
+from annotated_mt.model.feed_forward import PositionwiseFeedForward
+from annotated_mt.model.layers import DecoderLayer, EncoderLayer, PreNormResidual, Residual
 from annotated_mt.model.positions import SinusoidalPositions
-from annotated_mt.model.transformer import Decoder, Embeddings, Encoder, Transformer
+from annotated_mt.model.transformer import Decoder, Encoder, Transformer
 from annotated_mt.model.variants.linear import LinearAttention
 from annotated_mt.model.variants.lsh import LSHAttention
 from annotated_mt.model.variants.performer import PerformerAttention
 from annotated_mt.model.variants.positions import LearnedPositions, NoPositions, rotate
-from annotated_mt.model.variants.rms_norm import RMSNorm
 from annotated_mt.model.variants.sparse import SparseAttention
 from annotated_mt.model.variants.swiglu import SwiGLU
 from annotated_mt.model.variants.xl import XLAttention
 
+# The first of each table is the paper's.
+ACTIVATIONS: dict[str, Callable[..., nn.Module]] = {  # From d_model, d_ff and dropout.
+    "relu": partial(PositionwiseFeedForward, activation=partial(nn.ReLU, inplace=True)),
+    "gelu": partial(PositionwiseFeedForward, activation=nn.GELU),
+    "swiglu": SwiGLU,
+}
+NORMS: dict[str, Callable[[int], nn.Module]] = {  # From d_model.
+    "layer": nn.LayerNorm,
+    "rms": partial(nn.RMSNorm, eps=1e-5),
+}
+POSITIONS: dict[str, Callable[[ModelConfig], nn.Module]] = {
+    "sinusoidal": lambda config: SinusoidalPositions(config.d_model),
+    "learned": lambda config: LearnedPositions(config.learned_positions, config.d_model),
+    "rotary": lambda config: NoPositions(config.d_model),  # Self-attention has them.
+    "none": lambda config: NoPositions(config.d_model),
+}
+ATTENTIONS: dict[str, tuple[type[SelfAttention], list[str]]] = {  # With the keys that each takes.
+    "softmax": (SelfAttention, []),
+    "linear": (LinearAttention, []),
+    "performer": (PerformerAttention, ["features"]),
+    "sparse": (SparseAttention, ["window"]),
+    "lsh": (LSHAttention, ["window", "buckets", "hash_rounds"]),
+    "xl": (XLAttention, ["window", "memory"]),
+}
+CHOICES: dict[str, dict[str, Any]] = {
+    "activation": ACTIVATIONS,
+    "norm_type": NORMS,
+    "positions": POSITIONS,
+    "attention": ATTENTIONS,
+}
+
+
+def make_model(vocab_size: int, target_vocab_size: int | None = None, **shape: Any) -> Transformer:
+    """A fresh model from a few numbers, as in `make_model(1000, d_model=64, heads=4)`.
+
+    `shape` takes the keys of the config's `[model]`.
+    """
+    return build_model(ModelConfig.parse(shape).complete(), vocab_size, target_vocab_size)
+
 
 def build_model(config: ModelConfig, source_size: int, target_size: int | None) -> Transformer:
     """A fresh model for vocabularies of these sizes. With no `target_size`, there is only one."""
+    for key, table in CHOICES.items():
+        if (name := getattr(config, key)) not in table:
+            raise InputError(f"model.{key} is {name!r}, but should be one of: {', '.join(table)}.")
     d_model, pre_norm = config.d_model, config.norm == "pre"
 
     def norm(wanted: bool = True) -> nn.Module:
-        kind = RMSNorm if config.norm_type == "rms" else nn.LayerNorm
-        return kind(d_model) if wanted else nn.Identity()
+        return NORMS[config.norm_type](d_model) if wanted else nn.Identity()
 
     def embeddings(size: int) -> Embeddings:
-        pieces = nn.Embedding(size, d_model)
-        return Embeddings(pieces, positions(config), norm(config.embedding_norm), config.dropout)
+        pieces, positions = nn.Embedding(size, d_model), POSITIONS[config.positions](config)
+        return Embeddings(pieces, positions, norm(config.embedding_norm), config.dropout)
+
+    def feed_forward() -> nn.Module:
+        return ACTIVATIONS[config.activation](d_model, config.d_ff, config.ff_dropout)
 
     def residuals(count: int) -> list[Residual]:
         residual = PreNormResidual if pre_norm else Residual
         return [residual(norm(), config.dropout) for _ in range(count)]
 
     encoder_layers = [
-        EncoderLayer(self_attention(config, causal=False), feed_forward(config), residuals(2))
+        EncoderLayer(self_attention(config, causal=False), feed_forward(), residuals(2))
         for _ in range(config.encoder_layers)
     ]
     decoder_layers = [
         DecoderLayer(
             self_attention(config, causal=True),
             SourceAttention(d_model, config.heads, config.d_k, config.attention_dropout),
-            feed_forward(config),
+            feed_forward(),
             residuals(3),
         )
         for _ in range(config.decoder_layers)
@@ -68,42 +114,16 @@ def build_model(config: ModelConfig, source_size: int, target_size: int | None) 
 
 
 def self_attention(config: ModelConfig, causal: bool) -> SelfAttention:
-    window = config.window
-    kinds: dict[str, tuple[type[SelfAttention], dict[str, Any]]] = {
-        "softmax": (SelfAttention, {}),
-        "linear": (LinearAttention, {}),
-        "performer": (PerformerAttention, {"features": config.features}),
-        "sparse": (SparseAttention, {"stride": window}),
-        "lsh": (
-            LSHAttention,
-            {"window": window, "buckets": config.buckets, "rounds": config.hash_rounds},
-        ),
-        "xl": (XLAttention, {"segment": window, "memory": config.memory}),
-    }
-    kind, settings = kinds[config.attention]
+    kind, keys = ATTENTIONS[config.attention]
+    settings = {key: getattr(config, key) for key in keys}
     if config.positions == "rotary":
         settings["rotate"] = rotate
     shape = config.d_model, config.heads, config.d_k, config.attention_dropout
     return kind(*shape, causal=causal, **settings)
 
 
-def feed_forward(config: ModelConfig) -> PositionwiseFeedForward:
-    shape = config.d_model, config.d_ff, config.ff_dropout
-    if config.activation == "swiglu":
-        return SwiGLU(*shape)
-    activation = nn.GELU() if config.activation == "gelu" else nn.ReLU(inplace=True)
-    return PositionwiseFeedForward(*shape, activation)
-
-
-def positions(config: ModelConfig) -> nn.Module:
-    if config.positions == "learned":
-        return LearnedPositions(config.learned_positions, config.d_model)
-    kind = SinusoidalPositions if config.positions == "sinusoidal" else NoPositions
-    return kind(config.d_model)
-
-
 def initialize(model: nn.Module) -> None:
-    """Xavier initialisation: variance 2 / (inputs + outputs) keeps signals and gradients level.
+    """Xavier initialisation: variance 2 / (inputs + outputs) keeps values and gradients level.
 
     Each sublayer's last matrix starts at zero, so that a fresh layer passes its input on
     rather than drown it in noise. The paper does not say how its weights began.

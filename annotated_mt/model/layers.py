@@ -1,20 +1,19 @@
-"""The layers of the two stacks (section 3.1), and the parts that they share."""
+"""The layers of the two stacks, and the residual connections in them (section 3.1)."""
+
+from collections.abc import Callable
 
 from torch import Tensor, nn
 
-from annotated_mt.model.attention import Past, SelfAttention, SourceAttention
+from annotated_mt.model.attention import SelfAttention, SourceAttention
+from annotated_mt.model.cache import Cache
 from annotated_mt.model.dropout import Dropout
-from annotated_mt.model.memory import Memory
 
 
 class EncoderLayer(nn.Module):
     """Each position gathers from the whole sentence, and then is transformed on its own."""
 
     def __init__(
-        self,
-        self_attention: SelfAttention,
-        feed_forward: "PositionwiseFeedForward",
-        residuals: list["Residual"],
+        self, self_attention: SelfAttention, feed_forward: nn.Module, residuals: list["Residual"]
     ) -> None:
         super().__init__()
         self.self_attention = self_attention
@@ -22,10 +21,8 @@ class EncoderLayer(nn.Module):
         self.self_residual, self.ff_residual = residuals
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        y, _ = self.self_attention(self.self_residual.enter(x), mask)
-        x = self.self_residual(x, y)
-        y = self.feed_forward(self.ff_residual.enter(x))
-        return self.ff_residual(x, y)
+        x = self.self_residual(x, lambda x: self.self_attention(x, mask))
+        return self.ff_residual(x, self.feed_forward)
 
 
 class DecoderLayer(nn.Module):
@@ -35,7 +32,7 @@ class DecoderLayer(nn.Module):
         self,
         self_attention: SelfAttention,
         source_attention: SourceAttention,
-        feed_forward: "PositionwiseFeedForward",
+        feed_forward: nn.Module,
         residuals: list["Residual"],
     ) -> None:
         super().__init__()
@@ -44,21 +41,16 @@ class DecoderLayer(nn.Module):
         self.feed_forward = feed_forward
         self.self_residual, self.source_residual, self.ff_residual = residuals
 
-    def forward(self, x: Tensor, past: Past | None, memory: Memory) -> tuple[Tensor, Past]:
-        y, seen = self.self_attention(self.self_residual.enter(x), None, past)
-        x = self.self_residual(x, y)
-        y = self.source_attention(self.source_residual.enter(x), memory)
-        x = self.source_residual(x, y)
-        y = self.feed_forward(self.ff_residual.enter(x))
-        return self.ff_residual(x, y), seen
+    def forward(self, x: Tensor, memory: Tensor, mask: Tensor, cache: Cache | None) -> Tensor:
+        x = self.self_residual(x, lambda x: self.self_attention(x, None, cache))
+        x = self.source_residual(x, lambda x: self.source_attention(x, memory, mask, cache))
+        return self.ff_residual(x, self.feed_forward)
 
 
 class Residual(nn.Module):
     """The connection around a sublayer, as in the paper (`model.norm = "post"`).
 
-        LayerNorm(x + dropout(sublayer(x)))
-
-    `enter(x)` gives the sublayer's input, and `forward(x, y)` takes its output y.
+    LayerNorm(x + dropout(sublayer(x)))
     """
 
     def __init__(self, norm: nn.Module, dropout: float) -> None:
@@ -66,11 +58,8 @@ class Residual(nn.Module):
         self.norm = norm
         self.dropout = Dropout(dropout)
 
-    def enter(self, x: Tensor) -> Tensor:
-        return x
-
-    def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        return self.norm(x + self.dropout(y))
+    def forward(self, x: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
+        return self.norm(x + self.dropout(sublayer(x)))
 
 
 class PreNormResidual(Residual):
@@ -82,29 +71,5 @@ class PreNormResidual(Residual):
     warm-up and a high rate. The stack then needs one more norm at its end.
     """
 
-    def enter(self, x: Tensor) -> Tensor:
-        return self.norm(x)
-
-    def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        return x + self.dropout(y)
-
-
-class PositionwiseFeedForward(nn.Module):
-    """Section 3.3, equation 2. (B, T, D) -> (B, T, d_ff) -> (B, T, D).
-
-        FFN(x) = max(0, x W1 + b1) W2 + b2
-
-    That `activation` is ReLU. `model.activation` offers smoother ones.
-    """
-
-    def __init__(self, d_model: int, d_ff: int, dropout: float, activation: nn.Module) -> None:
-        super().__init__()
-        self.w_1 = nn.Linear(d_model, d_ff)
-        self.w_2 = nn.Linear(d_ff, d_model)
-        self.activation = activation
-        self.dropout = Dropout(dropout)
-
-    def forward(self, x: Tensor) -> Tensor:
-        # Of (B, T, D), w_1 would return a view, which is slow to change in place.
-        rows = x.flatten(0, 1)
-        return self.w_2(self.dropout(self.activation(self.w_1(rows)))).view_as(x)
+    def forward(self, x: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
+        return x + self.dropout(sublayer(self.norm(x)))

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from annotated_mt.kernels.tensors import arange
+
 
 class SinusoidalPositions(nn.Module):
     """(T,) positions -> (T, D), from waves whose lengths run from 2 pi to 10000 * 2 pi.
@@ -25,6 +27,6 @@ class SinusoidalPositions(nn.Module):
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
-    two_i = torch.arange(0, width, 2, device=positions.device)
+    two_i = 2 * arange(0, width // 2, like=positions)
     angles = positions.unsqueeze(1) / 10000 ** (two_i / width)
     return torch.cat([angles.sin(), angles.cos()], dim=1)

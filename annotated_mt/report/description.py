@@ -4,12 +4,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from annotated_mt.config import Config
+from annotated_mt.config import Config, DataConfig, ModelConfig
 from annotated_mt.evaluation.scores import LABELS
 from annotated_mt.events import plural
 from annotated_mt.run.diagnoses import diagnose
-from annotated_mt.storage.model_files import WEIGHTS, TranslationModel, find_model, load_model
+from annotated_mt.storage.model_files import WEIGHTS, find_model, load_model
 from annotated_mt.storage.run_folder import RunFolder
+from annotated_mt.storage.spec import Model
 from annotated_mt.storage.weights import read_tensors
 
 Rows = dict[str, str]
@@ -22,31 +23,34 @@ PARTS = {
 
 
 class Description(NamedTuple):
-    model: TranslationModel | None  # A run has none before its first validation.
+    model: Model | None  # A run has none before its first validation.
     sections: dict[str, Rows]
     metrics: list[dict[str, Any]]
     diagnoses: list[str]
 
 
 def describe(path: Path) -> Description:
-    run = RunFolder(path.resolve().parent if path.resolve().name == "model" else path)
+    run = RunFolder.around(path)
     plan = run.read_record()
-    if plan and not run.model.exists():
-        model, config = None, plan.config
-    else:
-        model = load_model(path)
-        config = plan.config if plan else model.config
+    model = None if plan and not run.model.exists() else load_model(path)
     metrics, summary = (run.read_metrics(), run.read_summary()) if plan else ([], None)
+    if plan:
+        config = plan.config
+    else:  # Only its run knows how a model was trained.
+        assert model
+        spec, languages = model.spec, DataConfig(src=model.spec.src, tgt=model.spec.tgt)
+        config = Config(data=languages, model=spec.shape, decoding=spec.search)
     sections = {
-        "Architecture": architecture(config, model),
+        "Architecture": architecture(config.model, model),
         "Parameters": parameters(model) if model else {},
-        "Data": data(config, model),
+        "Data": data(config, model, summary),
         "Scores": scores(path, summary) if model else {},
         "Run": progress(metrics, summary) if plan else {},
         "Settings": {
-            name: " ".join(f"{key}={value}" for key, value in section if value not in ("", []))
-            for name, section in config
-            if name != "data"
+            name: " ".join(
+                f"{key}={value}" for key, value in table.items() if value not in ("", [])
+            )
+            for name, table in config.model_dump(include=config.model_fields_set - {"data"}).items()
         },
     }
     found = diagnose(metrics, config, finished=summary is not None)
@@ -54,22 +58,22 @@ def describe(path: Path) -> Description:
     return Description(model, sections, metrics, list(found.values()))
 
 
-def architecture(config: Config, model: TranslationModel | None) -> Rows:
-    shape = config.model
+def architecture(shape: ModelConfig, model: Model | None) -> Rows:
+    norm = {"layer": "LayerNorm", "rms": "RMSNorm"}.get(shape.norm_type, shape.norm_type)
     rows = {
         "Layers": f"{shape.encoder_layers} in the encoder, {shape.decoder_layers} in the decoder",
         "Width": f"d_model {shape.d_model}, d_ff {shape.d_ff} with {shape.activation}",
         "Attention": f"{shape.attention}, {plural(shape.heads, 'head')} of {shape.d_k}",
         "Positions": shape.positions,
-        "Norm": f"{shape.norm}-norm, {'RMSNorm' if shape.norm_type == 'rms' else 'LayerNorm'}",
+        "Norm": f"{shape.norm}-norm, {norm}",
     }
     if model:
-        source, target = model.tokenizers.sizes
+        source, target = model.spec.vocabularies.sizes
         rows["Vocabulary"] = f"{source:,} pieces" + (f", and {target:,}" if target else ", joint")
     return rows
 
 
-def parameters(model: TranslationModel) -> Rows:
+def parameters(model: Model) -> Rows:
     counts: Counter[str] = Counter()
     for name, parameter in model.network.named_parameters():
         stack, *path = name.split(".")
@@ -80,7 +84,7 @@ def parameters(model: TranslationModel) -> Rows:
     return {part: f"{count:,} ({count / total:.0%})" for part, count in counts.items()}
 
 
-def data(config: Config, model: TranslationModel | None) -> Rows:
+def data(config: Config, model: Model | None, summary: dict[str, Any] | None) -> Rows:
     rows = {
         "Languages": f"{config.data.src} to {config.data.tgt}",
         "Started from": config.training.init,
@@ -88,13 +92,14 @@ def data(config: Config, model: TranslationModel | None) -> Rows:
         "Validation": config.data.valid,
         "Test": config.data.test,
     }
-    if model:
-        corpus = model.corpus
+    if summary:
+        corpus = summary["data"]
         dropped = [f"{count:,} {why}" for why, count in corpus["dropped"].items() if count]
         rows["Pairs"] = f"{corpus['pairs']:,} trained on, of {corpus['read']:,} read"
         rows["Held out"] = f"{corpus['held_out']:,}" if corpus["held_out"] else ""
         rows["Dropped"] = ", ".join(dropped)
-        rows["Longest source"] = plural(corpus["longest_source"], "piece")
+    if model:
+        rows["Longest source"] = plural(model.spec.longest_source, "piece")
     return {label: text for label, text in rows.items() if text}
 
 
@@ -109,7 +114,7 @@ def scores(path: Path, summary: dict[str, Any] | None) -> Rows:
             )
     if test := (summary or {}).get("test"):
         rows["Test"] = ", ".join(f"{LABELS[name]} {test[name]['score']:.2f}" for name in test)
-    return rows | {"Signature": best["signature"]}
+    return rows | ({"Signature": best["signature"]} if best else {})
 
 
 def progress(metrics: list[dict[str, Any]], summary: dict[str, Any] | None) -> Rows:

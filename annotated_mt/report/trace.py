@@ -10,7 +10,7 @@ from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.evaluation.attention_maps import KINDS, attention_maps
 from annotated_mt.runtime import Runtime
-from annotated_mt.storage.model_files import TranslationModel
+from annotated_mt.storage.spec import Model
 from annotated_mt.translation.torch_engine import TorchEngine
 
 MOST_PIECES, RUNNERS_UP = 128, 4
@@ -32,8 +32,8 @@ class Trace(NamedTuple):
 
 
 @torch.no_grad()
-def trace(model: TranslationModel, text: str, runtime: Runtime) -> Trace:
-    (source, target), network = model.tokenizers, model.network
+def trace(model: Model, text: str, runtime: Runtime) -> Trace:
+    (source, target), network = model.spec.vocabularies, model.network
     if any("\ud800" <= character <= "\udfff" for character in text):
         raise InputError("--text is not UTF-8. Set your terminal to UTF-8.")
     [ids] = source.encode([trim(text)])
@@ -41,24 +41,26 @@ def trace(model: TranslationModel, text: str, runtime: Runtime) -> Trace:
         raise InputError(
             f"--text has {len(ids) - 1} pieces. Give one sentence, of 1 to {MOST_PIECES - 1}."
         )
-    search = Search(beam=model.config.decoding.beam)
+    search = Search(beam=model.spec.search.beam)
     [(_, [found])] = TorchEngine([model], runtime).search([ids], [[0]], search)
-    output = found.ids + [target.eos] * found.complete
+    output = found.ids + [target.special.eos] * found.complete
 
-    read, written = (torch.tensor([x], device=runtime.device) for x in (ids, [target.bos, *output]))
+    read, written = (
+        torch.tensor([x], device=runtime.device) for x in (ids, [target.special.bos, *output])
+    )
     inputs = read, torch.ones_like(read, dtype=torch.bool).view(1, 1, 1, -1), written[:, :-1]
     choices = []
     for piece, p in zip(output, network.generator(network(*inputs)[0]).softmax(-1), strict=True):
         others = [each for each in p.topk(RUNNERS_UP + 1).indices.tolist() if each != piece]
         shown = [piece, *others[:RUNNERS_UP]]
-        choices.append([Choice(target.names[each], p[each].item()) for each in shown])
+        choices.append([Choice(target.table[each], p[each].item()) for each in shown])
     maps = attention_maps(network, *inputs, list(KINDS))
     return Trace(
         text,
-        [source.names[each] for each in ids],
+        [source.table[each] for each in ids],
         target.decode(found.ids).strip(),
         found.complete,
-        target.names[target.bos],
+        target.table[target.special.bos],
         choices,
         {kind: weights.squeeze(1).cpu() for kind, weights in maps.items()},
     )

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from annotated_mt.config import TrainingConfig
-from annotated_mt.settings import seconds
 
 
 class Budget(NamedTuple):
@@ -15,7 +14,7 @@ class Budget(NamedTuple):
 
     @classmethod
     def of(cls, config: TrainingConfig) -> "Budget":
-        return cls(seconds(config.time) if config.time else 0, config.steps, config.epochs)
+        return cls(config.time, config.steps, config.epochs)
 
     def spent(self, seconds: float, steps: int, epochs: float) -> float:
         """The share of the budget that this much work uses up. With no limit, 0."""

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from annotated_mt.config import Config
 from annotated_mt.data.corpus import Corpus, file_digest, open_corpus
 from annotated_mt.data.pair import Pair
-from annotated_mt.data.tokenizer import Tokenizers, supplied_tokenizers
+from annotated_mt.data.vocabulary import Vocabularies, supplied_vocabularies
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report
-from annotated_mt.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -17,8 +17,8 @@ class Inputs:
     train: list[Corpus]
     valid: list[Pair]
     test: list[Pair]
-    tokenizers: Tokenizers | None  # The user's own.
-    paths: Settings  # Made absolute, so that the run's config works from anywhere.
+    vocabularies: Vocabularies | None  # The user's own.
+    config: Config  # With absolute paths, so that it works from anywhere.
     digests: dict[str, list[str]]
 
 
@@ -35,23 +35,22 @@ def open_inputs(config: Config, report: Report) -> Inputs:
             f"data.weights needs one number for each training corpus, so {len(data.train)} and "
             f"not {len(data.weights)}."
         )
-    tokenizers = supplied_tokenizers(config.tokenizer)
+    vocabularies = supplied_vocabularies(config.tokenizer)
     train = [open_corpus(name, data) for name in data.train]
-    paths: Settings = {"data.train": [corpus.spec for corpus in train]}
+    paths: dict[str, Any] = {"train": [corpus.spec for corpus in train]}
     digests = {"data.train": [corpus.digest() for corpus in train]}
-    pairs = {}
-    for key, name in (("data.valid", data.valid), ("data.test", data.test)):
-        if name:
+    pairs: dict[str, list[Pair]] = {"valid": [], "test": []}
+    for key in pairs:
+        if name := getattr(data, key):
             corpus = open_corpus(name, data)
             pairs[key] = corpus.read_whole(report)
-            paths[key], digests[key] = corpus.spec, [corpus.digest()]
-    for key, name in (
-        ("tokenizer.model", config.tokenizer.model),
-        ("tokenizer.target_model", config.tokenizer.target_model),
-    ):
-        if name:
-            paths[key], digests[key] = str(Path(name).absolute()), [file_digest(Path(name))]
+            paths[key], digests[f"data.{key}"] = corpus.spec, [corpus.digest()]
     if data.store:
-        paths["data.store"] = str(Path(data.store).absolute())
-    valid, test = pairs.get("data.valid", []), pairs.get("data.test", [])
-    return Inputs(train, valid, test, tokenizers, paths, digests)
+        paths["store"] = str(Path(data.store).absolute())
+    models = {}
+    for key in ("model", "target_model"):
+        if name := getattr(config.tokenizer, key):
+            models[key] = str(Path(name).absolute())
+            digests[f"tokenizer.{key}"] = [file_digest(Path(name))]
+    config = config.update(data=paths, tokenizer=models)
+    return Inputs(train, pairs["valid"], pairs["test"], vocabularies, config, digests)

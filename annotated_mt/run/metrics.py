@@ -11,7 +11,7 @@ from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn
 from annotated_mt.run.diagnoses import diagnose
 from annotated_mt.run.tensorboard import Board
-from annotated_mt.storage.checkpoints import Position
+from annotated_mt.storage.checkpoints import TrainingState
 from annotated_mt.storage.run_folder import RunFolder
 
 
@@ -19,15 +19,15 @@ class Metrics:
     """Results stay on the device until `flush`, so that the loop rarely has to wait for it."""
 
     def __init__(
-        self, run: RunFolder | None, position: Position, config: Config, report: Report
+        self, run: RunFolder | None, state: TrainingState, config: Config, report: Report
     ) -> None:
-        """With no `run`, it counts but writes nothing, as in all processes but the leader."""
-        self.run, self.position, self.report = run, position, report
+        """With no `run`, it counts but writes nothing, as on every rank but 0."""
+        self.run, self.state, self.report = run, state, report
         self.config, self.diagnosed = config, set[str]()
         wanted = config.training.tensorboard
-        self.board = Board(run.path / "tensorboard", position.step) if wanted and run else None
+        self.board = Board(run.path / "tensorboard", state.step) if wanted and run else None
         self.pending: list[tuple[Tensor, int, float]] = []
-        self.flushed_at = position.train_seconds
+        self.flushed_at = state.train_seconds
         self.status = ""
 
     def add(self, result: Tensor, tokens: int, rate: float) -> None:
@@ -38,20 +38,20 @@ class Metrics:
         if not self.pending:
             return
         results, tokens, rates = zip(*self.pending, strict=True)
-        position, self.pending = self.position, []
+        state, self.pending = self.state, []
         loss_sum, counted, norms = 0.0, 0, []
         for (loss, norm), count in zip(torch.stack(results).tolist(), tokens, strict=True):
             if math.isfinite(loss) and math.isfinite(norm):
                 loss_sum, counted = loss_sum + loss * count, counted + count
                 norms.append(norm)
-                position.skipped_in_a_row = 0
+                state.skipped_in_a_row = 0
             else:
-                if not position.skipped:
+                if not state.skipped:
                     self.report(Warn(SKIPPED))
-                position.skipped += 1
-                position.skipped_in_a_row += 1
-        speed = sum(tokens) / max(position.train_seconds - self.flushed_at, 1e-9)
-        self.flushed_at = position.train_seconds
+                state.skipped += 1
+                state.skipped_in_a_row += 1
+        speed = sum(tokens) / max(state.train_seconds - self.flushed_at, 1e-9)
+        self.flushed_at = state.train_seconds
         mean = loss_sum / counted if counted else None
         self.status = f"loss {math.nan if mean is None else mean:.2f}, {speed:,.0f} tokens/s"
         self.record(
@@ -59,13 +59,13 @@ class Metrics:
             grad_norm=max(norms, default=None),
             learning_rate=rates[-1],
             tokens_per_second=speed,
-            skipped=position.skipped,
+            skipped=state.skipped,
         )
 
     def record(self, **values: Any) -> None:
-        position = self.position
-        where = {"step": position.step, "epoch": position.epochs, "seconds": position.seconds}
-        line = where | {"target_tokens": position.target_tokens} | values
+        state = self.state
+        where = {"step": state.step, "epoch": state.epochs, "seconds": state.seconds}
+        line = where | {"target_tokens": state.target_tokens} | values
         if self.run:
             self.run.log(line)
         if self.board:

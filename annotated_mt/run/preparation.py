@@ -15,8 +15,8 @@ from annotated_mt.data.cleaning import REASONS
 from annotated_mt.data.pair import Pair
 from annotated_mt.data.store import STORE_VERSION, TokenStore, write_store
 from annotated_mt.data.survey import Survey, survey_corpora
-from annotated_mt.data.tokenizer import Tokenizers, train_tokenizers
-from annotated_mt.data.vocabulary import extend_tokenizers
+from annotated_mt.data.vocabulary import Vocabularies, train_vocabularies
+from annotated_mt.data.vocabulary_extension import extend_vocabularies
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, counted, plural
 from annotated_mt.files import atomic_folder, explain_write_errors
@@ -29,8 +29,8 @@ MOST_HELD_OUT = 1000
 class Preparation:
     """Each pass over the text runs when first needed, so a resumed run makes none of them."""
 
-    def __init__(self, inputs: Inputs, config: Config, report: Report) -> None:
-        self.inputs, self.config, self.report = inputs, config, report
+    def __init__(self, inputs: Inputs, report: Report) -> None:
+        self.inputs, self.config, self.report = inputs, inputs.config, report
 
     @cached_property
     def survey(self) -> Survey:
@@ -89,9 +89,9 @@ class Preparation:
         weights = self.config.data.weights or [1.0] * len(self.corpus_sizes)
         return CorpusFacts.of(float(np.dot(self.corpus_sizes, weights)), self.samples[0])
 
-    def tokenizers(self, config: Config, inherited: Tokenizers | None) -> Tokenizers:
-        if self.inputs.tokenizers:
-            return self.inputs.tokenizers
+    def vocabularies(self, config: Config, inherited: Vocabularies | None) -> Vocabularies:
+        if self.inputs.vocabularies:
+            return self.inputs.vocabularies
         if inherited and not config.tokenizer.extend:
             return inherited
         sample = self.samples[0]
@@ -99,12 +99,12 @@ class Preparation:
         sources, targets = [pair.source for pair in sample], [pair.target for pair in sample]
         if inherited:
             count = config.tokenizer.extend
-            return extend_tokenizers(inherited, sources, targets, count, self.report)
-        return train_tokenizers(sources, targets, config.tokenizer, self.report)
+            return extend_vocabularies(inherited, sources, targets, count, self.report)
+        return train_vocabularies(sources, targets, config.tokenizer, self.report)
 
-    def store(self, tokenizers: Tokenizers, home: Path) -> Path:
+    def store(self, vocabularies: Vocabularies, home: Path) -> Path:
         """The store's folder under `home`, for these inputs and settings. It is made if need be."""
-        folder = home / self.store_name(tokenizers)
+        folder = home / self.store_name(vocabularies)
         with explain_write_errors(home):
             home.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(home / ".lock"):  # Several runs may share `home`.
@@ -117,16 +117,16 @@ class Preparation:
                 "dropped": self.survey.dropped,
             }
             held_out = self.samples[1]
-            is_ours = not (self.inputs.tokenizers or self.config.training.init)
+            is_ours = not (self.inputs.vocabularies or self.config.training.init)
             by_word = is_ours and self.config.tokenizer.algorithm == "bpe"
             pairs = (pair for _, _, pair in self.survey.select(self.trained_on))
             progress = counted(pairs, "Tokenising", "pairs", self.report, sum(self.corpus_sizes))
             shutil.rmtree(folder, ignore_errors=True)
             with atomic_folder(folder) as partial:
-                write_store(partial, progress, held_out, tokenizers, by_word, info, self.report)
+                write_store(partial, progress, held_out, vocabularies, by_word, info, self.report)
             return folder
 
-    def store_name(self, tokenizers: Tokenizers) -> str:
+    def store_name(self, vocabularies: Vocabularies) -> str:
         reading = {"src", "tgt", "columns", "encoding", "delimiter", "quotes", "sheet"}
         causes = [
             STORE_VERSION,
@@ -134,6 +134,6 @@ class Preparation:
             bool(self.inputs.valid),
             self.config.data.model_dump(include=reading),
             self.config.cleaning.model_dump(),
-            [hashlib.sha256(tokenizer.proto).hexdigest() for tokenizer in tokenizers],
+            [hashlib.sha256(each.segmenter.proto).hexdigest() for each in vocabularies],
         ]
         return hashlib.sha256(json.dumps(causes).encode()).hexdigest()[:16]

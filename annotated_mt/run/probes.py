@@ -10,7 +10,7 @@ from annotated_mt.evaluation.attention_maps import attention_maps
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.model.transformer import Transformer
 from annotated_mt.runtime import Runtime
-from annotated_mt.training.objective import batch_loss
+from annotated_mt.training.objective import loss_on
 
 
 @torch.no_grad()
@@ -26,7 +26,7 @@ def probe(model: Transformer, batch: Batch, runtime: Runtime) -> dict[str, float
     )
     if (source != batch.source).any(axis=1).mean() > 0.5:
         mixed = replace(batch, source=source, source_lengths=lengths)
-        wrong, right = (batch_loss(model, each, 0.0, runtime).item() for each in (mixed, batch))
+        wrong, right = (loss_on(runtime, model, each).item() for each in (mixed, batch))
         figures["source_gain"] = (wrong - right) / batch.tokens
     if batch.source_lengths.min() >= 3:
         ids, counts, target, real, _ = map(runtime.send, batch.arrays())

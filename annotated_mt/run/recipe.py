@@ -1,16 +1,16 @@
 """The rules that choose each setting that the user has left open. `docs/training.md` lists them."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from annotated_mt.config import AUTO_KEYS, KEYS, Config, ModelConfig
+from annotated_mt.config import Config, ModelConfig
 from annotated_mt.data.cleaning import weighted_length
 from annotated_mt.data.pair import Pair
 from annotated_mt.languages import are_two_languages
 from annotated_mt.run.budget import Budget
 from annotated_mt.runtime import Runtime
-from annotated_mt.settings import Settings, make_config
 from annotated_mt.training.schedule import noam_rate
 
 
@@ -50,107 +50,155 @@ class CorpusFacts(NamedTuple):
         source, target = (1 + sum(map(weighted_length, side)) / len(side) / 4 for side in sides)
         return cls(pairs, source, target, len(set("".join(sides[0] + sides[1]))))
 
+    @property
+    def epoch_tokens(self) -> float:
+        return self.pairs * self.target_tokens
+
 
 def choose_settings(
-    given: Mapping[str, Any], corpus: CorpusFacts, runtime: Runtime, processes: int = 1
-) -> Settings:
-    """A value for each automatic key that is not `given`. Later rules follow earlier values."""
-    settings = dict(given)
-    asked = make_config(given)
-    training = asked.training
-    budget, epoch_tokens = Budget.of(training), corpus.pairs * corpus.target_tokens
-    plan = budget if any(budget) else Budget(OPEN_ENDED_SECONDS, 0, OPEN_ENDED_EPOCHS)
-    on_cpu, batches = runtime.device.type == "cpu", training.accumulate * processes
+    config: Config, corpus: CorpusFacts, runtime: Runtime, world_size: int = 1
+) -> Config:
+    """`config`, with a value for each automatic key that it lacks. Later rules follow earlier."""
+    has_budget, training = any(Budget.of(config.training)), config.training
+    size = Forecast(config, corpus, runtime, world_size).largest_size()
+    d_model = config.model.d_model if config.gives("model.d_model") else size.d_model
+    shape = {name: getattr(size, name) for name in ("heads", "encoder_layers", "decoder_layers")}
+    config = config.with_defaults(
+        model=shape | {"d_model": d_model, "d_ff": d_model * size.d_ff // size.d_model},
+        tokenizer={"vocab_size": vocabulary_size(size, corpus)},
+    )
 
-    def largest_batch(shape: Size | ModelConfig, pieces: int) -> int:
-        most = 4096 if on_cpu else min(32768, max(2048, epoch_tokens / 50 / batches))
-        copies = 2 if settings.get("training.rdrop") else 1
-        return max(int(min(most, fitting_tokens(shape, pieces, runtime) / copies)) // 256, 1) * 256
+    *_, passes = Forecast(config, corpus, runtime, world_size).pace(cost=1)
+    # Fine-tuning is left out: decay and a second direction would undo what the model knows.
+    overfits = passes >= MANY_PASSES and not training.init
+    config = against_overfitting(config, passes, overfits)
+    # R-Drop's two passes, over two thirds of the time, leave two thirds of the tokens.
+    cost = 1.5 if config.training.rdrop else 1
+    batch, steps, epochs = Forecast(config, corpus, runtime, world_size).pace(cost)
 
-    def planned_tokens(shape: Size | ModelConfig, pieces: int, cost: float = 1) -> float:
-        batch = settings.get("training.batch_tokens") or largest_batch(shape, pieces)
+    warmup = min(max(steps // (6 if training.optimizer == "muon" else 3), 1), 4000)
+    config = config.with_defaults(training={"batch_tokens": batch, "warmup": warmup})
+    # A trained model has more to lose from large steps than a fresh one.
+    rate = peak_rate(config.model, training.optimizer, config.training.warmup)
+    rate = rate / 2 if training.init else rate
+    # Averaging gains as much as a cool-down, but needs many checkpoints. So it is for runs
+    # whose end is not known.
+    cooldown = 0.5 if has_budget else 0.0
+    config = config.with_defaults(training={"learning_rate": rate, "cooldown": cooldown})
+    ratio = max(1.0, corpus.target_tokens / corpus.source_tokens)
+    return config.with_defaults(
+        training={
+            "weight_decay": weight_decay(steps, config.training.learning_rate, overfits),
+            # On a CPU, whole matrices of this width would cost Muon a sixth of each step.
+            "muon_blocks": 2 if runtime.device.type == "cpu" and d_model >= 256 else 1,
+        },
+        validation={
+            "every": validation_interval(steps, epochs, has_budget),
+            "patience": 0 if has_budget else 5,
+            "average": 1 if config.training.cooldown else 5,
+        },
+        decoding={"max_length_ratio": round(1.5 * ratio, 1)},
+    )
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """How much a run will train on, from its budget and the device's nominal speed."""
+
+    config: Config
+    corpus: CorpusFacts
+    runtime: Runtime
+    world_size: int
+
+    @property
+    def batches(self) -> int:
+        return self.config.training.accumulate * self.world_size
+
+    def batch(self, shape: Size | ModelConfig, pieces: int, wanted: float = math.inf) -> int:
+        """The user's batch, or else the `wanted` one as far as the device and the corpus allow."""
+        if self.config.gives("training.batch_tokens"):
+            return self.config.training.batch_tokens
+        most = min(32768, max(2048, self.corpus.epoch_tokens / 50 / self.batches))
+        most = 4096 if self.runtime.device.type == "cpu" else most
+        fits = fitting_tokens(shape, pieces, self.runtime) / (
+            2 if self.config.training.rdrop else 1
+        )
+        return max(int(min(wanted, most, fits)) // 256, 1) * 256
+
+    def tokens(self, shape: Size | ModelConfig, pieces: int, cost: float = 1) -> float:
+        batch, budget = self.batch(shape, pieces), Budget.of(self.config.training)
+        plan = budget if any(budget) else Budget(OPEN_ENDED_SECONDS, 0, OPEN_ENDED_EPOCHS)
         # A weight costs 2 operations forward and 4 backward, for each token.
-        seconds = cost * batch * 6 * count_weights(shape, pieces) / runtime.nominal_flops()
+        seconds = cost * batch * 6 * count_weights(shape, pieces) / self.runtime.nominal_flops()
         layers = shape.encoder_layers + shape.decoder_layers
-        rate = processes * batch / max(seconds, runtime.nominal_step_seconds(layers))
-        limits = plan.seconds * rate, plan.steps * batch * batches, plan.epochs * epoch_tokens
-        return min(limit for limit in limits if limit)
+        rate = self.world_size * batch / max(seconds, self.runtime.nominal_step_seconds(layers))
+        by_steps, by_epochs = (
+            plan.steps * batch * self.batches,
+            plan.epochs * self.corpus.epoch_tokens,
+        )
+        return min(limit for limit in (plan.seconds * rate, by_steps, by_epochs) if limit)
 
-    # The largest size that both the corpus and the budget can feed.
-    size = SIZES[0]
-    for larger in SIZES[1:]:
-        weights = count_weights(larger, larger.vocab_size)
-        fed = planned_tokens(larger, larger.vocab_size) >= TOKENS_PER_PARAMETER * weights
-        fits = fitting_tokens(larger, larger.vocab_size, runtime) >= 2048
-        size = larger if fed and fits and corpus.pairs >= larger.min_pairs else size
-    d_model = settings.setdefault("model.d_model", size.d_model)
-    settings.setdefault("model.d_ff", d_model * size.d_ff // size.d_model)
-    for name in ("heads", "encoder_layers", "decoder_layers"):
-        settings.setdefault(f"model.{name}", getattr(size, name))
+    def largest_size(self) -> Size:
+        """The largest that the corpus and the budget can feed, and the device can hold."""
 
-    # A piece needs examples to be learned from, and a large alphabet needs room of its own.
-    pieces = min(size.vocab_size, max(500, 100 * round(epoch_tokens / 5000)))
-    pieces = settings.setdefault("tokenizer.vocab_size", pieces + corpus.alphabet // 500 * 500)
+        def suits(size: Size) -> bool:
+            wanted = TOKENS_PER_PARAMETER * count_weights(size, size.vocab_size)
+            fits = fitting_tokens(size, size.vocab_size, self.runtime) >= 2048
+            is_fed = self.tokens(size, size.vocab_size) >= wanted
+            return is_fed and fits and self.corpus.pairs >= size.min_pairs
 
-    model = make_config(settings).model
+        return [SIZES[0], *filter(suits, SIZES[1:])][-1]
 
-    def pace(cost: float) -> tuple[int, int, float]:
+    def pace(self, cost: float) -> tuple[int, int, float]:
         """The batch, and the steps and epochs that the budget then allows."""
-        tokens = planned_tokens(model, pieces, cost)
-        if on_cpu:  # Short runs gain from many small updates, and long ones from steady ones.
-            batch = max(256 * round(math.sqrt(tokens) / processes / 256), 512)
+        model, pieces, runtime = self.config.model, self.config.tokenizer.vocab_size, self.runtime
+        tokens = self.tokens(model, pieces, cost)
+        # Short runs gain from many small updates, and long ones from steady ones.
+        wanted = math.sqrt(tokens) / self.world_size
+        if runtime.device.type == "cpu":
+            wanted = max(256 * round(wanted / 256), 512)
         else:  # With less than this, a GPU would wait for Python.
             layers = model.encoder_layers + model.decoder_layers
             operations = runtime.nominal_step_seconds(layers) * runtime.nominal_flops()
             busy = operations / (6 * count_weights(model, pieces))
-            batch = 256 * math.ceil(max(math.sqrt(tokens) / processes, busy) / 256)
-        batch = settings.get("training.batch_tokens") or min(batch, largest_batch(model, pieces))
-        update = min(batch * batches, epoch_tokens)
-        steps = min(max(1, round(tokens / update)), budget.steps or 2**63)
-        return batch, steps, round(steps * update / epoch_tokens, 1)
-
-    *_, passes = pace(cost=1)
-    # Fine-tuning is left out: decay and a second direction would undo what the model knows.
-    crowded = passes >= MANY_PASSES and not training.init
-    settings = against_overfitting(asked, passes, crowded) | settings
-    # R-Drop's two passes, over two thirds of the time, leave two thirds of the tokens.
-    batch, steps, epochs = pace(cost=1.5 if settings["training.rdrop"] else 1)
-    settings.setdefault("training.batch_tokens", batch)
-
-    warmup = steps // (6 if training.optimizer == "muon" else 3)
-    warmup = settings.setdefault("training.warmup", min(max(warmup, 1), 4000))
-    # A trained model has more to lose from large steps than a fresh one.
-    rate = peak_rate(model, training.optimizer, warmup)
-    rate = settings.setdefault("training.learning_rate", rate / 2 if training.init else rate)
-    decay = TOTAL_DECAY / (steps * rate / 2) if crowded else 0  # The mean rate is about half.
-    settings.setdefault("training.weight_decay", round(min(max(decay, 0.2), 0.7), 2))
-
-    # On a CPU, whole matrices of this width would cost Muon a sixth of each step.
-    settings.setdefault("training.muon_blocks", 2 if on_cpu and d_model >= 256 else 1)
-
-    cooldown = settings.setdefault("training.cooldown", 0.5 if any(budget) else 0.0)
-    validations = min(max(4, epochs / 2), 8) if any(budget) else epochs
-    every = 50 * math.ceil(steps / max(validations, 1) / 50)
-    settings.setdefault("validation.every", min(max(every, 100), 2000))
-    settings.setdefault("validation.patience", 0 if any(budget) else 5)
-    settings.setdefault("validation.average", 1 if cooldown else 5)
-    ratio = max(1.0, corpus.target_tokens / corpus.source_tokens)
-    settings.setdefault("decoding.max_length_ratio", round(1.5 * ratio, 1))
-    return {name: settings[name] for name in KEYS if name in AUTO_KEYS and name not in given}
+            wanted = 256 * math.ceil(max(wanted, busy) / 256)
+        batch = self.batch(model, pieces, wanted)
+        update = min(batch * self.batches, self.corpus.epoch_tokens)
+        steps = min(max(1, round(tokens / update)), self.config.training.steps or 2**63)
+        return batch, steps, round(steps * update / self.corpus.epoch_tokens, 1)
 
 
-def against_overfitting(asked: Config, passes: float, crowded: bool) -> Settings:
-    """The more often the corpus is seen, the more the model must be kept from memorising it."""
+def vocabulary_size(size: Size, corpus: CorpusFacts) -> int:
+    """A piece needs examples to be learned from, and a large alphabet needs room of its own."""
+    pieces = min(size.vocab_size, max(500, 100 * round(corpus.epoch_tokens / 5000)))
+    return pieces + corpus.alphabet // 500 * 500
+
+
+def against_overfitting(config: Config, passes: float, overfits: bool) -> Config:
+    """The more often the corpus is seen, the more the model must be kept from memorising it.
+
+    Subword sampling and word dropout add nothing to these measures, so we have neither.
+    """
     dropout = 0.0 if passes < 5 else 0.1 if passes < 15 else 0.2 if passes < 40 else 0.3
-    if crowded and passes < 100:  # The other measures take over part of dropout's work.
+    if overfits and passes < 100:  # The other measures take over part of dropout's work.
         dropout = 0.15
-    reversible = asked.tokenizer.is_joint and are_two_languages(asked.data.src, asked.data.tgt)
-    doubles = crowded and passes >= RDROP_PASSES and asked.model.dropout > 0
-    return {
-        "model.dropout": dropout,
-        "training.two_way_epochs": int(passes / 3) if crowded and reversible else 0,
-        "training.rdrop": 2.0 if doubles else 0.0,
-    }
+    reversible = config.tokenizer.is_joint and are_two_languages(config.data.src, config.data.tgt)
+    doubles = overfits and passes >= RDROP_PASSES and config.model.dropout > 0
+    two_way_epochs = int(passes / 3) if overfits and reversible else 0
+    return config.with_defaults(
+        model={"dropout": dropout},
+        training={"two_way_epochs": two_way_epochs, "rdrop": 2.0 if doubles else 0.0},
+    )
+
+
+def weight_decay(steps: int, rate: float, overfits: bool) -> float:
+    decay = TOTAL_DECAY / (steps * rate / 2) if overfits else 0  # The mean rate is about half.
+    return round(min(max(decay, 0.2), 0.7), 2)
+
+
+def validation_interval(steps: int, epochs: float, has_budget: bool) -> int:
+    validations = min(max(4, epochs / 2), 8) if has_budget else epochs
+    return min(max(50 * math.ceil(steps / max(validations, 1) / 50), 100), 2000)
 
 
 def peak_rate(model: ModelConfig, optimizer: str, warmup: int) -> float:

@@ -1,5 +1,6 @@
 """Whether a command continues the run in its folder, and from where."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,11 +9,11 @@ from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, silent
 from annotated_mt.run.budget import Budget
 from annotated_mt.run.inputs import Inputs
-from annotated_mt.storage.checkpoints import Checkpoint, Position
+from annotated_mt.storage.checkpoints import Checkpoint, TrainingState
 from annotated_mt.storage.run_folder import Plan, RunFolder
 from annotated_mt.storage.weights import load_weights
-from annotated_mt.training.distributed import Team
-from annotated_mt.training.update import Updater
+from annotated_mt.training.distributed import World
+from annotated_mt.training.updater import Updater
 
 # What may change when a run goes on. None of it changes what is being learned.
 FREE_KEYS = {
@@ -31,32 +32,33 @@ FREE_KEYS = {
 FORMER_DEFAULTS = {"training.weight_decay": (0.05, 0.2)}
 
 
-def continued_plan(plan: Plan, given: Mapping[str, Any], inputs: Inputs, run: RunFolder) -> Plan:
+def continued_plan(plan: Plan, inputs: Inputs, run: RunFolder) -> Plan:
     """The run's plan with its free keys updated. Any other difference is refused."""
-    differences = []
-    for name, field in KEYS.items():
-        before = plan.settings.get(name, field.default)
-        now = given.get(name, "automatic" if name in AUTO_KEYS else field.default)
+    old, new, differences = plan.config, inputs.config, []
+    for name in KEYS:
+        before, is_given = old[name], new.gives(name)
+        now = "automatic" if name in AUTO_KEYS and not is_given else new[name]
         # A run from before a key was added, or its default changed, never asked for its value.
-        unasked = name not in plan.settings or before in FORMER_DEFAULTS.get(name, ())
-        if unasked and name not in given:
+        if not is_given and (not old.gives(name) or before in FORMER_DEFAULTS.get(name, ())):
             continue
         if name in plan.digests and name in inputs.digests:  # Files may move, but not change.
             if plan.digests[name] != inputs.digests[name]:
                 moved = f"was {before!r}, is now {now!r}" if before != now else repr(now)
                 differences.append(f"{name}: {moved}, with different content")
-        elif name not in FREE_KEYS and now != before and (name in given or name not in plan.chosen):
+        elif name not in FREE_KEYS and now != before and (is_given or name not in plan.chosen):
             differences.append(f"{name}: was {before!r}, is now {now!r}")
     if differences:
         raise InputError(
             f"{run.path} holds a different run:\n  " + "\n  ".join(differences) + "\n"
             "To go on with it, give its own settings and data. For a new run, choose another --out."
         )
-    settings = dict(plan.settings)
-    if any(name in given for name in BUDGET_KEYS):
-        settings |= {name: KEYS[name].default for name in BUDGET_KEYS}
-    settings |= {name: value for name, value in given.items() if name in FREE_KEYS}
-    return plan._replace(settings=settings | inputs.paths)
+    taken = {*filter(new.gives, FREE_KEYS), *inputs.digests}  # The files may have moved.
+    if not taken.isdisjoint(BUDGET_KEYS):  # A new budget replaces all of the old one.
+        taken.update(BUDGET_KEYS)
+    changes: dict[str, dict[str, Any]] = defaultdict(dict)
+    for section, _, key in (name.partition(".") for name in taken):
+        changes[section][key] = new[f"{section}.{key}"]
+    return plan._replace(config=old.update(**changes).complete())
 
 
 def extends(before: Plan, now: Plan, summary: Mapping[str, Any]) -> bool:
@@ -73,27 +75,29 @@ def extends(before: Plan, now: Plan, summary: Mapping[str, Any]) -> bool:
     )
 
 
-def restore(run: RunFolder, plan: Plan, updater: Updater, team: Team, report: Report) -> Position:
+def restore(
+    run: RunFolder, plan: Plan, updater: Updater, world: World, report: Report
+) -> TrainingState:
     """Put the model and the optimisers where the run left off, if it has begun."""
 
-    def choose() -> Position | None:
+    def choose() -> TrainingState | None:
         checkpoint = starting_point(run, Budget.of(plan.config.training), report)
-        position = checkpoint.position if checkpoint else Position()
+        state = checkpoint.state if checkpoint else TrainingState()
         if checkpoint:
             load(checkpoint)
         run.summary.unlink(missing_ok=True)
         run.write_plan(plan)
-        run.rewind(position.step, position.metrics_bytes)
-        return position if checkpoint else None
+        run.rewind(state.step, state.metrics_bytes)
+        return state if checkpoint else None
 
     def load(checkpoint: Checkpoint) -> None:
         load_weights(updater.model, checkpoint.weights, checkpoint.path)
-        updater.load_state(checkpoint.state)
+        updater.optimizer.load_state(checkpoint.optimizer)
 
-    position = team.lead(choose)
-    if position and not team.leads:
-        load(run.checkpoints.load(position.step))
-    return position or Position(processes=team.size)
+    state = world.on_rank_zero(choose)
+    if state and world.rank:
+        load(run.checkpoints.load(state.step))
+    return state or TrainingState(processes=world.size)
 
 
 def starting_point(run: RunFolder, budget: Budget, report: Report) -> Checkpoint | None:
@@ -101,15 +105,15 @@ def starting_point(run: RunFolder, budget: Budget, report: Report) -> Checkpoint
     checkpoint = run.checkpoints.newest(report)
     if checkpoint is None:
         return None
-    position = checkpoint.position
-    spent = budget.spent(position.seconds, position.step, position.epochs)
-    if position.budget != list(budget) and spent < 1:
-        if position.cooled_from is not None:
-            if earlier := next(run.checkpoints.whole([position.cooled_from], silent), None):
+    state = checkpoint.state
+    spent = budget.spent(state.seconds, state.step, state.epochs)
+    if state.budget != list(budget) and spent < 1:
+        if state.cooled_from is not None:
+            if earlier := next(run.checkpoints.whole([state.cooled_from], silent), None):
                 report(Note("The budget has changed, so we go back to before the cool-down."))
                 checkpoint = earlier
             else:
                 report(Warn("The checkpoint from before the cool-down is lost; using the newest."))
-        checkpoint.position.cooled_from, checkpoint.position.stale = None, 0
-    report(Note(f"Resuming from step {checkpoint.position.step:,}."))
+        checkpoint.state.cooled_from, checkpoint.state.stale = None, 0
+    report(Note(f"Resuming from step {checkpoint.state.step:,}."))
     return checkpoint

@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 import torch
 
+from annotated_mt.config import Config
 from annotated_mt.data.batching import Batch, group_by_length
 from annotated_mt.data.pair import Pair
 from annotated_mt.evaluation.scores import Scorer
-from annotated_mt.events import Note, Report, Warn
+from annotated_mt.events import Note, Report, Warn, silent
 from annotated_mt.run.probes import probe
 from annotated_mt.runtime import Runtime
-from annotated_mt.storage.model_files import WEIGHTS, TranslationModel, save_model
+from annotated_mt.storage.model_files import WEIGHTS, save_model
+from annotated_mt.storage.spec import Model
 from annotated_mt.storage.weights import DamagedFile, read_tensors
-from annotated_mt.training.objective import batch_loss
+from annotated_mt.training.objective import loss_on
 from annotated_mt.translation.torch_engine import TorchEngine
 from annotated_mt.translation.translator import Translator
 
@@ -26,21 +28,22 @@ Scores = dict[str, Any]
 class Validator:
     def __init__(
         self,
-        model: TranslationModel,
+        model: Model,
         pairs: Sequence[Pair],
-        scorer: Scorer,
+        config: Config,
         runtime: Runtime,
         folder: Path,
         report: Report,
     ) -> None:
-        self.model, self.pairs, self.scorer = model, pairs, scorer
+        self.model, self.pairs, self.config = model, pairs, config
+        self.scorer = Scorer(config.data.tgt, config.validation.tokenize, fallback=silent)
         self.runtime, self.folder, self.report = runtime, folder, report
         self.translator = Translator(TorchEngine([model], runtime))
-        sources = model.tokenizers.source.encode([pair.source for pair in pairs])
-        targets = model.tokenizers.target.encode([pair.target for pair in pairs])
+        sources = model.spec.vocabularies.source.encode([pair.source for pair in pairs])
+        targets = model.spec.vocabularies.target.encode([pair.target for pair in pairs])
         lengths = np.maximum([len(ids) for ids in sources], [len(ids) for ids in targets])
-        groups = group_by_length(lengths.argsort(), lengths, model.config.training.batch_tokens)
-        bos = model.tokenizers.target.bos
+        groups = group_by_length(lengths.argsort(), lengths, config.training.batch_tokens)
+        bos = model.spec.vocabularies.target.special.bos
         self.batches = [
             Batch.of([sources[i] for i in group], [targets[i] for i in group], bos)
             for group in groups
@@ -92,7 +95,7 @@ class Validator:
         for batch in self.batches:
             check()
             for part in batch.split(fitting_tokens):
-                total += batch_loss(self.model.network, part, 0.0, self.runtime).item()
+                total += loss_on(self.runtime, self.model.network, part).item()
         return total / sum(batch.tokens for batch in self.batches)
 
     def show(self, scores: Scores, is_best: bool, translations: list[str]) -> None:
@@ -104,7 +107,7 @@ class Validator:
                 f"{scores['valid_bleu']:.2f}{' (best so far)' if is_best else ''}"
             )
         )
-        count = min(self.model.config.validation.samples, len(self.pairs))
+        count = min(self.config.validation.samples, len(self.pairs))
         for index in (len(self.pairs) * n // count for n in range(count)):
             source, target, *_ = self.pairs[index]
             for label, text in ("source", source), ("wanted", target), ("got", translations[index]):

@@ -1,4 +1,4 @@
-"""Checkpoints: one file each, with the weights, the optimisers' state and the run's position."""
+"""Checkpoints: one file each, with the weights, the optimisers' state and how far the run is."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -16,7 +16,7 @@ CHECKPOINT_VERSION = 1
 
 
 @dataclass
-class Position:
+class TrainingState:
     """How far a run has come. With the tensors, it is all that resuming needs."""
 
     step: int = 0
@@ -46,9 +46,9 @@ class Position:
 
 class Checkpoint(NamedTuple):
     path: Path
-    position: Position
+    state: TrainingState
     weights: dict[str, Tensor]
-    state: dict[str, Tensor]
+    optimizer: dict[str, Tensor]
 
 
 class Checkpoints:
@@ -64,14 +64,14 @@ class Checkpoints:
         return sorted(int(match[1]) for match in matches if match)
 
     def save(
-        self, position: Position, weights: Mapping[str, Tensor], state: Mapping[str, Tensor]
+        self, state: TrainingState, weights: Mapping[str, Tensor], optimizer: Mapping[str, Tensor]
     ) -> None:
         """Write a checkpoint, and only then delete those that nothing needs any more."""
-        tensors = {f"model.{name}": weight for name, weight in weights.items()} | dict(state)
-        facts = {"format_version": CHECKPOINT_VERSION, "position": asdict(position)}
-        write_tensors(self.path(position.step), tensors, facts)
+        tensors = {f"model.{name}": weight for name, weight in weights.items()} | dict(optimizer)
+        facts = {"format_version": CHECKPOINT_VERSION, "position": asdict(state)}
+        write_tensors(self.path(state.step), tensors, facts)
         # The one before is a fallback; averaging and a larger budget need the others.
-        self.keep_only({*self.steps()[-2:], *position.validated, position.cooled_from})
+        self.keep_only({*self.steps()[-2:], *state.validated, state.cooled_from})
 
     def keep_only(self, steps: Collection[int | None]) -> None:
         for step in self.steps():
@@ -84,7 +84,7 @@ class Checkpoints:
         check_version(facts, CHECKPOINT_VERSION, path)
         names = [name for name in tensors if name.startswith("model.")]
         weights = {name.removeprefix("model."): tensors.pop(name) for name in names}
-        return Checkpoint(path, Position(**facts["position"]), weights, tensors)
+        return Checkpoint(path, TrainingState(**facts["position"]), weights, tensors)
 
     def whole(self, steps: Collection[int], report: Report) -> Iterator[Checkpoint]:
         """Those of `steps` that can be read, newest first."""

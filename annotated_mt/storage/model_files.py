@@ -1,26 +1,27 @@
 """The `model/` folder, which is complete in itself and can be copied anywhere.
 
 model.safetensors   the weights, and the step and validation scores that they come from
-settings.json       the format version, the languages, and the settings without any path
-tokenizer.model     or source.model and target.model, if the vocabularies are separate
+settings.json       the format version, and the `ModelSpec`
+tokenizer.model     or source.model and target.model, if the segmenters are separate
 """
 
+import hashlib
 import json
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from annotated_mt.config import Config
-from annotated_mt.data.tokenizer import Tokenizers
+from annotated_mt.config import DecodingConfig, ModelConfig
+from annotated_mt.data.tokenizer import Segmenter
+from annotated_mt.data.vocabulary import SpecialIds, Vocabularies, Vocabulary
 from annotated_mt.errors import InputError
 from annotated_mt.files import atomic_folder, write_bytes, write_json
-from annotated_mt.model.build import build_model
-from annotated_mt.model.transformer import Transformer
-from annotated_mt.settings import check_shape
+from annotated_mt.storage.migrations import MODEL_MIGRATIONS, Record
+from annotated_mt.storage.spec import Model, ModelSpec
 from annotated_mt.storage.weights import (
     DamagedFile,
     check_version,
@@ -30,53 +31,45 @@ from annotated_mt.storage.weights import (
     write_tensors,
 )
 
-MODEL_VERSION = 1
+MODEL_VERSION = len(MODEL_MIGRATIONS) + 1
 WEIGHTS, SETTINGS = "model.safetensors", "settings.json"
 COPY_AGAIN = "Copy the model folder again from its run."
 
 
-@dataclass(frozen=True)
-class ModelInfo:
-    """All of a model but its weights."""
-
-    tokenizers: Tokenizers
-    config: Config
-    corpus: Mapping[str, Any]  # Figures about its training data.
-
-    @property
-    def max_source(self) -> int:
-        """The most pieces that are ever translated at once. Time grows with their square."""
-        return max(1024, self.corpus["longest_source"])
-
-    @property
-    def max_positions(self) -> int:
-        """The rows that an export needs in its table of positions."""
-        return max(self.max_source, self.length_limit(self.max_source)) + 1
-
-    def length_limit(self, source_length: int) -> int:
-        """The most pieces in a translation, which bounds a model that repeats itself."""
-        return int(self.config.decoding.max_length_ratio * source_length) + 10
-
-
-@dataclass(frozen=True)
-class TranslationModel(ModelInfo):
-    network: Transformer
-
-
-def save_model(folder: Path, model: TranslationModel, scores: Mapping[str, Any]) -> None:
+def save_model(folder: Path, model: Model, scores: Mapping[str, Any]) -> None:
     """Write the folder whole or, later in the same run, replace its files one by one."""
     with nullcontext(folder) if folder.exists() else atomic_folder(folder) as place:
-        save_info(place, model)
+        save_spec(place, model.spec)
         write_tensors(place / WEIGHTS, weights_of(model.network), scores)
 
 
-def save_info(folder: Path, info: ModelInfo) -> None:
-    paths = {"tokenizer": {"model", "target_model"}, "data": {"train", "valid", "test", "store"}}
-    config = info.config.model_dump(exclude=paths | {"training": {"init"}})
-    for name, content in info.tokenizers.files().items():
+def save_spec(folder: Path, spec: ModelSpec) -> None:
+    vocabularies = spec.vocabularies
+    for name, content in vocabularies.files().items():
         write_bytes(folder / name, content)
-    settings = {"format_version": MODEL_VERSION, "config": config, "corpus": info.corpus}
+    settings = {
+        "format_version": MODEL_VERSION,
+        "src": spec.src,
+        "tgt": spec.tgt,
+        "shape": spec.shape.model_dump(),
+        "search": spec.search.model_dump(),
+        "long_source": spec.long_source,
+        "longest_source": spec.longest_source,
+        "joint": vocabularies.joint,
+        "vocabularies": list(map(vocabulary_record, vocabularies.file_names, vocabularies)),
+    }
     write_json(folder / SETTINGS, settings)
+
+
+def vocabulary_record(name: str, vocabulary: Vocabulary) -> Record:
+    """The table is left out where it is the segmenter's own."""
+    record = {
+        "segmenter": name,
+        "sha256": hashlib.sha256(vocabulary.segmenter.proto).hexdigest(),
+        "special": vocabulary.special._asdict(),
+    }
+    is_own = vocabulary.table == Vocabulary.of(vocabulary.segmenter).table
+    return record if is_own else record | {"table": vocabulary.table}
 
 
 def find_model(path: Path) -> Path:
@@ -93,35 +86,57 @@ def find_model(path: Path) -> Path:
     raise InputError(f"{path} {problem}.")
 
 
-def load_info(folder: Path) -> ModelInfo:
+def load_spec(folder: Path) -> ModelSpec:
     path = folder / SETTINGS
     try:
         settings = json.loads(path.read_bytes())
         check_version(settings, MODEL_VERSION, path)
-        config, corpus = Config.model_validate(settings["config"]), settings["corpus"]
-        corpus |= {name: int(corpus[name]) for name in ("long_source", "longest_source")}
+        for migrate in MODEL_MIGRATIONS[settings["format_version"] - 1 :]:
+            settings = migrate(settings, folder)
+        return ModelSpec(
+            ModelConfig.model_validate(settings["shape"]).complete(),
+            read_vocabularies(settings, folder),
+            str(settings["src"]),
+            str(settings["tgt"]),
+            int(settings["long_source"]),
+            int(settings["longest_source"]),
+            DecodingConfig.model_validate(settings["search"]),
+        )
     except InputError:
         raise
     except (OSError, ValueError, KeyError, AttributeError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error}). {COPY_AGAIN}") from error
-    check_shape(config.model)
-    return ModelInfo(Tokenizers.from_folder(folder), config, corpus)
+
+
+def read_vocabularies(settings: Record, folder: Path) -> Vocabularies:
+    load, sides = cache(Segmenter.load), list[Vocabulary]()
+    for record in settings["vocabularies"]:
+        path = folder / Path(record["segmenter"]).name
+        segmenter, special = load(path), SpecialIds(**record["special"])
+        if record.get("sha256") not in (None, hashlib.sha256(segmenter.proto).hexdigest()):
+            raise InputError(f"{path} is damaged, or is another model's tokeniser. {COPY_AGAIN}")
+        table = record.get("table") or Vocabulary.of(segmenter).table
+        if not all(index in range(len(table)) for index in special):
+            raise ValueError("a special id is not in the table")
+        table = sides[0].table if sides and settings["joint"] else table
+        sides.append(Vocabulary(segmenter, table, special))
+    return Vocabularies(*sides)
 
 
 def is_ctranslate2(folder: Path) -> bool:
     return (folder / "model.bin").exists() and not (folder / WEIGHTS).exists()
 
 
-def load_model(path: Path) -> TranslationModel:
+def load_model(path: Path) -> Model:
     folder = find_model(path)
     if is_ctranslate2(folder):
         raise InputError(f"{path} is a CTranslate2 export. For this, give the run it came from.")
-    info = load_info(folder)
+    spec = load_spec(folder)
     try:
         tensors, _ = read_tensors(folder / WEIGHTS)
     except DamagedFile as error:
         raise InputError(f"{error} {COPY_AGAIN}") from error
     with torch.random.fork_rng(devices=[]):  # Leave the caller's random numbers alone.
-        network = build_model(info.config.model, *info.tokenizers.sizes)
+        network = spec.build()
     load_weights(network, tensors, folder / WEIGHTS)
-    return TranslationModel(info.tokenizers, info.config, info.corpus, network.eval())
+    return Model(spec, network.eval())

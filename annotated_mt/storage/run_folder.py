@@ -19,7 +19,7 @@ from annotated_mt.files import (
     write_bytes,
     write_json,
 )
-from annotated_mt.settings import make_config
+from annotated_mt.settings import flatten, load_config
 from annotated_mt.storage.checkpoints import Checkpoints
 from annotated_mt.storage.weights import check_version
 
@@ -30,13 +30,9 @@ LOCK = ".lock"
 class Plan(NamedTuple):
     """What makes a run the run that it is. `run.json` keeps it."""
 
-    settings: dict[str, Any]  # Every key, as resolved.
+    config: Config  # A key that it does not give did not exist when the run began.
     chosen: list[str]  # The keys that our rules set, rather than the user.
     digests: dict[str, list[str]]  # Of the input files, by the key that names them.
-
-    @property
-    def config(self) -> Config:
-        return make_config(self.settings)
 
 
 class RunFolder:
@@ -47,6 +43,11 @@ class RunFolder:
         self.metrics = path / "metrics.jsonl"
         self.summary = path / "summary.json"
         self.record = path / "run.json"
+
+    @classmethod
+    def around(cls, model: Path) -> "RunFolder":
+        """The run that a model is, or is in. It has no record if the model stands alone."""
+        return cls(model.resolve().parent if model.resolve().name == "model" else model)
 
     def check_is_ours(self) -> None:
         """Only a run, an empty folder or a new path may be written to."""
@@ -95,14 +96,17 @@ class RunFolder:
             return None
         record = read_object(self.record)
         check_version(record, RUN_VERSION, self.record)
-        if not record.keys() >= set(Plan._fields):
-            raise damaged(self.record)
-        return Plan(*(record[name] for name in Plan._fields))
+        try:
+            return Plan(load_config(None, record["settings"]), record["chosen"], record["digests"])
+        except (KeyError, TypeError) as error:
+            raise damaged(self.record) from error
 
     def write_plan(self, plan: Plan) -> None:
-        write_json(self.record, {"format_version": RUN_VERSION, **plan._asdict()})
+        tables = plan.config.model_dump()
+        record = {"settings": flatten(tables), "chosen": plan.chosen, "digests": plan.digests}
+        write_json(self.record, {"format_version": RUN_VERSION} | record)
         heading = "# Every setting of this run. `amt train config.toml --out NEW` repeats it.\n\n"
-        content = heading + tomli_w.dumps(plan.config.model_dump())
+        content = heading + tomli_w.dumps(tables)
         write_bytes(self.path / "config.toml", content.encode())
 
     def read_summary(self) -> dict[str, Any] | None:

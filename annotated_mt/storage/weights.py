@@ -69,7 +69,7 @@ def load_weights(model: nn.Module, tensors: Mapping[str, Tensor], path: Path) ->
 
 def check_version(facts: Mapping[str, Any], known: int, path: Path) -> None:
     version = facts.get("format_version")
-    if not isinstance(version, int):
+    if not isinstance(version, int) or version < 1:
         raise DamagedFile(f"{path} has no format version, so amt did not write it.")
     if version > known:
         raise InputError(

@@ -1,8 +1,8 @@
-"""The processes that `torchrun` starts, as a team. One process alone is a team of one.
+"""The processes that `torchrun` starts. One process alone is a world of size 1.
 
-The leader prepares the data, validates and writes every file. The others wait for it on a
-gloo group of their own, which has no deadline to speak of and never involves a GPU. All
-hold the same `Position`, so all come to the same decisions without being told.
+Rank 0 prepares the data, validates and writes every file. The others wait for it on a gloo
+group of their own, which has no deadline to speak of and never involves a GPU. All hold the
+same `TrainingState`, so all come to the same decisions without being told.
 """
 
 import atexit
@@ -21,33 +21,25 @@ from torch.nn.parallel import DistributedDataParallel
 
 from annotated_mt.data.batching import Ints
 from annotated_mt.errors import InputError, Interrupted, RunError
+from annotated_mt.runtime import Runtime
 
 T = TypeVar("T")
 PATIENCE = timedelta(days=14)  # A process that dies closes its connections, and is seen at once.
 
 
 @dataclass(frozen=True)
-class Team:
+class World:
     rank: int = 0
-    size: int = 1
-    local_rank: int = 0
+    size: int = 1  # torch's `world_size`.
+    local_rank: int | None = None  # Among several: its number on its node, and so its GPU.
     group: Any = None
 
-    @property
-    def leads(self) -> bool:
-        return self.rank == 0
-
-    @property
-    def process(self) -> int | None:
-        """Which of its node's processes this is, and so which GPU it takes."""
-        return self.local_rank if self.size > 1 else None
-
-    def lead(self, work: Callable[[], T]) -> T:
-        """The leader does the `work`. Everyone gets its result, or its error."""
+    def on_rank_zero(self, work: Callable[[], T]) -> T:
+        """Rank 0 does the `work`. Every rank gets its result, or its error."""
         if self.size == 1:
             return work()
         outcome: list[Any] = [None, None]
-        if self.leads:
+        if self.rank == 0:
             try:
                 outcome[0] = work()
             except (InputError, RunError, Interrupted) as error:
@@ -57,7 +49,7 @@ class Team:
             raise outcome[1]
         return outcome[0]
 
-    def largest(self, values: Sequence[float]) -> list[float]:
+    def all_reduce_max(self, values: Sequence[float]) -> list[float]:
         """Of each value, the largest that any process has."""
         if self.size == 1:
             return list(values)
@@ -65,27 +57,30 @@ class Team:
         dist.all_reduce(tensor, dist.ReduceOp.MAX, self.group)
         return tensor.tolist()
 
-    def share(self, batches: list[Ints]) -> list[Ints]:
+    def shard(self, batches: list[Ints]) -> list[Ints]:
         """Our part of an update: whole batches if they go round, or else a part of each."""
         if len(batches) % self.size == 0:
             return batches[self.rank :: self.size]
         return [pairs[self.rank :: self.size] for pairs in batches if len(pairs) > self.rank]
 
-    def parallel(self, module: nn.Module, device: torch.device) -> DistributedDataParallel:
-        """`module`, with a backward pass that averages its gradients over the team."""
+    def data_parallel(self, module: nn.Module, runtime: Runtime) -> DistributedDataParallel:
+        """`module`, with a backward pass that averages its gradients over all ranks."""
         # Its buffers never change, and all processes have the same from the seed.
         return DistributedDataParallel(
             module,
-            process_group=dist.new_group(backend="nccl" if device.type == "cuda" else "gloo"),
+            process_group=dist.new_group(backend=runtime.backend),
             broadcast_buffers=False,
             gradient_as_bucket_view=True,
         )
 
 
+ALONE = World()
+
+
 @contextmanager
-def join_team() -> Iterator[Team]:
+def join_world() -> Iterator[World]:
     if int(os.environ.get("WORLD_SIZE") or 1) == 1 or "RANK" not in os.environ:
-        yield Team()
+        yield ALONE
         return
     try:
         if not dist.is_initialized():
@@ -98,7 +93,7 @@ def join_team() -> Iterator[Team]:
             "check its address and port. GLOO_SOCKET_IFNAME names the network interface."
         ) from error
     try:
-        yield Team(dist.get_rank(), dist.get_world_size(), int(os.getenv("LOCAL_RANK", 0)), group)
+        yield World(dist.get_rank(), dist.get_world_size(), int(os.getenv("LOCAL_RANK", 0)), group)
     except RuntimeError as error:
         if isinstance(error, RunError) or not re.search("gloo|nccl", str(error), re.IGNORECASE):
             raise

@@ -1,106 +1,56 @@
-"""Cross-entropy with label smoothing (section 5.4).
-
-The target keeps 1 - smoothing of the probability, and the rest is spread over all V pieces:
-
-    q(piece) = (1 - smoothing) * [piece is the target] + smoothing / V
-    loss     = -sum over pieces of q(piece) * log p(piece)
-
-The model learns to be less sure, which costs perplexity and gains BLEU.
-"""
-
-from typing import Any
+"""Cross-entropy with label smoothing (section 5.4)."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from annotated_mt.training.rdrop import add_disagreement
+from annotated_mt.kernels.loss import fused_loss
+from annotated_mt.kernels.twins import fast_twin
+from annotated_mt.model.masks import padding_mask
+from annotated_mt.model.transformer import Transformer
 
-CPU_CHUNK, GPU_CHUNK = 1 << 20, 1 << 28  # Logits held at once.
 
+@fast_twin(fused_loss)
+def smoothed_cross_entropy(
+    hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float
+) -> Tensor:
+    """The true piece keeps 1 - smoothing of the probability, and the rest is spread over all V:
 
-def plain_loss(hidden: Tensor, weight: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-    """The equation, summed over N tokens: hidden (N, D), the generator (V, D), targets (N,)."""
-    log_p = (hidden @ weight.T).log_softmax(dim=-1)
+        q(piece) = (1 - smoothing) * [piece is the label] + smoothing / V
+        loss     = -sum over pieces of q(piece) * log p(piece)
+
+    The model learns to be less sure, which costs perplexity and gains BLEU. The loss is summed
+    over N tokens: `hidden` is (N, D), the generator's `weight` (V, D), and `labels` (N,).
+    """
+    log_p = (hidden @ weight.T).log_softmax(dim=-1, dtype=weight.dtype)
     q = torch.full_like(log_p, smoothing / len(weight))
-    q = q + (1 - smoothing) * torch.nn.functional.one_hot(targets, len(weight))
+    q = q + (1 - smoothing) * nn.functional.one_hot(labels, len(weight))
     return -(q * log_p).sum()
 
 
-def fused_loss(
-    hidden: Tensor,
-    weight: Tensor,
-    targets: Tensor,
-    smoothing: float,
-    dtype: torch.dtype = torch.float32,
-    rdrop: float = 0.0,
+class LabelSmoothing(nn.Module):
+    """The criterion of the paper, which has a `smoothing` of 0.1. With 0, it is cross-entropy."""
+
+    def __init__(self, smoothing: float) -> None:
+        super().__init__()
+        self.smoothing = smoothing
+
+    def forward(self, hidden: Tensor, weight: Tensor, labels: Tensor) -> Tensor:
+        return smoothed_cross_entropy(hidden, weight, labels, self.smoothing)
+
+
+def batch_loss(
+    model: Transformer,
+    criterion: LabelSmoothing,
+    source: Tensor,
+    source_lengths: Tensor,
+    target: Tensor,
+    real: Tensor,
+    labels: Tensor,
 ) -> Tensor:
-    """`plain_loss` without ever holding all N x V logits, with products in `dtype`.
+    """The loss of the tensors of a `Batch`, summed over its target tokens.
 
-    With `rdrop`, the rows are one pass and then another, and their disagreement is added.
+    The decoder reads the true target, so one pass predicts all positions at once.
+    Only the `real` ones, and none of the padding, go on to the generator.
     """
-    with_gradients = torch.is_grad_enabled()
-    return FusedLoss.apply(hidden, weight, targets, smoothing, dtype, rdrop, with_gradients)
-
-
-def chunk_rows(device: torch.device, dtype: torch.dtype, vocabulary: int) -> int:
-    """A GPU wants large products. A CPU wants logits that stay in its cache, except in half
-    precision, where each chunk also costs a conversion of the generator's whole gradient."""
-    on_cpu = CPU_CHUNK * (8 if dtype.itemsize < 4 else 1)
-    return max(256, (on_cpu if device.type == "cpu" else GPU_CHUNK) // vocabulary)
-
-
-class FusedLoss(torch.autograd.Function):
-    """The loss's gradient by the logits z is simply p - q. So we take a chunk of tokens
-    through the generator, the loss and back at once, and forget its logits.
-
-        loss = log sum exp(z) - (1 - smoothing) * z[target] - smoothing / V * sum(z)
-
-    The last term is linear in the hidden vectors and in the generator, so it needs only their sums.
-    """
-
-    @staticmethod
-    def forward(
-        ctx: Any,
-        hidden: Tensor,
-        weight: Tensor,
-        targets: Tensor,
-        smoothing: float,
-        dtype: torch.dtype,
-        rdrop: float,
-        with_gradients: bool,
-    ) -> Tensor:
-        (vocabulary, width), exact, passes = weight.shape, weight.dtype, 2 if rdrop else 1
-        rows = chunk_rows(hidden.device, dtype, vocabulary)
-        w, spread = weight.to(dtype), smoothing / vocabulary
-        hidden_sum, weight_sum = hidden.sum(dim=0, dtype=exact), weight.sum(dim=0)
-        loss, hidden_grads = -spread * (hidden_sum @ weight_sum), []
-        weight_grad = (-spread * hidden_sum).repeat(vocabulary if with_gradients else 0, 1)
-        room = w.new_empty(min(rows, len(hidden)), vocabulary)  # Each chunk's logits in turn.
-        parts = (x.view(passes, -1, x.size(1)) for x in (hidden.to(dtype), targets.unsqueeze(1)))
-        for chunk in zip(*(x.split(rows // passes, dim=1) for x in parts), strict=True):
-            h, target = (x.flatten(0, 1) for x in chunk)
-            z = torch.mm(h, w.T, out=room.narrow(0, 0, len(h)))
-            gap = torch.sub(*z.chunk(2)) if rdrop else None
-            loss -= (1 - smoothing) * z.gather(1, target).sum(dtype=exact)
-            # log sum exp(z) = z - log p for any piece, and the likeliest can't underflow.
-            loss += z.amax(dim=1).sum(dtype=exact)
-            p = torch.softmax(z, dim=1, out=z) if z.is_cpu else z.softmax(dim=1)
-            loss -= p.amax(dim=1).to(exact).log().sum()
-            if gap is not None:
-                loss += rdrop / 2 * add_disagreement(p, gap, rdrop / 2).sum(dtype=exact)
-            if with_gradients:
-                p[torch.arange(len(p), device=p.device), target.squeeze(1)] -= 1 - smoothing
-                hidden_grads.append((p @ w - spread * weight_sum).view(passes, -1, width))
-                if dtype == exact:
-                    weight_grad.addmm_(p.T, h)
-                else:
-                    weight_grad += p.T @ h
-        if with_gradients:
-            hidden_grad = torch.cat(hidden_grads, dim=1).view_as(hidden)
-            ctx.save_for_backward(hidden_grad.to(hidden.dtype), weight_grad)
-        return loss
-
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        hidden_grad, weight_grad = ctx.saved_tensors
-        return hidden_grad * upstream, weight_grad * upstream, None, None, None, None, None
+    hidden = model(source, padding_mask(source_lengths, source.size(1)), target)
+    return criterion(hidden.flatten(0, 1).index_select(0, real), model.generator.weight, labels)

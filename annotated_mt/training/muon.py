@@ -15,8 +15,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from annotated_mt.kernels.tensors import stack_size
+
 MOMENTUM = 0.9
-CPU_VALUES = 1 << 18
 STEPS = 3  # Of Newton-Schulz. The usual five cost a CPU more time than they gain.
 
 
@@ -78,8 +79,8 @@ class Muon(torch.optim.Optimizer):
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
         groups = []
-        for same in by_shape.values():  # A CPU does best on as few as fit in its cache.
-            size = max(2, CPU_VALUES // same[0].numel()) if same[0].is_cpu else len(same)
+        for same in by_shape.values():
+            size = stack_size(same)
             groups += [{"params": same[at : at + size]} for at in range(0, len(same), size)]
         super().__init__(groups, {"lr": lr, "weight_decay": weight_decay})
         self.dtype, self.blocks = dtype, blocks

@@ -10,38 +10,38 @@ from torch.utils.checkpoint import checkpoint
 
 from annotated_mt.config import TrainingConfig
 from annotated_mt.data.batching import Batch
-from annotated_mt.model.masks import padding_mask
 from annotated_mt.model.transformer import Transformer
 from annotated_mt.runtime import Runtime
-from annotated_mt.training.loss import fused_loss
+from annotated_mt.training.loss import LabelSmoothing, batch_loss
+from annotated_mt.training.rdrop import RDrop
+
+CROSS_ENTROPY = LabelSmoothing(0.0)
 
 
-def batch_loss(
-    model: Transformer, batch: Batch, smoothing: float, runtime: Runtime, rdrop: float = 0.0
+def loss_on(
+    runtime: Runtime, model: Transformer, batch: Batch, criterion: LabelSmoothing = CROSS_ENTROPY
 ) -> Tensor:
-    """The loss, summed over the batch's target tokens. Padding never reaches the generator."""
-    batch = batch.twice() if rdrop else batch
-    source, lengths, target, real, labels = map(runtime.send, batch.arrays())
+    """`batch_loss`, on the runtime's device and in its precision."""
+    batch = batch.twice() if isinstance(criterion, RDrop) else batch
     with runtime.autocast():
-        hidden = model(source, padding_mask(lengths, source.size(1)), target)
-    hidden = hidden.flatten(0, 1).index_select(0, real)
-    loss = fused_loss(hidden, model.generator.weight, labels, smoothing, runtime.dtype, rdrop)
-    return loss / 2 if rdrop else loss
+        return batch_loss(model, criterion, *map(runtime.send, batch.arrays()))
 
 
 class Objective(nn.Module):
-    """`batch_loss` as a module, since DistributedDataParallel must see every use of a weight."""
+    """The loss as a module, since DistributedDataParallel must see every use of a weight."""
 
     def __init__(self, model: Transformer, config: TrainingConfig, runtime: Runtime) -> None:
         super().__init__()
-        self.model, self.runtime = model, runtime
-        self.smoothing, self.rdrop = config.label_smoothing, config.rdrop
+        self.model, self.runtime, self.with_rdrop = model, runtime, bool(config.rdrop)
+        self.label_smoothing = LabelSmoothing(config.label_smoothing)
+        self.rdrop = RDrop(config.label_smoothing, config.rdrop)
         if config.compile or config.checkpoint_activations:
             for layer in (*model.encoder.layers, *model.decoder.layers):
                 layer.forward = for_training(layer.forward, config)
 
     def forward(self, batch: Batch) -> Tensor:
-        return batch_loss(self.model, batch, self.smoothing, self.runtime, self.rdrop)
+        criterion = self.rdrop if self.with_rdrop else self.label_smoothing
+        return loss_on(self.runtime, self.model, batch, criterion)
 
 
 def for_training(forward: Callable[..., Any], config: TrainingConfig) -> Callable[..., Any]:

@@ -8,26 +8,31 @@ ones differ, the better it stands for them. To the two passes' losses we add
 
 from torch import Tensor
 
+from annotated_mt.kernels.loss import fused_loss
+from annotated_mt.kernels.twins import fast_twin
+from annotated_mt.training.loss import LabelSmoothing, smoothed_cross_entropy
 
-def plain_disagreement(z: Tensor) -> Tensor:
+
+class RDrop(LabelSmoothing):
+    """For a batch that holds all its pairs twice: the mean of the two passes' losses."""
+
+    def __init__(self, smoothing: float, alpha: float) -> None:
+        super().__init__(smoothing)
+        self.alpha = alpha
+
+    def forward(self, hidden: Tensor, weight: Tensor, labels: Tensor) -> Tensor:
+        return rdrop_loss(hidden, weight, labels, self.smoothing, self.alpha) / 2
+
+
+@fast_twin(fused_loss)
+def rdrop_loss(
+    hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float, alpha: float
+) -> Tensor:
+    both = smoothed_cross_entropy(hidden, weight, labels, smoothing)
+    return both + alpha / 2 * disagreement((hidden @ weight.T).unflatten(0, (2, -1)))
+
+
+def disagreement(z: Tensor) -> Tensor:
     """KL(p || p') + KL(p' || p), summed over N tokens, from both passes' logits (2, N, V)."""
     log_p, log_other = z.log_softmax(dim=-1)
     return (log_p.exp() * (log_p - log_other) + log_other.exp() * (log_other - log_p)).sum()
-
-
-def add_disagreement(both: Tensor, gap: Tensor, weight: float) -> Tensor:
-    """`plain_disagreement` of each token, for the fused loss. `both` has p, and then p'.
-
-        disagreement  = sum (p - p') * gap,   where gap = z - z'
-        gradient by z = p - p' + p * (gap - sum p * gap),   and likewise for z'
-
-    This adds `weight` times the gradient to p and p' themselves, and uses `gap` up.
-    """
-    p, other = both.chunk(2)
-    ours, theirs = p * gap, gap.mul_(other)
-    our_mean, their_mean = (x.sum(dim=1, keepdim=True) for x in (ours, theirs))
-    ours.sub_(other)
-    theirs.add_(p)
-    p.mul_(1 + weight * (1 - our_mean)).add_(ours, alpha=weight)
-    other.mul_(1 + weight * (1 + their_mean)).sub_(theirs, alpha=weight)
-    return our_mean - their_mean

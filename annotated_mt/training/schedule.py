@@ -1,16 +1,30 @@
-"""The learning rate at each update."""
+"""The learning rate at each update (section 5.3).
+
+To add a schedule, add a line to `SCHEDULES`. `training.schedule` then takes its name.
+"""
+
+from collections.abc import Callable
 
 from annotated_mt.config import TrainingConfig
 
 
 def noam_rate(step: int, d_model: int, warmup: int) -> float:
-    """The schedule of section 5.3, equation 3. Steps count from 1.
+    """The schedule of equation 3. Steps count from 1.
 
         rate = d_model^-0.5 * min(step^-0.5, step * warmup^-1.5)
 
-    A straight climb to a peak at `warmup`, and then a slow decline.
+    It rises linearly for `warmup` steps, while the optimiser's estimates are still poor,
+    and then falls with the inverse square root of the step.
     """
     return d_model**-0.5 * min(step**-0.5, step * warmup**-1.5)
+
+
+# Each gives a share of the peak rate: from the step, the warm-up, and the share of the budget
+# that was spent before this step.
+SCHEDULES: dict[str, Callable[[int, int, float], float]] = {
+    "noam": lambda step, warmup, _: noam_rate(step, 1, warmup) / noam_rate(warmup, 1, warmup),
+    "constant": lambda step, warmup, _: min(1.0, step / warmup),
+}
 
 
 def cooldown_factor(progress: float, cooldown: float) -> float:
@@ -23,9 +37,6 @@ def cooldown_factor(progress: float, cooldown: float) -> float:
 
 
 def learning_rate(step: int, progress: float, config: TrainingConfig) -> float:
-    """Noam's curve, scaled to peak at `config.learning_rate`, times the cool-down.
-
-    `progress` is the share of the budget that was spent before this step.
-    """
-    noam = noam_rate(step, 1, config.warmup) / noam_rate(config.warmup, 1, config.warmup)
-    return config.learning_rate * noam * cooldown_factor(progress, config.cooldown)
+    """The schedule, scaled to peak at `config.learning_rate`, times the cool-down."""
+    share = SCHEDULES[config.schedule](step, config.warmup, progress)
+    return config.learning_rate * share * cooldown_factor(progress, config.cooldown)

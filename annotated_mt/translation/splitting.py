@@ -1,26 +1,94 @@
 """A line may be a paragraph, but a model knows sentences. Split, and join again afterwards."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 import sentencex
 
+from annotated_mt.config import Split
 from annotated_mt.languages import language_code
+from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.translation.segment import Problem, Segment, Translation
 
 # Where to cut what is too long, from the best place to the worst.
 BREAKS = [r"[.!?]\s+|[。！？]", r"[,;:]\s+|[，、；：]", r"\s+"]
 UNSPACED = {"zh", "yue", "ja"}  # These put no space between sentences.
+CUT_UP = Problem(
+    "cut", "a sentence is longer than the model can take, and was translated in pieces."
+)
+TOO_LONG = Problem(
+    "long", "longer than any sentence in training, so the translation may leave parts out."
+)
 
 
-class Hypothesis(NamedTuple):
-    text: str
-    score: float
+def split(segments: Sequence[Segment], spec: ModelSpec, mode: Split | None) -> list[Segment]:
+    """Parts that the model can take. A blank segment has none."""
+    encoded = spec.vocabularies.source.encode([segment.text for segment in segments])
+    return [
+        part
+        for segment, ids in zip(segments, encoded, strict=True)
+        if segment.text
+        for part in split_one(segment, len(ids), spec, mode)
+    ]
+
+
+def join(
+    segments: Sequence[Segment], parts: Sequence[Segment], language: str, nbest: int
+) -> list[Segment]:
+    """The inverse of `split`: each of the `segments`, with what became of its `parts`."""
+    by_line = defaultdict(list)
+    for part in parts:
+        by_line[part.line].append(part)
+    return [
+        replace(
+            segment.warn(*(each for part in by_line[segment.line] for each in part.warnings)),
+            translations=best_joins(
+                [p.translations for p in by_line[segment.line]], language, nbest
+            ),
+        )
+        for segment in segments
+    ]
+
+
+def split_one(segment: Segment, length: int, spec: ModelSpec, mode: Split | None) -> list[Segment]:
+    long, longest = max(spec.long_source, 8), max(spec.longest_source, 8)
+    if mode == "never" and length <= spec.max_source:
+        return [segment.warn(TOO_LONG) if length > longest else segment]
+    if mode != "always" and length <= long:
+        return [segment]
+
+    def fits(text: str, most: int = long) -> bool:
+        return len(spec.vocabularies.source.encode([text])[0]) <= most
+
+    sentences = split_sentences(segment.text, spec.src)
+    texts = [
+        text
+        for sentence in sentences
+        for text in ([sentence] if fits(sentence, longest) else cut_to_fit(sentence, fits))
+    ]
+    is_cut = mode == "never" or len(texts) > len(sentences)
+    return parts_of(segment.warn(CUT_UP) if is_cut else segment, texts)
+
+
+def parts_of(segment: Segment, texts: Sequence[str]) -> list[Segment]:
+    """The segment cut into these `texts`, except where a cut would fall inside a span."""
+    bounds: list[tuple[int, int]] = []
+    spans, end = segment.protected + segment.terms, 0
+    for text in texts:
+        start = segment.text.index(text, end)
+        end = start + len(text)
+        if bounds and any(span.start < start and bounds[-1][1] < span.end for span in spans):
+            start = bounds.pop()[0]
+        bounds.append((start, end))
+    return [segment.slice(*each, part) for part, each in enumerate(bounds)]
 
 
 def split_sentences(text: str, language: str) -> list[str]:
     parts = [part.strip() for part in sentencex.segment(language_code(language), text)]
-    if "".join("".join(parts).split()) != "".join(text.split()):
+    lost = "".join("".join(parts).split()) != "".join(text.split())
+    if lost or not all(part in text for part in parts):
         return [text]  # Better unsplit than with a character lost.
     return [part for part in parts if part]
 
@@ -38,19 +106,22 @@ def cut_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
     return cut_to_fit(text[:cut].strip(), fits) + cut_to_fit(text[cut:].strip(), fits)
 
 
-def join_best(parts: Sequence[list[Hypothesis]], language: str, nbest: int) -> list[Hypothesis]:
+def best_joins(
+    parts: Sequence[Sequence[Translation]], language: str, nbest: int
+) -> tuple[Translation, ...]:
     """The best ways to pick one translation of each part, by the mean of their scores."""
     if not parts:
-        return [Hypothesis("", 0.0)]
+        return (Translation("", 0.0),)
     best = parts[0]
     for part in parts[1:]:
         ways = sorted(((a, b) for a in best for b in part), key=lambda w: -w[0].score - w[1].score)
         best = [
-            Hypothesis(join(a.text, b.text, language), a.score + b.score) for a, b in ways[:nbest]
+            Translation(join_sentences(a.text, b.text, language), a.score + b.score)
+            for a, b in ways[:nbest]
         ]
-    return [Hypothesis(text, total / len(parts)) for text, total in best]
+    return tuple(Translation(text, total / len(parts)) for text, total in best)
 
 
-def join(first: str, second: str, language: str) -> str:
+def join_sentences(first: str, second: str, language: str) -> str:
     unspaced = language_code(language) in UNSPACED and not (first[-1:] + second[:1]).isascii()
     return f"{first}{'' if unspaced else ' '}{second}"

@@ -10,45 +10,37 @@ from torch import Tensor
 
 from annotated_mt.data.batching import Batch, Ints, group_by_length, pad
 from annotated_mt.decoding.beam import beam_search
+from annotated_mt.decoding.constraints import ban, never_blank, no_repeat
 from annotated_mt.decoding.greedy import greedy_search
-from annotated_mt.decoding.kernels import packed
+from annotated_mt.decoding.incremental import IncrementalDecoder
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.sampling import sample
-from annotated_mt.decoding.step import (
-    EnsembleStep,
-    Found,
-    ModelStep,
-    NoRepeatStep,
-    OutputRules,
-    Step,
-)
-from annotated_mt.errors import RunError
+from annotated_mt.decoding.step import Hypothesis, Step
+from annotated_mt.kernels.search import packed
 from annotated_mt.model.masks import padding_mask
-from annotated_mt.runtime import Runtime, is_out_of_memory
-from annotated_mt.storage.model_files import ModelInfo, TranslationModel
+from annotated_mt.runtime import Runtime, explain_memory_errors
+from annotated_mt.storage.spec import Model
 
 T = TypeVar("T")
-CPU_TOKENS, GPU_TOKENS = 6144, 65536  # Source tokens in a batch. A wider search takes fewer.
 
 
 class TorchEngine:
-    """One model, or an ensemble of models that share their tokenisers."""
+    """One model, or an ensemble of models that share their vocabularies."""
 
-    def __init__(self, models: Sequence[TranslationModel], runtime: Runtime) -> None:
-        self.info: ModelInfo = models[0]
-        self.runtime = runtime
+    def __init__(self, models: Sequence[Model], runtime: Runtime) -> None:
+        self.spec, self.runtime = models[0].spec, runtime
         self.networks = [model.network.to(runtime.device) for model in models]
-        self.batch_tokens = CPU_TOKENS if runtime.device.type == "cpu" else GPU_TOKENS
-        target = self.info.tokenizers.target
+        target = self.spec.vocabularies.target
+        _, self.bos, self.eos, _ = target.special
         banned, blank = (
             torch.tensor(ids, device=runtime.device)
             for ids in (target.banned_ids(), target.blank_ids())
         )
-        self.rules = OutputRules(target.bos, target.eos, banned, blank)
+        self.constraints = [ban(banned), never_blank(blank, self.eos)]
 
     def search(
         self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
-    ) -> Generator[tuple[int, list[Found]], None, None]:
+    ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
         """Each source's index and hypotheses, in any order. `keys` seed their samples."""
         lengths = np.array([len(ids) for ids in sources])
         # Packed anew each time, since in validation the weights have changed since the last.
@@ -59,7 +51,7 @@ class TorchEngine:
                 [sources[i] for i in batch], [keys[i] for i in batch], search, generators
             ),
             lengths,
-            search.batch_tokens or int(self.batch_tokens / search.width**0.8),
+            search.batch_tokens or int(self.runtime.search_tokens / search.width**0.8),
         )
 
     def search_batch(
@@ -68,22 +60,21 @@ class TorchEngine:
         keys: Sequence[Sequence[int]],
         search: Search,
         generators: Sequence[Callable[[Tensor], Tensor] | None],
-    ) -> list[list[Found]]:
-        limits = [self.info.length_limit(len(ids)) for ids in sources]
-        alpha = self.info.config.decoding.length_penalty
+    ) -> list[list[Hypothesis]]:
+        limits = [self.spec.length_limit(len(ids)) for ids in sources]
+        alpha = self.spec.search.length_penalty
         source, lengths = map(self.runtime.send, pad(sources))
         mask = padding_mask(lengths, source.size(1))
-        members = [
-            ModelStep(network, source, mask, self.rules, generator)
+        decoders = [
+            IncrementalDecoder(network, source, mask, generator)
             for network, generator in zip(self.networks, generators, strict=True)
         ]
-        step: Step = EnsembleStep(members) if len(members) > 1 else members[0]
-        if search.no_repeat:
-            step = NoRepeatStep(step, search.no_repeat)
+        constraints = self.constraints + [no_repeat(search.no_repeat)] * bool(search.no_repeat)
+        step = Step(decoders, self.bos, self.eos, constraints)
         if search.temperature:
             return sample(step, limits, alpha, search, keys)
         if search.width == 1:
-            return [[found] for found in greedy_search(step, limits, alpha)]
+            return greedy_search(step, limits, alpha)
         return beam_search(step, limits, alpha, search.width, search.nbest)
 
     def score(
@@ -93,10 +84,10 @@ class TorchEngine:
         lengths = np.maximum([len(ids) for ids in sources], [len(ids) for ids in targets])
         return self.in_batches(
             lambda batch: self.score_batch(
-                Batch.of([sources[i] for i in batch], [targets[i] for i in batch], self.rules.bos)
+                Batch.of([sources[i] for i in batch], [targets[i] for i in batch], self.bos)
             ),
             lengths,
-            batch_tokens or self.batch_tokens // 4,
+            batch_tokens or self.runtime.search_tokens // 4,
         )
 
     def score_batch(self, batch: Batch) -> list[float]:
@@ -113,20 +104,16 @@ class TorchEngine:
     def in_batches(
         self, work: Callable[[Ints], Sequence[T]], lengths: Ints, batch_tokens: int
     ) -> Generator[tuple[int, T], None, None]:
-        # Sentences are dealt to the workers like cards, so that all have as much to do.
+        # Each worker's shard takes every n-th sentence, so that all have as much to do.
         order = lengths.argsort(kind="stable")
-        hands = self.runtime.workers if len(order) >= 16 * self.runtime.workers else 1
-        dealt = (group_by_length(order[n::hands], lengths, batch_tokens) for n in range(hands))
-        batches = sorted(chain(*dealt), key=lambda batch: -lengths[batch].sum())
+        n = self.runtime.workers if len(order) >= 16 * self.runtime.workers else 1
+        shards = (group_by_length(order[first::n], lengths, batch_tokens) for first in range(n))
+        batches = sorted(chain(*shards), key=lambda batch: -lengths[batch].sum())
 
         def run(batch: Ints) -> Sequence[T]:
-            try:
-                with torch.inference_mode(), self.runtime.autocast():
-                    return work(batch)
-            except (RuntimeError, MemoryError) as error:
-                if is_out_of_memory(error):
-                    raise RunError("Out of memory. Lower --batch-tokens or --beam.") from error
-                raise
+            advice = explain_memory_errors("Out of memory. Lower --batch-tokens or --beam.")
+            with advice, torch.inference_mode(), self.runtime.autocast():
+                return work(batch)
 
         with self.runtime.parallel_map(len(batches)) as mapper:
             for batch, results in zip(batches, mapper(run, batches), strict=True):

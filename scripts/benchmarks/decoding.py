@@ -17,7 +17,8 @@ import torch
 from annotated_mt import Translator
 from annotated_mt.convert.export import export
 from annotated_mt.events import silent
-from annotated_mt.storage.model_files import ModelInfo, load_info
+from annotated_mt.storage.model_files import load_spec
+from annotated_mt.storage.spec import ModelSpec
 from benchmarks.jobs import Job, read_split, run
 from benchmarks.throughput import SMALL
 from benchmarks.train_amt import train_amt
@@ -26,7 +27,7 @@ ROUNDS = 3
 System = Callable[[list[str], int], list[str]]  # From lines and a beam size to translations.
 
 
-def generate(folder: Path, info: ModelInfo, batch_size: int) -> System:
+def generate(folder: Path, spec: ModelSpec, batch_size: int) -> System:
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(folder)
@@ -38,7 +39,7 @@ def generate(folder: Path, info: ModelInfo, batch_size: int) -> System:
         for start in range(0, len(order), batch_size):
             batch = order[start : start + batch_size]
             inputs = tokenizer([lines[i] for i in batch], padding=True, return_tensors="pt")
-            limit = 1 + info.length_limit(lengths[batch[-1]])
+            limit = 1 + spec.length_limit(lengths[batch[-1]])
             with torch.inference_mode():
                 ids = model.generate(**inputs, num_beams=beam, max_length=limit)
             outputs |= zip(
@@ -49,7 +50,7 @@ def generate(folder: Path, info: ModelInfo, batch_size: int) -> System:
     return translate
 
 
-def native(folder: Path, info: ModelInfo, workers: int, batch_size: int) -> System:
+def native(folder: Path, spec: ModelSpec, workers: int, batch_size: int) -> System:
     import ctranslate2
 
     cores = torch.get_num_threads()
@@ -57,11 +58,11 @@ def native(folder: Path, info: ModelInfo, workers: int, batch_size: int) -> Syst
         str(folder), inter_threads=workers, intra_threads=cores // workers
     )
     torch.set_num_threads(cores)  # CTranslate2 has just set OpenMP's count, which torch shares.
-    source, target = (tokenizer.processor for tokenizer in info.tokenizers)
+    source, target = (tokenizer.segmenter.processor for tokenizer in spec.vocabularies)
 
     def translate(lines: list[str], beam: int) -> list[str]:
         pieces = source.encode(lines, out_type=str)
-        limit = info.length_limit(max(map(len, pieces)))
+        limit = spec.length_limit(max(map(len, pieces)))
         results = model.translate_batch(
             pieces, max_batch_size=batch_size, beam_size=beam, max_decoding_length=limit
         )
@@ -79,7 +80,7 @@ def timed(system: System, lines: list[str], beam: int) -> tuple[float, list[str]
 def decoding(data: Path, out: Path) -> None:
     model, brief = out / "decoding", {"training.batch_tokens": 1024, "training.epochs": 2}
     run(train_amt, Job(data, model, settings=SMALL | brief | {"model.dropout": 0.0}))
-    ours, info = Translator.load(model, device="cpu"), load_info(model / "model")
+    ours, spec = Translator.load(model, device="cpu"), load_spec(model / "model")
     lines, references = read_split(data, "test2016")
 
     with tempfile.TemporaryDirectory() as folder:
@@ -92,9 +93,9 @@ def decoding(data: Path, out: Path) -> None:
         choices: dict[str, list[System]] = {
             "amt, torch": [partial(ours.translate, split="never", report=silent)],
             "amt, ctranslate2": [partial(through_amt.translate, split="never", report=silent)],
-            "transformers": [generate(hf, info, size) for size in (32, 100)],
-            "CTranslate2 fp32": [native(fp32, info, *setting) for setting in settings],
-            "CTranslate2 int8": [native(int8, info, *setting) for setting in settings],
+            "transformers": [generate(hf, spec, size) for size in (32, 100)],
+            "CTranslate2 fp32": [native(fp32, spec, *setting) for setting in settings],
+            "CTranslate2 int8": [native(int8, spec, *setting) for setting in settings],
         }
         print("| System | Beam | Sentences a second | amt's torch engine is | BLEU | Same as it |")
         print("|---|---|---|---|---|---|")

@@ -18,9 +18,10 @@ import torch
 from annotated_mt.config import Config, DataConfig
 from annotated_mt.data.corpus import open_corpus
 from annotated_mt.data.store import TokenStore
-from annotated_mt.data.tokenizer import Tokenizer
+from annotated_mt.data.vocabulary import Vocabulary
 from annotated_mt.events import silent
-from annotated_mt.storage.model_files import load_info
+from annotated_mt.storage.model_files import load_spec
+from annotated_mt.storage.run_folder import RunFolder
 
 WARM_STEPS = 5  # Left out of a speed.
 
@@ -43,10 +44,10 @@ class Job:
     rate: float = 1e-4
     warmup: float = 0.1  # As a share of the budget.
 
-    def example(self) -> tuple[Config, Tokenizer, TokenStore]:
-        info = load_info(self.like / "model")
+    def example(self) -> tuple[Config, Vocabulary, TokenStore]:
+        spec, plan = load_spec(self.like / "model"), RunFolder(self.like).read_record()
         store = TokenStore(next((self.like / "data").glob("[!.]*")))
-        return info.config, info.tokenizers.target, store
+        return plan.config, spec.vocabularies.target, store
 
 
 def run(system: Callable[[Job], Result], job: Job) -> Result:

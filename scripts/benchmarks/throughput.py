@@ -48,7 +48,7 @@ def throughput(data: Path, out: Path) -> None:
         limits.append(matmul_rate())
 
     config, tokenizer, _ = job.example()
-    per_token = 6 * count_weights(config.model, tokenizer.size)
+    per_token = 6 * count_weights(config.model, len(tokenizer))
     speeds = {name: median(map(speed, runs)) for name, runs in results.items()}
     print(
         f"The limit is {median(limits) / 1e9:.0f} GFLOP/s at {per_token / 1e6:.0f} MFLOP a token."

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 from annotated_mt.config import Config
-from annotated_mt.data.tokenizer import Tokenizer
+from annotated_mt.data.vocabulary import Vocabulary
 from annotated_mt.runtime import best_precision
 from benchmarks.jobs import WARM_STEPS, Job, Result, bleu, peak_gib
 
@@ -27,7 +27,7 @@ REPORT = re.compile(r"\[(.{23}) INFO\] Step +\d+/.*bsz: *\d+/ *(\d+)/")
 def train_eole(job: Job) -> Result:
     """It has no budget in time, so it needs `job.steps`."""
     config, tokenizer, store = job.example()
-    write_ids(job.out / "vocabulary", ([index] for index in range(MARKERS, tokenizer.size)))
+    write_ids(job.out / "vocabulary", ([index] for index in range(MARKERS, len(tokenizer))))
     for side, name in enumerate(("source", "target")):
         sentences = np.split(store.ids[side], store.ends[:-1, side])
         write_ids(job.out / name, (ids[:-1] for ids in sentences))
@@ -101,7 +101,9 @@ def eole_settings(job: Job, config: Config, pairs: int, every: int) -> dict[str,
     }
 
 
-def translate(out: Path, step: int, tokenizer: Tokenizer, beam: int, lines: list[str]) -> list[str]:
+def translate(
+    out: Path, step: int, tokenizer: Vocabulary, beam: int, lines: list[str]
+) -> list[str]:
     write_ids(out / "input", (ids[:-1] for ids in tokenizer.encode(lines)))
     flags = f"--model_path model/step_{step} --src input --output output --beam_size {beam} "
     flags += "--batch_type sents --batch_size 64 --max_length 100 --compute_dtype fp32"

@@ -9,7 +9,7 @@ import torch
 
 from annotated_mt.config import Config
 from annotated_mt.data.batching import epoch_batches, pad
-from annotated_mt.data.tokenizer import Tokenizer
+from annotated_mt.data.vocabulary import Vocabulary
 from annotated_mt.events import silent
 from annotated_mt.runtime import choose_runtime
 from benchmarks.jobs import WARM_STEPS, Job, Result, bleu, peak_gib
@@ -26,7 +26,7 @@ def train_transformers(job: Job, attention: str = "sdpa") -> Result:
     plans = (epoch_batches(lengths, config.training.batch_tokens, 1, epoch) for epoch in count())
     log, curve, seconds, tokens, spent = [], [], 0.0, 0, 0.0
     for step, pairs in enumerate((pairs for plan in plans for pairs in plan), start=1):
-        began, batch = time.perf_counter(), store.batch(pairs, tokenizer.bos)
+        began, batch = time.perf_counter(), store.batch(pairs, tokenizer.special.bos)
         source, _, target, real, labels = map(torch.from_numpy, batch.arrays())
         labels = torch.full_like(target, -100).flatten().index_copy_(0, real, labels)
         with runtime.autocast():
@@ -54,12 +54,12 @@ def train_transformers(job: Job, attention: str = "sdpa") -> Result:
     return result
 
 
-def build(config: Config, tokenizer: Tokenizer, attention: str) -> Any:
+def build(config: Config, tokenizer: Vocabulary, attention: str) -> Any:
     from transformers import PegasusConfig, PegasusForConditionalGeneration
 
     shape = config.model
     theirs = PegasusConfig(
-        vocab_size=tokenizer.size,
+        vocab_size=len(tokenizer),
         d_model=shape.d_model,
         encoder_layers=shape.encoder_layers,
         decoder_layers=shape.decoder_layers,
@@ -71,8 +71,8 @@ def build(config: Config, tokenizer: Tokenizer, attention: str) -> Any:
         activation_function="relu",
         scale_embedding=True,
         pad_token_id=0,
-        decoder_start_token_id=tokenizer.bos,
-        eos_token_id=tokenizer.eos,
+        decoder_start_token_id=tokenizer.special.bos,
+        eos_token_id=tokenizer.special.eos,
         use_cache=False,
         attn_implementation=attention,
     )
@@ -81,7 +81,7 @@ def build(config: Config, tokenizer: Tokenizer, attention: str) -> Any:
     return model
 
 
-def translate(model: Any, tokenizer: Tokenizer, beam: int, lines: list[str]) -> list[str]:
+def translate(model: Any, tokenizer: Vocabulary, beam: int, lines: list[str]) -> list[str]:
     sources, outputs = tokenizer.encode(lines), {}
     order = sorted(range(len(lines)), key=lambda index: len(sources[index]))
     model.eval()

@@ -4,7 +4,7 @@ import copy
 import signal
 import tempfile
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import sacrebleu
 import torch
@@ -13,10 +13,12 @@ from annotated_mt import Interrupted, Translator, train
 from annotated_mt.config import ModelConfig, TrainingConfig
 from annotated_mt.data.formats.synthetic import read_synthetic
 from annotated_mt.events import Event, Progress, silent
-from annotated_mt.model.build import build_model
+from annotated_mt.model.build import ATTENTIONS, build_model
 from annotated_mt.runtime import Runtime, best_precision
-from annotated_mt.training.objective import batch_loss
-from annotated_mt.training.update import Updater
+from annotated_mt.training.feed import Update
+from annotated_mt.training.loss import LabelSmoothing
+from annotated_mt.training.objective import loss_on
+from annotated_mt.training.updater import Updater
 from gpu_check.runner import Bench, Skipped, copy_task
 
 CPU, VOCABULARY = Runtime(torch.device("cpu")), 24
@@ -40,11 +42,11 @@ def expect(holds: Any, measured: str) -> str:
 
 def agreement(bench: Bench) -> str:
     runtime, batch, errors = bench.runtime("fp32"), copy_task(200, 21, VOCABULARY, 0), {}
-    for kind in get_args(ModelConfig.model_fields["attention"].annotation):
+    for kind in ATTENTIONS:
         here = new_updater(CPU, attention=kind, window=8).model
         there, gradients = copy.deepcopy(here).to(runtime.device), []
         for model, place in (here, CPU), (there, runtime):
-            batch_loss(model, batch, 0.1, place).backward()
+            loss_on(place, model, batch, LabelSmoothing(0.1)).backward()
             gradients.append(torch.cat([p.grad.flatten().cpu() for p in model.parameters()]))
         errors[kind] = ((gradients[0] - gradients[1]).norm() / gradients[0].norm()).item()
     listed = ", ".join(f"{kind} {error:.0e}" for kind, error in errors.items())
@@ -58,9 +60,11 @@ def learns(bench: Bench, precision: str) -> str:
     losses = []
     for place in (CPU, runtime):
         updater = new_updater(place)
-        updater.load_state({"scaler": torch.tensor([1024.0, 0])})  # So that fp16 skips no step.
+        updater.optimizer.load_state(
+            {"scaler": torch.tensor([1024.0, 0])}
+        )  # So that fp16 skips no step.
         batches = (copy_task(128, 5, VOCABULARY, step) for step in range(steps))
-        losses.append([updater.update([batch], 0.01)[0].item() for batch in batches])
+        losses.append([updater(Update.of(batch), 0.01)[0].item() for batch in batches])
     first, wanted, got = losses[0][0], sum(losses[0][-5:]) / 5, sum(losses[1][-5:]) / 5
     return expect(
         got < first and abs(got - wanted) < 0.15 * (first - wanted),
@@ -87,7 +91,7 @@ def no_waiting(bench: Bench) -> str:
         updater = new_updater(bench.runtime(), optimizer, dropout=0.1)
         for step in range(4):  # The first makes the optimiser's state.
             torch.cuda.set_sync_debug_mode("error" if step else "default")
-            updater.update([copy_task(256, 7 + step, VOCABULARY, step)] * 2, 0.001)
+            updater(Update.of(*[copy_task(256, 7 + step, VOCABULARY, step)] * 2), 0.001)
         torch.cuda.set_sync_debug_mode("default")
     return "No update made the host wait for the GPU."
 
@@ -95,7 +99,7 @@ def no_waiting(bench: Bench) -> str:
 def out_of_memory(bench: Bench) -> str:
     runtime, batch = bench.runtime("fp32"), copy_task(200 if bench.is_toy else 50_000, 20, 24, 0)
     shape = {} if bench.is_toy else {"d_model": 256, "d_ff": 1024}
-    expected = new_updater(runtime, **shape).update([batch], 0.001).cpu()
+    expected = new_updater(runtime, **shape)(Update.of(batch), 0.001).cpu()
     updater = new_updater(runtime, **shape)
     if runtime.device.type == "cuda":
         share = torch.cuda.max_memory_allocated(runtime.device) / runtime.memory()
@@ -107,7 +111,7 @@ def out_of_memory(bench: Bench) -> str:
             torch.empty((1 << 60) * (inputs[0].numel() > batch.size / 2), dtype=torch.uint8)
 
         updater.model.encoder.register_forward_pre_hook(allocate)
-    error = (updater.update([batch], 0.001).cpu() / expected - 1).abs().max().item()
+    error = (updater(Update.of(batch), 0.001).cpu() / expected - 1).abs().max().item()
     return expect(
         updater.fitting_tokens < batch.size and error < 1e-3,
         f"{batch.size:,} tokens went in parts of {updater.fitting_tokens:,}. Error {error:.0e}.",

@@ -16,13 +16,14 @@ from annotated_mt.model.masks import padding_mask
 from annotated_mt.model.positions import sinusoids
 from annotated_mt.run.recipe import count_weights, fitting_tokens
 from annotated_mt.runtime import Runtime
-from annotated_mt.training.update import Updater
+from annotated_mt.training.feed import Update
+from annotated_mt.training.updater import Updater
 from gpu_check.runner import Bench, copy_task
 
 BASE = ModelConfig(d_model=512, d_ff=2048, heads=8, encoder_layers=6, decoder_layers=6), 37_000
 TOY = ModelConfig(d_model=16, d_ff=16, encoder_layers=1, decoder_layers=1), 100
 LENGTHS = (27, 14, 41, 22, 33, 18)
-Update = Callable[[Batch], Tensor]  # It returns the loss.
+Step = Callable[[Batch], Tensor]  # It returns the loss.
 
 
 def eager(bench: Bench) -> str:
@@ -33,11 +34,11 @@ def compiled(bench: Bench) -> str:
     return measure(bench, "compiled", ours(bench, compiled=True))
 
 
-def ours(bench: Bench, compiled: bool) -> Update:
+def ours(bench: Bench, compiled: bool) -> Step:
     (shape, vocabulary), runtime = TOY if bench.is_toy else BASE, bench.runtime()
     model = build_model(shape, vocabulary, None).to(runtime.device)
     updater = Updater(model, TrainingConfig(compile=compiled), runtime, silent)
-    return lambda batch: updater.update([batch], 1e-4)[0]
+    return lambda batch: updater(Update.of(batch), 1e-4)[0]
 
 
 def torchs_own(bench: Bench) -> str:
@@ -77,7 +78,7 @@ def torchs_own(bench: Bench) -> str:
     return measure(bench, "nn.Transformer", update)
 
 
-def measure(bench: Bench, name: str, update: Update) -> str:
+def measure(bench: Bench, name: str, update: Step) -> str:
     (shape, vocabulary), runtime = TOY if bench.is_toy else BASE, bench.runtime()
     # torch's own loss holds all its logits, several times over, and all get the same batches.
     size = 128 if bench.is_toy else int(min(25_000, fitting_tokens(shape, vocabulary, runtime) / 3))

@@ -19,14 +19,15 @@ from annotated_mt.convert.export import export
 from annotated_mt.convert.huggingface import write_huggingface
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.runtime import Runtime
-from annotated_mt.settings import gather
+from annotated_mt.settings import find_config, read_config
 from annotated_mt.storage.model_files import load_model
+from annotated_mt.storage.spec import Model
 from annotated_mt.translation.torch_engine import TorchEngine
 from tests.support import VARIANTS, Events, amt, contents, small_model
 
 RECIPES = {
     "default": {},
-    "paper": gather("paper-base", {}),
+    "paper": read_config(find_config("paper-base"))[0],
     "untied unigram": {"model.tie_embeddings": False, "tokenizer.algorithm": "unigram"},
 }
 
@@ -67,7 +68,7 @@ def test_huggingface_computes_our_logits(exported, lines):
 
 def test_the_huggingface_tokenizer_is_ours(exported):
     theirs = transformers.AutoTokenizer.from_pretrained(exported / "huggingface")
-    ours = load_model(exported / "run").tokenizers.source
+    ours = load_model(exported / "run").spec.vocabularies.source
     words = st.sampled_from(["the", " ", "dog", "s", "ai", ".", "<s>", "</s>", "<pad>", "猫", "²"])
 
     @given(text=st.lists(words, min_size=1).map("".join))
@@ -93,9 +94,9 @@ def test_ctranslate2_computes_our_log_probabilities(exported, lines, toy):
 def test_a_variant_exports_exactly_or_is_refused_by_name(trained, lines, tmp_path, name):
     base, shape = load_model(trained), {"d_model": 16, "d_ff": 24, "heads": 2} | VARIANTS[name]
     config = ModelConfig(**shape, encoder_layers=2, decoder_layers=2)
-    network = small_model(base.tokenizers.target.size, **VARIANTS[name])
-    model = replace(base, config=base.config.model_copy(update={"model": config}), network=network)
-    pieces = base.tokenizers.target.processor.encode(lines[0], out_type=str)
+    network = small_model(len(base.spec.vocabularies.target), **VARIANTS[name])
+    model = Model(replace(base.spec, shape=config), network)
+    pieces = base.spec.vocabularies.target.segmenter.processor.encode(lines[0], out_type=str)
     [(ours, _)] = Translator(TorchEngine([model], Runtime(torch.device("cpu")))).score(
         [lines[:1] * 2]
     )
@@ -106,7 +107,7 @@ def test_a_variant_exports_exactly_or_is_refused_by_name(trained, lines, tmp_pat
 
     def by_transformers(folder):
         write_huggingface(model, folder)
-        ids = torch.tensor(base.tokenizers.target.encode(lines[:1]))
+        ids = torch.tensor(base.spec.vocabularies.target.encode(lines[:1]))
         theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder)
         return -theirs(ids, labels=ids).loss.item() * ids.size(1)
 
@@ -171,7 +172,9 @@ def test_int8_is_smaller_nearly_as_good_and_says_what_it_is(trained, toy, tmp_pa
 
 def test_int8_log_probabilities_stay_close(exported, lines, tmp_path):
     export(exported / "run", "ctranslate2", tmp_path / "int8", "int8")
-    pieces = load_model(exported / "run").tokenizers.source.processor.encode(lines, out_type=str)
+    pieces = load_model(exported / "run").spec.vocabularies.source.segmenter.processor.encode(
+        lines, out_type=str
+    )
     exact, rounded = (
         [sum(r.log_probs) for r in ctranslate2.Translator(str(path)).score_batch(pieces, pieces)]
         for path in (exported / "ctranslate2", tmp_path / "int8")

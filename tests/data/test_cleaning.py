@@ -6,7 +6,7 @@ from annotated_mt.config import CleaningConfig, DataConfig
 from annotated_mt.data.cleaning import REASONS
 from annotated_mt.data.corpus import open_corpus
 from annotated_mt.data.survey import VERDICTS, survey_corpora
-from annotated_mt.settings import make_config, parse_assignments
+from annotated_mt.settings import load_config, parse_assignments
 from tests.support import Events, amt, write_corpus
 
 CASES = [
@@ -48,7 +48,7 @@ def test_each_pair_gets_its_reason(prefix):
 
 @pytest.mark.parametrize("rule", [reason for reason, switch in REASONS.items() if switch])
 def test_each_rule_can_be_switched_off(prefix, rule):
-    config = make_config(parse_assignments([REASONS[rule]])).cleaning
+    config = load_config(None, parse_assignments([REASONS[rule]])).cleaning
     assert verdicts(prefix, config) == [None if why == rule else why for _, _, why in CASES]
 
 

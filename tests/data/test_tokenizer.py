@@ -8,15 +8,16 @@ from hypothesis import strategies as st
 from annotated_mt import InputError, Translator, train
 from annotated_mt.config import TokenizerConfig
 from annotated_mt.data.formats.synthetic import read_synthetic
-from annotated_mt.data.tokenizer import Tokenizer, WordCache, train_tokenizer
-from tests.support import Events
+from annotated_mt.data.store import WordCache
+from annotated_mt.data.tokenizer import Segmenter
+from tests.support import Events, trained_vocabulary
 
 TEXTS = [text for pair in read_synthetic("valid") for text in pair[:2]] + ["a <s> b </s> <pad>"] * 9
 
 
 @pytest.fixture(scope="module", params=["bpe", "unigram"])
 def tokenizer(request):
-    return train_tokenizer(
+    return trained_vocabulary(
         TEXTS, TokenizerConfig(vocab_size=400, algorithm=request.param), Events()
     )
 
@@ -28,14 +29,14 @@ def tokenizer(request):
 @example(text="<s> </s> <pad> <unk> <0x0A>")
 def test_decoding_the_encoding_gives_the_text_back(tokenizer, text):
     [[*ids, end]] = tokenizer.encode([text])
-    assert end == tokenizer.eos
-    assert not {0, tokenizer.unk, tokenizer.bos, tokenizer.eos} & set(ids)
+    assert end == tokenizer.special.eos
+    assert not {0, tokenizer.special.unk, tokenizer.special.bos, tokenizer.special.eos} & set(ids)
     assert tokenizer.decode(ids) == text
 
 
 def test_the_word_cache_gives_sentencepieces_own_ids(monkeypatch):
     texts = [text.replace(" ", "  ", n % 2).replace("g ", "g\t") for n, text in enumerate(TEXTS)]
-    tokenizer = train_tokenizer(texts, TokenizerConfig(vocab_size=500), Events())
+    tokenizer = trained_vocabulary(texts, TokenizerConfig(vocab_size=500), Events())
     monkeypatch.setattr(WordCache, "MOST_WORDS", 20)
     cache = WordCache(tokenizer)
     parts = st.sampled_from([" ", " ", "the", "dog", "s", "ai", ".", "▁", "\t", "猫", "<s>"])
@@ -49,7 +50,7 @@ def test_the_word_cache_gives_sentencepieces_own_ids(monkeypatch):
 
 
 def test_markers_and_line_breaks_are_banned_from_output(tokenizer):
-    banned = {tokenizer.processor.id_to_piece(index) for index in tokenizer.banned_ids()}
+    banned = {tokenizer.segmenter.processor.id_to_piece(index) for index in tokenizer.banned_ids()}
     assert banned >= {"<pad>", "<unk>", "<s>", "<0x0A>", "<0x0D>"}
     assert not banned & {"</s>", "▁the", "<0xC3>"}
 
@@ -67,15 +68,15 @@ def test_markers_and_line_breaks_are_banned_from_output(tokenizer):
 )
 def test_an_impossible_size_is_adjusted_with_a_note(texts, size, algorithm):
     events = Events()
-    tokenizer = train_tokenizer(
+    tokenizer = trained_vocabulary(
         texts, TokenizerConfig(vocab_size=size, algorithm=algorithm), events
     )
-    assert f"has {tokenizer.size:,} pieces, not {size:,}" in events.notes
+    assert f"has {len(tokenizer):,} pieces, not {size:,}" in events.notes
     assert tokenizer.decode(tokenizer.encode(texts[:1])[0]) == texts[0]
 
 
 def test_long_lines_are_learned_from():
-    tokenizer = train_tokenizer(["zebra " * 2000], TokenizerConfig(vocab_size=300), Events())
+    tokenizer = trained_vocabulary(["zebra " * 2000], TokenizerConfig(vocab_size=300), Events())
     assert len(tokenizer.encode(["zebra"])[0]) == 2
 
 
@@ -105,4 +106,4 @@ def test_a_users_model_without_markers_or_bytes_trains_and_translates(tmp_path, 
 def test_a_file_that_is_no_model_is_refused(tmp_path, content):
     (tmp_path / "own.vocab").write_bytes(content)
     with pytest.raises(InputError, match=r"own\.vocab is not a SentencePiece model"):
-        Tokenizer.load(tmp_path / "own.vocab")
+        Segmenter.load(tmp_path / "own.vocab")

@@ -10,14 +10,15 @@ from torch.testing import assert_close
 
 from annotated_mt.data.batching import pad
 from annotated_mt.decoding.beam import beam_search
+from annotated_mt.decoding.constraints import no_repeat
 from annotated_mt.decoding.greedy import greedy_search
-from annotated_mt.decoding.kernels import encode_in_parts, packed, top_k
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.sampling import sample
-from annotated_mt.decoding.step import EnsembleStep, ModelStep, NoRepeatStep, OutputRules
+from annotated_mt.decoding.step import Step
+from annotated_mt.kernels.search import encode_in_parts, packed, top_k
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.translation.mbr import expected_chrf
-from tests.support import BOS, EOS, sentences, small_model
+from tests.support import BOS, EOS, sentences, small_model, step_on
 
 seeds, alphas = st.integers(0, 10_000), st.sampled_from([0.0, 0.6, 2.0])
 
@@ -35,9 +36,7 @@ def toy_model(seed):
 
 
 def start(model, sources, blank=()):
-    source, lengths = map(torch.from_numpy, pad(sources))
-    rules = OutputRules(BOS, EOS, torch.tensor([0, 1, BOS]), torch.tensor([EOS, *blank]))
-    return ModelStep(model, source, padding_mask(lengths, source.size(1)), rules)
+    return step_on([model], sources, blank=blank)
 
 
 def uncached(model, source, output):
@@ -51,7 +50,7 @@ def uncached(model, source, output):
 def test_greedy_equals_an_uncached_loop(seed):
     model, sources, limits = toy_model(seed), sentences(4, seed, 7), [3, 8, 5, 6]
     found = greedy_search(start(model, sources), limits, 0.6)
-    for source, limit, hypothesis in zip(sources, limits, found, strict=True):
+    for source, limit, [hypothesis] in zip(sources, limits, found, strict=True):
         output = []
         while len(output) < limit and EOS not in output:
             log_probs = uncached(model, source, output)[-1]
@@ -62,7 +61,7 @@ def test_greedy_equals_an_uncached_loop(seed):
 @given(seed=seeds, alpha=alphas)
 def test_beam_1_equals_greedy(seed, alpha):
     model, sources, limits = toy_model(seed), sentences(5, seed, 7), [4, 9, 2, 7, 6]
-    greedy = greedy_search(start(model, sources), limits, alpha)
+    greedy = [best[0] for best in greedy_search(start(model, sources), limits, alpha)]
     beam = [best[0] for best in beam_search(start(model, sources), limits, alpha, 1)]
     assert [(h.ids, h.complete) for h in beam] == [(h.ids, h.complete) for h in greedy]
     assert [h.score for h in beam] == pytest.approx([h.score for h in greedy], abs=1e-4)
@@ -95,10 +94,30 @@ def test_a_result_does_not_depend_on_its_batch(seed, beam):
         assert [h.ids for h in hypotheses] == [h.ids for h in alone]
 
 
+@given(seed=seeds, width=st.integers(1, 4))
+def test_a_gpus_way_of_dropping_rows_finds_what_a_cpus_does(seed, width):
+    def everything():
+        sampling, keys = Search(nbest=width, temperature=1.0), [(n, 0) for n in range(4)]
+        return [
+            *greedy_search(start(model, sources), limits, 1.0),
+            *beam_search(start(model, sources), limits, 1.0, width, nbest=width),
+            *sample(start(model, sources), limits, 1.0, sampling, keys),
+        ]
+
+    model, sources, limits = toy_model(seed), sentences(4, seed, 7), [3, 9, 2, 6]
+    at_once = everything()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("annotated_mt.kernels.search.is_read_at_once", lambda _: False)
+        patch.setattr("annotated_mt.kernels.search.PIECES_BETWEEN_READS", 2)
+        for ours, theirs in zip(everything(), at_once, strict=True):
+            assert [(h.ids, h.complete) for h in ours] == [(h.ids, h.complete) for h in theirs]
+            assert [h.score for h in ours] == pytest.approx([h.score for h in theirs], abs=1e-4)
+
+
 class Scripted:
     """Two short hypotheses end first. A long one starts worse, and then loses nothing."""
 
-    device, bos, eos = torch.device("cpu"), BOS, EOS
+    mask = torch.ones(1)
 
     def __init__(self):
         self.rows = [[]]
@@ -116,15 +135,22 @@ class Scripted:
                 log_probs[index, piece] = math.log(probability)
         return log_probs
 
-    def select(self, rows, sentences=None, seats=None):
+    def select_rows(self, rows):
         self.rows = [self.rows[row] for row in rows.tolist()]
+
+    def select_sentences(self, *_):
+        pass
+
+
+def scripted():
+    return Step([Scripted()], BOS, EOS)
 
 
 def test_search_goes_on_while_a_live_hypothesis_can_win():
-    assert beam_search(Scripted(), [20], alpha=1.0, beam=3)[0][0].ids == [6] * 8
-    without_penalty = Scripted()
+    assert beam_search(scripted(), [20], alpha=1.0, beam=3)[0][0].ids == [6] * 8
+    without_penalty = scripted()
     assert beam_search(without_penalty, [20], alpha=0.0, beam=3)[0][0].ids == [4]
-    assert len(without_penalty.rows[0]) == 2  # It stopped as soon as nothing could.
+    assert len(without_penalty.decoders[0].rows[0]) == 2  # It stopped as soon as nothing could.
 
 
 @pytest.mark.parametrize("beam", [1, 3])
@@ -148,7 +174,7 @@ def test_encoding_in_parts_equals_encoding_at_once():
     model, target = small_model(), torch.full((300, 1), BOS)
     source, lengths = map(torch.from_numpy, pad(sorted(sentences(300, longest=20), key=len)))
     mask = padding_mask(lengths, source.size(1))
-    ours, _ = model.decoder(target, encode_in_parts(model, source, mask))
+    ours = model.decode(encode_in_parts(model.encode, source, mask), mask, target)
     assert_close(ours, model(source, mask, target))
 
 
@@ -180,7 +206,7 @@ def test_beam_search_equals_a_plain_one_that_never_stops_early(seed, beam, alpha
 
 def test_an_ensemble_averages_probabilities():
     models, [source] = [toy_model(1), toy_model(2)], sentences(1, 0, 7)
-    step = EnsembleStep([start(model, [source]) for model in models])
+    step = step_on(models, [source])
     for found in beam_search(step, [6], 0.0, beam=3, nbest=3)[0]:
         output = found.ids + [EOS] * found.complete
         mean = sum(uncached(model, source, output).exp() for model in models) / 2
@@ -196,7 +222,7 @@ def test_blocking_removes_exactly_the_hypotheses_that_repeat(n):
 
     model, sources = toy_model(0), sentences(2, 0, 7)
     free = beam_search(start(model, sources), [5, 4], 0.6, beam=400, nbest=400)
-    blocked = beam_search(NoRepeatStep(start(model, sources), n), [5, 4], 0.6, 400, 400)
+    blocked = beam_search(step_on([model], sources, no_repeat(n)), [5, 4], 0.6, 400, 400)
     for everything, allowed in zip(free, blocked, strict=True):
         assert len(allowed) < len(everything)
         assert sorted(h.ids for h in allowed) == sorted(
@@ -217,7 +243,7 @@ def test_blocking_removes_exactly_the_hypotheses_that_repeat(n):
     ],
 )
 def test_samples_follow_the_distribution(options, weights):
-    [found] = sample(Scripted(), [1], 0.0, Search(nbest=4000, **options), keys=[(1, 0)])
+    [found] = sample(scripted(), [1], 0.0, Search(nbest=4000, **options), keys=[(1, 0)])
     shares = [sum(each.ids == [piece] for each in found) / 4000 for piece in (4, 5, 6)]
     assert shares == pytest.approx([weight / sum(weights) for weight in weights], abs=0.025)
     assert [share == 0 for share in shares] == [weight == 0 for weight in weights]

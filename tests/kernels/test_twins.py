@@ -2,22 +2,50 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from annotated_mt.model.attention import attention, plain_attention
-from annotated_mt.model.dropout import STRIP, dropout
+from annotated_mt.kernels.attention import fused_attention
+from annotated_mt.kernels.dropout import STRIP
+from annotated_mt.model.attention import attention
+from annotated_mt.model.cache import extend
+from annotated_mt.model.dropout import dropout
 from annotated_mt.model.masks import padding_mask, subsequent_mask
 
 
 @pytest.mark.parametrize(
-    "mask", [None, padding_mask(torch.tensor([22, 2]), 22), subsequent_mask(20, 2, "cpu")]
+    "mask", [None, padding_mask(torch.tensor([22, 2]), 22), subsequent_mask(20, 2)]
 )
 def test_fused_attention_equals_the_equation(mask):
     q, k, v = torch.randn(2, 3, 20, 8), torch.randn(2, 3, 22, 8), torch.randn(2, 3, 22, 8)
-    assert_close(attention(q, k, v, mask, 0.0), plain_attention(q, k, v, mask, 0.0))
+    assert_close(fused_attention(q, k, v, mask), attention.__wrapped__(q, k, v, mask))
+
+
+@pytest.mark.parametrize("queries", [1, 5, 20, 22])
+def test_causal_attention_is_attention_under_the_subsequent_mask(queries):
+    q, k, v = torch.randn(2, 3, queries, 8), torch.randn(2, 3, 22, 8), torch.randn(2, 3, 22, 8)
+    masked = attention.__wrapped__(q, k, v, subsequent_mask(queries, 22 - queries))
+    assert_close(attention(q, k, v, causal=True), masked)
+    assert_close(attention.__wrapped__(q, k, v, causal=True), masked)
+
+
+def test_a_cache_that_grows_in_place_holds_what_a_copied_one_would():
+    fast = plain = torch.randn(2, 3, 1, 4)
+    for size in (1, 1, 2, 1, 6, 1):
+        new, length = torch.randn(2, 3, size, 4), plain.size(2)
+        fast, plain = extend(fast, length, new), extend.__wrapped__(plain, length, new)
+        assert torch.equal(fast[:, :, : length + size], plain)
+
+
+def test_with_the_twins_off_the_equation_itself_runs(monkeypatch):
+    q, products = torch.randn(1, 1, 200, 8), []
+    monkeypatch.setattr("annotated_mt.model.attention.hide", lambda x, _: products.append(x) or x)
+    for enabled in (True, False):
+        monkeypatch.setattr("annotated_mt.kernels.twins.ENABLED", enabled)
+        attention(q, q, q, causal=True)
+        assert len(products) == (not enabled)
 
 
 def test_masks_are_as_drawn():
     assert padding_mask(torch.tensor([3, 1]), 4).view(2, 4).tolist() == [[1, 1, 1, 0], [1, 0, 0, 0]]
-    assert subsequent_mask(3, 1, "cpu").tolist() == [[1, 1, 0, 0], [1, 1, 1, 0], [1, 1, 1, 1]]
+    assert subsequent_mask(3, 1).tolist() == [[1, 1, 0, 0], [1, 1, 1, 0], [1, 1, 1, 1]]
 
 
 @pytest.mark.parametrize("p", [0.001, 0.1, 0.3, 0.5])

@@ -12,11 +12,11 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from annotated_mt.config import ModelConfig
-from annotated_mt.model.build import self_attention
+from annotated_mt.model.build import NORMS, self_attention
+from annotated_mt.model.cache import Cache
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.model.variants.performer import orthogonal_normals
 from annotated_mt.model.variants.positions import rotate
-from annotated_mt.model.variants.rms_norm import RMSNorm
 from annotated_mt.model.variants.swiglu import SwiGLU
 
 both_roles = pytest.mark.parametrize("causal", [False, True], ids=["encoder", "decoder"])
@@ -38,7 +38,7 @@ def check(module, length, weights_of):
     real = padding_mask(torch.tensor([length, (length + 1) // 2]), length)
     visible = torch.ones(length, length, dtype=torch.bool)
     visible = visible.tril() if module.causal else visible & real
-    ours, _ = module(x, None if module.causal else real)
+    ours = module(x, None if module.causal else real)
     theirs = module.w_o(weights_of(x, visible).transpose(1, 2).flatten(2))
     ours, theirs = (each * real.view(2, length, 1) for each in (ours, theirs))
     assert_close(ours, theirs, atol=2e-5, rtol=1e-4)
@@ -78,7 +78,7 @@ def test_performer_approaches_softmax_as_features_grow(causal):
     for features in (16, 256, 4096, 65536):
         module = layer("performer", causal, features=features)
         module.load_state_dict(exact.state_dict(), strict=False)
-        errors.append((module(x, None)[0] - exact(x, None)[0]).abs().mean().item())
+        errors.append((module(x, None) - exact(x, None)).abs().mean().item())
     assert all(later < earlier / 2 for earlier, later in pairwise(errors))
     assert errors[-1] < errors[0] / 20
 
@@ -94,8 +94,9 @@ def test_performers_directions_are_orthogonal_and_each_normal():
 @pytest.mark.parametrize("kind", ["linear", "performer"])
 def test_the_recurrent_state_does_not_grow(kind):
     module = layer(kind, causal=True)
-    short, long = (module(torch.randn(1, length, 8), None)[1] for length in (2, 200))
-    assert short.sums.shape == long.sums.shape
+    short, long = Cache(), Cache()
+    module(torch.randn(1, 2, 8), None, short), module(torch.randn(1, 200, 8), None, long)
+    assert [x.shape for x in short.target[module]] == [x.shape for x in long.target[module]]
 
 
 @both_roles
@@ -176,7 +177,7 @@ def test_xl_is_full_attention_when_the_memory_covers_everything(causal):
     full.load_state_dict(module.state_dict(), strict=False)
     nn.init.zeros_(module.w_r.weight), nn.init.zeros_(module.content_bias)
     x = torch.randn(2, 17, 8)
-    assert_close(module(x, None)[0], full(x, None)[0])
+    assert_close(module(x, None), full(x, None))
 
 
 class LargestTensor(TorchDispatchMode):
@@ -193,7 +194,7 @@ class LargestTensor(TorchDispatchMode):
 def test_no_dense_matrix_is_ever_made(causal, kind):
     module, mask = layer(kind, causal), padding_mask(torch.tensor([4000]), 4096)
     with LargestTensor() as largest:
-        module(torch.randn(1, 4096, 8), None if causal else mask)[0].sum().backward()
+        module(torch.randn(1, 4096, 8), None if causal else mask).sum().backward()
     assert 4096 < largest.values < 4096**2 / 6
 
 
@@ -205,10 +206,10 @@ def test_rotary_positions_multiply_by_a_complex_phase_and_leave_only_distances()
     assert_close(rotate(x, 7) @ rotate(y, 9).mT, rotate(x, 0) @ rotate(y, 2).mT)
 
 
-def test_rms_norm_equals_torchs():
-    ours, theirs, x = RMSNorm(6), nn.RMSNorm(6, eps=1e-5), torch.randn(3, 6)
-    ours.weight = theirs.weight = nn.Parameter(torch.randn(6))
-    assert_close(ours(x), theirs(x))
+def test_rms_norm_follows_the_equation():
+    ours, x = NORMS["rms"](6), torch.randn(3, 6)
+    ours.weight = nn.Parameter(torch.randn(6))
+    assert_close(ours(x), ours.weight * x / (x.square().mean(-1, keepdim=True) + 1e-5).sqrt())
 
 
 def test_swiglu_follows_the_equation():

@@ -9,19 +9,20 @@ from torch.testing import assert_close
 
 from annotated_mt import InputError, train
 from annotated_mt.config import ModelConfig, TrainingConfig
-from annotated_mt.data.batching import Batch, pad
+from annotated_mt.data.batching import Batch
 from annotated_mt.decoding.beam import beam_search
-from annotated_mt.decoding.step import ModelStep, OutputRules
 from annotated_mt.evaluation.attention_maps import KINDS, attention_maps
 from annotated_mt.model.build import build_model
+from annotated_mt.model.cache import Cache
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.runtime import Runtime
-from annotated_mt.settings import check_shape
 from annotated_mt.storage.checkpoints import Checkpoints
 from annotated_mt.storage.model_files import load_model
-from annotated_mt.training.objective import batch_loss
-from annotated_mt.training.update import Updater
-from tests.support import BOS, EOS, VARIANTS, random_batch, sentences, small_model, stop_at
+from annotated_mt.training.feed import Update
+from annotated_mt.training.loss import LabelSmoothing
+from annotated_mt.training.objective import loss_on
+from annotated_mt.training.updater import Updater
+from tests.support import BOS, EOS, VARIANTS, random_batch, sentences, small_model, step_on, stop_at
 
 CPU, CLOSE = Runtime(torch.device("cpu")), {"atol": 5e-5, "rtol": 1e-4}
 few = settings(max_examples=12)
@@ -39,10 +40,8 @@ def model(variant):
 
 
 def search(model, sources):
-    source, lengths = map(torch.from_numpy, pad(sources))
-    rules = OutputRules(BOS, EOS, torch.tensor([0, 1, BOS]), torch.tensor([EOS]))
     with torch.no_grad():
-        step = ModelStep(model.eval(), source, padding_mask(lengths, source.size(1)), rules)
+        step = step_on([model.eval()], sources)
         return [best[0] for best in beam_search(step, [len(s) + 4 for s in sources], 1.0, 3)]
 
 
@@ -72,11 +71,9 @@ def test_no_position_sees_the_padding(model, source_length, target_length):
 @given(sizes=st.lists(st.integers(1, 4), min_size=2, max_size=8))
 def test_cached_decoding_equals_uncached(model, sizes):
     source, target = torch.randint(20, (2, 5)), torch.randint(20, (2, sum(sizes)))
-    mask, outputs = padding_mask(torch.tensor([5, 2]), 5), []
-    state = model.encode(source, mask)
-    for part in target.split(sizes, dim=1):
-        output, state = model.decoder(part, state)
-        outputs.append(output)
+    mask, cache = padding_mask(torch.tensor([5, 2]), 5), Cache()
+    memory = model.encode(source, mask)
+    outputs = [model.decode(memory, mask, part, cache) for part in target.split(sizes, dim=1)]
     assert_close(torch.cat(outputs, dim=1), model(source, mask, target), **CLOSE)
 
 
@@ -85,7 +82,7 @@ def test_a_translation_does_not_depend_on_its_batch_and_has_its_true_score(model
     for source, found in zip(sources, search(model, sources), strict=True):
         assert search(model, [source])[0].ids == found.ids
         output = found.ids + [EOS] * found.complete
-        loss = batch_loss(model, Batch.of([source], [output], BOS), 0.0, CPU).item()
+        loss = loss_on(CPU, model, Batch.of([source], [output], BOS)).item()
         assert found.score == pytest.approx(-loss * 6 / (5 + len(output)), abs=1e-3)
 
 
@@ -123,7 +120,9 @@ def test_it_learns_to_copy(variant):
     updater, tests = Updater(model, TrainingConfig(), CPU), sentences(30, 10**6, 10, 6)
     for step in range(1, 601):
         pairs = sentences(48, step, 10, 6)
-        updater.update([Batch.of(pairs, pairs, BOS)], 0.015 * min(step / 15, 1, (60 / step) ** 0.5))
+        updater(
+            Update.of(Batch.of(pairs, pairs, BOS)), 0.015 * min(step / 15, 1, (60 / step) ** 0.5)
+        )
         if step % 50 == 0:
             copied = np.mean(
                 [[*h.ids, EOS] == s for h, s in zip(search(model, tests), tests, strict=True)]
@@ -136,9 +135,11 @@ def test_it_learns_to_copy(variant):
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 def test_half_precision_gives_nearly_the_same_loss(variant, precision):
     model, batch = small_model(**variant).train(), random_batch(6)
-    loss = batch_loss(model, batch, 0.1, Runtime(CPU.device, precision))
+    loss = loss_on(Runtime(CPU.device, precision), model, batch, LabelSmoothing(0.1))
     loss.backward()
-    assert loss.item() == pytest.approx(batch_loss(model, batch, 0.1, CPU).item(), rel=0.03)
+    assert loss.item() == pytest.approx(
+        loss_on(CPU, model, batch, LabelSmoothing(0.1)).item(), rel=0.03
+    )
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
 
 
@@ -152,4 +153,4 @@ def test_half_precision_gives_nearly_the_same_loss(variant, precision):
 )
 def test_settings_that_clash_are_refused(shape, named):
     with pytest.raises(InputError, match=named):
-        check_shape(ModelConfig(**shape))
+        ModelConfig(**shape).complete()

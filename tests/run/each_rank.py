@@ -13,7 +13,7 @@ from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_
 from annotated_mt import InputError, Interrupted, train
 from annotated_mt.events import silent
 from annotated_mt.run.validation import Validator
-from annotated_mt.training.update import Updater
+from annotated_mt.training.updater import Updater
 
 folder, rank = Path(sys.argv[1]), int(os.environ["RANK"])
 make, validate, outcomes = Updater.__init__, Validator.validate, {}
@@ -36,7 +36,7 @@ def watched(updater, *arguments):
             time.sleep(0.05)
         return output * torch.nan if name == "poisoned" and outcome["exchanges"] == 2 else output
 
-    updater.shared.register_comm_hook(updater.shared.process_group, count)
+    updater.ddp.register_comm_hook(updater.ddp.process_group, count)
     if rank == 1:
         updater.model.encoder.register_forward_hook(fault)
 

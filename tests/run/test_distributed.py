@@ -17,7 +17,7 @@ from torch.testing import assert_close
 
 from annotated_mt import train
 from annotated_mt.storage.checkpoints import Checkpoints
-from annotated_mt.training.distributed import Team
+from annotated_mt.training.distributed import World
 from tests.support import ROOT, as_flags, metrics, weights_file
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes in /proc")
@@ -61,7 +61,7 @@ def newest_weights(run):
 @pytest.fixture(scope="module")
 def cases(tiny, toy, tmp_path_factory):
     """Starting processes is slow, so one pair does every run that needs no killing."""
-    folder = tmp_path_factory.mktemp("team")
+    folder = tmp_path_factory.mktemp("world")
     for language in ("en", "toy"):  # Seven batches an epoch, the last of one sentence.
         lines = (toy / f"train.{language}").read_text().splitlines(keepends=True)
         (folder / f"few.{language}").write_text("".join(lines[:7]))
@@ -86,7 +86,7 @@ def cases(tiny, toy, tmp_path_factory):
     return folder, cases, outcomes
 
 
-@pytest.mark.xdist_group("team")
+@pytest.mark.xdist_group("world")
 class TestTwoProcesses:
     @pytest.mark.parametrize("name", ["adam", "muon", "uneven", "tight", "grown"])
     def test_they_give_the_updates_of_one(self, cases, name, tmp_path):
@@ -148,9 +148,9 @@ def test_killing_a_process_ends_both_nodes_and_the_same_command_resumes(tiny, tm
     assert [line["step"] for line in metrics(tmp_path, "valid_bleu")] == [*range(25, 151, 25)]
 
 
-@given(sizes=st.lists(st.integers(1, 9), min_size=1, max_size=8), team=st.integers(1, 5))
-def test_each_sentence_of_an_update_goes_to_exactly_one_process(sizes, team):
+@given(sizes=st.lists(st.integers(1, 9), min_size=1, max_size=8), world=st.integers(1, 5))
+def test_each_sentence_of_an_update_goes_to_exactly_one_process(sizes, world):
     batches = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
-    shares = [part for rank in range(team) for part in Team(rank, team).share(batches)]
+    shares = [part for rank in range(world) for part in World(rank, world).shard(batches)]
     assert all(len(part) for part in shares)
     assert sorted(np.concatenate(shares)) == list(range(sum(sizes)))

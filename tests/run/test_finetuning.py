@@ -9,13 +9,12 @@ from torch.testing import assert_close
 from annotated_mt import InputError, Translator, train
 from annotated_mt.config import TokenizerConfig
 from annotated_mt.convert.export import export
-from annotated_mt.data.tokenizer import train_tokenizer
-from annotated_mt.data.vocabulary import extend, spellings
+from annotated_mt.data.vocabulary_extension import extend, spellings
 from annotated_mt.events import silent
 from annotated_mt.run.finetuning import load_base
 from annotated_mt.storage.model_files import load_model
 from annotated_mt.storage.weights import weights_of
-from tests.support import Events, amt, contents, metrics, stop_at, weights_file
+from tests.support import Events, amt, contents, metrics, stop_at, trained_vocabulary, weights_file
 
 GREEK = str.maketrans("abdegiklmnoprstuv", "αβδεγικλμνοπρστυφ")
 
@@ -98,10 +97,10 @@ def test_old_pieces_keep_their_vectors_and_new_ones_start_from_them(tuning, trai
     changes |= {"data.valid": "", "training.freeze": "embeddings", "training.steps": 2}
     train(out=tmp_path / "run", settings=tuning | changes)
     old, new = load_model(trained), load_model(tmp_path / "run")
-    size, table = old.tokenizers.target.size, new.network.generator.weight
-    assert new.tokenizers.target.size == size + 40
+    size, table = len(old.spec.vocabularies.target), new.network.generator.weight
+    assert len(new.spec.vocabularies.target) == size + 40
     assert torch.equal(table[:size], old.network.generator.weight)
-    names = new.tokenizers.target.names
+    names = new.spec.vocabularies.target.table
     assert_close(
         table[names.index("α")], table[[names.index("<0xCE>"), names.index("<0xB1>")]].mean(0)
     )
@@ -112,9 +111,9 @@ def test_old_pieces_keep_their_vectors_and_new_ones_start_from_them(tuning, trai
 def test_an_extended_vocabulary_is_lossless_and_shorter(toy, algorithm):
     english = (toy / "train.en").read_text().splitlines()
     greek = (toy / "train.toy").read_text().translate(GREEK).splitlines()
-    old = train_tokenizer(english, TokenizerConfig(vocab_size=330, algorithm=algorithm), silent)
+    old = trained_vocabulary(english, TokenizerConfig(vocab_size=330, algorithm=algorithm), silent)
     new = extend(old, greek, 60, silent)
-    assert new.names[: old.size] == old.names
+    assert new.table[: len(old)] == old.table
     assert sum(map(len, new.encode(greek))) < sum(map(len, old.encode(greek))) / 2
     spelled = spellings(new, old)
 

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from annotated_mt.config import AUTO_KEYS, KEYS, ModelConfig
 from annotated_mt.model.build import build_model
-from annotated_mt.run.planning import check_recipe
 from annotated_mt.run.recipe import CorpusFacts, choose_settings, fitting_tokens
 from annotated_mt.runtime import Runtime
-from annotated_mt.settings import check_shape, make_config
-from annotated_mt.training.objective import batch_loss
+from annotated_mt.settings import load_config
+from annotated_mt.training.loss import LabelSmoothing
+from annotated_mt.training.objective import loss_on
 from tests.support import random_batch
 
 CPU, GPU = Runtime(torch.device("cpu")), Runtime(torch.device("cuda"), "bf16")
@@ -39,15 +39,16 @@ def h100(monkeypatch):
 
 def choose(pairs, runtime=CPU, alphabet=100, processes=1, **given):
     given = {name.replace("__", "."): value for name, value in given.items()}
-    return choose_settings(given, CorpusFacts(pairs, 16, 18, alphabet), runtime, processes)
+    corpus = CorpusFacts(pairs, 16, 18, alphabet)
+    config = choose_settings(load_config(None, given), corpus, runtime, processes)
+    assert all(config[name] == value for name, value in given.items() if name in AUTO_KEYS)
+    return {name: config[name] for name in filter(config.gives, KEYS) if name not in given}
 
 
 @given(pairs=st.integers(1, 10**9), budget=budgets, runtime=st.sampled_from([CPU, GPU]))
 def test_the_rules_always_give_a_run_that_can_train_and_end(pairs, budget, runtime):
     chosen = choose(pairs, runtime, **GERMAN, **budget)
-    config = make_config(chosen | budget)
-    check_shape(config.model)
-    check_recipe(config)
+    config = load_config(None, chosen | budget).complete()
     tokens = budget.get("training.steps", math.inf) * config.training.batch_tokens
     epochs = budget.get("training.epochs", tokens / (18 * pairs))
     assert config.training.two_way_epochs < epochs
@@ -81,7 +82,7 @@ def test_the_memory_rule_covers_what_autograd_really_keeps():
         return tensor
 
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
-        loss = batch_loss(model, batch, 0.1, CPU)
+        loss = loss_on(CPU, model, batch, LabelSmoothing(0.1))
     fitting = fitting_tokens(shape, 20, Runtime(GPU.device, "fp32"))
     assert loss.requires_grad
     assert 0.4 < fitting * sum(kept.values()) / batch.size / (80 << 30) < 0.9

@@ -96,8 +96,8 @@ def test_settings_chosen_at_the_start_stay(tmp_path, tiny):
     plans = []
     for steps in (12, 60):
         train(out=tmp_path, settings=open_warmup | {"training.steps": steps})
-        plans.append(RunFolder(tmp_path).read_plan().settings)
-    assert plans[1] == plans[0] | {"training.steps": 60}
+        plans.append(RunFolder(tmp_path).read_plan().config)
+    assert plans[1] == plans[0].update(training={"steps": 60})
 
 
 def test_other_changes_are_refused_with_the_difference(finished, settings, toy, tmp_path):
@@ -161,9 +161,9 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(
 
 
 def poison(monkeypatch, bad_steps):
-    steps, real = iter(range(1, 10**6)), objective.batch_loss
+    steps, real = iter(range(1, 10**6)), objective.loss_on
     factors = (float("nan") if step in bad_steps else 1.0 for step in steps)
-    monkeypatch.setattr(objective, "batch_loss", lambda *a: real(*a) * next(factors))
+    monkeypatch.setattr(objective, "loss_on", lambda *a: real(*a) * next(factors))
 
 
 def test_a_few_non_finite_updates_are_skipped_and_counted(tmp_path, tiny, monkeypatch):

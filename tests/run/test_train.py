@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from annotated_mt import InputError, Translator, evaluate, train
 from annotated_mt.data.store import TokenStore
-from annotated_mt.data.tokenizer import Tokenizers
+from annotated_mt.data.vocabulary import Vocabularies
 from annotated_mt.run import validation
 from annotated_mt.storage.checkpoints import Checkpoints
 from annotated_mt.storage.weights import read_tensors
@@ -27,12 +27,12 @@ def store_of(run):
 
 
 def stored_pairs(run):
-    store, tokenizers = store_of(run), Tokenizers.from_folder(run / "model")
+    store, vocabularies = store_of(run), Vocabularies.from_folder(run / "model")
     batches = (store.batch([index], 2) for index in range(len(store.lengths)))
     return [
         (
-            tokenizers.source.decode(b.source[0].tolist()),
-            tokenizers.target.decode(b.labels.tolist()),
+            vocabularies.source.decode(b.source[0].tolist()),
+            vocabularies.target.decode(b.labels.tolist()),
         )
         for b in batches
     ]
@@ -114,17 +114,18 @@ def test_an_epoch_is_every_target_token_once(tmp_path, tiny):
 
 
 def test_two_way_epochs_come_first_and_rdrop_after_them(tmp_path, tiny, monkeypatch):
-    seen, real = [], objective.batch_loss
+    seen, real = [], objective.loss_on
 
-    def batch_loss(model, batch, smoothing, runtime, rdrop=0.0):
+    def loss_on(runtime, model, batch, criterion):
+        rdrop = getattr(criterion, "alpha", 0)
         seen.extend((row[row > 0].tolist(), rdrop) for row in batch.source)
-        return real(model, batch, smoothing, runtime, rdrop)
+        return real(runtime, model, batch, criterion)
 
-    monkeypatch.setattr(objective, "batch_loss", batch_loss)
+    monkeypatch.setattr(objective, "loss_on", loss_on)
     phases = {"training.epochs": 2, "training.two_way_epochs": 1, "training.rdrop": 2.0}
     train(out=tmp_path, settings=without(tiny, "training.steps") | phases)
     english = {source for source, _ in stored_pairs(tmp_path)}
-    decode = Tokenizers.from_folder(tmp_path / "model").source.decode
+    decode = Vocabularies.from_folder(tmp_path / "model").source.decode
     kinds = [(decode(ids) in english, rdrop) for ids, rdrop in seen]
     assert set(kinds[:1500]) == {(True, 0), (False, 0)}
     assert kinds[1500:] == [(True, 2)] * 1500

@@ -12,7 +12,7 @@ from annotated_mt.data.batching import Batch
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.runtime import Runtime
 from annotated_mt.training.objective import Objective
-from annotated_mt.training.rdrop import plain_disagreement
+from annotated_mt.training.rdrop import disagreement
 from tests.support import BOS, random_batch, sentences, small_model
 
 CPU = Runtime(torch.device("cpu"))
@@ -33,8 +33,8 @@ def test_rdrop_is_the_mean_loss_of_two_passes_and_their_disagreement():
     losses = [torch.nn.functional.cross_entropy(each, labels, reduction="sum") for each in z]
     torch.manual_seed(1)
     ours = Objective(model, TrainingConfig(rdrop=3.0, label_smoothing=0.0), CPU)(batch)
-    assert plain_disagreement(z) > 1
-    assert_close(ours, (sum(losses) + 3 / 2 * plain_disagreement(z)) / 2)
+    assert disagreement(z) > 1
+    assert_close(ours, (sum(losses) + 3 / 2 * disagreement(z)) / 2)
 
 
 @pytest.mark.parametrize("attention", ["softmax", "lsh", "xl"])

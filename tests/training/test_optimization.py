@@ -3,7 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from annotated_mt.config import TrainingConfig
-from annotated_mt.settings import gather, make_config
+from annotated_mt.settings import load_config
 from annotated_mt.training.muon import MOMENTUM, STEPS, Muon, orthogonalize
 from annotated_mt.training.schedule import learning_rate, noam_rate
 
@@ -17,7 +17,7 @@ def test_noam_rate_at_known_points():
 
 @pytest.mark.parametrize(("name", "d_model"), [("paper-base", 512), ("paper-big", 1024)])
 def test_the_papers_configs_follow_the_papers_schedule(name, d_model):
-    training = make_config(gather(name, {})).training
+    training = load_config(name, {}).training
     for step in (1, 3999, 4000, 50_000, 100_000):
         paper = d_model**-0.5 * min(step**-0.5, step * 4000**-1.5)
         assert learning_rate(step, step / 100_000, training) == pytest.approx(paper, rel=1e-4)

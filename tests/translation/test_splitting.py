@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from annotated_mt.translation.splitting import cut_to_fit, join, split_sentences
+from annotated_mt.translation.splitting import cut_to_fit, join_sentences, split_sentences
 
 texts = (
     st.text(st.sampled_from('aB .,!?"。猫😀3\u2028\t\r\0'), max_size=60).map(str.strip).filter(bool)
@@ -25,7 +25,7 @@ def test_sentences_are_found_and_joined_as_the_language_does(language, sentences
     assert split_sentences(paragraph, language) == sentences
     joined = sentences[0]
     for sentence in sentences[1:]:
-        joined = join(joined, sentence, language)
+        joined = join_sentences(joined, sentence, language)
     assert joined == paragraph
 
 

@@ -29,9 +29,11 @@ def test_blank_gives_blank(translator):
 
 
 def favour(translator, piece):
-    generator = translator._engine.networks[0].generator
+    generator = translator.engine.networks[0].generator
     generator.bias = torch.nn.Parameter(torch.zeros(generator.out_features))
-    generator.bias.data[translator._info.tokenizers.target.processor.piece_to_id(piece)] = 1000
+    generator.bias.data[
+        translator.engine.spec.vocabularies.target.segmenter.processor.piece_to_id(piece)
+    ] = 1000
 
 
 @pytest.mark.parametrize("beam", [1, 3])

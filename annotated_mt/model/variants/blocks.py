@@ -7,29 +7,30 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from annotated_mt.model.attention import KeysValues, SelfAttention
+from annotated_mt.model.attention import SelfAttention
+from annotated_mt.model.cache import Cache
 
 
 class BlockAttention(SelfAttention, ABC):
     """A pattern of attention: in blocks for a whole sequence, and query by query in decoding."""
 
-    def forward(
-        self, x: Tensor, mask: Tensor | None, past: KeysValues | None = None
-    ) -> tuple[Tensor, KeysValues]:
-        q, k, v = self.project(x, past)
-        seen = KeysValues(k, v, x.size(1)).after(past)
-        if past is None:
-            return self.join_heads(self.in_blocks(x, q, k, v, real_positions(x, mask))), seen
-        queries = enumerate(q.split(1, dim=2), start=past.length)
-        return self.join_heads(torch.cat([self.one(*each, seen) for each in queries], dim=2)), seen
+    def forward(self, x: Tensor, mask: Tensor | None, cache: Cache | None = None) -> Tensor:
+        start = cache.length if cache else 0
+        q, k, v = self.qkv(x, start)
+        if cache:
+            k, v = cache.append(self, k, v)
+        if not start:
+            return self.join_heads(self.in_blocks(x, q, k, v, real_positions(x, mask)))
+        queries = enumerate(q.split(1, dim=2), start)
+        return self.join_heads(torch.cat([self.one(*each, k, v) for each in queries], dim=2))
 
     @abstractmethod
     def in_blocks(self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, real: Tensor) -> Tensor:
         """The heads' outputs, (B, H, T, d_k), for the input x and its projections."""
 
     @abstractmethod
-    def one(self, position: int, q: Tensor, seen: KeysValues) -> Tensor:
-        """The same for the one query at `position`."""
+    def one(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        """The same for the one query at `position`, from the keys and values so far."""
 
 
 def to_blocks(x: Tensor, size: int) -> Tensor:

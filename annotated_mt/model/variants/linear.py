@@ -11,48 +11,37 @@ All queries share the two sums, so time is linear in the length. In the decoder 
 over j <= i, which makes it a recurrent network with a state of fixed size.
 """
 
-from contextlib import nullcontext
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
 from torch.nn.functional import elu, pad
 
+from annotated_mt.kernels.tensors import no_autocast
 from annotated_mt.model.attention import SelfAttention
+from annotated_mt.model.cache import Cache
 from annotated_mt.model.variants.blocks import from_blocks, to_blocks
 
 CHUNK = 64
-
-
-class RunningSums(NamedTuple):
-    sums: Tensor  # (B, H, features, d_k + 1): the numerator's sum, and beside it the denominator's.
-    length: int
-
-    def select(self, rows: Tensor) -> "RunningSums":
-        return RunningSums(self.sums.index_select(0, rows), self.length)
 
 
 class LinearAttention(SelfAttention):
     def phi(self, q: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
         return elu(q) + 1, elu(k) + 1
 
-    def forward(
-        self, x: Tensor, mask: Tensor | None, past: RunningSums | None = None
-    ) -> tuple[Tensor, RunningSums]:
-        q, k, v = (each.to(self.w_o.weight.dtype) for each in self.project(x, past))
-        device = x.device.type
-        has_autocast = torch.amp.is_autocast_available(device)
-        # Long sums would lose their small terms in half precision, or overflow.
-        with torch.autocast(device, enabled=False) if has_autocast else nullcontext():
+    def forward(self, x: Tensor, mask: Tensor | None, cache: Cache | None = None) -> Tensor:
+        start = cache.length if cache else 0
+        q, k, v = (each.to(torch.float32) for each in self.qkv(x, start))
+        with no_autocast(x):  # Long sums would lose small terms in half precision, or overflow.
             q, k = self.phi(q, k)
             v = pad(v, (0, 1), value=1.0)  # A column of ones yields the denominator too.
             if self.causal:
-                out, sums = causal_sums(q, k, v, past.sums if past else None)
+                out, sums = causal_sums(q, k, v, cache.target[self][0] if cache and start else None)
             else:
                 sums = (k if mask is None else k * mask.mT).mT @ v
                 out = q @ sums
             heads = out[..., :-1] / out[..., -1:].clamp(min=1e-12)
-        return self.join_heads(heads), RunningSums(sums, x.size(1) + (past.length if past else 0))
+        if cache:  # (B, H, features, d_k + 1): the numerator's sum, and the denominator's.
+            cache.target[self] = [sums]
+        return self.join_heads(heads.to(x.dtype))
 
 
 def causal_sums(q: Tensor, k: Tensor, v: Tensor, before: Tensor | None) -> tuple[Tensor, Tensor]:

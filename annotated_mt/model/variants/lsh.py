@@ -21,7 +21,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from annotated_mt.model.attention import KeysValues, Past
 from annotated_mt.model.dropout import dropout
 from annotated_mt.model.variants.blocks import Band, BlockAttention, from_blocks, hide
 
@@ -31,16 +30,20 @@ LAST_RESORT = -1e4  # The score of a position for itself.
 class LSHAttention(BlockAttention):
     rotations: Tensor
 
-    def __init__(self, *shape: Any, window: int, buckets: int, rounds: int, **role: Any) -> None:
+    def __init__(
+        self, *shape: Any, window: int, buckets: int, hash_rounds: int, **role: Any
+    ) -> None:
         super().__init__(*shape, **role)
         del self.w_k
         self.window, self.buckets = window, buckets
-        self.register_buffer("rotations", torch.randn(rounds, self.heads, self.d_k, buckets // 2))
+        rotations = torch.randn(hash_rounds, self.heads, self.d_k, buckets // 2)
+        self.register_buffer("rotations", rotations)
 
-    def project(self, x: Tensor, past: Past | None) -> tuple[Tensor, Tensor, Tensor]:
-        q = self.rotate(self.split_heads(self.w_q(x)), past.length if past else 0)
+    def qkv(self, x: Tensor, start: int) -> tuple[Tensor, Tensor, Tensor]:
+        q, v = self.project(x, self.w_q, self.w_v)
+        q = self.rotate(q, start)
         # At unit length, the keys have had their 1 / sqrt(d_k).
-        return q, normalize(q, dim=-1).to(q.dtype), self.split_heads(self.w_v(x))
+        return q, normalize(q, dim=-1).to(q.dtype), v
 
     def hash(self, k: Tensor) -> Tensor:
         """(B, H, T, d_k) -> (rounds, B, H, T) buckets."""
@@ -80,9 +83,9 @@ class LSHAttention(BlockAttention):
     def near(self, distances: Tensor) -> Tensor:
         return (distances <= self.window) & (distances >= (0 if self.causal else -self.window))
 
-    def one(self, position: int, q: Tensor, seen: KeysValues) -> Tensor:
+    def one(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """In decoding, a query counts back through its buckets. There is nothing to sort."""
-        keys, values = (each.narrow(2, 0, position + 1) for each in seen.filled())
+        keys, values = (each.narrow(2, 0, position + 1) for each in (k, v))
         buckets = self.hash(keys)
         same = buckets == buckets[..., -1:]
         later = same.sum(dim=-1, keepdim=True) - same.cumsum(dim=-1)

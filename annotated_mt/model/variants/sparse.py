@@ -15,15 +15,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from annotated_mt.model.attention import KeysValues, plain_attention
+from annotated_mt.model.attention import attention
 from annotated_mt.model.dropout import dropout
 from annotated_mt.model.variants.blocks import Band, BlockAttention, from_blocks, hide
 
 
 class SparseAttention(BlockAttention):
-    def __init__(self, *shape: Any, stride: int, **role: Any) -> None:
+    def __init__(self, *shape: Any, window: int, **role: Any) -> None:
         super().__init__(*shape, **role)
-        self.stride = stride
+        self.stride = window
 
     def in_blocks(self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, real: Tensor) -> Tensor:
         length, band = q.size(2), Band.of(q.size(2), self.stride, 1, self.causal)
@@ -45,10 +45,10 @@ class SparseAttention(BlockAttention):
         heads = local @ band.keys(v) + (strided.transpose(2, 3) @ columns(v)).transpose(2, 3)
         return from_blocks(heads, length)
 
-    def one(self, position: int, q: Tensor, seen: KeysValues) -> Tensor:
+    def one(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """In decoding, a query fetches just the keys of its two patterns."""
         column = range(position % self.stride, position, self.stride)
         local = range(max(0, position - self.stride + 1), position + 1)
         chosen = torch.tensor([*column, *local], device=q.device)
-        keys, values = (each.index_select(2, chosen) for each in seen.filled())
-        return plain_attention(q, keys, values, None, self.p)
+        keys, values = (each.index_select(2, chosen) for each in (k, v))
+        return attention(q, keys, values, None, self.p)

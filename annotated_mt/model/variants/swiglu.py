@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from annotated_mt.model.layers import PositionwiseFeedForward
+from annotated_mt.model.feed_forward import PositionwiseFeedForward
 
 
 class SwiGLU(PositionwiseFeedForward):
@@ -12,7 +12,7 @@ class SwiGLU(PositionwiseFeedForward):
     """
 
     def __init__(self, d_model: int, d_ff: int, dropout: float) -> None:
-        super().__init__(d_model, d_ff, dropout, nn.SiLU())
+        super().__init__(d_model, d_ff, dropout, nn.SiLU)
         self.w_3 = nn.Linear(d_model, d_ff)
 
     def forward(self, x: Tensor) -> Tensor:

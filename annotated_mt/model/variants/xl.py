@@ -17,16 +17,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from annotated_mt.model.attention import KeysValues
 from annotated_mt.model.dropout import dropout
 from annotated_mt.model.positions import sinusoids
 from annotated_mt.model.variants.blocks import Band, BlockAttention, from_blocks, hide
 
 
 class XLAttention(BlockAttention):
-    def __init__(self, *shape: Any, segment: int, memory: int, **role: Any) -> None:
+    def __init__(self, *shape: Any, window: int, memory: int, **role: Any) -> None:
         super().__init__(*shape, **role)
-        self.segment, self.memory = segment, memory
+        self.segment, self.memory = window, memory
         self.d_model, width = self.w_q.in_features, self.heads * self.d_k
         self.w_r = nn.Linear(self.d_model, width, bias=False)
         self.content_bias = nn.Parameter(torch.zeros(width))  # u
@@ -38,16 +37,16 @@ class XLAttention(BlockAttention):
         distances, allowed = band.distances(x.device), band.keys(real).mT
         if band.before and x.requires_grad:
             in_own_segment = ((distances[0] <= 0) & (distances[0] > -band.size)).unsqueeze(1)
-            k, v = (self.split_heads(w(x.detach())) for w in (self.w_k, self.w_v))
+            k, v = self.project(x.detach(), self.w_k, self.w_v)
             keys = keys.where(in_own_segment, band.keys(k))
             values = values.where(in_own_segment, band.keys(v))
         scores = self.scores(band.queries(q), keys, band.before * band.size)
         weights = hide(scores, allowed & (distances >= 0) if self.causal else allowed).softmax(-1)
         return from_blocks(dropout(weights, self.p) @ values, x.size(1))
 
-    def one(self, position: int, q: Tensor, seen: KeysValues) -> Tensor:
+    def one(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         first = max(0, position // self.segment - self.memory) * self.segment
-        keys, values = (each[:, :, first : position + 1] for each in seen.filled())
+        keys, values = (each[:, :, first : position + 1] for each in (k, v))
         scores = self.scores(q.unsqueeze(2), keys.unsqueeze(2), position - first).squeeze(2)
         return dropout(scores.softmax(dim=-1), self.p) @ values
 

@@ -10,7 +10,8 @@ from annotated_mt.errors import RunError
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.runtime import Runtime
 from annotated_mt.training import objective
-from annotated_mt.training.update import Updater
+from annotated_mt.training.feed import Update
+from annotated_mt.training.updater import Updater
 from tests.support import BOS, Events, random_batch, sentences, small_model
 
 CPU = Runtime(torch.device("cpu"))
@@ -44,7 +45,7 @@ def test_an_update_equals_a_textbook_loop():
         norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 0.5)
         adam.step()
         assert norm > 0.5
-        result = ours.update([Batch.of(sources, targets, BOS)], 0.01)
+        result = ours(Update.of(Batch.of(sources, targets, BOS)), 0.01)
         assert_close(result, torch.stack([loss, norm]))
     assert_same_weights(ours.model, model)
 
@@ -55,16 +56,16 @@ def test_accumulation_equals_one_large_batch(optimizer):
     whole, parts = updater(model, optimizer=optimizer), updater(model, optimizer=optimizer)
     uneven = [Batch.of(sources[a:b], targets[a:b], BOS) for a, b in ((0, 1), (1, 7), (7, 9))]
     for _ in range(2):
-        expected = whole.update([Batch.of(sources, targets, BOS)], 0.01)
-        assert_close(parts.update(uneven, 0.01), expected)
+        expected = whole(Update.of(Batch.of(sources, targets, BOS)), 0.01)
+        assert_close(parts(Update.of(*uneven), 0.01), expected)
     assert_same_weights(parts.model, whole.model)
 
 
 def limit_memory(monkeypatch, tokens):
     """Make the real allocator fail, late in the backward pass of any batch above `tokens`."""
-    real = objective.batch_loss
+    real = objective.loss_on
 
-    def batch_loss(model, batch, *rest):
+    def loss_on(runtime, model, batch, *rest):
         def allocate(*_):
             if batch.size > tokens:
                 torch.empty(1 << 60, dtype=torch.uint8)
@@ -73,17 +74,17 @@ def limit_memory(monkeypatch, tokens):
             output.register_hook(allocate)
 
         with model.encoder.embed.register_forward_hook(watch):
-            return real(model, batch, *rest)
+            return real(runtime, model, batch, *rest)
 
-    monkeypatch.setattr(objective, "batch_loss", batch_loss)
+    monkeypatch.setattr(objective, "loss_on", loss_on)
 
 
 def test_out_of_memory_splits_the_batch_and_keeps_the_update(monkeypatch):
     model, batches = small_model(), [random_batch(2), random_batch(12, seed=1)]
     roomy, tight = updater(model), updater(model)
-    expected = roomy.update(batches, 0.01)
+    expected = roomy(Update.of(*batches), 0.01)
     limit_memory(monkeypatch, 30)
-    assert_close(tight.update(batches, 0.01), expected)
+    assert_close(tight(Update.of(*batches), 0.01), expected)
     assert_same_weights(tight.model, roomy.model)
     assert "Out of memory" in tight.report.warnings
 
@@ -91,7 +92,7 @@ def test_out_of_memory_splits_the_batch_and_keeps_the_update(monkeypatch):
 def test_a_sentence_that_never_fits_gets_advice(monkeypatch):
     limit_memory(monkeypatch, 0)
     with pytest.raises(RunError, match="smaller model"):
-        updater(small_model()).update([random_batch(4)], 0.01)
+        updater(small_model())(Update.of(random_batch(4)), 0.01)
 
 
 @optimizers
@@ -100,12 +101,12 @@ def test_a_non_finite_update_leaves_no_trace(optimizer, poison):
     model = small_model()
     clean, hit = updater(model, optimizer=optimizer), updater(model, optimizer=optimizer)
     for each in (clean, hit):
-        each.update([random_batch(4)], 0.01)
+        each(Update.of(random_batch(4)), 0.01)
     weight = hit.model.decoder.layers[0].feed_forward.w_1.weight
     with weight.register_hook(lambda gradient: gradient * poison):
-        assert not hit.update([random_batch(4, seed=1)], 0.01).isfinite().all()
+        assert not hit(Update.of(random_batch(4, seed=1)), 0.01).isfinite().all()
     for each in (clean, hit):
-        each.update([random_batch(4, seed=2)], 0.01)
+        each(Update.of(random_batch(4, seed=2)), 0.01)
     assert_close(hit.model.state_dict(), clean.model.state_dict(), atol=0, rtol=0)
 
 
@@ -113,17 +114,17 @@ def test_a_non_finite_update_leaves_no_trace(optimizer, poison):
 def test_half_precision_gives_nearly_the_same_gradient(precision):
     model, batch = small_model(), random_batch(8)
     half = updater(model, Runtime(torch.device("cpu"), precision))
-    results = [half.update([batch], 0.0) for _ in range(8)]
-    assert_close(results[-1], updater(model).update([batch], 0.0), rtol=0.05, atol=0)
-    half.update([batch], 0.01)
-    assert half.update([batch], 0.0)[0] < results[-1][0]
+    results = [half(Update.of(batch), 0.0) for _ in range(8)]
+    assert_close(results[-1], updater(model)(Update.of(batch), 0.0), rtol=0.05, atol=0)
+    half(Update.of(batch), 0.01)
+    assert half(Update.of(batch), 0.0)[0] < results[-1][0]
 
 
 def test_fp16_lowers_its_loss_scale_after_an_overflow_and_saves_it():
     runtime, model = Runtime(torch.device("cpu"), "fp16"), small_model()
     first, second = updater(model, runtime), updater(model, runtime)
-    first.load_state({"scaler": torch.tensor([2.0**40, 0])})
-    assert not first.update([random_batch(4)], 0.01).isfinite().all()
+    first.optimizer.load_state({"scaler": torch.tensor([2.0**40, 0])})
+    assert not first(Update.of(random_batch(4)), 0.01).isfinite().all()
     assert_close(first.model.state_dict(), model.state_dict(), atol=0, rtol=0)
-    second.load_state(first.state())
-    assert second.scaler.get_scale() == 2.0**39
+    second.optimizer.load_state(first.optimizer.state())
+    assert second.optimizer.scaler.get_scale() == 2.0**39

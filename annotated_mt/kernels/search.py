@@ -1,33 +1,34 @@
-"""Faster ways for the CPU to do the costliest parts of a search."""
+"""Faster ways to do the costliest parts of a search."""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-from annotated_mt.model.transformer import DecoderState, Transformer
-
 BLOCK = 64
 ROWS = 16
 ENCODER_TOKENS = 768
+PIECES_BETWEEN_READS = 8
 
 
-def encode_in_parts(model: Transformer, source: Tensor, mask: Tensor) -> DecoderState:
-    """`model.encode`. The decoder has one row for each sentence, and wants a large batch.
-    The encoder has one for each piece, and does better on parts that stay in the cache."""
+def encode_in_parts(
+    encode: Callable[[Tensor, Tensor], Tensor], source: Tensor, mask: Tensor
+) -> Tensor:
+    """`encode(source, mask)`. The decoder has one row for each hypothesis, and wants a large batch.
+    The encoder has one for each piece, and on a CPU does better on parts that stay in the cache."""
     if not source.is_cpu or source.numel() < 2 * ENCODER_TOKENS:
-        return model.encode(source, mask)
+        return encode(source, mask)
     rows, parts = max(1, ENCODER_TOKENS // source.size(1)), []
     for ids, real in zip(source.split(rows), mask.split(rows), strict=True):
         longest = int(real.sum(dim=-1).max())  # A part needs less padding, too.
-        encoded = model.encoder(ids[:, :longest], real[..., :longest])
-        parts.append(nn.functional.pad(encoded, (0, 0, 0, source.size(1) - longest)))
-    return model.decoder.start(torch.cat(parts), mask)
+        memory = encode(ids[:, :longest], real[..., :longest])
+        parts.append(nn.functional.pad(memory, (0, 0, 0, source.size(1) - longest)))
+    return torch.cat(parts)
 
 
-def by_columns(model: Transformer) -> None:
+def by_columns(stack: nn.Module) -> None:
     """Store the layers' matrices column by column, which a CPU multiplies faster by few rows."""
-    for module in (*model.encoder.modules(), *model.decoder.modules()):
+    for module in stack.modules():
         if isinstance(module, nn.Linear) and module.weight.is_cpu:
             module.weight.data = module.weight.data.T.contiguous().T
 
@@ -65,3 +66,23 @@ def top_k(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
     columns = torch.cat([inside.flatten(1), left_over], dim=1)
     best, places = values.gather(1, columns).topk(k, dim=1)
     return best, columns.gather(1, places)
+
+
+def is_read_at_once(x: Tensor) -> bool:
+    return x.is_cpu
+
+
+def places_to_run(live: Tensor, length: int) -> Tensor | None:
+    """Of a (B, width) grid of hypotheses, the places that the decoder runs on next.
+
+    A CPU runs the live ones and no more. To learn which those are, a GPU would have to stop and
+    report. So it is asked only every few pieces, and in between (None) it goes on with all the
+    places of the sentences that were live then.
+    """
+    if is_read_at_once(live):
+        return live.flatten().nonzero().squeeze(1)
+    if not length:
+        return torch.arange(live.numel(), device=live.device)
+    if length % PIECES_BETWEEN_READS:
+        return None
+    return live.any(dim=1, keepdim=True).expand_as(live).flatten().nonzero().squeeze(1)

@@ -1,0 +1,33 @@
+"""From ids to vectors (section 3.4)."""
+
+import math
+
+from torch import Tensor, nn
+
+from annotated_mt.kernels.tensors import arange
+from annotated_mt.model.dropout import Dropout
+
+
+class Embeddings(nn.Module):
+    """What a piece is, plus where it stands. (B, T) ids -> (B, T, D).
+
+        x = dropout(sqrt(d_model) * E[piece] + PE[position])
+
+    E is small because it doubles as the generator, whose softmax gives the next piece. The
+    factor brings it to the scale of PE. The paper has no `norm` on the sum, and nor have we
+    unless `model.embedding_norm` is set.
+    """
+
+    def __init__(
+        self, pieces: nn.Embedding, positions: nn.Module, norm: nn.Module, dropout: float
+    ) -> None:
+        super().__init__()
+        self.pieces = pieces
+        self.positions = positions
+        self.norm = norm
+        self.dropout = Dropout(dropout)
+
+    def forward(self, ids: Tensor, start: int = 0) -> Tensor:
+        x = self.pieces(ids) * math.sqrt(self.pieces.embedding_dim)
+        where = arange(start, start + ids.size(1), like=ids)
+        return self.dropout(self.norm(x + self.positions(where).to(x.dtype)))
