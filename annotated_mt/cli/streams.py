@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from annotated_mt.cli.terminal import terminal
-from annotated_mt.data.text import decode, read_lines, split_lines, unpack
+from annotated_mt.data.text import decode, read_lines, split_lines
 from annotated_mt.events import silent
 from annotated_mt.files import explain_write_errors, write_lines
 from annotated_mt.translation.windows import prompt_windows, windows
@@ -26,7 +26,7 @@ def standard_input(encoding: str) -> Iterator[str]:
     # Not `sys.stdin`: Python aborts at exit if a thread is still waiting on that.
     with open(sys.stdin.fileno(), "rb", closefd=False) as file:
         name = "standard input"
-        yield from split_lines(decode(unpack(file), name, encoding, terminal), name)
+        yield from split_lines(decode(file, name, encoding, terminal), name)
 
 
 def write_windows(path: Path | None, output: Iterable[list[str]]) -> None:

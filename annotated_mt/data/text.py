@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from annotated_mt.data.pair import MAX_TEXT, too_long
 from annotated_mt.errors import InputError
@@ -23,13 +23,15 @@ OPENERS: dict[bytes, Any] = {
     rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-MARKS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF32_LE: "utf-32",  # Before UTF-16's, which it starts with.
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
+MARKS = {  # A pipe may have delivered only the start of a mark.
+    rb"\xff\xfe\0\0|\0\0\xfe\xff": "utf-32",  # Before UTF-16's, which it starts with.
+    rb"\xff\xfe|\xfe\xff|[\xfe\xff]\Z": "utf-16",
+    rb"\xef\xbb\xbf|\xef\xbb?\Z": "utf-8-sig",
 }
+NOT_TEXT = (b"PK\x03\x04", b"PAR1\x15", b"\xd0\xcf\x11\xe0", b"%PDF-", b"\x28\xb5\x2f")
+CHUNK = 1 << 16
+BAD_BYTES = "\udcff"  # Stands for bytes that can't be decoded, so that we can name their line.
+codecs.register_error("amt.mark", lambda error: (BAD_BYTES, cast(UnicodeDecodeError, error).end))
 
 
 def read_lines(path: Path, encoding: str, report: Report) -> Iterator[str]:
@@ -38,12 +40,8 @@ def read_lines(path: Path, encoding: str, report: Report) -> Iterator[str]:
 
 def read_text(path: Path, encoding: str, report: Report) -> Iterator[str]:
     """The text of a file, in chunks."""
-    return decode(read_bytes(path), str(path), encoding, report)
-
-
-def read_bytes(path: Path) -> Iterator[bytes]:
-    with explain_read_errors(path), path.open("rb") as file:
-        yield from unpack(file)
+    with explain_read_errors(path), path.open("rb", CHUNK) as file:
+        yield from decode(file, str(path), encoding, report)
 
 
 @contextmanager
@@ -58,70 +56,71 @@ def explain_read_errors(path: Path | str) -> Iterator[None]:
         raise InputError(f"{path} is damaged ({error}). Copy or download it again.") from error
 
 
-def unpack(file: io.BufferedReader) -> Iterator[bytes]:
-    """Chunks as they arrive. Compression is told by the content, since names can lie."""
-    start = file.peek(10)
-    opener = next((opener for magic, opener in OPENERS.items() if re.match(magic, start)), None)
-    stream = opener(file) if opener else file
-    while chunk := stream.read1(1 << 16):
-        yield chunk
+def unpack(file: Any) -> io.BufferedReader:
+    """Compression is told by the content, since names can lie."""
+    for magic, opener in OPENERS.items():
+        if re.match(magic, file.peek()):
+            return io.BufferedReader(opener(file), CHUNK)
+    return file
 
 
-def decode(chunks: Iterator[bytes], name: str, encoding: str, report: Report) -> Iterator[str]:
-    """Decode strictly. A byte-order mark outranks `encoding`, and so does evident UTF-8:
-    one corpus often has files of both kinds, and a legacy codec would garble it silently."""
-    head = b""
-    while len(head) < 4 and b"\n" not in head and (chunk := next(chunks, b"")):
-        head += chunk
-    if head.startswith(
-        (b"PK\x03\x04", b"PAR1\x15", b"\xd0\xcf\x11\xe0", b"%PDF-", b"\x28\xb5\x2f")
-    ):
+def decode(file: Any, name: str, encoding: str, report: Report) -> Iterator[str]:
+    """The text of a buffered binary file in chunks, up to the first bytes that are not text."""
+    stream, line_feeds, returns = unpack(file), 0, 0
+    codec = choose_codec(stream.peek(), name, encoding)
+    if not codec.startswith("utf"):
+        # One corpus often has files in UTF-8 too, which this codec would garble silently.
+        # That shows only after the text which reads the same either way.
+        while (head := stream.peek()) and head.decode(codec, "replace") == as_utf8(head):
+            line_feeds, returns = line_feeds + head.count(b"\n"), returns + head.count(b"\r")
+            yield stream.read(len(head)).decode()
+        others = re.sub("[\0-\x7f]+", "", as_utf8(head))
+        if others.count(BAD_BYTES) < len(others) / 10:  # A stray byte does not make it legacy text.
+            report(Warn(f"{name} is UTF-8, and is read as that rather than as {codec}."))
+            codec = "utf-8"
+    with io.TextIOWrapper(stream, codec, "amt.mark", newline="\n") as text:
+        read = text.read if file.seekable() else text.readline  # A pipe's line must not wait.
+        while chunk := read(CHUNK):
+            good, bad, _ = chunk.partition(BAD_BYTES)
+            line_feeds, returns = line_feeds + good.count("\n"), returns + good.count("\r")
+            if bad:
+                raise InputError(
+                    f"{name}, line {1 + (line_feeds or returns):,}: this is not "
+                    f"{codec.removesuffix('-sig').upper()} text. Name its encoding, as in "
+                    "--encoding cp1252 (Windows in Western Europe), or save it as UTF-8."
+                )
+            yield chunk
+
+
+def choose_codec(head: bytes, name: str, encoding: str) -> str:
+    """The one that a byte-order mark shows, or else the one that the user named."""
+    if head.startswith(NOT_TEXT):
         raise InputError(
             f"{name} is an archive or a document, not text. Unpack it, save it as text, or give "
             "it its proper ending, such as .xlsx."
         )
-    marked = next((codec for mark, codec in MARKS.items() if head.startswith(mark)), None)
-    codec = marked or check_encoding(encoding) or unmarked_utf16(head) or "utf-8"
-    if not marked and codec == "utf-16":
-        codec = unmarked_utf16(head) or "utf-16-le"
-    decoder, in_doubt = codecs.getincrementaldecoder(codec)(), not codec.startswith("utf")
-    line_feeds = returns = 0
-    for chunk in chain([head], chunks, [b""]):
-        if in_doubt and not chunk.isascii():
-            in_doubt = False
-            if not (as_utf8(chunk) or "").isascii():
-                report(Warn(f"{name} is UTF-8, and is read as that rather than as {codec}."))
-                codec, decoder = "utf-8", codecs.getincrementaldecoder("utf-8")()
-        try:
-            text = decoder.decode(chunk, final=not chunk)
-        except UnicodeError as error:
-            good = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-            before = good.decode(codec, "replace")
-            line = 1 + (line_feeds + before.count("\n") or returns + before.count("\r"))
-            raise InputError(
-                f"{name}, line {line:,}: this is not {codec.removesuffix('-sig').upper()} text. "
-                "Name its encoding, as in --encoding cp1252 (Windows in Western Europe), or save "
-                "it as UTF-8."
-            ) from error
-        line_feeds, returns = line_feeds + text.count("\n"), returns + text.count("\r")
-        yield text
-
-
-def check_encoding(encoding: str) -> str:
+    for mark, codec in MARKS.items():
+        if re.match(mark, head):
+            return codec
     if not encoding:
-        return ""
+        return unmarked_utf16(head) or "utf-8"
     try:
-        "a".encode(encoding)  # Unlike `codecs.lookup`, this refuses codecs that aren't for text.
+        b"a".decode(encoding, "amt.mark")  # Unlike `lookup`, refuses codecs that aren't for text.
     except (LookupError, ValueError) as error:
         raise InputError(
             f"There is no encoding {encoding!r}. Try utf-8, utf-16, cp1252, gb18030 or shift_jis."
         ) from error
-    return codecs.lookup(encoding).name
+    codec = codecs.lookup(encoding).name
+    byte_orders = {"utf-16": unmarked_utf16(head) or "utf-16-le", "utf-32": "utf-32-le"}
+    return byte_orders.get(codec, codec)
 
 
 def unmarked_utf16(head: bytes) -> str | None:
-    """In UTF-16, each space and line end has a zero byte, always on the same side."""
-    if as_utf8(head) is not None and head.count(0) <= len(head) / 3:
+    """In UTF-16, each space and line end has a zero byte, always on the same side.
+
+    `charset-normalizer` does not recognise much Chinese text in this form.
+    """
+    if BAD_BYTES not in as_utf8(head) and head[:4096].count(0) <= len(head[:4096]) / 3:
         return None  # A NUL here and there is no evidence.
     breaks = {
         codec: len(re.findall("[ \n]", head.decode(codec, "ignore")))
@@ -130,12 +129,9 @@ def unmarked_utf16(head: bytes) -> str | None:
     return max(breaks, key=breaks.__getitem__) if any(breaks.values()) else None
 
 
-def as_utf8(chunk: bytes) -> str | None:
-    """The text, if these bytes are UTF-8 up to a last character that may be cut off."""
-    try:
-        return codecs.getincrementaldecoder("utf-8")().decode(chunk)
-    except UnicodeDecodeError:
-        return None
+def as_utf8(head: bytes) -> str:
+    """With errors marked, and without a last character that is cut off."""
+    return codecs.getincrementaldecoder("utf-8")("amt.mark").decode(head)
 
 
 def split_lines(chunks: Iterable[str], name: str) -> Iterator[str]:

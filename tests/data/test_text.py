@@ -1,5 +1,7 @@
 import bz2
+import codecs
 import gzip
+import io
 import lzma
 
 import pytest
@@ -17,6 +19,21 @@ LINES = ["Grüße aus Köln.", "", "两 只 猫 😀", "the end"]
 def lines_of(tmp_path, content, encoding="", report=None):
     (tmp_path / "text").write_bytes(content)
     return list(read_lines(tmp_path / "text", encoding, report or Events()))
+
+
+def pipe(chunks):
+    """A stream that delivers one chunk for each read."""
+
+    class Pipe(io.RawIOBase):
+        def readable(self):
+            return True
+
+        def readinto(self, buffer):
+            chunk = next(chunks, b"")
+            buffer[: len(chunk)] = chunk
+            return len(chunk)
+
+    return io.BufferedReader(Pipe())
 
 
 @pytest.mark.parametrize(
@@ -50,7 +67,7 @@ def test_only_line_feeds_end_lines(tmp_path, character):
 def test_lines_survive_any_cut_into_chunks(lines, codec, size):
     content = "".join(f"x{line}\r\n" for line in lines).encode(codec)
     chunks = (content[start : start + size] for start in range(0, len(content), size))
-    read = split_lines(decode(chunks, "text", "", Events()), "text")
+    read = split_lines(decode(pipe(chunks), "text", "", Events()), "text")
     assert list(read) == [f"x{line}" for line in lines]
 
 
@@ -69,7 +86,38 @@ def test_a_named_encoding_does_not_garble_a_utf8_file(tmp_path):
     assert "is UTF-8" in events.warnings
 
 
-@pytest.mark.parametrize("name", ["klingon", "zip", "rot13"])
+@pytest.mark.parametrize(
+    ("codec", "encoding"),
+    [("utf-8", ""), ("utf-16", ""), ("cp1252", "cp1252"), ("utf-8", "cp1252")],
+)
+def test_a_pipes_line_is_passed_on_before_the_next_arrives(codec, encoding):
+    lines, encoder = ["plain", "", "Grüße", "café"], codecs.getincrementalencoder(codec)()
+    sent = []
+    chunks = (sent.append(line) or encoder.encode(line + "\n") for line in lines)
+    for line in split_lines(decode(pipe(chunks), "text", encoding, Events()), "text"):
+        assert line == sent[-1]
+    assert sent == lines
+
+
+@pytest.mark.parametrize(
+    ("codec", "encoding"), [("iso2022_jp",) * 2, ("shift_jis",) * 2, ("utf-16-be", "utf-16")]
+)
+def test_a_named_encoding_is_used_after_plain_text(tmp_path, codec, encoding):
+    lines = ["plain"] * 30_000 + ["二匹の猫"] * 30_000
+    assert lines_of(tmp_path, "\n".join(lines).encode(codec), encoding) == lines
+
+
+def test_a_stray_byte_does_not_get_a_utf8_file_garbled(tmp_path):
+    with pytest.raises(InputError, match="line 1,001: this is not UTF-8"):
+        lines_of(tmp_path, "Grüße\n".encode() * 1000 + b"caf\xe9\n", "cp1252")
+
+
+def test_unmarked_utf16_is_told_by_its_start(tmp_path):
+    lines = ["plain"] * 400 + ["Две кошки бегут"] * 3000
+    assert lines_of(tmp_path, "\n".join(lines).encode("utf-16-le")) == lines
+
+
+@pytest.mark.parametrize("name", ["klingon", "zip", "rot13", "idna"])
 def test_an_unknown_encoding_is_refused(tmp_path, name):
     with pytest.raises(InputError, match="no encoding"):
         lines_of(tmp_path, b"text", name)

@@ -9,7 +9,7 @@ from xml.parsers import expat
 from annotated_mt.config import DataConfig
 from annotated_mt.data.formats.records import Record, record_pairs
 from annotated_mt.data.pair import MAX_DEPTH, MAX_TEXT, Pair, too_deep, too_long
-from annotated_mt.data.text import read_bytes, read_text
+from annotated_mt.data.text import explain_read_errors, read_text, unpack
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, plural
 
@@ -22,7 +22,8 @@ def read_tmx(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
 
 def units(path: Path, encoding: str, report: Report) -> Iterator[Record]:
     """Each `<tu>`, as its text by language."""
-    declared = re.match(rb"\s*<\?xml[^>]*encoding=.([\w-]+)", next(read_bytes(path), b""))
+    with explain_read_errors(path), path.open("rb") as file:
+        declared = re.match(rb"\s*<\?xml[^>]*encoding=.([\w-]+)", unpack(file).peek())
     if declared and not encoding and not declared[1].lower().startswith(b"utf"):
         encoding = declared[1].decode()
     reader = UnitReader(str(path))
