@@ -345,3 +345,33 @@ def test_tmx_limits(read):
         read("tmx", tmx(unit(en="<hi>" * 200 + "</hi>" * 200, de="b")))
     with pytest.raises(InputError, match="1,000,000 characters"):
         read("tmx", tmx(unit(en="a" * (MAX_TEXT + 1), de="b")))
+    with pytest.raises(InputError, match=r"line 3: no <tu> ends .* 10,000,000 characters"):
+        read("tmx", tmx(unit(en="a", de="b") + "<note>a</note>" * 800_000))
+
+
+@pytest.mark.parametrize(
+    "root", ["<tmx>", '<tmx xmlns="http://www.lisa.org/tmx14">', '<tmx xsi:a="b" xml:id="1">']
+)
+def test_tmx_namespaces_comments_and_notes_change_no_text(read, root):
+    body = unit(en="a<!-- b -->c<?d?><![CDATA[<e>]]>", de="<ph>f<sub>g</sub></ph>h<hi>i</hi>j")
+    text = "\n" + tmx(body.replace("<seg>", "<note>k</note><seg>")).replace("<tmx>", root)
+    assert read("tmx", text) == [("ac<e>", "hij")]
+
+
+@pytest.mark.parametrize("bad", ["&nbsp;", "a & b", "<hi>", "\x01"])
+@pytest.mark.parametrize("before", [0, 3000])
+def test_bad_xml_is_refused_at_its_line(read, bad, before):
+    good = unit(en="a", de="b").replace("<tu>", '<tu xml:id="1">')  # Each logs a lesser error.
+    with pytest.raises(InputError, match=f"line {before + 3:,}: this is not valid XML"):
+        read("tmx", tmx(good * before + unit(en=bad, de="b") + good * 3000))
+
+
+@pytest.mark.parametrize("length", [0, 10, -20])
+def test_a_tmx_file_that_was_cut_short_is_refused(read, length):
+    with pytest.raises(InputError, match="not valid XML"):
+        read("tmx", tmx(unit(en="a", de="b") * 2)[:length])
+
+
+def test_tmx_is_read_across_chunks(tmp_path):
+    pairs = [(f"{n} & {'é' * (n % 300)}.", str(n)) for n in range(3000)]
+    assert read_pairs(write(tmp_path / "pairs.tmx", pairs)) == pairs
