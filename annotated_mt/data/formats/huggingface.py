@@ -1,19 +1,15 @@
 """Hugging Face data sets, from the hub or a folder: `hf:NAME:CONFIG:SPLIT`."""
 
+import logging
 import re
 from collections.abc import Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 from annotated_mt.config import DataConfig
 from annotated_mt.data.formats.records import record_pairs
 from annotated_mt.data.pair import Pair
 from annotated_mt.errors import InputError
-
-HUB_PATIENCE = 5  # Seconds.
 
 
 def parse_spec(spec: str) -> tuple[str, str, str]:
@@ -35,7 +31,7 @@ def load(spec: str) -> Any:
         raise InputError(f"{spec}: there is no folder {folder}. Check the path.")
     import datasets
 
-    reachable = folder.is_dir() or hub_answers(name)
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # It logs every retry.
     try:
         if (folder / "dataset_dict.json").exists() or (folder / "state.json").exists():
             saved = datasets.load_from_disk(str(folder))
@@ -45,15 +41,14 @@ def load(spec: str) -> Any:
             if builder.name in ("csv", "json"):
                 return [Path(file) for file in pick(builder.config.data_files, split)]
             name = str(folder)
-        with offline(not reachable):
-            return datasets.load_dataset(name, subset or None, split=split)
+        return datasets.load_dataset(name, subset or None, split=split)
+    except (ConnectionError, datasets.exceptions.DatasetNotFoundError) as error:
+        raise InputError(
+            f"{spec}: the Hugging Face hub can't be reached, or does not offer {name}, and "
+            "there is no copy in the cache. Check the name and your connection (and "
+            "`hf auth login` for a private set), or give a local folder or file."
+        ) from error
     except Exception as error:  # `datasets` has no common class for its errors.
-        if not reachable:
-            raise InputError(
-                f"{spec}: the Hugging Face hub can't be reached, or does not offer {name}, and "
-                "there is no copy in the cache. Check the name and your connection (and "
-                "`hf auth login` for a private set), or give a local folder or file."
-            ) from error
         raise InputError(
             f"Can't load {spec}: {error}\nThe form is hf:NAME:CONFIG:SPLIT. CONFIG may be empty."
         ) from error
@@ -63,41 +58,6 @@ def pick(splits: dict[str, Any], split: str) -> Any:
     if split not in splits:
         raise ValueError(f"it has no split {split!r}, only {', '.join(map(str, splits))}.")
     return splits[split]
-
-
-def hub_answers(name: str) -> bool:
-    """Ask once, briefly. Left to itself, `datasets` retries for minutes."""
-    from huggingface_hub import HfApi
-
-    answer: Future[bool] = Future()
-
-    def ask() -> None:
-        try:
-            answer.set_result(bool(HfApi().dataset_info(name, timeout=HUB_PATIENCE)))
-        except Exception:
-            answer.set_result(False)
-
-    Thread(target=ask, daemon=True).start()  # A timeout does not cover looking up the host.
-    try:
-        return answer.result(HUB_PATIENCE)
-    except TimeoutError:
-        return False
-
-
-@contextmanager
-def offline(wanted: bool) -> Iterator[None]:
-    import datasets
-    import huggingface_hub.constants
-
-    modules = (datasets.config, huggingface_hub.constants)
-    before = [module.HF_HUB_OFFLINE for module in modules]
-    for module in modules:
-        module.HF_HUB_OFFLINE |= wanted
-    try:
-        yield
-    finally:
-        for module, value in zip(modules, before, strict=True):
-            module.HF_HUB_OFFLINE = value
 
 
 def read_dataset(dataset: Any, spec: str, config: DataConfig) -> Iterator[Pair]:
