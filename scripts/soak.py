@@ -1,16 +1,25 @@
 """Stop a training run at random moments, and check that it ends like an unbroken one."""
 
 import argparse
+import multiprocessing
+import os
 import random
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import TextIO
 
+from annotated_mt import cli
+
+SERVER = multiprocessing.get_context("forkserver")  # So that torch is imported only once.
+SERVER.set_forkserver_preload(["annotated_mt.run.train", "torch._dynamo"])
 SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL, signal.SIGINT)
 
 
@@ -21,30 +30,39 @@ def command(out: Path, steps: int) -> list[str]:
         "model.ff_dropout=0.1",
         "training.batch_tokens=256",
         "training.save_every=0.1s",  # So that many kills land inside a save.
-        f"validation.every={steps // 10}",
+        f"validation.every={max(steps // 10, 20)}",
         "validation.average=3",
+        "data.test=",
     ]
     flags = [f"--set={setting}" for setting in settings]
-    train = [sys.executable, "-m", "annotated_mt", "train", "demo", "--device=cpu"]
-    return [*train, *flags, f"--steps={steps}", f"--out={out}"]
+    return ["amt", "train", "demo", "--device=cpu", *flags, f"--steps={steps}", f"--out={out}"]
 
 
-def start(out: Path, steps: int, wait_for: str) -> subprocess.Popen[str]:
+def run_amt(arguments: list[str], output: Connection) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(output.fileno(), stream.fileno())
+    sys.argv = arguments
+    cli.main()
+
+
+def start(out: Path, steps: int, wait_for: str) -> tuple[BaseProcess, TextIO]:
     """Start training, and return once it has printed `wait_for` or has ended."""
-    process = subprocess.Popen(
-        command(out, steps), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    )
-    assert process.stderr
-    for line in process.stderr:
+    ours, theirs = SERVER.Pipe(duplex=False)
+    process = SERVER.Process(target=run_amt, args=(command(out, steps), theirs))
+    process.start()
+    theirs.close()
+    output = os.fdopen(os.dup(ours.fileno()), encoding="utf-8")
+    for line in output:
         if wait_for in line:
             break
-    return process
+    return process, output
 
 
-def finish(process: subprocess.Popen[str], statuses: set[int]) -> None:
-    _, errors = process.communicate()
-    if process.returncode not in statuses or "Traceback" in errors or "damaged" in errors:
-        sys.exit(f"amt ended with status {process.returncode}:\n{errors}")
+def finish(started: tuple[BaseProcess, TextIO], statuses: set[int]) -> None:
+    process, text = started[0], started[1].read()
+    process.join()
+    if process.exitcode not in statuses or "Traceback" in text or "damaged" in text:
+        sys.exit(f"amt ended with status {process.exitcode}:\n{text}")
 
 
 def compare(*runs: Path) -> None:
@@ -73,7 +91,8 @@ def main() -> None:
             cue = "parameters on" if kill else "Learning the vocabulary"
             process, number = start(broken, steps, cue), SIGNALS[kill % len(SIGNALS)]
             time.sleep(generator.uniform(0, slice_seconds if kill else 0.3))
-            process.send_signal(number)
+            with suppress(ProcessLookupError):
+                os.kill(process[0].pid, number)
             finish(process, {0, -number, 128 + number})
             if (broken / "summary.json").exists():  # It outran us, so we break another.
                 compare(unbroken, broken)

@@ -1,8 +1,10 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from annotated_mt import train
@@ -20,6 +22,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Slow tests go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+    gc.freeze()  # All that has been imported stays, and the collector need not look at it again.
+
+
 @pytest.fixture(autouse=True)
 def seed():
     torch.manual_seed(0)
@@ -35,11 +43,18 @@ def corpora():
 
 
 @pytest.fixture(scope="session")
+def common(tmp_path_factory):
+    """A folder that all of pytest's workers share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session")
 def toy(tmp_path_factory):
-    """A folder with small `train`, `valid` and `test` files in `en` and `toy`."""
+    """A folder with small `train`, `few` (a part of it), `valid` and `test` files."""
     folder = tmp_path_factory.mktemp("toy")
-    for split, size in (("train", 1500), ("valid", 20), ("test", 30)):
-        pairs = list(read_synthetic(split))[:size]
+    for split, size in (("train", 1500), ("few", 300), ("valid", 20), ("test", 30)):
+        pairs = list(read_synthetic(split.replace("few", "train")))[:size]
         for side, language in enumerate(("en", "toy")):
             (folder / f"{split}.{language}").write_text("".join(p[side] + "\n" for p in pairs))
     return folder
@@ -53,9 +68,11 @@ def tiny(toy):
 
 
 @pytest.fixture(scope="session")
-def trained(tiny, toy, tmp_path_factory):
+def trained(tiny, toy, common):
     """A finished run that has half learned the toy language. Tests must not change it."""
-    run = tmp_path_factory.mktemp("trained") / "run"
+    run = common / "trained"
     longer = {"training.steps": 300, "validation.every": 100, "data.test": str(toy / "test")}
-    train(out=run, settings=tiny | longer | {"model.dropout": 0.0})
+    with FileLock(common / "trained.lock"):
+        if not (run / "summary.json").exists():
+            train(out=run, settings=tiny | longer | {"model.dropout": 0.0})
     return run

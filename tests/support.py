@@ -1,9 +1,11 @@
 """What several test files need."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,7 @@ from annotated_mt.decoding.step import Step
 from annotated_mt.events import Note, Progress, Warn
 from annotated_mt.model import make_model, padding_mask
 from annotated_mt.storage.checkpoints import Checkpoints
+from tests.processes import start_amt
 
 ROOT = Path(__file__).parent.parent
 AMT = [sys.executable, "-m", "annotated_mt"]
@@ -61,11 +64,18 @@ VARIANTS = {
 }
 
 
-def amt(*arguments, stdin=b"", status=0, **options):
-    """Run the real command, and check its exit status."""
-    done = subprocess.run(
-        [*AMT, *map(str, arguments)], input=stdin, capture_output=True, timeout=300, **options
-    )
+def amt(*arguments, stdin=b"", status=0, cwd=None, env=None, program=AMT):
+    """Run the real command, and check its exit status. With an `env`, Python starts afresh."""
+    if env or os.name != "posix":
+        command, place = [*program, *map(str, arguments)], {"cwd": cwd, "env": env}
+        done = subprocess.run(command, input=stdin, capture_output=True, timeout=300, **place)
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "0").write_bytes(stdin)
+            process = start_amt(arguments, Path(folder), cwd)
+            process.join(300), process.kill()
+            outputs = (Path(folder, name).read_bytes() for name in "12")
+            done = subprocess.CompletedProcess(arguments, process.exitcode, *outputs)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr

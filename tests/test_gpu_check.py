@@ -16,6 +16,7 @@ def gpu_check(*arguments, **environment):
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
 
 
+@pytest.mark.slow
 def test_every_check_runs_on_the_cpu(tmp_path):
     # Compiling for the CPU takes minutes. tests/training/test_objective.py traces the layers.
     done = gpu_check("--device", "cpu", "--out", tmp_path, TORCHDYNAMO_DISABLE="1")

@@ -71,7 +71,7 @@ def open_corpus(name: str, config: DataConfig) -> Corpus:
         split = name.removeprefix("synthetic:")
         if split not in synthetic.SIZES:
             raise InputError(f"There is no {name}. Use synthetic:train, :valid or :test.")
-        return Corpus(name, name, [], lambda _: synthetic.read_synthetic(split))
+        return Corpus(name, name, [], lambda _: iter(synthetic.read_synthetic(split)))
     path = Path(name).expanduser()
     sides = [find_side(path, language) for language in (config.src, config.tgt)]
     with explain_read_errors(name):

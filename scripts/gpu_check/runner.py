@@ -46,7 +46,7 @@ def copy_task(tokens: int, length: int, vocabulary: int, seed: int) -> Batch:
 
 def run_checks(checks: Mapping[str, tuple[Check, float]], bench: Bench) -> dict[str, Any]:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["annotated_mt.run.train"])
+    context.set_forkserver_preload(["annotated_mt.run.train", "torch._dynamo"])
     results, deadline = {}, time.monotonic() + SECONDS
     for name, (check, limit) in checks.items():
         began, (ours, theirs) = time.monotonic(), context.Pipe()

@@ -123,6 +123,7 @@ def test_a_variant_exports_exactly_or_is_refused_by_name(trained, lines, tmp_pat
                 score(folder)
 
 
+@pytest.mark.slow
 def test_transformers_translates_without_our_package(trained, lines, tmp_path):
     amt("export", trained, "--to", "huggingface", "--out", tmp_path / "hf")
     program = """

@@ -1,5 +1,6 @@
 import os
 import socket
+import sys
 
 import datasets
 import pytest
@@ -59,8 +60,8 @@ def test_an_unreachable_hub_gets_a_plain_message(tmp_path):
         closed.bind(("127.0.0.1", 0))
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "NO_PROXY": "*"}
         environment = os.environ | hub | {"HF_HOME": str(tmp_path), "no_proxy": "*"}
-        done = amt(
-            "data", "hf:wmt/wmt14:de-en:train", "--src=en", "--tgt=de", status=2, env=environment
-        )
+        impatient = "import time; time.sleep = id; import annotated_mt.cli as c; c.main()"
+        data = "data", "hf:wmt/wmt14:de-en:train", "--src=en", "--tgt=de"
+        done = amt(*data, status=2, env=environment, program=[sys.executable, "-c", impatient])
     assert "can't be reached" in done.stderr
     assert len(done.stderr.splitlines()) == 1

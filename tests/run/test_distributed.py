@@ -18,39 +18,26 @@ from torch.testing import assert_close
 from annotated_mt import train
 from annotated_mt.storage.checkpoints import Checkpoints
 from annotated_mt.training.distributed import World
+from tests.processes import start_amt
 from tests.support import ROOT, as_flags, metrics, weights_file
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes in /proc")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs the network interface lo")
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
 # With the usual epsilon, Adam would blow rounding errors in zero gradients up to full size.
 EXACT = {"model.dropout": 0.0, "training.adam_epsilon": 1e-3, "training.learning_rate": 0.005}
 
 
-def launch(*arguments, nodes=1, processes=2):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    where = f"--nnodes {nodes} --nproc-per-node {processes} "
-    where += f"--master-addr 127.0.0.1 --master-port {port}"
-    return [
-        subprocess.Popen(
-            [*TORCHRUN, *where.split(), "--node-rank", str(node), *map(str, arguments)],
-            env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": str(ROOT)},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        for node in range(nodes)
-    ]
+        return str(free.getsockname()[1])
 
 
-def finish(launchers, succeeds=True):
-    try:
-        output = "".join(launcher.communicate(timeout=200)[0] for launcher in launchers)
-    finally:
-        for launcher in launchers:
-            launcher.terminate()
-    assert all((launcher.returncode == 0) == succeeds for launcher in launchers), output
-    return output
+def torchrun(*arguments):
+    where = "--nproc-per-node", "2", "--master-addr", "127.0.0.1", "--master-port", free_port()
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": str(ROOT)}
+    command = [*TORCHRUN, *where, *arguments]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def newest_weights(run):
@@ -81,11 +68,12 @@ def cases(tiny, toy, tmp_path_factory):
     train(out=folder / "grown", settings=cases["grown"])
     cases["grown"]["training.steps"] = 8
     (folder / "cases.json").write_text(json.dumps(cases))
-    finish(launch(Path(__file__).with_name("each_rank.py"), folder))
+    torchrun(Path(__file__).with_name("each_rank.py"), folder)
     outcomes = [json.loads((folder / f"outcomes-{rank}.json").read_text()) for rank in (0, 1)]
     return folder, cases, outcomes
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("world")
 class TestTwoProcesses:
     @pytest.mark.parametrize("name", ["adam", "muon", "uneven", "tight", "grown"])
@@ -133,19 +121,30 @@ class TestTwoProcesses:
 
 
 def test_killing_a_process_ends_both_nodes_and_the_same_command_resumes(tiny, tmp_path):
-    settings = tiny | {"training.steps": 150, "validation.every": 25}
-    command = ["-m", "annotated_mt", "train", "--out", tmp_path, *as_flags(settings)]
-    launchers, checkpoints = launch(*command, nodes=2, processes=1), tmp_path / "checkpoints"
-    while not Checkpoints(checkpoints).steps() and launchers[1].poll() is None:
-        time.sleep(0.02)
-    pid = launchers[1].pid
-    os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0]), signal.SIGKILL)
-    assert "Lost touch with another process" in finish(launchers, succeeds=False)
-    assert not (tmp_path / "summary.json").exists()
+    settings, run = tiny | {"training.steps": 60, "validation.every": 10}, tmp_path / "run"
+    command = ["train", "--out", run, *as_flags(settings)]
 
-    output = finish(launch(*command, nodes=2, processes=1))
-    assert output.count("Resuming from step") == output.count("Trained for 150 steps") == 1
-    assert [line["step"] for line in metrics(tmp_path, "valid_bleu")] == [*range(25, 151, 25)]
+    def start_nodes():
+        """As `torchrun` starts one process on each."""
+        where = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "GLOO_SOCKET_IFNAME": "lo"}
+        return [start_amt(command, tmp_path, RANK=n, WORLD_SIZE="2", **where) for n in "01"]
+
+    def output(nodes):
+        [node.join(200) for node in nodes], [node.kill() for node in nodes]
+        return (tmp_path / "1").read_text() + (tmp_path / "2").read_text()
+
+    nodes = start_nodes()
+    while not Checkpoints(run / "checkpoints").steps() and nodes[1].is_alive():
+        time.sleep(0.02)
+    nodes[1].kill()
+    assert "Lost touch with another process" in output(nodes)
+    assert [node.exitcode for node in nodes] == [1, -signal.SIGKILL]
+    assert not (run / "summary.json").exists()
+
+    text = output(nodes := start_nodes())
+    assert [node.exitcode for node in nodes] == [0, 0], text
+    assert text.count("Resuming from step") == text.count("Trained for 60 steps") == 1
+    assert [line["step"] for line in metrics(run, "valid_bleu")] == [*range(10, 61, 10)]
 
 
 @given(sizes=st.lists(st.integers(1, 9), min_size=1, max_size=8), world=st.integers(1, 5))

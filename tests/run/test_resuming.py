@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals"
 
 
 @pytest.fixture(scope="module")
-def settings(tiny):
+def settings(tiny, toy):
     """Over an epoch's end, where R-Drop follows two-way training, with a cool-down."""
     return tiny | {
         "training.two_way_epochs": 1,
@@ -28,6 +28,8 @@ def settings(tiny):
         "training.cooldown": 0.4,
         "training.learning_rate": 0.01,
         "validation.average": 2,
+        "training.batch_tokens": 128,
+        "data.train": [str(toy / "few")],
     }
 
 
@@ -57,8 +59,9 @@ def test_a_stopped_run_ends_like_an_unbroken_one(tmp_path, settings, unbroken):
     assert_same_run(tmp_path, unbroken)
 
 
+@pytest.mark.slow
 def test_real_processes_killed_at_random_end_like_an_unbroken_one():
-    command = [sys.executable, ROOT / "scripts" / "soak.py", "--kills", "4", "--steps", "100"]
+    command = [sys.executable, ROOT / "scripts" / "soak.py", "--kills", "4", "--steps", "60"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "4 stops" in done.stdout
@@ -102,13 +105,13 @@ def test_settings_chosen_at_the_start_stay(tmp_path, tiny):
 
 def test_other_changes_are_refused_with_the_difference(finished, settings, toy, tmp_path):
     before, copy = contents(finished), shutil.copytree(toy, tmp_path / "moved")
-    moved = settings | {"data.train": [str(copy / "train")]}
+    moved = settings | {"data.train": [str(copy / "few")]}
     assert train(out=finished, settings=moved)["steps"] == 40
     with pytest.raises(InputError, match=r"model\.d_ff: was 64, is now 32"):
         train(out=finished, settings=settings | {"model.d_ff": 32, "training.steps": 90})
     with pytest.raises(InputError, match=r"training\.accumulate: was 2, is now 1"):
         train(out=finished, settings={k: v for k, v in settings.items() if "accumulate" not in k})
-    (copy / "train.en").write_text((copy / "train.en").read_text().replace("dog", "fox"))
+    (copy / "few.en").write_text((copy / "few.en").read_text().replace("dog", "fox"))
     with pytest.raises(InputError, match=r"data\.train: .* different content"):
         train(out=finished, settings=moved)
     assert contents(finished) == before

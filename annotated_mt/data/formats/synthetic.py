@@ -9,8 +9,7 @@ agree with it in gender, number and case. The verb agrees with its subject.
 
 import random
 import zlib
-from collections.abc import Iterator
-from itertools import count, islice
+from functools import cache
 
 from annotated_mt.data.pair import Pair
 
@@ -49,19 +48,15 @@ VERBS = {
 PLACES = {"garden": "horto", "forest": "silva", "city": "urbo", "kitchen": "kuira"}
 
 
-def read_synthetic(split: str) -> Iterator[Pair]:
+@cache
+def read_synthetic(split: str) -> tuple[Pair, ...]:
     """Distinct sentences. Each belongs to one split, by its hash, so the splits never overlap."""
-    return islice(distinct_pairs(split), SIZES[split])
-
-
-def distinct_pairs(split: str) -> Iterator[Pair]:
-    generator, seen, lines = random.Random(split), set(), count(1)
-    while True:
+    generator, pairs = random.Random(split), dict[str, str]()
+    while len(pairs) < SIZES[split]:
         source, target = sentence(generator)
-        home = {0: "valid", 1: "test"}.get(zlib.crc32(source.encode()) % 10, "train")
-        if home == split and source not in seen:
-            seen.add(source)
-            yield Pair(source, target, next(lines))
+        if split == {0: "valid", 1: "test"}.get(zlib.crc32(source.encode()) % 10, "train"):
+            pairs.setdefault(source, target)
+    return tuple(Pair(*pair, line) for line, pair in enumerate(pairs.items(), start=1))
 
 
 def sentence(generator: random.Random) -> tuple[str, str]:
