@@ -7,6 +7,7 @@ autograd for CUDA, so the backward pass runs on `meta` alone.
 
 import sys
 
+import numpy as np
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
@@ -135,11 +136,15 @@ def test_search_runs_on_fake_cuda_and_reads_only_every_eighth_piece(fake_cuda, m
     def zeros(shape):
         return [zeros(shape[1:]) for _ in range(shape[0])] if shape else 0
 
+    def sliced(x, index):
+        return x.new_empty(np.empty(x.shape)[index].shape)
+
     def sentences(x, return_inverse):
         return torch.arange(3, device=CUDA), x
 
     monkeypatch.setattr(FakeTensor, "tolist", lambda tensor: zeros(tensor.shape))
     monkeypatch.setattr(FakeTensor, "new_tensor", lambda x, data: torch.tensor(data, device=CUDA))
+    monkeypatch.setattr(FakeTensor, "__getitem__", sliced)
     monkeypatch.setattr(FakeTensor, "nonzero", lambda x: x.new_empty(0, 1))
     monkeypatch.setattr(FakeTensor, "unique_consecutive", sentences)
     ids = torch.zeros(3, 4, dtype=torch.long, device=CUDA)

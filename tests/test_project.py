@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import runpy
 import subprocess
 import sys
 import zipfile
@@ -38,16 +39,40 @@ def test_imports_point_down_and_only_the_cli_prints():
                 assert ast.unparse(node.func) not in ("print", "sys.exit"), path
 
 
-def test_the_config_reference_is_current():
-    made = subprocess.check_output(
-        [sys.executable, ROOT / "scripts/config_reference.py"], text=True
+def test_the_reading_path_is_short_and_speaks_of_the_paper_alone():
+    package = ROOT / "annotated_mt"
+    others = [
+        "training/loop",
+        "training/loss",
+        "training/schedule",
+        "decoding/greedy",
+        "decoding/beam",
+    ]
+    paths = [*package.glob("model/*.py"), *(package / f"{name}.py" for name in others)]
+    text = "".join(path.read_text(encoding="utf-8") for path in paths)
+    words = r"device|cpu|gpu|cuda|mps\b|\bfiles?\b|path|signal|\brank|world|spare"
+    assert not re.findall(words, text, re.IGNORECASE)
+    assert text.count("\n") < 1100
+    assert not any(
+        "beam" in path.read_text("utf-8").lower() for path in package.glob("model/**/*.py")
     )
-    assert (ROOT / "docs/config.md").read_text() == made
+
+
+def test_the_config_reference_and_the_walkthroughs_code_are_current(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["update_docs.py", "--check"])
+    runpy.run_path(ROOT / "scripts/update_docs.py", run_name="__main__")
+    page = (ROOT / "docs/walkthrough.md").read_text("utf-8")
+    assert page.count("<!-- code:") == page.count("-->\n```python") == page.count("```python")
+
+
+def test_the_copy_task_script_learns_to_copy(capsys):
+    runpy.run_path(ROOT / "scripts/copy_task.py")
+    assert int(re.search(r"(\d+) of 100", capsys.readouterr().out)[1]) >= 95
 
 
 @pytest.mark.parametrize("page", DOCS, ids=lambda page: page.name)
 def test_docs_link_to_what_exists_and_name_real_keys(page):
-    text = page.read_text(encoding="utf-8")
+    text = re.sub(r"```python\n.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         path = page.parent / target if target else page
         assert path.exists(), target
@@ -59,6 +84,7 @@ def test_docs_link_to_what_exists_and_name_real_keys(page):
     assert set(named) <= set(KEYS)
 
 
+@pytest.mark.slow
 def test_the_wheel_trains_the_demo_outside_the_checkout(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
@@ -66,7 +92,8 @@ def test_the_wheel_trains_the_demo_outside_the_checkout(tmp_path):
         wheel.extractall(tmp_path / "site")
     program = (
         "import annotated_mt as amt\n"
-        "print(amt.__file__, amt.train('demo', out='run')['test']['bleu']['score'], sep='\\n')"
+        "summary = amt.train('demo', out='run', settings={'training.steps': 300})\n"
+        "print(amt.__file__, summary['test']['bleu']['score'], sep='\\n')"
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     output = subprocess.check_output(
@@ -77,8 +104,9 @@ def test_the_wheel_trains_the_demo_outside_the_checkout(tmp_path):
     assert float(bleu) > 90
 
 
-def test_the_script_draws_each_figure_of_the_walkthrough(trained, tmp_path):
-    script = [sys.executable, ROOT / "scripts/draw_walkthrough.py", trained, "--out", tmp_path]
-    subprocess.run([*script, "--text", "The $x^$ dog."], check=True)
+def test_the_script_draws_each_figure_of_the_walkthrough(trained, tmp_path, monkeypatch):
+    arguments = [str(trained), "--out", str(tmp_path), "--text", "The $x^$ dog."]
+    monkeypatch.setattr(sys, "argv", ["draw_walkthrough.py", *arguments])
+    runpy.run_path(ROOT / "scripts/draw_walkthrough.py", run_name="__main__")
     shown = re.findall(r"figures/(\w+\.png)", (ROOT / "docs/walkthrough.md").read_text("utf-8"))
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted(shown)

@@ -15,15 +15,18 @@ class PositionwiseFeedForward(nn.Module):
     That `activation` is ReLU. `model.activation` offers smoother ones.
     """
 
-    def __init__(
-        self, d_model: int, d_ff: int, dropout: float, activation: Callable[[], nn.Module]
-    ) -> None:
+    def __init__(self, d_model: int, d_ff: int, dropout: float, activation: nn.Module) -> None:
         super().__init__()
         self.w_1 = nn.Linear(d_model, d_ff)
         self.w_2 = nn.Linear(d_ff, d_model)
-        self.activation = activation()
+        self.activation = activation
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
         rows = x.flatten(0, 1)  # Else w_1 would give a view, which is slow to change in place.
         return self.w_2(self.dropout(self.activation(self.w_1(rows)))).view_as(x)
+
+
+def feed_forward_with(activation: Callable[[], nn.Module]) -> Callable[..., nn.Module]:
+    """What makes such a network from d_model, d_ff and dropout."""
+    return lambda d_model, d_ff, p: PositionwiseFeedForward(d_model, d_ff, p, activation())

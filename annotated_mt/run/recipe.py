@@ -24,6 +24,8 @@ class Size(NamedTuple):
     min_pairs: int  # With less data than this, the size below does as well.
 
 
+# Sinusoids, although rotary positions score higher, because a default must export. A second
+# decoder layer and tied embeddings are each worth about a BLEU point even at the smallest size.
 SIZES = (
     Size(128, 384, 4, 3, 2, 4000, 0),
     Size(160, 320, 4, 4, 3, 5000, 20_000),

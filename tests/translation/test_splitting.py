@@ -1,8 +1,19 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from annotated_mt.translation.splitting import cut_to_fit, join_sentences, split_sentences
+from annotated_mt.storage.model_files import load_model
+from annotated_mt.translation.segment import Segment, Span, Translation
+from annotated_mt.translation.splitting import (
+    cut_to_fit,
+    join,
+    join_sentences,
+    parts_of,
+    split,
+    split_sentences,
+)
 
 texts = (
     st.text(st.sampled_from('aB .,!?"。猫😀3\u2028\t\r\0'), max_size=60).map(str.strip).filter(bool)
@@ -40,3 +51,29 @@ def test_splitting_and_cutting_lose_only_white_space(text, limit):
 def test_a_cut_prefers_a_clause_boundary():
     pieces = cut_to_fit("when it rains, the old dog stays at home", lambda piece: len(piece) < 30)
     assert pieces == ["when it rains,", "the old dog stays at home"]
+
+
+@pytest.fixture(scope="module")
+def spec(trained):
+    return replace(load_model(trained).spec, long_source=8, longest_source=12)
+
+
+@given(lines=st.lists(texts | st.just(""), max_size=4), mode=st.sampled_from(["auto", "always"]))
+def test_join_gives_back_what_split_took(spec, lines, mode):
+    segments = [Segment(text, line) for line, text in enumerate(lines)]
+    parts = split(segments, spec, mode)
+    echoed = [replace(part, translations=(Translation(part.text, 0.0),)) for part in parts]
+    joined = join(segments, echoed, "en", 1)
+    assert [(each.text, each.line) for each in joined] == [(s.text, s.line) for s in segments]
+    assert ["".join(each.translations[0].text.split()) for each in joined] == [
+        "".join(text.split()) for text in lines
+    ]
+
+
+def test_a_span_is_never_cut_and_goes_with_its_part():
+    text = "The dog. See a. B now. The cat."
+    segment = Segment(text, 1, protected=(Span(13, 17, "a. B"),), terms=(Span(27, 30, "mika"),))
+    parts = parts_of(segment, ["The dog.", "See a.", "B now.", "The cat."])
+    assert [part.text for part in parts] == ["The dog.", "See a. B now.", "The cat."]
+    spans = [[p.text[a:b] for a, b, _ in p.protected + p.terms] for p in parts]
+    assert spans == [[], ["a. B"], ["cat"]]

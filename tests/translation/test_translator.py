@@ -53,6 +53,9 @@ def test_no_output_holds_a_line_break(translator):
 def test_misuse_is_explained(translator):
     with pytest.raises(InputError, match="list of sentences"):
         translator.translate("The dog.")
+    for pairs in ("The dog.", ("The dog.", "Bruno.")):
+        with pytest.raises(InputError, match=r"list of \(source, target\) pairs"):
+            translator.score(pairs)
     for options, message in [
         ({"beam": 2, "nbest": 3}, "Widen"),
         ({"beam": 0}, "1 or more"),

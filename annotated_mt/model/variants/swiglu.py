@@ -12,7 +12,7 @@ class SwiGLU(PositionwiseFeedForward):
     """
 
     def __init__(self, d_model: int, d_ff: int, dropout: float) -> None:
-        super().__init__(d_model, d_ff, dropout, nn.SiLU)
+        super().__init__(d_model, d_ff, dropout, nn.SiLU())
         self.w_3 = nn.Linear(d_model, d_ff)
 
     def forward(self, x: Tensor) -> Tensor:
