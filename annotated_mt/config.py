@@ -250,7 +250,9 @@ class TrainingConfig(Section):
     seed: int = key(1, "Seeds the weights, dropout and the order of batches.", ge=0, lt=2**63)
     device: str = key("auto", "`auto`, `cpu`, `cuda`, `cuda:N` or `mps`.")
     precision: Precision = key("auto", "Of matrix products. Weights are always fp32.")
-    compile: bool = key(False, "Compile the layers with `torch.compile`. For long runs on a GPU.")
+    packing: bool = auto(False, "Put several pairs in each row, so that batches have few shapes.")
+    cuda_graphs: bool = key(True, "On CUDA and with packing, replay each step as a graph.")
+    compile: bool = auto(False, "Compile the step with `torch.compile`, which takes minutes.")
     checkpoint_activations: bool = key(
         False, "Save memory on long inputs, by running each layer again in the backward pass."
     )
@@ -332,6 +334,11 @@ class Config(Section):
             raise InputError(
                 "training.two_way_epochs needs one vocabulary for both languages. Set it to 0, or "
                 "use a joint vocabulary."
+            )
+        if training.packing and model.attention != "softmax":
+            raise InputError(
+                f"model.attention = {model.attention} can't keep the pairs of a row apart. Set "
+                "training.packing to false."
             )
         if training.rdrop and not (model.dropout or model.attention_dropout or model.ff_dropout):
             raise InputError(

@@ -9,6 +9,10 @@ class RunError(RuntimeError):
     """The input was fine, but the work can't go on: the disk is full, or training diverged."""
 
 
+class OutOfMemory(RunError):
+    """Not even the smallest part of the work fits."""
+
+
 class Interrupted(BaseException):
     """A signal asked us to stop. Like KeyboardInterrupt, it passes `except Exception`."""
 

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from annotated_mt.errors import InputError, RunError
+from annotated_mt.errors import InputError, OutOfMemory
 from annotated_mt.events import Report, Warn
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -35,7 +35,8 @@ class Runtime:
         """Run matrix products in our precision, while the weights stay fp32."""
         if self.precision == "fp32":
             return torch.autocast("cpu", enabled=False)
-        return torch.autocast(self.device.type, self.dtype)
+        # Each weight is used once in a pass, and a CUDA graph can't hold autocast's copies.
+        return torch.autocast(self.device.type, self.dtype, cache_enabled=False)
 
     def send(self, array: NDArray[Any]) -> torch.Tensor:
         """A GPU copies from pinned memory by itself, so the host need not wait for it."""
@@ -89,9 +90,11 @@ class Runtime:
         per_unit = 0.06e12 if self.precision == "fp32" else per_unit or 0.3e12
         return per_unit * card.multi_processor_count
 
-    def nominal_step_seconds(self, layers: int) -> float:
-        """A GPU finishes a small batch sooner than Python can ask for the next. Also a guess."""
-        return 0.0 if self.device.type == "cpu" else 0.008 + 0.003 * layers
+    def nominal_step_seconds(self, layers: int, replayed: bool) -> float:
+        """A GPU finishes a small batch sooner than Python can ask for the next. A graph asks
+        about five times as fast. Also a guess."""
+        seconds = 0.0 if self.device.type == "cpu" else 0.008 + 0.003 * layers
+        return seconds / 5 if replayed else seconds
 
     def memory(self) -> float:
         """The bytes that a GPU has. We don't plan by a CPU's, since its batches are small."""
@@ -233,7 +236,7 @@ def explain_memory_errors(message: str) -> Iterator[None]:
         yield
     except (RuntimeError, MemoryError) as error:
         if is_out_of_memory(error):
-            raise RunError(message) from error
+            raise OutOfMemory(message) from error
         raise
 
 

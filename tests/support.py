@@ -16,6 +16,8 @@ from annotated_mt import Interrupted, train
 from annotated_mt.config import DataConfig
 from annotated_mt.data.batching import Batch, pad
 from annotated_mt.data.corpus import open_corpus
+from annotated_mt.data.packing import pack, packed_batch
+from annotated_mt.data.store import EncodedPairs
 from annotated_mt.data.tokenizer import train_segmenter
 from annotated_mt.data.vocabulary import Vocabulary
 from annotated_mt.decoding.constraints import ban, never_blank
@@ -117,6 +119,15 @@ def step_on(models, sources, *constraints, blank=()):
 
 def trained_vocabulary(texts, config, report):
     return Vocabulary.of(train_segmenter(texts, config, report))
+
+
+def packed(sources, targets, widths=(64, 72)):
+    """One batch of all these pairs, in as many rows as pairs. So some rows are empty."""
+    lengths = np.array([[*map(len, side)] for side in (sources, targets)]).T
+    text = EncodedPairs([*map(np.concatenate, (sources, targets))], lengths.cumsum(axis=0), lengths)
+    rows = pack(lengths, widths)
+    rows = np.pad(rows, ((0, len(lengths) - len(rows)), (0, 0)), constant_values=-1)
+    return packed_batch(text, widths, BOS, rows)
 
 
 class Events(list):

@@ -5,8 +5,6 @@ does reading a value, which on a GPU would make the host wait. A CPU build of to
 autograd for CUDA, so the backward pass runs on `meta` alone.
 """
 
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -45,16 +43,16 @@ def fake_cuda(monkeypatch):
     with FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
         for module in model.modules():
             for name, parameter in module.named_parameters(recurse=False):
-                module._parameters[name] = torch.empty(parameter.shape, device=CUDA)
+                module._parameters[name] = torch.empty(
+                    parameter.shape, device=CUDA
+                ).requires_grad_()
         yield model
 
 
 @pytest.mark.parametrize(
     ("optimizer", "variant"), [("adam", "softmax"), *(("muon", name) for name in VARIANTS)]
 )
-def test_a_whole_update_runs_on_meta(monkeypatch, optimizer, variant):
-    adam = sys.modules["torch.optim.adam"]  # Its list of devices that can fuse leaves out meta.
-    monkeypatch.setattr(adam, "_device_dtype_check_for_fused", lambda *_: None)
+def test_a_whole_update_runs_on_meta(optimizer, variant):
     with META:
         model = build_model(SHAPE.model_copy(update=VARIANTS[variant]), 20, None)
     updater = Updater(model, TrainingConfig(optimizer=optimizer), Runtime(META))
@@ -62,19 +60,14 @@ def test_a_whole_update_runs_on_meta(monkeypatch, optimizer, variant):
         result = updater(Update.of(random_batch(3, seed), random_batch(5, seed)), 0.01)
     assert result.device == META
     assert all(parameter.grad.device == META for parameter in model.parameters())
-    state = [
-        tensor
-        for o in updater.optimizer.optimizers
-        for s in o.state.values()
-        for tensor in s.values()
-    ]
+    state = updater.optimizer.tensors().values()
     assert {tensor.device for tensor in state} == {META}
 
 
 @pytest.mark.parametrize(("optimizer", "rdrop"), [("adam", 0.0), ("muon", 2.0)])
 def test_the_loss_and_the_optimizers_run_on_fake_cuda(fake_cuda, monkeypatch, optimizer, rdrop):
     def backward(self, _):
-        for parameter in self.model.parameters():
+        for parameter in self.weights.values():
             parameter.grad = torch.empty_like(parameter)
 
     monkeypatch.setattr(Optimizer, "backward", backward)

@@ -21,9 +21,11 @@ Device = Annotated[
     str | None, Option(metavar="NAME", help="auto (the default), cpu, cuda, cuda:N or mps.")
 ]
 Precision = Annotated[
-    str, Option(metavar="NAME", help="auto, fp32, bf16 or fp16. On the CPU, auto is fp32.")
+    str, Option(metavar="NAME", help="auto, fp32, bf16, fp16 or int8. On the CPU, auto is fp32.")
 ]
-Engine = Annotated[EngineName, Option(help="auto is torch, except for a CTranslate2 export.")]
+Engine = Annotated[
+    EngineName, Option(help="auto is torch, except for a CTranslate2 export or int8.")
+]
 BatchTokens = Annotated[int | None, Option(min=1, metavar="N", help="Tokens in a batch.")]
 Format = Annotated[Literal["text", "jsonl"], Option(help="jsonl adds the source and the scores.")]
 Output = Annotated[

@@ -104,16 +104,24 @@ def epoch_batches(
 ) -> list[Ints]:
     """The pair numbers in each batch of an epoch: a pure function of the seed and the epoch.
 
-    `lengths` has the longer side of each pair. `corpora` gives the size and weight of
-    each run of pairs: weight 2.5 shows all of them twice, and a random half once more.
+    `lengths` has the longer side of each pair.
     """
     random = np.random.default_rng([seed, epoch])
+    order = epoch_order(len(lengths), random, corpora)
+    order = order[np.argsort(lengths[order], kind="stable")]
+    batches = group_by_length(order, lengths, batch_tokens)
+    return [batches[index] for index in random.permutation(len(batches))]
+
+
+def epoch_order(
+    pairs: int, random: np.random.Generator, corpora: Sequence[tuple[int, float]]
+) -> Ints:
+    """The pairs that an epoch shows, shuffled. `corpora` gives the size and weight of each run
+    of pairs: weight 2.5 shows all of them twice, and a random half once more."""
     shown, start = [], 0
-    for size, weight in corpora or [(len(lengths), 1.0)]:
+    for size, weight in corpora or [(pairs, 1.0)]:
         shown.append(start + np.resize(random.permutation(size), int(np.ceil(size * weight))))
         start += size
     order = np.concatenate(shown)
     random.shuffle(order)
-    order = order[np.argsort(lengths[order], kind="stable")]
-    batches = group_by_length(order, lengths, batch_tokens)
-    return [batches[index] for index in random.permutation(len(batches))]
+    return order

@@ -1,7 +1,13 @@
-"""The twins of attention and of its cache."""
+"""The twins of attention, of its projections and of its cache."""
 
-from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear, scaled_dot_product_attention
+
+from annotated_mt.kernels.tensors import for_products
 
 SPARE_ROOM = 3  # Positions by which a cache grows ahead of need.
 
@@ -19,9 +25,27 @@ def fused_attention(
     if q.is_cpu and queries <= (128 if q.requires_grad else 16):
         return None  # For short sentences in training, or few queries, plain products are faster.
     causal = causal and queries > 1  # The last position has no future to hide.
-    if causal and (queries < keys or mask is not None):
-        return None  # The kernel's own mask knows of no past, and goes with no other.
+    if isinstance(p, Tensor) or (causal and queries < keys):
+        return None  # The kernel takes a fixed dropout, and its own mask knows of no past.
+    if causal and mask is not None:
+        mask, causal = mask.expand(*mask.shape[:-2], queries, keys).tril(), False
     return scaled_dot_product_attention(q, k, v, mask, p, is_causal=causal)
+
+
+def fused_projection(attention: Any, x: Tensor, *linears: nn.Module) -> list[Tensor] | None:
+    """Queries, keys and values from one product. The weights stay apart, as in the paper and in
+    every saved model, and joining them costs little beside the product."""
+    if len(linears) == 1 or any(type(w) is not nn.Linear or w._forward_hooks for w in linears):
+        return None
+    weight, bias = getattr(attention, "joined", None) or join(linears)
+    if len(weight) != len(linears) * attention.heads * attention.d_k:
+        return None  # It is not these that `prepare_for_search` has joined.
+    heads = linear(x, weight, bias).unflatten(-1, (len(linears), attention.heads, attention.d_k))
+    return list(for_products(heads.permute(2, 0, 3, 1, 4)).unbind())
+
+
+def join(linears: Sequence[Any]) -> tuple[Tensor, Tensor]:
+    return torch.cat([w.weight for w in linears]), torch.cat([w.bias for w in linears])
 
 
 def extend_in_place(past: Tensor, length: int, new: Tensor) -> Tensor | None:

@@ -12,8 +12,10 @@ CPU_CHUNK, GPU_CHUNK = 1 << 20, 1 << 28  # Logits held at once.
 
 def fused_loss(
     hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float, alpha: float = 0.0
-) -> Tensor:
+) -> Tensor | None:
     """With R-Drop's `alpha`, the rows are one pass and then another."""
+    if torch.compiler.is_compiling():
+        return None  # The compiler fuses the equation by itself.
     dtype, with_gradients = product_dtype(weight), torch.is_grad_enabled()
     with no_autocast(weight):
         return FusedLoss.apply(hidden, weight, labels, smoothing, dtype, alpha, with_gradients)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from annotated_mt.kernels.attention import join
+
 BLOCK = 64
 ROWS = 16
 ENCODER_TOKENS = 768
@@ -26,11 +28,30 @@ def encode_in_parts(
     return torch.cat(parts)
 
 
-def by_columns(stack: nn.Module) -> None:
-    """Store the layers' matrices column by column, which a CPU multiplies faster by few rows."""
-    for module in stack.modules():
-        if isinstance(module, nn.Linear) and module.weight.is_cpu:
-            module.weight.data = module.weight.data.T.contiguous().T
+@torch.no_grad()
+def prepare_for_search(model: nn.Module, dtype: torch.dtype) -> None:
+    """Do once to the weights what each step would otherwise do. The model can't train after it.
+
+    Each matrix is cast, since under `inference_mode` autocast keeps no copies. Projections of one
+    input are joined. A CPU multiplies few rows faster by a matrix that is stored column by column.
+    """
+
+    def laid_out(weight: Tensor) -> Tensor:
+        return weight.T.contiguous().T if weight.is_cpu and weight.dim() == 2 else weight
+
+    for name, part in model.named_modules():
+        if isinstance(part, nn.Linear):
+            for kind, own in part.named_parameters():
+                weight = own.to(dtype) if name == "generator" else laid_out(own.to(dtype))
+                setattr(part, kind, nn.Parameter(weight, requires_grad=False))
+    for name, part in model.named_modules():
+        if name.endswith("_attention"):
+            names = ("w_q", "w_k", "w_v")[name.endswith("source_attention") :]
+            linears = [getattr(part, each) for each in names if hasattr(part, each)]
+            weight, bias = join(linears)
+            part.joined = laid_out(weight), bias
+            for each, rows in zip(linears, part.joined[0].chunk(len(linears)), strict=True):
+                each.weight.data = rows  # So that memory holds them once.
 
 
 def packed(linear: nn.Linear) -> Callable[[Tensor], Tensor]:
@@ -40,7 +61,8 @@ def packed(linear: nn.Linear) -> Callable[[Tensor], Tensor]:
     With a few hundred rows that is a large part of the work, so we have oneDNN do it once.
     It builds and keeps a kernel for each number of rows, so we round that number up.
     """
-    if not (linear.weight.is_cpu and torch.backends.mkldnn.is_available()):
+    is_plain = linear.weight.is_cpu and linear.weight.dtype == torch.float32
+    if not (is_plain and torch.backends.mkldnn.is_available()):
         return linear
     weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 256)
 

@@ -20,14 +20,18 @@ def for_products(x: Tensor) -> Tensor:
 def product_dtype(x: Tensor) -> torch.dtype:
     """The precision in which a product with `x` runs now."""
     kind = x.device.type
-    is_on = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+    is_on = kind != "meta" and torch.is_autocast_enabled(kind)
     return torch.get_autocast_dtype(kind) if is_on else x.dtype
+
+
+def lowered(x: Tensor) -> Tensor:
+    """In the precision of products, so that half precision lasts from layer to layer."""
+    return x.to(product_dtype(x))
 
 
 def no_autocast(x: Tensor) -> AbstractContextManager[Any]:
     kind = x.device.type
-    is_there = torch.amp.is_autocast_available(kind)
-    return torch.autocast(kind, enabled=False) if is_there else nullcontext()
+    return nullcontext() if kind == "meta" else torch.autocast(kind, enabled=False)
 
 
 def stack_size(same: list[Tensor]) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from annotated_mt.kernels.attention import fused_attention
+from annotated_mt.kernels.attention import fused_attention, fused_projection
 from annotated_mt.kernels.tensors import for_products
 from annotated_mt.kernels.twins import fast_twin
 from annotated_mt.model.cache import Cache
@@ -60,6 +60,7 @@ class MultiHeadedAttention(nn.Module):
         (q,), (k, v) = self.project(x, self.w_q), self.project(memory, self.w_k, self.w_v)
         return self.join_heads(attention(q, k, v, mask, self.p))
 
+    @fast_twin(fused_projection)
     def project(self, x: Tensor, *linears: nn.Linear) -> list[Tensor]:
         """(B, T, D) -> (B, H, T, d_k) by each linear layer, which holds all H heads' matrices."""
         return [self.split_heads(linear(x)) for linear in linears]

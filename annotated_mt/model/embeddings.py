@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor, nn
 
-from annotated_mt.kernels.tensors import arange
+from annotated_mt.kernels.tensors import arange, lowered
 from annotated_mt.model.dropout import Dropout
 
 
@@ -27,7 +27,7 @@ class Embeddings(nn.Module):
         self.norm = norm
         self.dropout = Dropout(dropout)
 
-    def forward(self, ids: Tensor, start: int = 0) -> Tensor:
+    def forward(self, ids: Tensor, start: int | Tensor = 0) -> Tensor:
         x = self.pieces(ids) * math.sqrt(self.pieces.embedding_dim)
-        where = arange(start, start + ids.size(1), like=ids)
-        return self.dropout(self.norm(x + self.positions(where).to(x.dtype)))
+        where = start + arange(0, ids.size(1), like=ids)
+        return self.dropout(lowered(self.norm(x + self.positions(where).to(x.dtype))))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor, nn
 
+from annotated_mt.kernels.tensors import lowered
 from annotated_mt.model.attention import SelfAttention, SourceAttention
 from annotated_mt.model.cache import Cache
 from annotated_mt.model.dropout import Dropout
@@ -41,9 +42,16 @@ class DecoderLayer(nn.Module):
         self.feed_forward = feed_forward
         self.self_residual, self.source_residual, self.ff_residual = residuals
 
-    def forward(self, x: Tensor, memory: Tensor, mask: Tensor, cache: Cache | None) -> Tensor:
-        x = self.self_residual(x, lambda x: self.self_attention(x, None, cache))
-        x = self.source_residual(x, lambda x: self.source_attention(x, memory, mask, cache))
+    def forward(
+        self,
+        x: Tensor,
+        memory: Tensor,
+        source_mask: Tensor,
+        cache: Cache | None,
+        target_mask: Tensor | None = None,
+    ) -> Tensor:
+        x = self.self_residual(x, lambda x: self.self_attention(x, target_mask, cache))
+        x = self.source_residual(x, lambda x: self.source_attention(x, memory, source_mask, cache))
         return self.ff_residual(x, self.feed_forward)
 
 
@@ -59,7 +67,7 @@ class Residual(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
-        return self.norm(x + self.dropout(sublayer(x)))
+        return lowered(self.norm(x + self.dropout(sublayer(x))))
 
 
 class PreNormResidual(Residual):

@@ -28,5 +28,5 @@ class SinusoidalPositions(nn.Module):
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
     two_i = 2 * arange(0, width // 2, like=positions)
-    angles = positions.unsqueeze(1) / 10000 ** (two_i / width)
-    return torch.cat([angles.sin(), angles.cos()], dim=1)
+    angles = positions.unsqueeze(-1) / 10000 ** (two_i / width)
+    return torch.cat([angles.sin(), angles.cos()], dim=-1)

@@ -33,7 +33,7 @@ class Trace(NamedTuple):
 
 @torch.no_grad()
 def trace(model: Model, text: str, runtime: Runtime) -> Trace:
-    (source, target), network = model.spec.vocabularies, model.network
+    (source, target), network = model.spec.vocabularies, model.network.to(runtime.device)
     if any("\ud800" <= character <= "\udfff" for character in text):
         raise InputError("--text is not UTF-8. Set your terminal to UTF-8.")
     [ids] = source.encode([trim(text)])
@@ -42,7 +42,7 @@ def trace(model: Model, text: str, runtime: Runtime) -> Trace:
             f"--text has {len(ids) - 1} pieces. Give one sentence, of 1 to {MOST_PIECES - 1}."
         )
     search = Search(beam=model.spec.search.beam)
-    [(_, [found])] = TorchEngine([model], runtime).search([ids], [[0]], search)
+    [(_, [found])] = TorchEngine([model.copy()], runtime).search([ids], [[0]], search)
     output = found.ids + [target.special.eos] * found.complete
 
     read, written = (

@@ -104,9 +104,13 @@ def resolve(preparation: Preparation, runtime: Runtime, world: World, report: Re
     if chosen := [name for name in KEYS if name in AUTO_KEYS and not asked.gives(name)]:
         report(Note("Chosen from the corpus, the device and the budget (--set changes any):"))
     for section, names in groupby(chosen, lambda name: name.partition(".")[0]):
-        values = (f"{name.partition('.')[2]}={config[name]:g}" for name in names)
+        values = (f"{name.partition('.')[2]}={shown(config[name])}" for name in names)
         report(Note(f"  {section:<11}{' '.join(values)}"))
     return config
+
+
+def shown(value: float) -> str:
+    return str(value).lower() if isinstance(value, bool) else f"{value:g}"
 
 
 def start_folder(run: RunFolder, plan: Plan, vocabularies: Vocabularies) -> None:

@@ -62,6 +62,8 @@ def choose_settings(
 ) -> Config:
     """`config`, with a value for each automatic key that it lacks. Later rules follow earlier."""
     has_budget, training = any(Budget.of(config.training)), config.training
+    can_replay = runtime.device.type == "cuda" and config.model.attention == "softmax"
+    config = config.with_defaults(training={"packing": can_replay})
     size = Forecast(config, corpus, runtime, world_size).largest_size()
     d_model = config.model.d_model if config.gives("model.d_model") else size.d_model
     shape = {name: getattr(size, name) for name in ("heads", "encoder_layers", "decoder_layers")}
@@ -90,6 +92,7 @@ def choose_settings(
     ratio = max(1.0, corpus.target_tokens / corpus.source_tokens)
     return config.with_defaults(
         training={
+            "compile": Forecast(config, corpus, runtime, world_size).repays_compiling(),
             "weight_decay": weight_decay(steps, config.training.learning_rate, overfits),
             # On a CPU, whole matrices of this width would cost Muon a sixth of each step.
             "muon_blocks": 2 if runtime.device.type == "cpu" and d_model >= 256 else 1,
@@ -116,15 +119,20 @@ class Forecast:
     def batches(self) -> int:
         return self.config.training.accumulate * self.world_size
 
+    @property
+    def replays(self) -> bool:
+        training = self.config.training
+        return training.packing and training.cuda_graphs and self.runtime.device.type == "cuda"
+
     def batch(self, shape: Size | ModelConfig, pieces: int, wanted: float = math.inf) -> int:
         """The user's batch, or else the `wanted` one as far as the device and the corpus allow."""
         if self.config.gives("training.batch_tokens"):
             return self.config.training.batch_tokens
         most = min(32768, max(2048, self.corpus.epoch_tokens / 50 / self.batches))
         most = 4096 if self.runtime.device.type == "cpu" else most
-        fits = fitting_tokens(shape, pieces, self.runtime) / (
-            2 if self.config.training.rdrop else 1
-        )
+        # R-Drop has two passes. A graph keeps its memory, and checking it needs as much again.
+        copies = (2 if self.config.training.rdrop else 1) * (2 if self.replays else 1)
+        fits = fitting_tokens(shape, pieces, self.runtime) / copies
         return max(int(min(wanted, most, fits)) // 256, 1) * 256
 
     def tokens(self, shape: Size | ModelConfig, pieces: int, cost: float = 1) -> float:
@@ -132,13 +140,25 @@ class Forecast:
         plan = budget if any(budget) else Budget(OPEN_ENDED_SECONDS, 0, OPEN_ENDED_EPOCHS)
         # A weight costs 2 operations forward and 4 backward, for each token.
         seconds = cost * batch * 6 * count_weights(shape, pieces) / self.runtime.nominal_flops()
-        layers = shape.encoder_layers + shape.decoder_layers
-        rate = self.world_size * batch / max(seconds, self.runtime.nominal_step_seconds(layers))
+        rate = self.world_size * batch / max(seconds, self.shortest_step(shape))
         by_steps, by_epochs = (
             plan.steps * batch * self.batches,
             plan.epochs * self.corpus.epoch_tokens,
         )
         return min(limit for limit in (plan.seconds * rate, by_steps, by_epochs) if limit)
+
+    def shortest_step(self, shape: Size | ModelConfig) -> float:
+        layers = shape.encoder_layers + shape.decoder_layers
+        return self.runtime.nominal_step_seconds(layers, self.replays)
+
+    def repays_compiling(self) -> bool:
+        """We expect it to save two fifths of a GPU's time. On a CPU it saves nothing."""
+        model, pieces = self.config.model, self.config.tokenizer.vocab_size
+        operations = self.tokens(model, pieces) * 6 * count_weights(model, pieces)
+        seconds = operations / self.runtime.nominal_flops() / self.world_size
+        compiling = 60 + 15 * (model.encoder_layers + model.decoder_layers)
+        is_cuda = self.runtime.device.type == "cuda"
+        return is_cuda and self.config.training.packing and 0.4 * seconds > compiling
 
     def largest_size(self) -> Size:
         """The largest that the corpus and the budget can feed, and the device can hold."""
@@ -159,9 +179,8 @@ class Forecast:
         wanted = math.sqrt(tokens) / self.world_size
         if runtime.device.type == "cpu":
             wanted = max(256 * round(wanted / 256), 512)
-        else:  # With less than this, a GPU would wait for Python.
-            layers = model.encoder_layers + model.decoder_layers
-            operations = runtime.nominal_step_seconds(layers) * runtime.nominal_flops()
+        else:  # With less than this, a GPU would be idle for much of each step.
+            operations = self.shortest_step(model) * runtime.nominal_flops()
             busy = operations / (6 * count_weights(model, pieces))
             wanted = 256 * math.ceil(max(wanted, busy) / 256)
         batch = self.batch(model, pieces, wanted)

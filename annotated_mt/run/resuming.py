@@ -21,6 +21,7 @@ FREE_KEYS = {
     "training.device",
     "training.precision",
     "training.compile",
+    "training.cuda_graphs",
     "training.checkpoint_activations",
     "training.log_every",
     "training.save_every",

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from annotated_mt.config import Config
 from annotated_mt.data.store import TokenStore
-from annotated_mt.errors import Interrupted, RunError
+from annotated_mt.errors import Interrupted, OutOfMemory, RunError
 from annotated_mt.events import Done, Progress, Report
 from annotated_mt.run.budget import Budget
 from annotated_mt.run.metrics import Metrics
@@ -58,11 +58,13 @@ class Supervisor:
                     state.before = self.world.on_rank_zero(lambda: self.measure(competes=False))
                 train_loop(feed, self.updater, training, self)
                 self.validate()
+                self.world.on_rank_zero(self.folder.checkpoints.wait)
             except Interrupted:
                 self.save()
                 raise
             finally:
                 self.report(Done("Training"))
+                self.folder.checkpoints.wait()
             self.world.on_rank_zero(self.try_average)
             self.synchronize()
 
@@ -128,7 +130,11 @@ class Supervisor:
         if state.step == 0 or state.step in state.validated:
             return
         self.metrics.flush()
-        scores = self.world.on_rank_zero(self.measure)
+        try:
+            scores = self.world.on_rank_zero(self.measure)
+        except OutOfMemory:
+            self.save()  # Or the work since the last checkpoint would be lost here each time.
+            raise
         loss, bleu = scores["valid_loss"], scores["valid_bleu"]
         state.stale += 1
         if state.best_loss is None or loss < state.best_loss - LEAST_GAIN:
@@ -168,13 +174,14 @@ class Supervisor:
 
     def write_checkpoint(self) -> float:
         state, weights = self.state, weights_of(self.updater.model)
-        if not all(weight.isfinite().all() for weight in weights.values()):
+        if not torch.stack([weight.isfinite().all() for weight in weights.values()]).all():
             raise self.diverged("the weights are not finite")
         state.budget, state.metrics_bytes = list(self.budget), self.folder.logged_bytes()
         self.folder.checkpoints.save(state, weights, self.updater.optimizer.state())
         return state.seconds
 
     def diverged(self, symptom: str) -> RunError:
+        self.folder.checkpoints.wait()
         steps, rate = self.folder.checkpoints.steps(), self.config.training.learning_rate
         kept = f" The checkpoint of step {steps[-1]:,} is kept." if steps else ""
         return RunError(

@@ -15,6 +15,7 @@ from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, plural, silent, warnings_only
 from annotated_mt.files import write_json, write_lines
 from annotated_mt.model.build import count_parameters
+from annotated_mt.run.fast_step import new_updater
 from annotated_mt.run.finetuning import copy_weights
 from annotated_mt.run.planning import Prepared, prepare_run
 from annotated_mt.run.resuming import restore
@@ -26,7 +27,6 @@ from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.storage.spec import Model, ModelSpec
 from annotated_mt.training.distributed import World, join_world
 from annotated_mt.training.freezing import freeze
-from annotated_mt.training.updater import Updater
 from annotated_mt.translation.translator import Translator
 
 
@@ -86,7 +86,7 @@ def set_up(
                 f"{config.model.learned_positions:,} share a position: see model.learned_positions."
             )
         )
-    updater = Updater(model.network, config.training, runtime, report, world)
+    updater = new_updater(model.network, config.training, runtime, report, world)
     pairs = prepared.valid or store.held_out
     validator = Validator(model, pairs, config, runtime, run.model, report)
     state = restore(run, prepared.plan, updater, world, report)

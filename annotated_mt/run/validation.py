@@ -11,10 +11,11 @@ import torch
 from annotated_mt.config import Config
 from annotated_mt.data.batching import Batch, group_by_length
 from annotated_mt.data.pair import Pair
+from annotated_mt.errors import OutOfMemory
 from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.events import Note, Report, Warn, silent
 from annotated_mt.run.probes import probe
-from annotated_mt.runtime import Runtime
+from annotated_mt.runtime import Runtime, explain_memory_errors, is_out_of_memory
 from annotated_mt.storage.model_files import WEIGHTS, save_model
 from annotated_mt.storage.spec import Model
 from annotated_mt.storage.weights import DamagedFile, read_tensors
@@ -23,6 +24,7 @@ from annotated_mt.translation.torch_engine import TorchEngine
 from annotated_mt.translation.translator import Translator
 
 Scores = dict[str, Any]
+NO_ROOM = "Validation does not fit in memory. Resume with more, or validate on shorter sentences."
 
 
 class Validator:
@@ -38,7 +40,6 @@ class Validator:
         self.model, self.pairs, self.config = model, pairs, config
         self.scorer = Scorer(config.data.tgt, config.validation.tokenize, fallback=silent)
         self.runtime, self.folder, self.report = runtime, folder, report
-        self.translator = Translator(TorchEngine([model], runtime))
         sources = model.spec.vocabularies.source.encode([pair.source for pair in pairs])
         targets = model.spec.vocabularies.target.encode([pair.target for pair in pairs])
         lengths = np.maximum([len(ids) for ids in sources], [len(ids) for ids in targets])
@@ -48,6 +49,7 @@ class Validator:
             Batch.of([sources[i] for i in group], [targets[i] for i in group], bos)
             for group in groups
         ]
+        self.fitting_tokens = math.inf  # Lowered when a batch does not fit in memory.
         # The saved model itself says what there is to beat, whatever checkpoint we resume from.
         self.best: Scores = {}
         if folder.exists():
@@ -63,19 +65,18 @@ class Validator:
 
         `check` is called often, and may raise to break off. None means a loss that is not finite.
         """
-        network = self.model.network.eval()
+        self.fitting_tokens = min(self.fitting_tokens, fitting_tokens)
         try:
-            loss = self.loss(check, fitting_tokens)
-            if not math.isfinite(loss):
-                return None
-            typical = self.batches[(len(self.batches) - 1) // 2]  # The last may be a leftover.
-            probes = probe(network, next(typical.split(min(fitting_tokens, 4096))), self.runtime)
-            sources = [pair.source for pair in self.pairs]
-            translations = self.translator.translate(
-                sources, beam=1, split="never", report=lambda _: check()
-            )
+            self.model.network.eval()
+            loss, probes = self.within_memory(check)
         finally:
-            network.train()
+            self.model.network.train()
+        if not math.isfinite(loss):
+            return None
+        with explain_memory_errors(NO_ROOM):
+            translator = Translator(TorchEngine([self.model.copy()], self.runtime))
+        sources = [pair.source for pair in self.pairs]
+        translations = translator.translate(sources, 1, split="never", report=lambda _: check())
         references = [[pair.target for pair in self.pairs]]
         bleu = self.scorer.bleu.corpus_score(translations, references).score
         signature = str(self.scorer.bleu.get_signature())
@@ -88,13 +89,27 @@ class Validator:
         self.show(scores, is_best, translations)
         return scores | probes
 
+    def within_memory(self, check: Callable[[], None]) -> tuple[float, Scores]:
+        """The loss and the probes, on smaller and smaller parts of the batches until they fit."""
+        typical = self.batches[(len(self.batches) - 1) // 2]  # The last may be a leftover.
+        while True:
+            try:
+                part = next(typical.split(min(self.fitting_tokens, 4096)))
+                return self.loss(check), probe(self.model.network, part, self.runtime)
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+            if self.fitting_tokens < 1:
+                raise OutOfMemory(NO_ROOM)
+            self.fitting_tokens = min(self.fitting_tokens, max(b.size for b in self.batches)) // 2
+
     @torch.no_grad()
-    def loss(self, check: Callable[[], None], fitting_tokens: float) -> float:
+    def loss(self, check: Callable[[], None]) -> float:
         """Cross-entropy per target token, without label smoothing."""
         total = 0.0
         for batch in self.batches:
             check()
-            for part in batch.split(fitting_tokens):
+            for part in batch.split(self.fitting_tokens):
                 total += loss_on(self.runtime, self.model.network, part).item()
         return total / sum(batch.tokens for batch in self.batches)
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +15,7 @@ from annotated_mt.events import Report, Warn
 from annotated_mt.storage.weights import DamagedFile, check_version, read_tensors, write_tensors
 
 CHECKPOINT_VERSION = 1
+WRITER = ThreadPoolExecutor(1, "amt-checkpoints")
 
 
 @dataclass
@@ -54,6 +57,7 @@ class Checkpoint(NamedTuple):
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.writing: Future[None] | None = None
 
     def path(self, step: int) -> Path:
         return self.folder / f"step-{step:08d}.safetensors"
@@ -66,12 +70,23 @@ class Checkpoints:
     def save(
         self, state: TrainingState, weights: Mapping[str, Tensor], optimizer: Mapping[str, Tensor]
     ) -> None:
-        """Write a checkpoint, and only then delete those that nothing needs any more."""
+        """Copy the tensors, and write them in the background. `wait` raises what that met."""
+        self.wait()
         tensors = {f"model.{name}": weight for name, weight in weights.items()} | dict(optimizer)
+        tensors = {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
+        self.writing = WRITER.submit(self.write, deepcopy(state), tensors)
+
+    def write(self, state: TrainingState, tensors: Mapping[str, Tensor]) -> None:
+        """Only once a checkpoint is whole do we delete those that nothing needs any more."""
         facts = {"format_version": CHECKPOINT_VERSION, "position": asdict(state)}
         write_tensors(self.path(state.step), tensors, facts)
         # The one before is a fallback; averaging and a larger budget need the others.
         self.keep_only({*self.steps()[-2:], *state.validated, state.cooled_from})
+
+    def wait(self) -> None:
+        writing, self.writing = self.writing, None
+        if writing:
+            writing.result()
 
     def keep_only(self, steps: Collection[int | None]) -> None:
         for step in self.steps():

@@ -1,6 +1,7 @@
 """What a model is, apart from its weights. It says nothing of how the model was trained, so one
 that we trained, imported or exported is the same kind of thing."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,3 +43,11 @@ class ModelSpec:
 class Model(NamedTuple):
     spec: ModelSpec
     network: Transformer
+
+    def copy(self) -> "Model":
+        """With a network of its own, on the same device, ready to translate."""
+        # A layer that is compiled for training has a `forward` of its own, tied to the original.
+        network = deepcopy(self.network).eval()
+        for part in network.modules():
+            vars(part).pop("forward", None)
+        return Model(self.spec, network)

@@ -57,18 +57,24 @@ class World:
         dist.all_reduce(tensor, dist.ReduceOp.MAX, self.group)
         return tensor.tolist()
 
-    def shard(self, batches: list[Ints]) -> list[Ints]:
-        """Our part of an update: whole batches if they go round, or else a part of each."""
+    def shard(self, batches: Sequence[Ints]) -> list[tuple[int, Ints]]:
+        """Our part of an update: whole batches if they go round, or else some rows of each.
+        Each comes with the index of its batch."""
         if len(batches) % self.size == 0:
-            return batches[self.rank :: self.size]
-        return [pairs[self.rank :: self.size] for pairs in batches if len(pairs) > self.rank]
+            return list(enumerate(batches))[self.rank :: self.size]
+        parts = (rows[self.rank :: self.size] for rows in batches)
+        return [(index, part) for index, part in enumerate(parts) if len(part)]
+
+    def device_group(self, runtime: Runtime) -> Any:
+        """For tensors on the runtime's device."""
+        return dist.new_group(backend=runtime.backend)
 
     def data_parallel(self, module: nn.Module, runtime: Runtime) -> DistributedDataParallel:
         """`module`, with a backward pass that averages its gradients over all ranks."""
         # Its buffers never change, and all processes have the same from the seed.
         return DistributedDataParallel(
             module,
-            process_group=dist.new_group(backend=runtime.backend),
+            process_group=self.device_group(runtime),
             broadcast_buffers=False,
             gradient_as_bucket_view=True,
         )

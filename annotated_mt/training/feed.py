@@ -1,7 +1,8 @@
 """The batches of each update, made ready while the update before is running."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 from typing import NamedTuple, TypeVar
 
@@ -9,21 +10,22 @@ import numpy as np
 
 from annotated_mt.config import Config
 from annotated_mt.data.augmentation import reverse_pairs
-from annotated_mt.data.batching import Batch, epoch_batches
-from annotated_mt.data.store import TokenStore
+from annotated_mt.data.batching import Batch, Ints, epoch_batches
+from annotated_mt.data.packing import PackedBatch, epoch_rows, packed_batch, row_widths
+from annotated_mt.data.store import EncodedPairs, TokenStore
 from annotated_mt.training.distributed import World
 
 T = TypeVar("T")
 
 
 class Update(NamedTuple):
-    batches: list[Batch]  # This process's share, which may be none.
+    batches: Sequence[Batch | PackedBatch]  # This process's share, which may be none.
     tokens: int  # Target tokens in the shares of all the processes.
     rdrop: bool = False
     after: tuple[int, int, float] = (0, 0, 0.0)  # The next epoch and batch, and both as one number.
 
     @classmethod
-    def of(cls, *batches: Batch) -> "Update":
+    def of(cls, *batches: Batch | PackedBatch) -> "Update":
         return cls(list(batches), sum(batch.tokens for batch in batches))
 
 
@@ -33,26 +35,39 @@ def updates(
     """Without end, from an epoch and a batch in it. An update has `size` batches, and so the
     same sentences however many processes now share it."""
     training, (first_epoch, first) = config.training, start
-    weights = config.data.weights or [1.0] * len(store.corpus_sizes)
-    corpora = list(zip(store.corpus_sizes, weights, strict=True))
     for epoch in count(first_epoch):
-        random = np.random.default_rng([training.seed, epoch, 1])  # Not that of the batches.
-        two_way = epoch < training.two_way_epochs
-        text = reverse_pairs(store, random) if two_way else store
-        lengths = text.lengths.max(axis=1)
-        plan = epoch_batches(lengths, training.batch_tokens, training.seed, epoch, corpora)
+        text, plan = plan_epoch(store, config, epoch, bos)
         for at in range(first, len(plan), size):
-            group, end = plan[at : at + size], at + size
+            (group, makers), end = zip(*plan[at : at + size], strict=True), at + size
             yield Update(
-                [text.batch(pairs, bos) for pairs in world.shard(group)],
-                sum(int(text.lengths[pairs, 1].sum()) for pairs in group),
+                [makers[index](pairs) for index, pairs in world.shard(group)],
+                sum(int(text.lengths[pairs[pairs >= 0], 1].sum()) for pairs in group),
                 # R-Drop halves the speed, so it waits until there is something to overfit.
-                bool(training.rdrop) and not two_way,
+                bool(training.rdrop) and epoch >= training.two_way_epochs,
                 (epoch, end, epoch + end / len(plan))
                 if end < len(plan)
                 else (epoch + 1, 0, epoch + 1.0),
             )
         first = 0
+
+
+def plan_epoch(
+    store: TokenStore, config: Config, epoch: int, bos: int
+) -> tuple[EncodedPairs, list[tuple[Ints, Callable[[Ints], Batch | PackedBatch]]]]:
+    """The epoch's text. For each batch, its pairs' numbers and what makes a batch of them."""
+    training, weights = config.training, config.data.weights or [1.0] * len(store.corpus_sizes)
+    corpora = list(zip(store.corpus_sizes, weights, strict=True))
+    random = np.random.default_rng([training.seed, epoch, 1])  # Not that of the batches.
+    two_way = epoch < training.two_way_epochs
+    text = reverse_pairs(store, random) if two_way else store
+    how = training.batch_tokens, training.seed, epoch, corpora
+    if not training.packing:
+        plan = epoch_batches(text.lengths.max(axis=1), *how)
+        return text, [(pairs, partial(text.batch, bos=bos)) for pairs in plan]
+    # The shapes must be the same in each epoch, whichever pairs it reverses.
+    lengths = np.concatenate([store.lengths, store.lengths[:, ::-1]]) if two_way else store.lengths
+    rows = epoch_rows(text.lengths, row_widths(lengths, training.batch_tokens), *how)
+    return text, [(pairs, partial(packed_batch, text, widths, bos)) for pairs, widths in rows]
 
 
 def prefetched(items: Iterator[T]) -> Generator[T, None, None]:

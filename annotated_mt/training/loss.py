@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from annotated_mt.kernels.loss import fused_loss
+from annotated_mt.kernels.tensors import arange
 from annotated_mt.kernels.twins import fast_twin
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.model.transformer import Transformer
@@ -23,7 +24,7 @@ def smoothed_cross_entropy(
     """
     log_p = (hidden @ weight.T).log_softmax(dim=-1, dtype=weight.dtype)
     q = torch.full_like(log_p, smoothing / len(weight))
-    q = q + (1 - smoothing) * nn.functional.one_hot(labels, len(weight))
+    q = q + (1 - smoothing) * (labels.unsqueeze(1) == arange(0, len(weight), like=labels))
     return -(q * log_p).sum()
 
 

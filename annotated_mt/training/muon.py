@@ -9,8 +9,7 @@ This is not in the paper; `training.optimizer = "adam"` restores the paper's opt
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -61,46 +60,35 @@ def polynomial(gram: Tensor) -> Tensor:
     return p
 
 
-class Muon(torch.optim.Optimizer):
-    """Unlike `torch.optim.Muon`, it works on many matrices of one shape at once, in any `dtype`.
+def stacks(matrices: Mapping[str, Tensor]) -> list[list[str]]:
+    """Their names, in groups of one shape that can be worked on at once."""
+    by_shape = defaultdict(list)
+    for name, matrix in matrices.items():
+        by_shape[matrix.shape].append(name)
+    groups = []
+    for same in by_shape.values():
+        size = stack_size([matrices[name] for name in same])
+        groups += [same[at : at + size] for at in range(0, len(same), size)]
+    return groups
 
-    As in torch's fused Adam, a step changes nothing while `found_inf` holds 1.
-    """
 
-    def __init__(
-        self,
-        matrices: Iterable[Tensor],
-        lr: float,
-        weight_decay: float,
-        dtype: torch.dtype,
-        blocks: int = 1,
-    ) -> None:
-        by_shape = defaultdict(list)
-        for matrix in matrices:
-            by_shape[matrix.shape].append(matrix)
-        groups = []
-        for same in by_shape.values():
-            size = stack_size(same)
-            groups += [{"params": same[at : at + size]} for at in range(0, len(same), size)]
-        super().__init__(groups, {"lr": lr, "weight_decay": weight_decay})
-        self.dtype, self.blocks = dtype, blocks
-        self.found_inf = self.param_groups[0]["params"][0].new_zeros(())
-
-    @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        go = 1 - self.found_inf
-        for group in self.param_groups:
-            matrices, rate = group["params"], group["lr"]
-            for matrix in matrices:
-                if not self.state[matrix]:
-                    self.state[matrix]["momentum"] = torch.zeros_like(matrix)
-            momenta = [self.state[matrix]["momentum"] for matrix in matrices]
-            gradient = torch.stack([matrix.grad for matrix in matrices]).nan_to_num_(0, 0, 0)
-            momentum = torch.stack(momenta).lerp_(gradient, (1 - MOMENTUM) * go)
-            torch._foreach_copy_(momenta, momentum.unbind())
-            lookahead = gradient.lerp_(momentum, MOMENTUM)  # Nesterov's.
-            update = orthogonalize(lookahead.to(self.dtype), self.blocks).to(gradient.dtype)
-            # This scale gives the update the size of Adam's, so both can share one rate.
-            update.mul_(rate * 0.2 * max(matrices[0].shape) ** 0.5 * go)
-            torch._foreach_mul_(matrices, 1 - rate * group["weight_decay"] * go)
-            torch._foreach_sub_(matrices, update.unbind())
+def muon_step(
+    matrices: list[Tensor],
+    states: Sequence[Mapping[str, Tensor]],
+    rate: float | Tensor,
+    decay: float,
+    go: Tensor,
+    dtype: torch.dtype = torch.float32,
+    blocks: int = 1,
+) -> None:
+    """For matrices of one shape, with products in `dtype`. Nothing changes if `go` is 0."""
+    momenta = [state["momentum"] for state in states]
+    gradient = torch.stack([m.grad for m in matrices if m.grad is not None]).nan_to_num_(0, 0, 0)
+    momentum = torch.stack(momenta).lerp_(gradient, (1 - MOMENTUM) * go)
+    torch._foreach_copy_(momenta, momentum.unbind())
+    lookahead = gradient.lerp_(momentum, MOMENTUM)  # Nesterov's.
+    update = orthogonalize(lookahead.to(dtype), blocks).to(gradient.dtype)
+    # This scale gives the update the size of Adam's, so both can share one rate.
+    update.mul_(rate * 0.2 * max(matrices[0].shape) ** 0.5 * go)
+    torch._foreach_mul_(matrices, 1 - rate * decay * go)
+    torch._foreach_sub_(matrices, update.unbind())

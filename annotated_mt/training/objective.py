@@ -10,6 +10,8 @@ from torch.utils.checkpoint import checkpoint
 
 from annotated_mt.config import TrainingConfig
 from annotated_mt.data.batching import Batch
+from annotated_mt.data.packing import PackedBatch
+from annotated_mt.kernels.packed import packed_loss
 from annotated_mt.model.transformer import Transformer
 from annotated_mt.runtime import Runtime
 from annotated_mt.training.loss import LabelSmoothing, batch_loss
@@ -39,9 +41,18 @@ class Objective(nn.Module):
             for layer in (*model.encoder.layers, *model.decoder.layers):
                 layer.forward = for_training(layer.forward, config)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: Batch | PackedBatch) -> Tensor:
+        if isinstance(batch, PackedBatch):
+            return self.packed(*map(self.runtime.send, batch.arrays()))
         criterion = self.rdrop if self.with_rdrop else self.label_smoothing
         return loss_on(self.runtime, self.model, batch, criterion)
+
+    def packed(self, source: Tensor, target: Tensor) -> Tensor:
+        with self.runtime.autocast():
+            if self.with_rdrop:
+                both = source.repeat(2, 1, 1), target.repeat(2, 1, 1)
+                return packed_loss(self.model, self.rdrop, *both, passes=2)
+            return packed_loss(self.model, self.label_smoothing, source, target)
 
 
 def for_training(forward: Callable[..., Any], config: TrainingConfig) -> Callable[..., Any]:

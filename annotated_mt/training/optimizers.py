@@ -1,116 +1,115 @@
-"""The optimiser (section 5.3): Adam as in the paper, and by default Muon for most matrices."""
+"""From gradients to new weights (section 5.3). The two rules are in `adam.py` and `muon.py`."""
+
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
-from torch.optim import AdamW
 
 from annotated_mt.config import TrainingConfig
 from annotated_mt.model.transformer import Transformer
 from annotated_mt.runtime import Runtime, explain_memory_errors, random_state, set_random_state
-from annotated_mt.training.muon import Muon
+from annotated_mt.training.adam import adam_state, adam_step
+from annotated_mt.training.muon import muon_step, stacks
 
 
 class Optimizer:
-    """All that turns gradients into new weights: clipping, the optimisers, and fp16's scale."""
+    """Adam as in the paper, and by default Muon for the matrices inside the layers.
+
+    Embeddings are tables rather than linear maps, so they always stay with Adam.
+    Biases and the norms' gains are not decayed. All the state is in tensors that stay where they
+    are, and a step reads none of them back, so that a GPU can replay it.
+    """
 
     def __init__(self, model: Transformer, config: TrainingConfig, runtime: Runtime) -> None:
-        self.model, self.clip_norm, self.runtime = model, config.clip_norm, runtime
-        self.optimizers = build_optimizers(model, config, runtime.dtype)
-        # Small gradients vanish in fp16, unless the loss is scaled up for the backward pass.
-        self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.precision == "fp16")
+        self.config, self.runtime = config, runtime
+        self.weights = {name: p for name, p in model.named_parameters() if p.requires_grad}
+        matrices = [name for name, weight in self.weights.items() if weight.dim() == 2]
+        for_muon = [name for name in matrices if config.optimizer == "muon" and ".layers." in name]
+        self.muon_stacks = stacks({name: self.weights[name] for name in for_muon})
+        self.adam_groups = [
+            ([name for name in matrices if name not in for_muon], config.weight_decay),
+            ([name for name in self.weights if name not in matrices], 0.0),
+        ]
+        self.states = {
+            name: {"momentum": torch.zeros_like(weight)} if name in for_muon else adam_state(weight)
+            for name, weight in self.weights.items()
+        }
+        self.scaler = LossScaler(runtime.device) if runtime.precision == "fp16" else None
 
     def zero_grad(self) -> None:
-        self.model.zero_grad()
+        for weight in self.weights.values():
+            weight.grad = None
+
+    def scaled(self, loss: Tensor) -> Tensor:
+        return loss * self.scaler.scale if self.scaler else loss
 
     def backward(self, loss: Tensor) -> None:
-        self.scaler.scale(loss).backward()
+        self.scaled(loss).backward()
 
     def step(self, loss: Tensor, rate: float) -> Tensor:
+        with explain_memory_errors("The optimiser does not fit in memory. Choose a smaller model."):
+            return self.apply(loss, rate)
+
+    @torch.no_grad()
+    def apply(self, loss: Tensor, rate: float | Tensor) -> Tensor:
         """Returns [loss, gradient norm]. If either is not finite, nothing changes."""
-        for optimizer in self.optimizers:
-            self.scaler.unscale_(optimizer)
-        parameters = list(self.model.parameters())
-        norm = torch.nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None])
-        if self.clip_norm:
-            torch.nn.utils.clip_grads_with_norm_(parameters, self.clip_norm, norm)
+        config, gradients = (
+            self.config,
+            [w.grad for w in self.weights.values() if w.grad is not None],
+        )
+        if self.scaler:
+            torch._foreach_div_(gradients, self.scaler.scale)
+        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+        if config.clip_norm:
+            torch._foreach_mul_(gradients, (config.clip_norm / (norm + 1e-6)).clamp(max=1.0))
         result = torch.stack([loss, norm])
-        for optimizer in self.optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = rate
-            optimizer.found_inf = 1 - result.isfinite().all().float()  # type: ignore[attr-defined]
-            with explain_memory_errors(
-                "The optimiser does not fit in memory. Use a smaller model."
-            ):
-                optimizer.step()
-        self.scaler.update()
+        go = result.isfinite().all().to(norm.dtype)
+        for names, decay in self.adam_groups:
+            adam_step(*self.of(names), rate, decay, go, config)
+        dtype = torch.float32 if self.scaler else self.runtime.dtype  # Gradients underflow fp16.
+        for names in self.muon_stacks:
+            muon_step(*self.of(names), rate, config.weight_decay, go, dtype, config.muon_blocks)
+        if self.scaler:
+            self.scaler.update(go)
         return result
+
+    def of(self, names: list[str]) -> tuple[list[Tensor], list[dict[str, Tensor]]]:
+        return [self.weights[name] for name in names], [self.states[name] for name in names]
+
+    def tensors(self) -> dict[str, Tensor]:
+        """All that a step changes, besides the weights."""
+        own = {f"optimizer.{n}.{key}": x for n in self.states for key, x in self.states[n].items()}
+        return own | ({"scaler": self.scaler.state} if self.scaler else {})
 
     def state(self) -> dict[str, Tensor]:
         """What the next update depends on, besides the weights and the batches."""
-        tensors = {f"random.{self.runtime.device.type}": random_state(self.runtime.device)}
-        names: dict[Tensor, str] = {
-            parameter: name for name, parameter in self.model.named_parameters()
-        }
-        for optimizer in self.optimizers:
-            for parameter, state in optimizer.state.items():
-                tensors |= {f"optimizer.{names[parameter]}.{key}": state[key] for key in state}
-        if scaler := self.scaler.state_dict():
-            tensors["scaler"] = torch.tensor([scaler["scale"], scaler["_growth_tracker"]])
-        return tensors
-
-    def load_state(self, tensors: dict[str, Tensor]) -> None:
         device = self.runtime.device
-        if f"random.{device.type}" in tensors:  # It isn't, if the run moves to another device.
+        return self.tensors() | {f"random.{device.type}": random_state(device)}
+
+    def load_state(self, tensors: Mapping[str, Tensor]) -> None:
+        """A run that moves to another device or precision finds no random state or scale."""
+        device = self.runtime.device
+        if f"random.{device.type}" in tensors:
             set_random_state(device, tensors[f"random.{device.type}"].clone())
-        parameters = dict(self.model.named_parameters())
-        owners = {p: o for o in self.optimizers for g in o.param_groups for p in g["params"]}
-        for optimizer in self.optimizers:
-            optimizer.state.clear()
-        for full_name, tensor in tensors.items():
-            if full_name.startswith("optimizer."):
-                name, _, key = full_name.removeprefix("optimizer.").rpartition(".")
-                parameter = parameters[name]
-                owners[parameter].state[parameter][key] = tensor.to(device, copy=True)
-        if "scaler" in tensors and self.scaler.is_enabled():
-            scale, tracker = tensors["scaler"].tolist()
-            saved = {"scale": scale, "_growth_tracker": int(tracker)}
-            self.scaler.load_state_dict(self.scaler.state_dict() | saved)
+        for name, own in self.tensors().items():
+            own.copy_(tensors.get(name, own))
 
 
-def build_optimizers(
-    model: Transformer, config: TrainingConfig, dtype: torch.dtype
-) -> list[torch.optim.Optimizer]:
-    """Adam divides each weight's mean gradient m by the root of its mean squared gradient v:
+class LossScaler:
+    """Small gradients vanish in fp16, unless the loss is scaled up for the backward pass.
 
-        w <- w - rate * m / (sqrt(v) + epsilon)
-
-    So all weights move at about one pace. The paper's means decay by 0.9 and 0.98 a step.
-    Muon takes the matrices inside the layers, unless `training.optimizer` is "adam".
-    Embeddings are tables rather than linear maps, so they always stay with Adam.
-    Biases and the norms' gains are not decayed. With no decay, AdamW is Adam.
+    The scale halves at each overflow, and doubles after 2,000 steps without one.
     """
-    trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
-    for_muon = [
-        parameter
-        for name, parameter in trained.items()
-        if config.optimizer == "muon" and ".layers." in name and parameter.dim() == 2
-    ]
-    taken = set(for_muon)
-    rest = [parameter for parameter in trained.values() if parameter not in taken]
-    adam = AdamW(
-        [
-            {"params": [p for p in rest if p.dim() == 2], "weight_decay": config.weight_decay},
-            {"params": [p for p in rest if p.dim() != 2], "weight_decay": 0.0},
-        ],
-        lr=config.learning_rate,
-        betas=(config.adam_beta1, config.adam_beta2),
-        eps=config.adam_epsilon,
-        fused=True,
-    )
-    if not for_muon:
-        return [adam]
-    dtype = torch.float32 if dtype == torch.float16 else dtype  # Gradients underflow fp16.
-    return [
-        adam,
-        Muon(for_muon, config.learning_rate, config.weight_decay, dtype, config.muon_blocks),
-    ]
+
+    def __init__(self, device: torch.device) -> None:
+        self.state = torch.tensor([2.0**16, 0], device=device)  # With the steps since it changed.
+
+    @property
+    def scale(self) -> Tensor:
+        return self.state.select(0, 0)
+
+    def update(self, go: Tensor) -> None:
+        scale, steps = self.state.unbind()
+        steps = (steps + 1) * go % 2000
+        factor = torch.where(steps > 0, 1.0, 0.5 + 1.5 * go)
+        self.state.copy_(torch.stack([scale * factor, steps]))

@@ -29,7 +29,9 @@ def rdrop_loss(
     hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float, alpha: float
 ) -> Tensor:
     both = smoothed_cross_entropy(hidden, weight, labels, smoothing)
-    return both + alpha / 2 * disagreement((hidden @ weight.T).unflatten(0, (2, -1)))
+    return both + alpha / 2 * disagreement(
+        (hidden @ weight.T).to(weight.dtype).unflatten(0, (2, -1))
+    )
 
 
 def disagreement(z: Tensor) -> Tensor:

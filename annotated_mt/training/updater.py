@@ -1,8 +1,9 @@
 """`train_step` on real hardware: in parts if memory is short, and together with other processes."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing, nullcontext
+from typing import Any
 
 from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
@@ -71,7 +72,7 @@ class Updater:
                 )
             )
 
-    def step(self, batches: list[Batch], tokens: float, rate: float) -> Tensor:
+    def step(self, batches: Sequence[Any], tokens: float, rate: float) -> Tensor:
         if not self.ddp:
             return train_step(self.objective, self.optimizer, batches, tokens, rate)
         with closing(exchanging_once(self.ddp, batches or [STAND_IN])) as ours:
@@ -79,7 +80,7 @@ class Updater:
 
 
 def exchanging_once(
-    ddp: DistributedDataParallel, batches: list[Batch]
+    ddp: DistributedDataParallel, batches: Sequence[Batch]
 ) -> Generator[Batch, None, None]:
     """The `batches`, such that gradients are exchanged only during the last one's pass."""
     for number, batch in enumerate(batches, start=1):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Generator, Sequence
-from itertools import groupby
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from annotated_mt.decoding.beam import length_penalty
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.errors import InputError
-from annotated_mt.events import Note, Report
+from annotated_mt.events import Note, Report, Warn
 from annotated_mt.extras import require
 from annotated_mt.files import atomic_folder, explain_write_errors
 from annotated_mt.runtime import Runtime
@@ -30,32 +30,35 @@ from annotated_mt.storage.model_files import (
     load_spec,
 )
 
-COMPUTE_TYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
+COMPUTE_TYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16", "int8": "int8"}
+NO_CUDA = "On a GPU it needs CUDA 12's cuBLAS, which torch may not bring. --device cpu does not."
+OTHERWISE = "Leave out --precision, or delete that folder and export it again."
 
 
 class CTranslate2Engine:
-    def __init__(self, folder: Path, runtime: Runtime, precision: str, report: Report) -> None:
-        """With `precision` at "auto", the weights run as they were saved: fp32, or int8."""
-        ctranslate2 = require("ctranslate2")
-        folder = folder if is_ctranslate2(folder) else converted(folder, report)
-        self.spec = load_spec(folder)
-        on_gpu, threads = runtime.device.type == "cuda", torch.get_num_threads()
-        try:
-            self.translator = ctranslate2.Translator(
-                str(folder),
-                device="cuda" if on_gpu else "cpu",
-                device_index=runtime.device.index or 0,
-                compute_type=COMPUTE_TYPES.get(precision, "default"),
-                inter_threads=1 if on_gpu else threads,
-                intra_threads=1,
-            )
-        except (RuntimeError, ValueError) as error:
-            raise InputError(
-                f"CTranslate2 can't run {folder}: {error}. Leave out --precision, use --device "
-                "cpu, or delete that folder and export it again."
-            ) from error
-        finally:
-            torch.set_num_threads(threads)  # CTranslate2 sets OpenMP's count, which torch shares.
+    def __init__(
+        self, folder: Path, runtime: Runtime, may_move: bool, precision: str, report: Report
+    ) -> None:
+        """With `precision` at "auto", the weights run as they were saved: fp32, or int8.
+
+        If it can't start on the runtime's GPU and `may_move`, it takes the CPU.
+        """
+        if not is_ctranslate2(folder):
+            folder = converted(folder, "int8" if precision == "int8" else None, report)
+        self.spec, on_gpu = load_spec(folder), runtime.device.type == "cuda"
+        target = self.spec.vocabularies.target
+        self.banned, self.blank = set(target.banned_ids()), set(target.blank_ids())
+        require("ctranslate2")
+        for device in ("cuda", "cpu") if on_gpu else ("cpu",):
+            try:
+                self.translator = start(folder, device, runtime.device.index or 0, precision)
+                break
+            except (RuntimeError, ValueError) as error:
+                advice = NO_CUDA if device == "cuda" else OTHERWISE
+                message = f"CTranslate2 can't run {folder} on {device}: {error}. {advice}"
+                if not (device == "cuda" and may_move):
+                    raise InputError(message) from error
+                report(Warn(message))
         translator = self.translator
         report(
             Note(f"Translating with CTranslate2 on {translator.device}, {translator.compute_type}.")
@@ -64,57 +67,91 @@ class CTranslate2Engine:
     def search(
         self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
+        """CTranslate2 has one length limit for a batch, and is slow to suppress pieces. So we
+        search freely, and again with our rules for the few sentences whose result breaks one."""
         if search.temperature:
             raise InputError(
                 "--temperature and --mbr need --engine torch, on a model not exported."
             )
-        source, target = self.spec.vocabularies
-        names, alpha = target.table, self.spec.search.length_penalty
-        unk, _, eos, _ = target.special
-        banned = [[names[index]] for index in target.banned_ids() if index != unk]
-        banned += [[names[i], names[eos]] for i in target.blank_ids() if i != eos]
         lengths = np.array([len(ids) for ids in sources])
-        pending: list[tuple[int, Any]] = []
-        # CTranslate2 has one length limit for a batch, so each batch has sources of one length.
-        for length, same in groupby((-lengths).argsort(kind="stable"), lambda i: int(lengths[i])):
-            tokens = search.batch_tokens or 4096 // search.width
-            for batch in group_by_length(np.array(list(same)), lengths, tokens):
-                futures = self.translator.translate_batch(
-                    [[source.table[piece] for piece in sources[index][:-1]] for index in batch],
-                    asynchronous=True,
-                    beam_size=search.width,
-                    num_hypotheses=search.nbest,
-                    length_penalty=alpha,
-                    no_repeat_ngram_size=search.no_repeat,
-                    max_input_length=0,
-                    max_decoding_length=self.spec.length_limit(length),
-                    disable_unk=True,
-                    suppress_sequences=banned,
-                    return_end_token=True,
-                    return_scores=True,
-                )
-                pending += zip(batch.tolist(), futures, strict=True)
-        for index, future in pending:
-            result, found = future.result(), []
-            for pieces, score in zip(result.hypotheses, result.scores, strict=True):
-                # It divides by length^alpha. We undo that, and apply the paper's penalty.
-                ids = [target.ids[piece] for piece in pieces]
-                score *= len(ids) ** alpha / length_penalty(len(ids), alpha)
-                complete = ids[-1] == eos
-                found.append(Hypothesis(ids[: len(ids) - complete], score, complete))
-            yield index, found
+        tokens = search.batch_tokens or 4096 // search.width
+        batches = group_by_length(lengths.argsort(kind="stable"), lengths, tokens)[::-1]
+        pending = [self.submit([sources[i] for i in batch], search, False) for batch in batches]
+        again = []
+        for index, future in zip(chain(*batches), chain(*pending), strict=True):
+            found, limit = self.hypotheses(future), self.spec.length_limit(lengths[index])
+            if all(self.is_allowed(each, limit) for each in found):
+                yield int(index), found
+            else:
+                again += [(int(index), *self.submit([sources[index]], search, True))]
+        for index, future in again:
+            yield index, self.hypotheses(future)
+
+    def is_allowed(self, found: Hypothesis, limit: int) -> bool:
+        is_blank, length = self.blank.issuperset(found.ids), len(found.ids) + found.complete
+        return length <= limit and not is_blank and self.banned.isdisjoint(found.ids)
+
+    def submit(self, sources: list[list[int]], search: Search, strictly: bool) -> list[Any]:
+        source, target = self.spec.vocabularies
+        names, (unk, _, eos, _) = target.table, target.special
+        banned = [[names[index]] for index in self.banned - {unk}]
+        banned += [[names[index], names[eos]] for index in self.blank - {eos}]
+        return self.translator.translate_batch(
+            [[source.table[piece] for piece in ids[:-1]] for ids in sources],
+            asynchronous=True,
+            beam_size=search.width,
+            num_hypotheses=search.nbest,
+            length_penalty=self.spec.search.length_penalty,
+            no_repeat_ngram_size=search.no_repeat,
+            max_input_length=0,
+            max_decoding_length=self.spec.length_limit(max(map(len, sources))),
+            disable_unk=strictly,
+            suppress_sequences=banned if strictly else None,
+            return_end_token=True,
+            return_scores=True,
+        )
+
+    def hypotheses(self, future: Any) -> list[Hypothesis]:
+        result, found = future.result(), []
+        target, alpha = self.spec.vocabularies.target, self.spec.search.length_penalty
+        for pieces, score in zip(result.hypotheses, result.scores, strict=True):
+            # It divides by length^alpha. We undo that, and apply the paper's penalty.
+            ids = [target.ids[piece] for piece in pieces]
+            score *= len(ids) ** alpha / length_penalty(len(ids), alpha)
+            complete = ids[-1] == target.special.eos
+            found.append(Hypothesis(ids[: len(ids) - complete], score, complete))
+        return found
 
 
-def converted(folder: Path, report: Report) -> Path:
-    """The model's fp32 conversion, which is made on first use and kept in the user's cache."""
-    causes = [str(CONVERTER_VERSION), *(file_digest(folder / name) for name in (WEIGHTS, SETTINGS))]
+def start(folder: Path, device: str, index: int, precision: str) -> Any:
+    threads = torch.get_num_threads()
+    try:
+        translator = require("ctranslate2").Translator(
+            str(folder),
+            device=device,
+            device_index=index if device == "cuda" else 0,
+            compute_type=COMPUTE_TYPES.get(precision, "default"),
+            inter_threads=1 if device == "cuda" else threads,
+            intra_threads=1,
+        )
+    finally:
+        torch.set_num_threads(threads)  # CTranslate2 sets OpenMP's count, which torch shares.
+    # It looks for CUDA's libraries only at its first product.
+    translator.translate_batch([["."]], beam_size=1, max_decoding_length=1)
+    return translator
+
+
+def converted(folder: Path, quantize: str | None, report: Report) -> Path:
+    """The model's conversion, which is made on first use and kept in the user's cache."""
+    digests = (file_digest(folder / name) for name in (WEIGHTS, SETTINGS))
+    causes = f"{CONVERTER_VERSION} {quantize} {' '.join(digests)}"
     home = platformdirs.user_cache_path("amt") / "ctranslate2"
-    cached = home / hashlib.sha256(" ".join(causes).encode()).hexdigest()[:16]
+    cached = home / hashlib.sha256(causes.encode()).hexdigest()[:16]
     with explain_write_errors(home):
         home.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(home / ".lock"):
             if not cached.exists():
                 report(Note(f"Converting the model for CTranslate2, once, into {cached}."))
                 with atomic_folder(cached) as partial:
-                    write_ctranslate2(load_model(folder), partial)
+                    write_ctranslate2(load_model(folder), partial, quantize)
     return cached

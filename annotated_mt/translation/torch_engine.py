@@ -1,6 +1,8 @@
 """Running search, and scoring, on our own model."""
 
+import math
 from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
@@ -16,20 +18,26 @@ from annotated_mt.decoding.incremental import IncrementalDecoder
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.sampling import sample
 from annotated_mt.decoding.step import Hypothesis, Step
-from annotated_mt.kernels.search import packed
+from annotated_mt.errors import OutOfMemory
+from annotated_mt.kernels.search import packed, prepare_for_search
 from annotated_mt.model.masks import padding_mask
-from annotated_mt.runtime import Runtime, explain_memory_errors
+from annotated_mt.runtime import Runtime, is_out_of_memory
 from annotated_mt.storage.spec import Model
 
 T = TypeVar("T")
 
 
 class TorchEngine:
-    """One model, or an ensemble of models that share their vocabularies."""
+    """One model, or an ensemble of models that share their vocabularies.
+
+    It rearranges their weights, so a model that is still training must be copied for it.
+    """
 
     def __init__(self, models: Sequence[Model], runtime: Runtime) -> None:
         self.spec, self.runtime = models[0].spec, runtime
         self.networks = [model.network.to(runtime.device) for model in models]
+        for network in self.networks:
+            prepare_for_search(network, runtime.dtype)
         target = self.spec.vocabularies.target
         _, self.bos, self.eos, _ = target.special
         banned, blank = (
@@ -38,14 +46,16 @@ class TorchEngine:
         )
         self.constraints = [ban(banned), never_blank(blank, self.eos)]
 
+    @cached_property
+    def packed(self) -> list[Callable[[Tensor], Tensor]]:
+        return [packed(network.generator) for network in self.networks]
+
     def search(
         self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
         """Each source's index and hypotheses, in any order. `keys` seed their samples."""
         lengths = np.array([len(ids) for ids in sources])
-        # Packed anew each time, since in validation the weights have changed since the last.
-        worth_it = len(sources) >= 8 and self.runtime.precision == "fp32"
-        generators = [packed(each.generator) if worth_it else None for each in self.networks]
+        generators = self.packed if len(sources) >= 8 else [None] * len(self.networks)
         return self.in_batches(
             lambda batch: self.search_batch(
                 [sources[i] for i in batch], [keys[i] for i in batch], search, generators
@@ -110,10 +120,25 @@ class TorchEngine:
         shards = (group_by_length(order[first::n], lengths, batch_tokens) for first in range(n))
         batches = sorted(chain(*shards), key=lambda batch: -lengths[batch].sum())
 
+        fitting = math.inf  # Lowered when a batch does not fit in memory.
+
         def run(batch: Ints) -> Sequence[T]:
-            advice = explain_memory_errors("Out of memory. Lower --batch-tokens or --beam.")
-            with advice, torch.inference_mode(), self.runtime.autocast():
-                return work(batch)
+            """In halves, and halves of those, until they fit."""
+            nonlocal fitting
+            if (tokens := len(batch) * lengths[batch].max()) < fitting or len(batch) == 1:
+                try:
+                    with torch.inference_mode(), self.runtime.autocast():
+                        return work(batch)
+                except (RuntimeError, MemoryError) as error:
+                    if not is_out_of_memory(error):
+                        raise
+                if len(batch) == 1:
+                    raise OutOfMemory(
+                        f"Even one sentence of {tokens:,} pieces does not fit in memory. Use a "
+                        "narrower --beam, shorter lines, or another --device."
+                    )
+                fitting = min(fitting, tokens)
+            return [result for half in np.array_split(batch, 2) for result in run(half)]
 
         with self.runtime.parallel_map(len(batches)) as mapper:
             for batch, results in zip(batches, mapper(run, batches), strict=True):

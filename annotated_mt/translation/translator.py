@@ -9,7 +9,6 @@ from annotated_mt.data.pair import trim
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, warnings_only
-from annotated_mt.kernels.search import by_columns
 from annotated_mt.runtime import choose_runtime
 from annotated_mt.storage.model_files import find_model, is_ctranslate2, load_model
 from annotated_mt.storage.spec import ModelSpec
@@ -42,20 +41,20 @@ class Translator:
         paths = [Path(path)] if isinstance(path, str | Path) else [Path(each) for each in path]
         if not paths or engine not in get_args(EngineName):
             raise InputError("Give a model, and an engine that is auto, torch or ctranslate2.")
-        runtime = choose_runtime(device, precision, report, training=False)
-        first = find_model(paths[0])
-        if engine == "ctranslate2" or (engine == "auto" and is_ctranslate2(first)):
+        first, is_int8 = find_model(paths[0]), precision == "int8"
+        if is_int8 and engine == "torch":
+            raise InputError(
+                "--precision int8 needs --engine ctranslate2, which can't score pairs."
+            )
+        runtime = choose_runtime(device, "auto" if is_int8 else precision, report, training=False)
+        if engine == "ctranslate2" or (engine == "auto" and (is_int8 or is_ctranslate2(first))):
             if len(paths) > 1:
                 raise InputError("An ensemble needs --engine torch, on models not exported.")
-            return cls(CTranslate2Engine(first, runtime, precision, report))
+            return cls(CTranslate2Engine(first, runtime, device == "auto", precision, report))
         models = [load_model(each) for each in paths]
         for each, model in zip(paths, models, strict=True):
             check_member(model.spec, each, models[0].spec, paths[0])
-        engine_of_ours = TorchEngine(models, runtime)
-        for network in engine_of_ours.networks:
-            by_columns(network.encoder)
-            by_columns(network.decoder)
-        return cls(engine_of_ours)
+        return cls(TorchEngine(models, runtime))
 
     def translate(
         self,

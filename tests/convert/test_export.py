@@ -20,7 +20,7 @@ from annotated_mt.convert.huggingface import write_huggingface
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.runtime import Runtime
 from annotated_mt.settings import find_config, read_config
-from annotated_mt.storage.model_files import load_model
+from annotated_mt.storage.model_files import load_model, save_model
 from annotated_mt.storage.spec import Model
 from annotated_mt.translation.torch_engine import TorchEngine
 from tests.support import VARIANTS, Events, amt, contents, small_model
@@ -97,7 +97,7 @@ def test_a_variant_exports_exactly_or_is_refused_by_name(trained, lines, tmp_pat
     network = small_model(len(base.spec.vocabularies.target), **VARIANTS[name])
     model = Model(replace(base.spec, shape=config), network)
     pieces = base.spec.vocabularies.target.segmenter.processor.encode(lines[0], out_type=str)
-    [(ours, _)] = Translator(TorchEngine([model], Runtime(torch.device("cpu")))).score(
+    [(ours, _)] = Translator(TorchEngine([model.copy()], Runtime(torch.device("cpu")))).score(
         [lines[:1] * 2]
     )
 
@@ -169,6 +169,39 @@ def test_int8_is_smaller_nearly_as_good_and_says_what_it_is(trained, toy, tmp_pa
     chrf = evaluate(tmp_path / "int8", toy / "test", report=events)["chrf"]["score"]
     assert chrf == pytest.approx(evaluate(trained, toy / "test")["chrf"]["score"], abs=3)
     assert "int8" in events.notes
+
+
+def test_int8_runs_straight_from_a_run(trained, lines, tmp_path):
+    export(trained, "ctranslate2", tmp_path / "int8", "int8")
+    done = amt("translate", trained, "--precision", "int8", stdin="\n".join(lines).encode())
+    assert done.stdout.splitlines() == Translator.load(tmp_path / "int8").translate(lines)
+    assert "int8" in done.stderr
+    with pytest.raises(InputError, match="--engine ctranslate2"):
+        Translator.load(trained, engine="torch", precision="int8")
+
+
+@pytest.mark.parametrize("piece", ["▁the", "<0x0A>", "<unk>", "</s>"])
+def test_ctranslate2_keeps_our_limit_and_bans(trained, tmp_path, piece):
+    model, lines = load_model(trained), ["The dog.", "The old dog sees two red cats in the city."]
+    row = model.network.generator.weight[model.spec.vocabularies.target.ids[piece]]
+    model.network.decoder.norm.bias.data += 300 * row.detach()  # It is now always the likeliest.
+    save_model(tmp_path / "model", model, {})
+    ours, theirs = (
+        Translator.load(tmp_path, engine=engine).translate(lines, 1, report=Events())
+        for engine in ("torch", "ctranslate2")
+    )
+    assert ours == theirs
+
+
+def test_an_engine_that_can_not_start_on_the_gpu_takes_the_cpu(trained, lines, monkeypatch):
+    gpu, events = Runtime(torch.device("cuda:0")), Events()  # A real failure, with no GPU here.
+    monkeypatch.setattr("annotated_mt.translation.translator.choose_runtime", lambda *_, **__: gpu)
+    if ctranslate2.get_cuda_device_count():
+        pytest.skip("CTranslate2 may start on this GPU")
+    assert Translator.load(trained, precision="int8", report=events).translate(lines[:1])[0]
+    assert "CUDA 12" in events.warnings and "on cpu" in events.notes
+    with pytest.raises(InputError, match="--device cpu"):
+        Translator.load(trained, precision="int8", device="cuda")
 
 
 def test_int8_log_probabilities_stay_close(exported, lines, tmp_path):

@@ -2,12 +2,13 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from annotated_mt.kernels.attention import fused_attention
+from annotated_mt.kernels.attention import fused_attention, fused_projection
 from annotated_mt.kernels.dropout import STRIP
 from annotated_mt.model.attention import attention
 from annotated_mt.model.cache import extend
 from annotated_mt.model.dropout import dropout
 from annotated_mt.model.masks import padding_mask, subsequent_mask
+from tests.support import small_model
 
 
 @pytest.mark.parametrize(
@@ -24,6 +25,28 @@ def test_causal_attention_is_attention_under_the_subsequent_mask(queries):
     masked = attention.__wrapped__(q, k, v, subsequent_mask(queries, 22 - queries))
     assert_close(attention(q, k, v, causal=True), masked)
     assert_close(attention.__wrapped__(q, k, v, causal=True), masked)
+
+
+def test_one_product_gives_the_queries_keys_and_values_of_three():
+    layer, x = small_model().encoder.layers[0].self_attention, torch.randn(2, 5, 16)
+    linears = layer.w_q, layer.w_k, layer.w_v
+    fast, plain = (
+        fused_projection(layer, x, *linears),
+        layer.project.__wrapped__(layer, x, *linears),
+    )
+    assert_close(list(fast), plain)
+    weights = [w.weight for w in linears]
+    assert_close(*(torch.autograd.grad((q * k + v).sum(), weights) for q, k, v in (fast, plain)))
+
+
+@pytest.mark.parametrize("norm", ["pre", "post"])
+def test_activations_stay_in_half_precision_from_layer_to_layer(norm):
+    model, ids, kinds = small_model(norm=norm), torch.randint(20, (2, 5)), set()
+    for layer in (*model.encoder.layers, *model.decoder.layers):
+        layer.register_forward_hook(lambda _, x, y: kinds.update([x[0].dtype, y.dtype]))
+    with torch.autocast("cpu", torch.bfloat16):
+        model(ids, padding_mask(torch.tensor([5, 2]), 5), ids)
+    assert kinds == {torch.bfloat16}
 
 
 def test_a_cache_that_grows_in_place_holds_what_a_copied_one_would():

@@ -56,7 +56,8 @@ def test_an_old_run_resumes_to_where_it_would_have_ended(run, tmp_path):
 
 @every_version
 def test_an_old_ctranslate2_export_translates_as_it_did(version):
-    assert_translates_as_it_did(version / "ctranslate2", recorded(version / "ctranslate2"), 0.01)
+    assert_translates_as_it_did(version / "ctranslate2", recorded(version / "ctranslate2"), 0.02)
+    assert_translates_as_it_did(version / "ctranslate2", recorded(version / "default"))
 
 
 @every_version

@@ -9,6 +9,7 @@ from annotated_mt.report.description import describe
 from annotated_mt.report.inspect_page import write_inspect_page
 from annotated_mt.report.trace import trace
 from annotated_mt.runtime import choose_runtime
+from annotated_mt.storage.checkpoints import WRITER
 from annotated_mt.storage.run_folder import RunFolder
 from tests.support import ROOT, Events, amt, contents
 
@@ -54,6 +55,7 @@ def test_a_run_that_is_still_training_is_read_and_left_alone(tiny, tmp_path):
             "step 7",
             "step 17",
         ):
+            WRITER.submit(int).result()  # A checkpoint may be on its way.
             before = contents(run)
             seen[step] = describe(run)
             write_inspect_page(tmp_path / f"{step}.html", "run", seen[step], None)

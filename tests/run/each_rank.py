@@ -6,14 +6,17 @@ import signal
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 
 from annotated_mt import InputError, Interrupted, train
 from annotated_mt.events import silent
+from annotated_mt.run import fast_step
 from annotated_mt.run.validation import Validator
 from annotated_mt.training.updater import Updater
+from tests.replaying import TapeRecorder
 
 folder, rank = Path(sys.argv[1]), int(os.environ["RANK"])
 make, validate, outcomes = Updater.__init__, Validator.validate, {}
@@ -22,6 +25,8 @@ make, validate, outcomes = Updater.__init__, Validator.validate, {}
 def watched(updater, *arguments):
     make(updater, *arguments)
     updaters.append(updater)
+    if "replayed" in name:
+        return
 
     def count(group, bucket):
         outcome["exchanges"] += bucket.is_last()
@@ -46,6 +51,11 @@ def slowly(*arguments):
     return validate(*arguments)
 
 
+def recorder(_):
+    return SimpleNamespace(record=None) if (name, rank) == ("unreplayed", 1) else TapeRecorder()
+
+
+fast_step.can_record, fast_step.Recorder = lambda _: True, recorder
 Updater.__init__, Validator.validate = watched, slowly
 for name, settings in json.loads((folder / "cases.json").read_text()).items():
     outcome = outcomes[name] = {"exchanges": 0, "interrupted": False}
@@ -54,6 +64,7 @@ for name, settings in json.loads((folder / "cases.json").read_text()).items():
         try:
             outcome["result"] = train(out=folder / name, settings=settings, report=silent)
             outcome["weights"] = [p.sum().item() for p in updaters[-1].model.parameters()]
+            outcome["is_fast"] = getattr(updaters[-1], "is_fast", None)
             outcome["splits"] = updaters[-1].fitting_tokens < 512
         except InputError as error:
             outcome["result"] = str(error)

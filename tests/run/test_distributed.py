@@ -58,6 +58,8 @@ def cases(tiny, toy, tmp_path_factory):
         "muon": base | {"training.accumulate": 2},
         "uneven": base | {"data.train": [str(folder / "few")], "training.batch_tokens": 1},
         "tight": base,
+        "replayed": base | {"training.packing": True, "training.accumulate": 2},
+        "unreplayed": base | {"training.packing": True},
         "poisoned": base,
         "slow": base | {"training.steps": 0, "training.time": "4s", "training.save_every": "0.5s"},
         "bad": base | {"data.train": [str(folder / "missing")]},
@@ -76,7 +78,9 @@ def cases(tiny, toy, tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.xdist_group("world")
 class TestTwoProcesses:
-    @pytest.mark.parametrize("name", ["adam", "muon", "uneven", "tight", "grown"])
+    @pytest.mark.parametrize(
+        "name", ["adam", "muon", "uneven", "tight", "grown", "replayed", "unreplayed"]
+    )
     def test_they_give_the_updates_of_one(self, cases, name, tmp_path):
         folder, settings, (first, second) = cases
         batches = settings[name].get("training.accumulate", 1) * (1 if name == "grown" else 2)
@@ -86,6 +90,10 @@ class TestTwoProcesses:
         ours, theirs = (metrics(run, "loss")[-1]["loss"] for run in (folder / name, tmp_path))
         assert ours == pytest.approx(theirs, abs=1e-4)
         assert first[name]["weights"] == second[name]["weights"]
+
+    def test_a_fast_step_that_fails_in_one_is_given_up_by_all(self, cases):
+        assert [each["replayed"]["is_fast"] for each in cases[2]] == [True, True]
+        assert [each["unreplayed"]["is_fast"] for each in cases[2]] == [False, False]
 
     def test_gradients_are_exchanged_once_for_each_update(self, cases):
         assert [each["muon"]["exchanges"] for each in cases[2]] == [8, 8]
@@ -150,6 +158,6 @@ def test_killing_a_process_ends_both_nodes_and_the_same_command_resumes(tiny, tm
 @given(sizes=st.lists(st.integers(1, 9), min_size=1, max_size=8), world=st.integers(1, 5))
 def test_each_sentence_of_an_update_goes_to_exactly_one_process(sizes, world):
     batches = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
-    shares = [part for rank in range(world) for part in World(rank, world).shard(batches)]
+    shares = [part for rank in range(world) for _, part in World(rank, world).shard(batches)]
     assert all(len(part) for part in shares)
     assert sorted(np.concatenate(shares)) == list(range(sum(sizes)))

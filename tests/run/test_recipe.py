@@ -143,3 +143,12 @@ def test_rules_follow_what_the_user_set():
     assert "model.d_model" not in chosen
     assert chosen["model.d_ff"] == 1536
     assert chosen["training.learning_rate"] == 0.0007  # The paper's.
+
+
+def test_a_gpu_gets_packed_batches_and_compiles_where_the_budget_repays_it():
+    def fast(runtime, time, **more):
+        chosen = choose(5_000_000, runtime, training__time=time, **more)
+        return chosen["training.packing"], chosen["training.compile"]
+
+    assert [fast(GPU, "2m"), fast(GPU, "1h")] == [(True, False), (True, True)]
+    assert fast(CPU, "1d") == fast(GPU, "1h", model__attention="linear") == (False, False)

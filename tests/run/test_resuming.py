@@ -4,11 +4,15 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+from contextlib import nullcontext
 
 import pytest
+import torch
 
 from annotated_mt import InputError, Translator, train
 from annotated_mt.errors import RunError
+from annotated_mt.model.transformer import Encoder
 from annotated_mt.storage.checkpoints import Checkpoints
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.training import objective
@@ -198,3 +202,40 @@ def test_a_run_from_before_a_default_changed_goes_on_with_its_own_value(tiny, tm
     train(out=tmp_path / "old", settings=tiny)
     train(out=tmp_path / "whole", settings=tiny | {"training.weight_decay": decay})
     assert weights_file(tmp_path / "old") == weights_file(tmp_path / "whole")
+
+
+def test_training_goes_on_while_a_checkpoint_is_written(tmp_path, settings, unbroken, monkeypatch):
+    gate, real, passed = threading.Event(), Checkpoints.write, []
+
+    def report(event):
+        if getattr(event, "detail", "").startswith("step 15,"):
+            passed.append(Checkpoints(tmp_path / "checkpoints").steps())
+            gate.set()
+
+    monkeypatch.setattr(Checkpoints, "write", lambda *a: (gate.wait(60), real(*a)))
+    monkeypatch.setattr(Checkpoints, "keep_only", lambda *_: None)
+    train(out=tmp_path, settings=settings, report=report)
+    assert passed == [[]]
+    for later in Checkpoints(tmp_path / "checkpoints").steps()[1:]:
+        Checkpoints(tmp_path / "checkpoints").path(later).unlink()
+    for name in ("summary.json", "model/model.safetensors"):
+        (tmp_path / name).unlink()
+    train(out=tmp_path, settings=settings, report=Events())  # From step 10, as it was then.
+    assert_same_run(tmp_path, unbroken)
+
+
+@pytest.mark.parametrize("tokens", [60, 0])
+def test_a_validation_that_is_short_of_memory_costs_no_work(
+    tmp_path, settings, unbroken, monkeypatch, tokens
+):
+    def forward(self, source, mask, real=Encoder.forward):
+        torch.empty((1 << 60) * (not self.training and source.numel() > tokens), dtype=torch.uint8)
+        return real(self, source, mask)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Encoder, "forward", forward)
+        with nullcontext() if tokens else pytest.raises(RunError, match="Validation does not fit"):
+            train(out=tmp_path, settings=settings)
+    assert Checkpoints(tmp_path / "checkpoints").steps()[-1] == (40 if tokens else 10)
+    train(out=tmp_path, settings=settings)
+    assert weights_file(tmp_path)[-9999:] == weights_file(unbroken)[-9999:]

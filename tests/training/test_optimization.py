@@ -4,7 +4,9 @@ from torch.testing import assert_close
 
 from annotated_mt.config import TrainingConfig
 from annotated_mt.settings import load_config
-from annotated_mt.training.muon import MOMENTUM, STEPS, Muon, orthogonalize
+from annotated_mt.training.adam import adam_state, adam_step
+from annotated_mt.training.muon import MOMENTUM, STEPS, muon_step, orthogonalize
+from annotated_mt.training.optimizers import LossScaler
 from annotated_mt.training.schedule import learning_rate, noam_rate
 
 
@@ -53,15 +55,41 @@ def test_newton_schulz_levels_a_lopsided_matrix():
 
 
 def test_batched_muon_equals_the_rule_on_each_matrix():
-    ours = [torch.randn(shape, requires_grad=True) for shape in [(6, 6), (4, 9), (6, 6)]]
+    ours = [torch.randn(shape, requires_grad=True) for shape in [(4, 9)] * 3]
     plain = [matrix.detach().clone() for matrix in ours]
     momenta = [torch.zeros_like(matrix) for matrix in plain]
-    muon = Muon(ours, lr=0.1, weight_decay=0.2, dtype=torch.float32)
+    states = [{"momentum": torch.zeros_like(matrix)} for matrix in ours]
     for _ in range(3):
         for matrix, twin, momentum in zip(ours, plain, momenta, strict=True):
             matrix.grad = torch.randn_like(matrix)
             momentum.mul_(MOMENTUM).add_(matrix.grad)
             direction = orthogonalize((matrix.grad + MOMENTUM * momentum)[None])[0]
             twin -= 0.1 * (0.2 * twin + 0.2 * max(twin.shape) ** 0.5 * direction)
-        muon.step()
+        with torch.no_grad():
+            muon_step(ours, states, 0.1, 0.2, go=torch.ones(()))
     assert_close(ours, plain)
+
+
+@pytest.mark.parametrize("step", [adam_step, adam_step.__wrapped__], ids=["fused", "plain"])
+def test_adam_equals_torchs_and_can_skip_a_step(step):
+    ours = [torch.randn(4, 3), torch.randn(5)]
+    theirs, states = [weight.clone() for weight in ours], [*map(adam_state, ours)]
+    adamw = torch.optim.AdamW(theirs, 0.1, betas=(0.9, 0.98), eps=1e-9, weight_decay=0.2)
+    for go in (0.0, 1.0, 1.0, 0.0, 1.0):
+        for weight, twin in zip(ours, theirs, strict=True):
+            weight.grad = torch.randn_like(weight) / go
+            twin.grad = weight.grad if go else None
+        step(ours, states, 0.1, 0.2, torch.tensor(go), TrainingConfig())
+        adamw.step()
+    assert_close(ours, theirs)
+
+
+def test_the_loss_scale_follows_torchs_rule():
+    ours, scale = LossScaler(torch.device("cpu")), torch.tensor(2.0**16)
+    steps = torch.tensor(0, dtype=torch.int32)
+    for step in range(2100):
+        go = torch.tensor(float(step not in (3, 4, 50)))
+        ours.update(go)
+        torch._amp_update_scale_(scale, steps, 1 - go, 2.0, 0.5, 2000)
+        assert ours.state.tolist() == [scale, steps]
+    assert ours.scale == 2.0**14

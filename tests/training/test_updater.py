@@ -127,4 +127,4 @@ def test_fp16_lowers_its_loss_scale_after_an_overflow_and_saves_it():
     assert not first(Update.of(random_batch(4)), 0.01).isfinite().all()
     assert_close(first.model.state_dict(), model.state_dict(), atol=0, rtol=0)
     second.optimizer.load_state(first.optimizer.state())
-    assert second.optimizer.scaler.get_scale() == 2.0**39
+    assert second.optimizer.scaler.scale == 2.0**39

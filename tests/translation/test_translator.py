@@ -3,8 +3,11 @@ import itertools
 import pytest
 import sacrebleu
 import torch
+from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
-from annotated_mt import InputError, Translator, train
+from annotated_mt import InputError, RunError, Translator, train
 from annotated_mt.translation import windows
 from tests.support import Events
 
@@ -159,3 +162,41 @@ def test_parallel_batches_equal_serial_ones_and_restore_the_threads(translator, 
     finally:
         torch.set_num_threads(before)
     assert results[0] == results[1]
+
+
+def with_memory_for(tokens, network):
+    def allocate(_, inputs):
+        torch.empty((1 << 60) * (inputs[0].numel() > tokens), dtype=torch.uint8)
+
+    network.encoder.register_forward_pre_hook(allocate)
+
+
+def test_a_batch_that_does_not_fit_in_memory_is_split(translator, toy):
+    lines = (toy / "test.en").read_text().splitlines()
+    expected, scores = (
+        translator.translate(lines),
+        translator.score([*zip(lines, lines, strict=True)]),
+    )
+    with_memory_for(50, translator.engine.networks[0])
+    assert translator.translate(lines) == expected
+    assert_close(translator.score([*zip(lines, lines, strict=True)]), scores, atol=1e-3, rtol=0)
+    with_memory_for(1, translator.engine.networks[0])
+    with pytest.raises(RunError, match="Even one sentence"):
+        translator.translate(lines)
+
+
+def test_in_half_precision_a_search_casts_no_matrix(trained):
+    class Casts(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            if function.overloadpacket.__name__ in ("_to_copy", "to", "cat"):
+                cast.update(x.data_ptr() for x in tree_leaves(args) if torch.is_tensor(x))
+            return function(*args, **kwargs or {})
+
+    translator, cast = (
+        Translator.load(trained, device="cpu", precision="bf16", report=Events()),
+        set(),
+    )
+    with Casts():
+        assert translator.translate(SENTENCES[:1], 1) == ["Bruno mikam videt."]
+    matrices = {w.data_ptr() for w in translator.engine.networks[0].parameters() if w.dim() == 2}
+    assert cast and not cast & matrices

@@ -26,7 +26,7 @@ class NoPositions(nn.Module):
         self.d_model = d_model
 
     def forward(self, positions: Tensor) -> Tensor:
-        return torch.zeros(len(positions), self.d_model, device=positions.device)
+        return torch.zeros(*positions.shape, self.d_model, device=positions.device)
 
 
 def rotate(x: Tensor, start: int) -> Tensor:

@@ -1,0 +1,42 @@
+"""Adam (Kingma and Ba, 2015), the optimiser of section 5.3."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from annotated_mt.config import TrainingConfig
+from annotated_mt.kernels.adam import fused_adam
+from annotated_mt.kernels.twins import fast_twin
+
+State = dict[str, Tensor]
+
+
+def adam_state(weight: Tensor) -> State:
+    means = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
+    return means | {"step": weight.new_zeros(())}
+
+
+@fast_twin(fused_adam)
+def adam_step(
+    weights: Sequence[Tensor],
+    states: Sequence[State],
+    rate: float | Tensor,
+    decay: float,
+    go: Tensor,
+    config: TrainingConfig,
+) -> None:
+    """Each weight moves by its mean gradient m, over the root of its mean squared gradient v:
+
+        w <- w - rate * (m / (sqrt(v) + epsilon) + decay * w)
+
+    So all weights move at about one pace. The means start at zero, and are scaled up to make up
+    for that. The paper has no `decay`. Nothing changes if `go` is 0 rather than 1.
+    """
+    beta1, beta2 = config.adam_beta1, config.adam_beta2
+    for weight, state in zip(weights, states, strict=True):
+        assert weight.grad is not None
+        gradient, step = weight.grad.where(go > 0, 0), state["step"].add_(go).clamp(min=1)
+        m = state["exp_avg"].lerp_(gradient, go * (1 - beta1)) / (1 - beta1**step)
+        v = state["exp_avg_sq"].lerp_(gradient**2, go * (1 - beta2)) / (1 - beta2**step)
+        weight.sub_(go * rate * (m / (v.sqrt() + config.adam_epsilon) + decay * weight))
