@@ -11,6 +11,7 @@ from annotated_mt.config import Config
 from annotated_mt.data.store import TokenStore
 from annotated_mt.errors import Interrupted, OutOfMemory, RunError
 from annotated_mt.events import Done, Progress, Report
+from annotated_mt.kernels.cores import CoreSharing
 from annotated_mt.run.budget import Budget
 from annotated_mt.run.metrics import Metrics
 from annotated_mt.run.signals import Signals
@@ -43,7 +44,7 @@ class Supervisor:
     ) -> None:
         self.config, self.updater, self.validator = config, updater, validator
         self.folder, self.state, self.world, self.report = folder, state, world, report
-        self.budget = Budget.of(config.training)
+        self.budget, self.cores = Budget.of(config.training), CoreSharing()
         self.metrics = Metrics(folder if world.rank == 0 else None, state, config, report)
         self.clock, self.saved_at, self.signals = monotonic(), state.seconds, Signals()
 
@@ -52,7 +53,7 @@ class Supervisor:
         bos = self.validator.model.spec.vocabularies.target.special.bos
         start, size = (state.epoch, state.batch), training.accumulate * state.processes
         feed = prefetched(updates(store, self.config, bos, start, size, self.world))
-        with closing(self.metrics), closing(feed):
+        with closing(self.metrics), closing(feed), closing(self.cores):
             try:
                 if training.init and not state.before and not state.step:
                     state.before = self.world.on_rank_zero(lambda: self.measure(competes=False))
@@ -96,6 +97,7 @@ class Supervisor:
         if self.progress > 1 - training.cooldown and state.cooled_from is None:
             self.save()  # A larger budget will go on from here.
             state.cooled_from = state.step
+        self.cores.adapt()
         if self.world.size > 1:  # Each process needs its own dropout, and a checkpoint has one.
             causes = [training.seed, state.step, self.world.rank]
             torch.manual_seed(np.random.default_rng(causes).integers(2**63))
