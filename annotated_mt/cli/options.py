@@ -82,7 +82,7 @@ def search_flags(*without: str, **defaults: Any) -> Callable[[Command], Command]
             annotation=Annotated[option.type, Option(**option.metadata)],
         )
         for option in fields(Search)
-        if option.name not in without
+        if option.metadata and option.name not in without
     ]
 
     def decorate(command: Command) -> Command:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -49,5 +50,6 @@ def command(
     translator = Translator.load(
         models, engine=engine, device=device or "auto", precision=precision, report=terminal
     )
+    search = replace(search, scores=format == "jsonl")
     found = translate_windows(lines, translator.engine, search, total, terminal)
     write_windows(output, ([show(*each) for each in window] for window in found))

@@ -29,6 +29,7 @@ class Search:
         None, None, "Split lines into sentences. auto splits those that are long for the model."
     )
     batch_tokens: int | None = option(None, "N", "Tokens in a batch.")
+    scores: bool = True  # No option: it tells an engine whether anyone will read them.
 
     def __post_init__(self) -> None:
         beam, heat = self.beam, self.temperature

@@ -48,6 +48,9 @@ class CTranslate2Engine:
         self.spec, on_gpu = load_spec(folder), runtime.device.type == "cuda"
         target = self.spec.vocabularies.target
         self.banned, self.blank = set(target.banned_ids()), set(target.blank_ids())
+        names, (unk, _, eos, _) = target.table, target.special
+        self.suppressed = [[names[index]] for index in self.banned - {unk}]
+        self.suppressed += [[names[index], names[eos]] for index in self.blank - {eos}]
         require("ctranslate2")
         for device in ("cuda", "cpu") if on_gpu else ("cpu",):
             try:
@@ -74,7 +77,7 @@ class CTranslate2Engine:
                 "--temperature and --mbr need --engine torch, on a model not exported."
             )
         lengths = np.array([len(ids) for ids in sources])
-        tokens = search.batch_tokens or 4096 // search.width
+        tokens = search.batch_tokens or int(1024 / search.width**0.5)
         batches = group_by_length(lengths.argsort(kind="stable"), lengths, tokens)[::-1]
         pending = [self.submit([sources[i] for i in batch], search, False) for batch in batches]
         again = []
@@ -92,10 +95,7 @@ class CTranslate2Engine:
         return length <= limit and not is_blank and self.banned.isdisjoint(found.ids)
 
     def submit(self, sources: list[list[int]], search: Search, strictly: bool) -> list[Any]:
-        source, target = self.spec.vocabularies
-        names, (unk, _, eos, _) = target.table, target.special
-        banned = [[names[index]] for index in self.banned - {unk}]
-        banned += [[names[index], names[eos]] for index in self.blank - {eos}]
+        source = self.spec.vocabularies.source
         return self.translator.translate_batch(
             [[source.table[piece] for piece in ids[:-1]] for ids in sources],
             asynchronous=True,
@@ -106,15 +106,15 @@ class CTranslate2Engine:
             max_input_length=0,
             max_decoding_length=self.spec.length_limit(max(map(len, sources))),
             disable_unk=strictly,
-            suppress_sequences=banned if strictly else None,
+            suppress_sequences=self.suppressed if strictly else None,
             return_end_token=True,
-            return_scores=True,
+            return_scores=search.scores or search.width > 1,  # They cost greedy search a softmax.
         )
 
     def hypotheses(self, future: Any) -> list[Hypothesis]:
         result, found = future.result(), []
         target, alpha = self.spec.vocabularies.target, self.spec.search.length_penalty
-        for pieces, score in zip(result.hypotheses, result.scores, strict=True):
+        for pieces, score in zip(result.hypotheses, result.scores or [0.0], strict=True):
             # It divides by length^alpha. We undo that, and apply the paper's penalty.
             ids = [target.ids[piece] for piece in pieces]
             score *= len(ids) ** alpha / length_penalty(len(ids), alpha)

@@ -112,6 +112,8 @@ def best_joins(
     """The best ways to pick one translation of each part, by the mean of their scores."""
     if not parts:
         return (Translation("", 0.0),)
+    if len(parts) == 1:
+        return tuple(parts[0])
     best = parts[0]
     for part in parts[1:]:
         ways = sorted(((a, b) for a in best for b in part), key=lambda w: -w[0].score - w[1].score)

@@ -65,7 +65,8 @@ class Translator:
         **options: Any,
     ) -> list[str]:
         """One translation for each line, in order. A blank line gives an empty one."""
-        return [best[0].text for best in self.search(lines, beam, report=report, **options)]
+        found = self.search(lines, beam, report=report, **options | {"scores": False})
+        return [best[0].text for best in found]
 
     def search(
         self,
