@@ -1,8 +1,8 @@
 """Whether amt works on this GPU, and how fast. It needs no network, and under ten minutes."""
 
 import argparse
-import json
 import sys
+from functools import partial
 from pathlib import Path
 
 try:
@@ -11,14 +11,25 @@ try:
     from annotated_mt.errors import InputError
     from annotated_mt.events import silent
     from annotated_mt.runtime import choose_runtime
-    from gpu_check import correctness, speed
-    from gpu_check.runner import Bench, run_checks
+    from gpu_check import correctness, speed, translating
+    from gpu_check.runner import Bench, Check, run_checks
 except ImportError as error:
     print(f"error: {error}. docs/gpus.md shows how to bring what is missing.", file=sys.stderr)
     sys.exit(2)
 
-CHECKS = {  # With the most seconds that each may take. Compiling is the slowest, so it is last.
+
+def speed_of(size: str, how: str) -> Check:
+    return partial(speed.ours, size=size, how=how)
+
+
+CHECKS = {  # With the most seconds that each may take. What matters most comes first.
+    "base-replayed": (speed_of("base", "replayed"), 60),
     "agreement": (correctness.agreement, 60),
+    "base-plain": (speed_of("base", "plain"), 40),
+    "small-replayed": (speed_of("small", "replayed"), 40),
+    "tiny-replayed": (speed_of("tiny", "replayed"), 40),
+    "translating": (translating.speed, 90),
+    "base-compiled": (speed_of("base", "compiled"), 240),
     "fp32": (correctness.fp32, 40),
     "bf16": (correctness.bf16, 40),
     "fp16": (correctness.fp16, 40),
@@ -26,9 +37,8 @@ CHECKS = {  # With the most seconds that each may take. Compiling is the slowest
     "out-of-memory": (correctness.out_of_memory, 60),
     "resuming": (correctness.resuming, 60),
     "decoding": (correctness.decoding, 120),
-    "eager": (speed.eager, 90),
-    "nn.Transformer": (speed.torchs_own, 90),
-    "compiled": (speed.compiled, 300),
+    "real-run": (translating.real_run, 200),
+    "nn.Transformer": (speed.torchs_own, 60),
 }
 
 
@@ -37,6 +47,9 @@ def main() -> int:
     parser.add_argument("checks", nargs="*", help=f"only these, of: {', '.join(CHECKS)}")
     parser.add_argument("--device", default="cuda", help="cpu tries the checks at a toy size")
     parser.add_argument("--out", type=Path, default=Path("gpu-check-results"))
+    parser.add_argument("--train", metavar="DATA", help="a corpus for the check real-run")
+    parser.add_argument("--src", default="", metavar="LANG")
+    parser.add_argument("--tgt", default="", metavar="LANG")
     arguments = parser.parse_args()
     if unknown := set(arguments.checks) - set(CHECKS):
         parser.error(f"there is no check {unknown.pop()}. Choose from: {', '.join(CHECKS)}")
@@ -48,11 +61,12 @@ def main() -> int:
     machine = f"{runtime}, torch {torch.__version__}, Python {sys.version.split()[0]}"
     print(machine, flush=True)
     chosen = {name: CHECKS[name] for name in arguments.checks or CHECKS}
-    results = run_checks(chosen, Bench(arguments.device, arguments.out))
-    report = {"machine": machine, "checks": results}
-    (arguments.out / "report.json").write_text(json.dumps(report, indent=2) + "\n")
-    failed = [name for name, result in results.items() if result["state"] == "FAILED"]
-    print(f"Failed: {', '.join(failed)}." if failed else "Nothing failed.", f"See {arguments.out}.")
+    data = {f"data.{key}": getattr(arguments, key) for key in ("train", "src", "tgt")}
+    bench = Bench(arguments.device, arguments.out, data if arguments.train else None)
+    results = run_checks(chosen, bench, machine)
+    failed = [name for name, result in results.items() if result["state"] in ("FAILED", "not run")]
+    verdict = f"Failed or not run: {', '.join(failed)}." if failed else "Nothing failed."
+    print(verdict, f"See {arguments.out}.")
     return int(bool(failed))
 
 

@@ -12,26 +12,36 @@ import torch
 from annotated_mt import Interrupted, Translator, train
 from annotated_mt.config import ModelConfig, TrainingConfig
 from annotated_mt.data.formats.synthetic import read_synthetic
-from annotated_mt.events import Event, Progress, silent
+from annotated_mt.events import Event, Progress, Warn, silent
 from annotated_mt.model.build import ATTENTIONS, build_model
+from annotated_mt.run import fast_step
 from annotated_mt.runtime import Runtime, best_precision
 from annotated_mt.training.feed import Update
 from annotated_mt.training.loss import LabelSmoothing
 from annotated_mt.training.objective import loss_on
 from annotated_mt.training.updater import Updater
 from gpu_check.runner import Bench, Skipped, copy_task
+from gpu_check.speed import random_batches
 
 CPU, VOCABULARY = Runtime(torch.device("cpu")), 24
 SHAPE = {"d_model": 32, "d_ff": 64, "encoder_layers": 1, "decoder_layers": 1, "dropout": 0.0}
 
 
-def new_updater(runtime: Runtime, optimizer: str = "muon", **shape: Any) -> Updater:
+def new_updater(
+    runtime: Runtime, optimizer: str = "muon", packing: bool = False, **shape: Any
+) -> Updater:
     torch.manual_seed(1)
     model = build_model(ModelConfig(**SHAPE | shape), VOCABULARY, None)
     for parameter in model.parameters():
         if parameter.dim() == 2:  # Those that start at zero would hide the sublayers behind them.
             torch.nn.init.xavier_uniform_(parameter)
-    return Updater(model.to(runtime.device), TrainingConfig(optimizer=optimizer), runtime, silent)
+    config = TrainingConfig(optimizer=optimizer, packing=packing)
+    return fast_step.new_updater(model.to(runtime.device), config, runtime, refuse_warnings)
+
+
+def refuse_warnings(event: Event) -> None:
+    if isinstance(event, Warn) and "fast step" in event.text:
+        raise AssertionError(event.text)
 
 
 def expect(holds: Any, measured: str) -> str:
@@ -50,7 +60,8 @@ def agreement(bench: Bench) -> str:
             gradients.append(torch.cat([p.grad.flatten().cpu() for p in model.parameters()]))
         errors[kind] = ((gradients[0] - gradients[1]).norm() / gradients[0].norm()).item()
     listed = ", ".join(f"{kind} {error:.0e}" for kind, error in errors.items())
-    return expect(all(e < 1e-3 for e in errors.values()), f"Errors of the gradient: {listed}.")
+    is_close = all(error < 1e-3 for error in errors.values())
+    return bench.compared(expect(is_close, f"Errors of the gradient: {listed}."))
 
 
 def learns(bench: Bench, precision: str) -> str:
@@ -73,7 +84,7 @@ def learns(bench: Bench, precision: str) -> str:
 
 
 def fp32(bench: Bench) -> str:
-    return learns(bench, "fp32")
+    return bench.compared(learns(bench, "fp32"))
 
 
 def bf16(bench: Bench) -> str:
@@ -87,11 +98,12 @@ def fp16(bench: Bench) -> str:
 def no_waiting(bench: Bench) -> str:
     if bench.runtime().device.type != "cuda":
         raise Skipped("Only CUDA can report this.")
-    for optimizer in ("adam", "muon"):
-        updater = new_updater(bench.runtime(), optimizer, dropout=0.1)
-        for step in range(4):  # The first makes the optimiser's state.
-            torch.cuda.set_sync_debug_mode("error" if step else "default")
-            updater(Update.of(*[copy_task(256, 7 + step, VOCABULARY, step)] * 2), 0.001)
+    for optimizer, packing in ("adam", False), ("muon", False), ("muon", True):
+        updater = new_updater(bench.runtime(), optimizer, packing, dropout=0.1)
+        update = Update.of(*random_batches(VOCABULARY, 1024, packing))
+        for step in range(6):  # The fast step checks itself in the first ones.
+            torch.cuda.set_sync_debug_mode("error" if step >= 3 else "default")
+            updater(update, 0.001)
         torch.cuda.set_sync_debug_mode("default")
     return "No update made the host wait for the GPU."
 
@@ -118,7 +130,7 @@ def out_of_memory(bench: Bench) -> str:
     )
 
 
-def demo(bench: Bench, out: Path, steps: int, report: Any = silent, **more: Any) -> Any:
+def demo(bench: Bench, out: Path, steps: int, report: Any = refuse_warnings, **more: Any) -> Any:
     settings = {"training.device": bench.device, "training.steps": steps, "data.test": ""}
     settings |= {"validation.every": steps} | {f"model.{key}": more[key] for key in more}
     if bench.is_toy:
@@ -157,8 +169,9 @@ def decoding(bench: Bench) -> str:
             scores[place] = [sacrebleu.corpus_bleu(each, references).score for each in outputs]
     wanted, got = scores["cpu", "fp32"], scores[bench.device, "auto"]
     gap = max(abs(a - b) for own in scores.values() for a, b in zip(own, wanted, strict=True))
-    return expect(
+    measured = expect(
         gap < 3 and (bench.is_toy or min(got) > 80),
         f"Greedy, beam and MBR give {', '.join(f'{score:.1f}' for score in got)} BLEU, within "
         f"{gap:.1f} of the CPU's.",
     )
+    return bench.compared(measured)

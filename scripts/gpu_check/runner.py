@@ -1,6 +1,7 @@
 """Each check gets a process of its own, since a CUDA error spoils all later work in one."""
 
 import multiprocessing
+import os
 import time
 import traceback
 from collections.abc import Callable, Mapping
@@ -12,6 +13,7 @@ import numpy as np
 
 from annotated_mt.data.batching import Batch
 from annotated_mt.events import silent
+from annotated_mt.files import write_json
 from annotated_mt.runtime import Runtime, choose_runtime
 
 SECONDS = 570
@@ -20,10 +22,17 @@ SECONDS = 570
 class Bench(NamedTuple):
     device: str
     out: Path
+    corpus: dict[str, str] | None = None  # As settings.
 
     @property
     def is_toy(self) -> bool:
         return self.device == "cpu"
+
+    def compared(self, measured: str) -> str:
+        """The result of a comparison with the CPU in fp32, which on the CPU proves nothing."""
+        if self.is_toy:
+            raise Skipped(f"It compares the CPU with itself. {measured}")
+        return measured
 
     def runtime(self, precision: str = "auto") -> Runtime:
         return choose_runtime(self.device, precision, silent, training=True)
@@ -44,13 +53,20 @@ def copy_task(tokens: int, length: int, vocabulary: int, seed: int) -> Batch:
     return Batch.of(sentences, sentences, bos=2)
 
 
-def run_checks(checks: Mapping[str, tuple[Check, float]], bench: Bench) -> dict[str, Any]:
+def run_checks(
+    checks: Mapping[str, tuple[Check, float]], bench: Bench, machine: str = ""
+) -> dict[str, Any]:
+    """The report is written after each check, so it is there even if we are cut off."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["annotated_mt.run.train", "torch._dynamo"])
-    results, deadline = {}, time.monotonic() + SECONDS
+    results = {name: {"state": "not run", "text": "There was no time."} for name in checks}
+    report = {"machine": machine, "checks": results}
+    deadline = float(os.environ.get("AMT_CHECK_BEGAN") or time.time()) + SECONDS
+    write_json(bench.out / "report.json", report)
     for name, (check, limit) in checks.items():
         began, (ours, theirs) = time.monotonic(), context.Pipe()
-        limit = max(0, min(limit, deadline - began))
+        if (limit := min(limit, deadline - time.time())) <= 0:
+            break
         process = context.Process(target=run_one, args=(name, check, bench, theirs))
         process.start()
         theirs.close()
@@ -63,6 +79,7 @@ def run_checks(checks: Mapping[str, tuple[Check, float]], bench: Bench) -> dict[
         process.kill()
         process.join()
         results[name] = {"state": state, "text": text, "seconds": time.monotonic() - began}
+        write_json(bench.out / "report.json", report)
         print(f"{state:<8}{name:<16}{text}", flush=True)
     return results
 
