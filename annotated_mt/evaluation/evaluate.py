@@ -128,7 +128,7 @@ def judge(outputs: Outputs, scorer: Scorer, report: Report) -> tuple[list[Scores
     references = outputs.reference_sets()
     if missing := sum(lines.count(None) for lines in references):
         report(Note(f"{plural(missing, 'blank line')} of the references count as missing."))
-    scores = compare([system.lines for system in outputs.systems], references, scorer, report)
+    scores = compare([system.lines for system in outputs.systems], references, scorer)
     if scorer.rouge:
         for own, system in zip(scores, outputs.systems, strict=True):
             own |= scorer.rouge.score(system.lines, references)

@@ -22,15 +22,13 @@ class Rouge:
         self, outputs: Sequence[str], references: Sequence[Sequence[str | None]]
     ) -> dict[str, dict[str, Any]]:
         """The mean F1 of the lines, out of 100. Each line takes its best reference."""
-        lines = [
-            self.scorer.score_multi([text for text in versions if text is not None], output)
-            for output, *versions in zip(outputs, *references, strict=True)
-        ]
+        totals = dict.fromkeys(KINDS, 0.0)
+        for output, *versions in zip(outputs, *references, strict=True):
+            line = self.scorer.score_multi([text for text in versions if text is not None], output)
+            for kind in KINDS:
+                totals[kind] += line[kind].fmeasure
         signature = f"f1|case:lc|tok:unicode|stem:no|rouge-score:{version('rouge-score')}"
         return {
-            kind: {
-                "score": 100 * sum(line[kind].fmeasure for line in lines) / len(lines),
-                "signature": signature,
-            }
-            for kind in KINDS
+            kind: {"score": 100 * total / len(outputs), "signature": signature}
+            for kind, total in totals.items()
         }

@@ -3,13 +3,15 @@ import json
 import random
 import subprocess
 import sys
+import tracemalloc
 import unicodedata
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
-from sacrebleu.metrics import BLEU
+from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.significance import PairedTest
 
 from annotated_mt.data.formats.synthetic import read_synthetic
 from annotated_mt.evaluation import significance
@@ -66,11 +68,35 @@ def test_a_blank_reference_is_a_missing_one():
     assert "1 blank line" in events.notes
 
 
-def test_a_huge_test_set_gets_fewer_resamples_and_a_note(monkeypatch):
-    monkeypatch.setattr(significance, "MOST_DRAWS", 100 * len(WANTED))
-    [scores], events = judged([spoiled(WANTED, 0.2)])
-    assert scores["bleu"]["resamples"] == 100
-    assert "100 resamples" in events.notes
+def test_lines_taken_a_few_at_a_time_give_sacrebleus_results_and_signatures(monkeypatch):
+    monkeypatch.setattr(significance, "LINES_AT_ONCE", 7)
+    wanted = WANTED[:33]  # Odd, so that a resample ends in the middle of a random word.
+    systems = [spoiled(wanted, 0.3), spoiled(wanted, 0.3, 1)]
+    second = [None] * 7 + spoiled(wanted, 0.1)[7:]
+    ours = significance.compare(systems, [wanted, second], Scorer("en"))
+    metrics = {"bleu": BLEU(), "chrf": CHRF()}
+    signatures, theirs = PairedTest(list(enumerate(systems)), metrics, [wanted, second], "bs")()
+    for name, title in (("bleu", "BLEU"), ("chrf", "chrF2")):
+        assert "nrefs:var|bs:1000|seed:12345|" in str(signatures[title])
+        for own, result in zip(ours, theirs[title], strict=True):
+            assert own[name]["signature"] == str(signatures[title])
+            found = [own[name].get(fact) for fact in ("score", "mean", "ci", "p_value")]
+            assert found == [result.score, result.mean, result.ci, result.p_value]
+
+
+def test_a_plain_score_has_a_plain_signature():
+    scorer = Scorer("en")
+    significance.compare([WANTED[:5]], [WANTED[:5]], scorer)
+    assert "bs:" not in scorer.score(WANTED[:5], [WANTED[:5]])["bleu"]["signature"]
+
+
+def test_scoring_takes_little_memory_for_each_line():
+    lines = [f"{number} ab" for number in range(2000)]
+    tracemalloc.start()
+    judged([lines], [lines])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4000 * len(lines)  # A thousand resamples at once take 80,000 bytes a line.
 
 
 @pytest.mark.parametrize(
