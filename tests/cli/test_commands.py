@@ -12,7 +12,7 @@ from tests.support import AMT, amt, as_flags, contents, write_corpus
 
 def sacrebleu_command(hypotheses, *references, flags=()):
     command = [sys.executable, "-m", "sacrebleu", *references, "-i", hypotheses, *flags]
-    output = subprocess.check_output([*command, "-m", "bleu", "chrf", "-w", "6"])
+    output = subprocess.check_output([*command, "-m", "bleu", "chrf", "-w", "6", "--confidence"])
     return dict(zip(("bleu", "chrf"), json.loads(output), strict=True))
 
 

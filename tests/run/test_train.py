@@ -90,7 +90,8 @@ def test_the_run_folder_tells_what_happened(trained, toy):
         summary["best"]["valid_bleu"] == evaluate(trained, toy / "valid", beam=1)["bleu"]["score"]
     )
     for metric, result in evaluate(trained, toy / "test").items():
-        assert summary["test"][metric] == {key: result[key] for key in ("score", "signature")}
+        plain = result["signature"].replace("bs:1000|seed:12345|", "")
+        assert summary["test"][metric] == {"score": result["score"], "signature": plain}
     tensors, _ = read_tensors(trained / "model" / "model.safetensors")
     assert summary["parameters"] == sum(tensor.numel() for tensor in tensors.values())
 
