@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annotated_mt.config import CleaningConfig
-from annotated_mt.data.alignment import find_slip
+from annotated_mt.data.alignment import describe_slips, find_slips
 from annotated_mt.data.cleaning import REASONS, fault, weighted_length
 from annotated_mt.data.corpus import Corpus
 from annotated_mt.data.pair import Pair
@@ -96,12 +96,12 @@ def survey_corpora(
                     "around the cell that holds the delimiter."
                 )
             )
-        if slip := find_slip(source_lengths[start:], target_lengths[start:]):
+        if slips := find_slips(source_lengths[start:], target_lengths[start:]):
             report(
                 Warn(
-                    f"{corpus.name}: the two sides seem to slip out of step near line "
-                    f"{lines[slip.start]:,}, by {plural(abs(slip.shift), 'line')}. Look there for "
-                    "a missing or split line."
+                    f"{corpus.name}: the two sides seem to slip out of step "
+                    f"{describe_slips(slips, lines.__getitem__)}. Look there for a missing or "
+                    "split line."
                 )
             )
     judged = np.array(verdicts, dtype=np.uint8)

@@ -1,12 +1,14 @@
 """Reasons to distrust a score: tokenised text, accents, the wrong tokeniser, lines out of step."""
 
 import unicodedata
+from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 import numpy as np
 import regex
 
-from annotated_mt.data.alignment import SHIFTS
+from annotated_mt.data.alignment import SHIFTS, Slip, convincing_slips, describe_slips
 from annotated_mt.evaluation.words import words_of
 
 TOKENISED = regex.compile(r"\w \.$|\w , \w|&(apos|quot);")
@@ -28,15 +30,15 @@ def doubts(
         yield from looks_tokenised(name, lines, tokenizer)
     yield from mixed_accents(texts)
     yield from wrong_tokenizer(texts[0][1], tokenizer)
-    first, wanted = texts[0][0], [set(words_of(line.casefold())) for line in texts[0][1]]
+    first, wanted = texts[0]
     for index, (name, lines) in enumerate(texts[1:], start=1):
-        if found := find_shift([set(words_of(line.casefold())) for line in lines], wanted):
-            line, shift = found
+        if slips := find_shifts(lines, wanted):
+            line, shift, _ = slips[0]
             what = "references" if index < references else "translations"
             yield (
-                f"{name} seems out of step with {first} from near line {line + 1:,}: that line "
-                f"matches line {line + shift + 1:,} there. Look for a missing or split line in "
-                f"the {what}."
+                f"{name} seems out of step with {first} {describe_slips(slips, lambda n: n + 1)}. "
+                f"Its line {line + 1:,} matches line {line + shift + 1:,} there. Look for a "
+                f"missing or split line in the {what}."
             )
 
 
@@ -86,23 +88,21 @@ def wrong_tokenizer(lines: Sequence[str], tokenizer: str) -> Iterator[str]:
         )
 
 
-def find_shift(ours: list[set[str]], theirs: list[set[str]]) -> tuple[int, int] | None:
-    """The first line of a stretch that shares more words with lines some way off than with its
-    own, and how far off."""
+def find_shifts(ours: Sequence[str], theirs: Sequence[str]) -> list[Slip]:
+    """Stretches whose lines share more words with lines some way off than with their own."""
 
-    def overlap(shift: int) -> np.ndarray:
-        shares = np.zeros(len(ours))
-        for line in range(max(0, -shift), min(len(ours), len(theirs) - shift)):
-            a, b = ours[line], theirs[line + shift]
-            shares[line] = 2 * len(a & b) / max(len(a) + len(b), 6)
-        return shares
+    def words(line: str) -> set[str]:
+        return set(words_of(line.casefold()))
 
-    aligned, found = overlap(0), []
-    for shift in SHIFTS:
-        # Unrelated lines share some words too, so a line must do clearly better to count.
-        evidence = np.concatenate([[0], np.cumsum(overlap(shift) - aligned - 0.15)])
-        gains = evidence - np.minimum.accumulate(evidence)
-        if gains.max() > 2:
-            end = int((gains > 2).argmax())
-            found.append((end, int(evidence[:end].argmin()), shift))
-    return min(found)[1:] if found else None
+    # Sets of words are large, so only those of the lines within reach are kept.
+    reach = max(SHIFTS)
+    blanks: list[set[str]] = [set()] * reach
+    coming = chain(blanks, map(words, theirs), blanks)
+    near = deque(islice(coming, 2 * reach), maxlen=2 * reach + 1)
+    shares = np.zeros((len(ours), 2 * reach + 1), dtype=np.float32)
+    for row, a, following in zip(shares, map(words, ours), coming, strict=False):
+        near.append(following)
+        row[:] = [2 * len(a & b) / max(len(a) + len(b), 6) for b in near]
+    # Unrelated lines share some words too, so a line must do clearly better to count.
+    gains = ((shift, shares[:, reach + shift] - shares[:, reach] - 0.15) for shift in SHIFTS)
+    return convincing_slips(gains, threshold=2)

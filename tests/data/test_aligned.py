@@ -58,7 +58,20 @@ def test_sides_that_slip_out_of_step_get_a_warning(tmp_path, lost, restored):
     sources, targets = like_translations(2000)
     assert not warnings_for(write_corpus(tmp_path, sources, targets))
     shifted = targets[:700] + targets[700 + lost : restored] + ["x"] * lost + targets[restored:]
-    assert abs(named_line(warnings_for(write_corpus(tmp_path, sources, shifted))) - 701) <= 8
+    warning = warnings_for(write_corpus(tmp_path, sources, shifted))
+    assert abs(named_line(warning) - 701) <= 8
+    if restored == len(sources):
+        assert "to the end" in warning
+    else:
+        assert abs(int(re.search(r"to about line (\d+)", warning)[1]) - restored) <= 8
+
+
+def test_a_slip_that_grows_is_not_said_to_be_over(tmp_path):
+    sources, targets = like_translations(900)
+    shifted = targets[:200] + targets[201:500] + targets[502:] + ["x"] * 3
+    warning = warnings_for(write_corpus(tmp_path, sources, shifted))
+    found = re.search(r"(\d+) to about line (\d+), by 1 line; .* (\d+) to the end, by 3", warning)
+    assert [int(line) for line in found.groups()] == pytest.approx([201, 500, 500], abs=8)
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,8 @@ def test_scoring_takes_little_memory_for_each_line():
     [
         ([line.replace(".", " .") for line in WANTED], "looks tokenised"),
         ([line.replace("e", "e@@ ") for line in WANTED], "subword marks"),
-        ([*WANTED[:120], *WANTED[121:], "The end."], "from near line 121"),
+        ([*WANTED[:120], *WANTED[121:], "The end."], "from near line 121 to the end"),
+        ([*WANTED[:50], *WANTED[51:100], "Oh.", *WANTED[100:]], "51 to about line 99, by 1 line"),
         (["", "", *spoiled(WANTED, 0.2)[:-2]], "from near line 3"),
     ],
 )

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from annotated_mt.config import DataConfig
-from annotated_mt.data.alignment import SHIFTS, find_slip
+from annotated_mt.data.alignment import SHIFTS, find_slips
 from annotated_mt.data.pair import Pair, trim
 from annotated_mt.data.text import read_lines
 from annotated_mt.errors import InputError
@@ -48,9 +48,9 @@ def unequal(longer: Path, shorter: Path, reached: int, total: int, encoding: str
         while not long[-1]:
             long.pop()
         counts = (len(long), len(short))
-        if slip := find_slip(long, short, {*SHIFTS, len(short) - len(long)}, doubt=3):
+        if slips := find_slips(long, short, {*SHIFTS, len(short) - len(long)}, doubt=3):
             hint = (
-                f"The lengths stop matching near line {slip.start + 1:,}; look there for a "
+                f"The lengths stop matching near line {slips[0].start + 1:,}; look there for a "
                 "missing or split line."
             )
         else:
