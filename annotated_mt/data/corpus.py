@@ -9,7 +9,7 @@ from pathlib import Path
 from annotated_mt.config import DataConfig
 from annotated_mt.data.formats import huggingface, synthetic
 from annotated_mt.data.formats.aligned import read_aligned
-from annotated_mt.data.pair import Pair
+from annotated_mt.data.pair import MAX_SCORED_TEXT, Pair
 from annotated_mt.data.text import COMPRESSIONS, explain_read_errors
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, silent
@@ -47,8 +47,15 @@ class Corpus:
 
     def read_whole(self, report: Report) -> list[Pair]:
         """Every pair, uncleaned, as validation and testing need them."""
-        pairs = list(self.pairs(report))
-        for pair in pairs:
+        pairs = []
+        for pair in self.pairs(report):
+            pairs.append(pair)
+            if (length := max(len(pair.source), len(pair.target))) > MAX_SCORED_TEXT:
+                raise InputError(
+                    f"{self.name}, line {pair.line:,}: this pair has a side of {length:,} "
+                    f"characters, over the limit of {MAX_SCORED_TEXT:,} for pairs that are scored. "
+                    "Split it into sentences or paragraphs, or remove it."
+                )
             if pair.malformed:
                 raise InputError(
                     f"{self.name}, line {pair.line:,}: this row has more cells than the others. "

@@ -6,6 +6,7 @@ from annotated_mt.errors import InputError
 
 # Far above real use. They turn a wrong or hostile file into a message, not into a full memory.
 MAX_TEXT = 1_000_000  # Characters in a line or a cell.
+MAX_SCORED_TEXT = 50_000  # Characters in a side of a validation or test pair.
 MAX_JSON_VALUE = 256_000_000  # Characters in a JSON value that can't be streamed.
 MAX_XML_RECORD = 10_000_000  # Characters from the end of one XML record to that of the next.
 MAX_WORKBOOK = 1 << 30  # Bytes in a workbook, decompressed.

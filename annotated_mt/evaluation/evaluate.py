@@ -68,7 +68,7 @@ def evaluate(
     planned = [Path(output)] if output else []
     config = load_config(None, {f"data.{key}": value for key, value in (data or {}).items()})
     search = Search(beam, split=split)
-    outputs = translate_test([("The output", model)], test, search, config, planned, report)
+    outputs = translate_test([("The output", model)], test, search, config, planned, report, scorer)
     if output:
         write_lines(Path(output), outputs.systems[0].lines)
     return judge(outputs, scorer, report)[0][0]
@@ -81,8 +81,9 @@ def translate_test(
     config: Config,
     planned: Sequence[Path],
     report: Report,
+    scorer: Scorer | None = None,
 ) -> Outputs:
-    """`planned` has the files that will be written afterwards, which are checked first."""
+    """The `planned` outputs and the `scorer`'s limits are checked before any translating."""
     first_name, first = models[0]
     for name, model in models:
         if (model.src, model.tgt) != (first.src, first.tgt):
@@ -95,12 +96,14 @@ def translate_test(
     for path in planned:
         check_output(path, corpus.files)
     pairs = corpus.read_whole(report)
-    sources = [pair.source for pair in pairs]
+    sources, reference = [p.source for p in pairs], Text(str(test), [p.target for p in pairs])
+    if scorer:
+        scorer.check_limits(*reference)
     systems = [
         Text(name, model.translate(sources, **asdict(search), report=report))
         for name, model in models
     ]
-    return Outputs(systems, [Text(str(test), [pair.target for pair in pairs])], sources)
+    return Outputs(systems, [reference], sources)
 
 
 def read_outputs(
@@ -122,6 +125,8 @@ def read_outputs(
 def judge(outputs: Outputs, scorer: Scorer, report: Report) -> tuple[list[Scores], list[str]]:
     """Each system's scores, and the reasons to doubt them, which are also reported."""
     texts = [*outputs.references, *outputs.systems]
+    for text in texts:
+        scorer.check_limits(*text)
     warnings = list(dict.fromkeys(doubts(texts, len(outputs.references), scorer.tokenizer)))
     for warning in warnings:
         report(Warn(warning))

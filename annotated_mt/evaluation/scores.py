@@ -16,6 +16,7 @@ TOKENIZERS = {"zh": "zh", "yue": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
 TOKENIZERS |= dict.fromkeys(["th", "lo", "km", "my", "bo"], "char")
 LABELS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER"}
 LABELS |= {"rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeL": "ROUGE-L"}
+MAX_TER_WORDS = 1000  # In a line. TER's search for shifts can take a minute at this length.
 
 
 class Scorer:
@@ -50,6 +51,18 @@ class Scorer:
             unspaced = name in ("zh", "ja-mecab")
             self.metrics["ter"] = TER(normalized=unspaced, asian_support=unspaced)
         self.rouge = Rouge() if rouge else None
+
+    def check_limits(self, name: str, lines: Sequence[str]) -> None:
+        """Refuse text that one of the metrics would not finish."""
+        ter = self.metrics.get("ter")
+        for number, line in enumerate(lines, start=1):
+            if isinstance(ter, TER) and len(line) > MAX_TER_WORDS:
+                words = len(ter.tokenizer(line).split())
+                if words > MAX_TER_WORDS:
+                    raise InputError(
+                        f"{name}, line {number:,}: this has {words:,} words, over the limit of "
+                        f"{MAX_TER_WORDS:,} for TER. Split it into sentences, or leave out --ter."
+                    )
 
     def score(
         self, hypotheses: Sequence[str], references: Sequence[Sequence[str]]

@@ -103,3 +103,12 @@ def test_the_synthetic_splits_are_disjoint_and_reorder_and_agree():
     plural_subject = [target for source, target in splits[0].items() if "old dogs see" in source]
     assert plural_subject
     assert all(re.search(r"[Bb]runoi vetoi .*m vident\.$", target) for target in plural_subject)
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_pair_too_long_to_score_is_refused_by_its_line(tmp_path, side):
+    sides = [["a" * 50_000, "b"], ["c" * 50_000, "d"]]
+    sides[side][1] = "e" * 50_001
+    corpus = open_corpus(str(write_corpus(tmp_path, *sides)), DataConfig(src="en", tgt="de"))
+    with pytest.raises(InputError, match=r"corpus, line 2: .* limit of 50,000"):
+        corpus.read_whole(Events())

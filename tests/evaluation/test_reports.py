@@ -13,6 +13,7 @@ from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
+from annotated_mt import InputError
 from annotated_mt.data.formats.synthetic import read_synthetic
 from annotated_mt.evaluation import significance
 from annotated_mt.evaluation.analysis import differences, faults, length_groups, word_gaps
@@ -200,3 +201,11 @@ def test_accents_in_different_forms_are_pointed_out(forms):
     texts = [(form, [unicodedata.normalize(form, "Ein Mädchen läuft.")]) for form in forms]
     named = [warning.split()[0] for warning in doubts(texts, 1, "13a")]
     assert named == (["NFD"] if forms[0] != forms[1] else [])
+
+
+@pytest.mark.parametrize(("word", "language"), [("a ", "en"), ("猫", "zh")])
+def test_ter_refuses_a_line_that_it_would_not_finish(word, language):
+    lines = ["short", word * 1001]
+    with pytest.raises(InputError, match=r"file0, line 2: .* 1,001 words.* 1,000 .* --ter"):
+        judged([lines], [["short", "too"]], language, ter=True)
+    judged([lines], [["short", "too"]], language)
