@@ -16,6 +16,7 @@ from annotated_mt.data.alignment import describe_slips, find_slips
 from annotated_mt.data.cleaning import REASONS, fault, weighted_length
 from annotated_mt.data.corpus import Corpus
 from annotated_mt.data.pair import Pair
+from annotated_mt.data.residue import Residue
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn, counted, plural, silent
 
@@ -72,7 +73,7 @@ def survey_corpora(
     source_lengths, target_lengths = array("I"), array("I")
     codes = {verdict: code for code, verdict in enumerate(VERDICTS)}
     for corpus in corpora:
-        start, lines = len(verdicts), array("I")
+        start, lines, residue = len(verdicts), array("I"), Residue()
         for pair in counted(corpus.pairs(report), "Reading", "pairs", report):
             lengths = weighted_length(pair.source), weighted_length(pair.target)
             verdict = fault(pair, *lengths, config)
@@ -80,6 +81,7 @@ def survey_corpora(
             source_lengths.append(lengths[0])
             target_lengths.append(lengths[1])
             lines.append(pair.line)
+            residue.see(pair.line, pair.source, pair.target)
             if verdict is None:
                 both = pair.source.encode() + b"\xff" + pair.target.encode()
                 hashes += blake2b(both, digest_size=8).digest()
@@ -96,6 +98,8 @@ def survey_corpora(
                     "around the cell that holds the delimiter."
                 )
             )
+        for warning in residue.warnings(corpus.name, "pairs"):
+            report(Warn(warning))
         if slips := find_slips(source_lengths[start:], target_lengths[start:]):
             report(
                 Warn(

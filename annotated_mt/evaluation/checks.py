@@ -1,4 +1,4 @@
-"""Reasons to distrust a score: tokenised text, accents, the wrong tokeniser, lines out of step."""
+"""Reasons to distrust a score: tokenised text, markup, accents, the wrong tokeniser, shifts."""
 
 import unicodedata
 from collections import deque
@@ -9,6 +9,7 @@ import numpy as np
 import regex
 
 from annotated_mt.data.alignment import SHIFTS, Slip, convincing_slips, describe_slips
+from annotated_mt.data.residue import MARKS, Residue
 from annotated_mt.evaluation.words import words_of
 
 TOKENISED = regex.compile(r"\w \.$|\w , \w|&(apos|quot);")
@@ -28,6 +29,7 @@ def doubts(
     """`texts` has the name and lines of each set of references, and then of each system."""
     for name, lines in texts:
         yield from looks_tokenised(name, lines, tokenizer)
+        yield from holds_residue(name, lines, tokenizer)
     yield from mixed_accents(texts)
     yield from wrong_tokenizer(texts[0][1], tokenizer)
     first, wanted = texts[0]
@@ -51,6 +53,15 @@ def looks_tokenised(name: str, lines: Sequence[str], tokenizer: str) -> Iterator
             f"{name} looks tokenised, so its BLEU can't be compared with others'. Detokenise it, "
             "or use --tokenize none if the published scores are on tokenised text."
         )
+
+
+def holds_residue(name: str, lines: Sequence[str], tokenizer: str) -> Iterator[str]:
+    residue = Residue()
+    for number, line in enumerate(lines, start=1):
+        residue.see(number, line)
+    if tokenizer == "none":  # The user has said that the text is tokenised.
+        del residue.counts[MARKS]
+    return residue.warnings(name, "lines")
 
 
 def mixed_accents(texts: Sequence[tuple[str, Sequence[str]]]) -> Iterator[str]:

@@ -7,9 +7,10 @@ from typing import Any
 from annotated_mt.config import Config
 from annotated_mt.data.corpus import Corpus, file_digest, open_corpus
 from annotated_mt.data.pair import Pair
+from annotated_mt.data.residue import Residue
 from annotated_mt.data.vocabulary import Vocabularies, supplied_vocabularies
 from annotated_mt.errors import InputError
-from annotated_mt.events import Report
+from annotated_mt.events import Report, Warn
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,11 @@ def open_inputs(config: Config, report: Report) -> Inputs:
     for key in pairs:
         if name := getattr(data, key):
             corpus = open_corpus(name, data)
-            pairs[key] = corpus.read_whole(report)
+            pairs[key], residue = corpus.read_whole(report), Residue()
+            for pair in pairs[key]:
+                residue.see(pair.line, pair.source, pair.target)
+            for warning in residue.warnings(name, "pairs"):
+                report(Warn(warning))
             paths[key], digests[f"data.{key}"] = corpus.spec, [corpus.digest()]
     if data.store:
         paths["store"] = str(Path(data.store).absolute())
