@@ -118,7 +118,13 @@ class CleaningConfig(Section):
         3.0, "Drop pairs with one side this many times as long as the other. 0 keeps them.", ge=0
     )
     copies: bool = key(True, "Drop pairs whose target is the same as their source.")
+    short_copies: int = key(
+        4, "Keep copies of up to this many words that are not sentences. 0 keeps none.", ge=0
+    )
     duplicates: bool = key(True, "Drop repeats of an earlier pair.")
+    legacy_reading: bool = key(
+        False, "Read files as release 0.1.0 did. A run that it began keeps this, and its pairs."
+    )
 
     @field_validator("max_ratio")
     @classmethod
