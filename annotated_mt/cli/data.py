@@ -23,6 +23,7 @@ def command(
 ) -> None:
     """Show a corpus as training would read and clean it."""
     from annotated_mt.data.corpus import open_corpus
+    from annotated_mt.data.legacy import reading_settings
     from annotated_mt.data.overview import dropped_pair, overview
     from annotated_mt.data.survey import survey_corpora
 
@@ -38,7 +39,7 @@ def command(
         warnings.extend([event.text] if isinstance(event, Warn) else [])
         terminal(event)
 
-    corpora = [open_corpus(name, config.data) for name in names]
+    corpora = [open_corpus(name, reading_settings(config)) for name in names]
     survey = survey_corpora(corpora, config.cleaning, report)
     if pairs:
         terminal(Note(survey.describe()))

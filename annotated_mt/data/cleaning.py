@@ -15,6 +15,7 @@ REASONS = {
     "duplicate": "cleaning.duplicates=false",
 }
 DENSE = re.compile("[\u2e80-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff]+")
+SENTENCE = re.compile(r"\s.+\s.*\w[.!?]$|[。！？]$")  # "Acme Inc." and "Save as..." are none.
 
 
 def weighted_length(text: str) -> int:
@@ -37,6 +38,12 @@ def fault(pair: Pair, source_length: int, target_length: int, config: CleaningCo
     shorter, longer = sorted((source_length + 10, target_length + 10))
     if config.max_ratio and source and target and longer > config.max_ratio * shorter:
         return "ratio"
-    if config.copies and source == target:
+    if config.copies and source == target and not is_label(source, config.short_copies):
         return "copy"
     return None
+
+
+def is_label(text: str, most_words: int) -> bool:
+    """Such as "OK", "Status" or a product's name, which are often the same in two languages."""
+    is_short = 0 < len(text.split()) <= most_words and weighted_length(text) <= 12 * most_words
+    return is_short and not SENTENCE.search(text)

@@ -6,6 +6,7 @@ from typing import Any
 
 from annotated_mt.config import Config
 from annotated_mt.data.corpus import Corpus, file_digest, open_corpus
+from annotated_mt.data.legacy import reading_settings
 from annotated_mt.data.pair import Pair
 from annotated_mt.data.residue import Residue
 from annotated_mt.data.vocabulary import Vocabularies, supplied_vocabularies
@@ -24,7 +25,7 @@ class Inputs:
 
 
 def open_inputs(config: Config, report: Report) -> Inputs:
-    data = config.data
+    data = reading_settings(config)
     for flag, value in (("src", data.src), ("tgt", data.tgt), ("train", data.train)):
         if not value:
             raise InputError(

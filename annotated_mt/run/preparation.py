@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from annotated_mt.config import Config
 from annotated_mt.data.cleaning import REASONS
+from annotated_mt.data.legacy import LEGACY_CLEANING
 from annotated_mt.data.pair import Pair
 from annotated_mt.data.store import STORE_VERSION, TokenStore, write_store
 from annotated_mt.data.survey import Survey, survey_corpora
@@ -128,12 +129,15 @@ class Preparation:
 
     def store_name(self, vocabularies: Vocabularies) -> str:
         reading = {"src", "tgt", "columns", "encoding", "delimiter", "quotes", "sheet"}
+        cleaning = self.config.cleaning.model_dump()
+        if LEGACY_CLEANING.items() <= cleaning.items():  # Its store was named without these keys.
+            cleaning = self.config.cleaning.model_dump(exclude=set(LEGACY_CLEANING))
         causes = [
             STORE_VERSION,
             self.inputs.digests["data.train"],
             bool(self.inputs.valid),
             self.config.data.model_dump(include=reading),
-            self.config.cleaning.model_dump(),
+            cleaning,
             [hashlib.sha256(each.segmenter.proto).hexdigest() for each in vocabularies],
         ]
         return hashlib.sha256(json.dumps(causes).encode()).hexdigest()[:16]

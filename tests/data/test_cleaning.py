@@ -14,7 +14,7 @@ CASES = [
     ("", "Nichts.", "empty"),
     ("word " * 300, "Wort " * 300, "too_long"),
     ("Yes.", "Das ist ein sehr viel längerer Satz, der etwas ganz anderes sagt.", "ratio"),
-    ("print(x)", "print(x)", "copy"),
+    ("Close the door.", "Close the door.", "copy"),
     ("A dog runs.", "Ein Hund läuft.", "duplicate"),
     ("A dog runs.", "Ein Hund rennt.", None),
     ("No.", "Auf gar keinen Fall.", None),
@@ -50,6 +50,21 @@ def test_each_pair_gets_its_reason(prefix):
 def test_each_rule_can_be_switched_off(prefix, rule):
     config = load_config(None, parse_assignments([REASONS[rule]])).cleaning
     assert verdicts(prefix, config) == [None if why == rule else why for _, _, why in CASES]
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [(label, None) for label in ("OK", "Status", "Microsoft Excel 97", "Acme Inc.", "東京")]
+    + [(text, "copy") for text in ("The file could not be opened", "你好吗？", "東京" * 12)],
+)
+def test_a_short_copy_is_kept_unless_it_is_a_sentence(tmp_path, text, verdict):
+    prefix = write_corpus(tmp_path, [text], [text])
+    assert verdicts(prefix, CleaningConfig()) == [verdict]
+    assert verdicts(prefix, CleaningConfig(short_copies=0)) == ["copy"]
+
+
+def test_software_strings_keep_their_copies(corpora):
+    assert verdicts(corpora / "libreoffice/train", CleaningConfig()).count("copy") < 10
 
 
 def test_amt_data_counts_and_lists(prefix):
