@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from annotated_mt.config import AUTO_KEYS, KEYS, Config
+from annotated_mt.data.legacy import LEGACY_CLEANING
 from annotated_mt.data.pair import Pair
 from annotated_mt.data.vocabulary import Vocabularies
 from annotated_mt.errors import InputError
@@ -57,6 +58,9 @@ def prepare_run(
     if before and not file and "data.train" not in settings:
         file = run.path / "config.toml"
     given = asked = load_config(file, settings, NAMED_PARTS)
+    if before:  # It keeps the rules that chose its pairs.
+        rules = before.config.cleaning.model_dump(include=set(LEGACY_CLEANING))
+        asked = asked.with_defaults(cleaning=rules)
     base = None
     if init := asked.training.init:
         asked = asked.update(training={"init": str(Path(init).expanduser().resolve())})

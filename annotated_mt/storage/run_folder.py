@@ -11,6 +11,7 @@ import filelock
 import tomli_w
 
 from annotated_mt.config import Config
+from annotated_mt.data.legacy import LEGACY_CLEANING
 from annotated_mt.errors import InputError
 from annotated_mt.files import (
     PARTIAL,
@@ -97,7 +98,8 @@ class RunFolder:
         record = read_object(self.record)
         check_version(record, RUN_VERSION, self.record)
         try:
-            return Plan(load_config(None, record["settings"]), record["chosen"], record["digests"])
+            settings = flatten({"cleaning": LEGACY_CLEANING}) | record["settings"]
+            return Plan(load_config(None, settings), record["chosen"], record["digests"])
         except (KeyError, TypeError) as error:
             raise damaged(self.record) from error
 
