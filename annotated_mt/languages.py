@@ -2,10 +2,14 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from babel import Locale, UnknownLocaleError
 from babel.core import get_global
+
+# The scripts that put no spaces between words, for a character class of `regex`.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 
 
 def fold(name: str) -> str:
@@ -53,6 +57,51 @@ def names_language(label: str, language: str, other: str) -> bool:
     names = [" ".join(words), *words[: bool(qualified)]]
     tables = [codes_by_name(spoken) for spoken in ("en", code, language_code(other))]
     return any(table.get(name) == code for table in tables for name in names)
+
+
+class Variety(NamedTuple):
+    """What a label says beyond its language. A part is empty where it says nothing."""
+
+    script: str
+    region: str
+
+    def agrees(self, other: "Variety") -> bool:
+        return all(not a or not b or a == b for a, b in zip(self, other, strict=True))
+
+
+@lru_cache(maxsize=4096)
+def variety(label: str) -> Variety:
+    """Of `pt-BR`, `sr@latin` or `Chinese (Traditional)`. In Chinese, a region implies a script."""
+    words = [word for word in re.findall(r"[^\W_]+", fold(label)) if word not in FILLERS]
+    if len(words) < 2:
+        return Variety("", "")
+    names, phrases = qualifier_names(), [" ".join(words), " ".join(words[1:]), *words[1:]]
+    found = [names[phrase] for phrase in phrases if phrase in names]
+    script = next((code for code in found if len(code) == 4), "")
+    region = next((code for code in found if len(code) < 4), "")
+    if region and not script and language_code(words[0]) == "zh":
+        script = get_global("likely_subtags").get(f"zh_{region}", "zh_Hans").split("_")[1]
+    return Variety(script, region)
+
+
+@cache
+def qualifier_names() -> dict[str, str]:
+    """The code of each region and script, by that code and by its English names."""
+    english = Locale("en")
+    names = {"uk": "GB", "chs": "Hans", "cht": "Hant"}
+    for code, name in (*english.territories.items(), *english.scripts.items()):
+        names |= {fold(code): code, fold(name): code}
+    for code, name in english.languages.items():  # Such as "Brazilian Portuguese".
+        if "_" in code:
+            names[fold(name)] = code.partition("_")[2]
+    return names
+
+
+def fits_language(label: str, language: str, other: str) -> bool:
+    """Whether text under `label` will do for `language`: `zh` for `zh-CN`, but not `zh-TW`."""
+    return fold(label) == fold(language) or (
+        names_language(label, language, other) and variety(label).agrees(variety(language))
+    )
 
 
 # Words that labels add to a language's name.

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -166,4 +167,4 @@ def open_dataset(name: str, config: DataConfig) -> Corpus:
     dataset = huggingface.load(name)
     if isinstance(dataset, list):
         return open_tables(name, spec, dataset, config)
-    return Corpus(name, spec, [], lambda _: huggingface.read_dataset(dataset, name, config))
+    return Corpus(name, spec, [], partial(huggingface.read_dataset, dataset, name, config))

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import socket
 import zipfile
 from xml.sax.saxutils import escape
@@ -375,3 +376,61 @@ def test_a_tmx_file_that_was_cut_short_is_refused(read, length):
 def test_tmx_is_read_across_chunks(tmp_path):
     pairs = [(f"{n} & {'é' * (n % 300)}.", str(n)) for n in range(3000)]
     assert read_pairs(write(tmp_path / "pairs.tmx", pairs)) == pairs
+
+
+@pytest.mark.parametrize(
+    ("marked", "text"),
+    [
+        ("one<ph>&lt;br/></ph>two", "one two"),
+        ("End.<ph/><ph/>Start", "End. Start"),
+        ("one <ph/> two", "one two"),
+        ("(<ph/>one<ph/>).", "(one)."),
+        ("<bpt>&lt;b></bpt>O<ept>&lt;/b></ept>ne", "One"),
+        ("one<ept>&lt;/li></ept><bpt>&lt;li></bpt>two", "one two"),
+        ("软<ph/>件", "软件"),
+    ],
+)
+def test_a_tmx_code_neither_glues_nor_splits_words(read, marked, text):
+    assert read("tmx", tmx(unit(en=marked, de="b"))) == [(text, "b")]
+
+
+def test_no_variant_of_a_tmx_unit_is_lost_in_silence(read):
+    events = Events()
+    assert read("tmx", tmx(unit(en="a", de="b", de_AT="c")), report=events) == [("a", "b")]
+    assert "left out 1 text, such as the de-AT on line 3" in events.warnings
+    twice = tmx(unit(en="a", de="b", fr="c")).replace('"fr"', '"de"')
+    assert read("tmx", twice, report=events) == [("a", "b"), ("a", "c")]
+    assert "1 unit with several texts" in events.warnings
+    with pytest.raises(InputError, match=r"line 3: .* limit of 100"):
+        read("tmx", twice.replace("</tu>", '<tuv xml:lang="de"/>' * 99 + "</tu>"))
+
+
+@pytest.mark.parametrize("ending", ["tmx", "jsonl"])
+@pytest.mark.parametrize(
+    ("asked", "ours", "other"),
+    [
+        ("zh-CN", "zh_CN", "zh_TW"),
+        ("zh-CN", "zh_Hans", "zh_Hant"),
+        ("zho_Hant", "zh_HK", "zh_CN"),
+        ("pt-BR", "PT_br", "pt_PT"),
+        ("sr-Latn", "sr_Latn_RS", "sr_Cyrl"),
+    ],
+)
+def test_a_region_or_script_is_respected_and_a_mixture_is_named(read, ending, asked, ours, other):
+    records = [{"en": "a", other: "1"}, {"en": "b", ours: "2"}, {"en": "c", other: "3"}]
+    text, events = "\n".join(map(json.dumps, records)), Events()
+    if ending == "tmx":
+        text = tmx("".join(unit(**record) for record in records))
+    assert read(ending, text, tgt=asked, report=events) == [("b", "2")]
+    assert "left out 2" in events.notes and not events.warnings
+    assert len(read(ending, text, tgt=asked[:2], report=events)) == 3
+    assert re.search(r"mixes \S+ \(2 pairs\), \S+ \(1 pair\)", events.warnings)
+
+
+@pytest.mark.parametrize(
+    "header", ["en,pt-PT", "en-GB,pt_PT", "English,Portuguese (Portugal)", "en,European Portuguese"]
+)
+def test_a_column_of_another_region_is_not_taken(read, header):
+    with pytest.raises(InputError, match="--columns"):
+        read("csv", f"{header}\na,b\n", src="en-US", tgt="pt-BR")
+    assert read("csv", f"{header},Portuguese (Brazil)\na,b,c\n", tgt="pt-BR") == [("a", "c")]

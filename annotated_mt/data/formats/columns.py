@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from annotated_mt.config import DataConfig
+from annotated_mt.data.legacy import LegacyReading
 from annotated_mt.data.pair import Pair, cell_pair, trim
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, plural
-from annotated_mt.languages import codes_by_name, fold, names_language
+from annotated_mt.languages import codes_by_name, fits_language, fold, names_language
 
 Row = tuple[int, list[str]]  # A line number, and cells.
 HEAD = 200  # Rows from which a table's layout is judged.
@@ -37,13 +38,14 @@ def candidates(labels: Sequence[str], config: DataConfig) -> tuple[list[int], li
     asked = asked_columns(config)
     folded = [fold(trim(label)) for label in labels]
     leaves = [label.rpartition(".")[2] for label in folded]  # As in `translation.en`.
+    fits = names_language if isinstance(config, LegacyReading) else fits_language
 
     def side(which: int, language: str, other: str) -> list[int]:
         name = asked[which] if asked else language
         matches = [[label == name for label in labels]]
         matches += [[label == fold(name) for label in names] for names in (folded, leaves)]
         if not asked:
-            matches.append([names_language(label, language, other) for label in folded])
+            matches.append([fits(label, language, other) for label in folded])
             matches.append([leaf in ROLES[which] for leaf in leaves])
         best = next((match for match in matches if any(match)), [])
         return [index for index, matched in enumerate(best) if matched]
@@ -53,6 +55,19 @@ def candidates(labels: Sequence[str], config: DataConfig) -> tuple[list[int], li
         sources = [i for i in sources if [i] != targets]
         targets = [i for i in targets if [i] != sources]
     return sources, targets
+
+
+def other_varieties(labels: Iterable[str], config: DataConfig) -> list[str]:
+    """The labels that name one of our languages, but in a region or script that is not ours."""
+    if isinstance(config, LegacyReading):
+        return []
+    sides = (config.src, config.tgt), (config.tgt, config.src)
+    return [
+        label
+        for label in map(trim, labels)
+        if any(names_language(label, *side) for side in sides)
+        and not any(fits_language(label, *side) for side in sides)
+    ]
 
 
 def numbered_columns(config: DataConfig, width: int) -> tuple[int, int] | None:
@@ -133,7 +148,8 @@ def headless_layout(
     # A header that names one of our languages, or two others, must not pass for a pair.
     languages = codes_by_name("en")
     foreign = all(fold(first[i]) in languages or fold(first[i]) in languages.values() for i in used)
-    if config.columns or len(used) != 2 or foreign or any(candidates(first, config)):
+    named = any(candidates(first, config)) or other_varieties(first, config)
+    if config.columns or len(used) != 2 or foreign or named:
         raise unclear_columns(name, line, first, config)
     report(
         Note(

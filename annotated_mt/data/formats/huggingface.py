@@ -10,6 +10,7 @@ from annotated_mt.config import DataConfig
 from annotated_mt.data.formats.records import record_pairs
 from annotated_mt.data.pair import Pair
 from annotated_mt.errors import InputError
+from annotated_mt.events import Report
 
 
 def parse_spec(spec: str) -> tuple[str, str, str]:
@@ -60,7 +61,7 @@ def pick(splits: dict[str, Any], split: str) -> Any:
     return splits[split]
 
 
-def read_dataset(dataset: Any, spec: str, config: DataConfig) -> Iterator[Pair]:
+def read_dataset(dataset: Any, spec: str, config: DataConfig, report: Report) -> Iterator[Pair]:
     tables = dataset.with_format("arrow").iter(batch_size=2048)
     rows = (row for table in tables for row in table.to_pylist())
-    return record_pairs(enumerate(rows, start=1), spec, config, uniform=True)
+    return record_pairs(enumerate(rows, start=1), spec, config, report, uniform=True)

@@ -32,7 +32,7 @@ def read_json(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
             for line, cells in all_of_type(list, rest, name)
         )
         return table_pairs(rows, name, config, report)
-    return record_pairs(all_of_type(dict, rest, name), name, config, uniform=False)
+    return record_pairs(all_of_type(dict, rest, name), name, config, report, uniform=False)
 
 
 def all_of_type(kind: type, values: Iterable[Value], name: str) -> Iterator[Value]:

@@ -18,7 +18,9 @@ def read_parquet(path: Path, config: DataConfig, report: Report) -> Iterator[Pai
         with pyarrow.parquet.ParquetFile(path) as file:
             batches = file.iter_batches(batch_size=2048)
             rows = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="strict"))
-            yield from record_pairs(enumerate(rows, start=1), str(path), config, uniform=True)
+            yield from record_pairs(
+                enumerate(rows, start=1), str(path), config, report, uniform=True
+            )
     except (pyarrow.ArrowException, OSError, UnicodeError, KeyError) as error:
         raise InputError(
             f"{path} is not a Parquet file, or is damaged ({error}). Copy or export it again."

@@ -4,19 +4,26 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from annotated_mt.config import DataConfig
-from annotated_mt.data.formats.columns import candidates, numbered_columns, unclear_columns
+from annotated_mt.data.formats.columns import (
+    candidates,
+    numbered_columns,
+    other_varieties,
+    unclear_columns,
+)
+from annotated_mt.data.formats.tally import Tally
 from annotated_mt.data.pair import MAX_DEPTH, Pair, cell_pair, too_deep
 from annotated_mt.errors import InputError
+from annotated_mt.events import Report
 
 Record = tuple[int, dict[str, Any]]  # A line or row number, and fields.
 
 
 def record_pairs(
-    records: Iterable[Record], name: str, config: DataConfig, *, uniform: bool
+    records: Iterable[Record], name: str, config: DataConfig, report: Report, *, uniform: bool
 ) -> Iterator[Pair]:
     """Unless all records have the same fields, one that lacks a side has an empty side."""
-    layouts: dict[tuple[str, ...], list[str | None]] = {}
-    complete, first = False, None
+    layouts: dict[tuple[str, ...], tuple[list[str | None], list[str]]] = {}
+    complete, first, tally = False, None, Tally(name, config)
     for line, record in records:
         fields = flatten(record, name, line)
         labels = tuple(fields)
@@ -24,17 +31,24 @@ def record_pairs(
             if len(layouts) > 10_000:
                 layouts.clear()
             first = first or (line, labels)
-            layouts[labels] = choose_fields(labels, name, line, config)
-            complete |= None not in layouts[labels]
+            chosen = choose_fields(labels, name, line, config)
+            layouts[labels] = chosen, other_varieties(labels, config) if None in chosen else []
+            complete |= None not in chosen
             if uniform and not complete:
                 break
+        chosen, others = layouts[labels]
+        if others:
+            tally.left_out[f"in {others[0]}"] += 1
+            continue
         source, target = (
-            "" if label is None else as_text(fields[label], label, name, line)
-            for label in layouts[labels]
+            "" if label is None else as_text(fields[label], label, name, line) for label in chosen
         )
+        if chosen[0] and chosen[1]:
+            tally.taken[chosen[0], chosen[1]] += 1
         yield cell_pair(source, target, name, line)
     if first and not complete:
         raise unclear_columns(name, *first, config)
+    tally.tell("record", report)
 
 
 def choose_fields(

@@ -14,6 +14,7 @@ from annotated_mt.data.text import explain_read_errors, read_text, unpack
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report
 
+XML = "{http://www.w3.org/XML/1998/namespace}"  # Of `xml:lang` and `xml:space`.
 SAFE = {"resolve_entities": False, "load_dtd": False, "no_network": True}
 
 
