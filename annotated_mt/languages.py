@@ -59,6 +59,15 @@ def names_language(label: str, language: str, other: str) -> bool:
     return any(table.get(name) == code for table in tables for name in names)
 
 
+def language_in_name(file_name: str) -> str:
+    """The tag before the ending of `de.po` or `film.pt-BR.srt.gz`, if that is a language's."""
+    found = re.search(
+        r"(?:^|\.)([a-z]{2})([-_](?:[A-Z]{2}|[A-Z][a-z]{3}|\d{3}))?\.\w+(?:\.(?:gz|bz2|xz))?$",
+        file_name,
+    )
+    return found[1] + (found[2] or "") if found and found[1] in Locale("en").languages else ""
+
+
 class Variety(NamedTuple):
     """What a label says beyond its language. A part is empty where it says nothing."""
 

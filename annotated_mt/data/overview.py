@@ -33,7 +33,8 @@ def overview(survey: Survey) -> dict[str, Any]:
 
 
 def dropped_pair(survey: Survey, index: int, corpus: Corpus, pair: Pair) -> dict[str, Any]:
-    where = {"data": corpus.name, "line": pair.line, "reason": VERDICTS[survey.verdicts[index]]}
+    reason = VERDICTS[survey.verdicts[index]]
+    where = {"data": pair.file or corpus.name, "line": pair.line, "reason": reason}
     return where | {"source": pair.source, "target": pair.target}
 
 

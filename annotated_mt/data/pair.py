@@ -9,6 +9,7 @@ MAX_TEXT = 1_000_000  # Characters in a line or a cell.
 MAX_SCORED_TEXT = 50_000  # Characters in a side of a validation or test pair.
 MAX_JSON_VALUE = 256_000_000  # Characters in a JSON value that can't be streamed.
 MAX_XML_RECORD = 10_000_000  # Characters from the end of one XML record to that of the next.
+MAX_WHOLE_FILE = 50_000_000  # Characters in a file of a form that is read all at once.
 MAX_WORKBOOK = 1 << 30  # Bytes in a workbook, decompressed.
 MAX_DEPTH = 100  # Levels of JSON or XML.
 
@@ -18,6 +19,7 @@ class Pair(NamedTuple):
     target: str
     line: int  # Or the row, in a file that has no lines.
     malformed: bool = False  # The row has too many cells, so we can't tell which are the pair.
+    file: str = ""  # Where a corpus is a folder, the line alone does not say where the pair is.
 
 
 def trim(text: str) -> str:

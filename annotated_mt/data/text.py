@@ -3,19 +3,20 @@
 import bz2
 import codecs
 import gzip
+import html.entities
 import io
 import lzma
 import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any, cast
 
-from annotated_mt.data.pair import MAX_TEXT, too_long
+from annotated_mt.data.pair import MAX_TEXT, MAX_WHOLE_FILE, too_long
 from annotated_mt.errors import InputError
-from annotated_mt.events import Report, Warn
+from annotated_mt.events import Report, Warn, silent
 
 COMPRESSIONS = (".gz", ".bz2", ".xz")
 OPENERS: dict[bytes, Any] = {
@@ -29,6 +30,7 @@ MARKS = {  # A pipe may have delivered only the start of a mark.
     rb"\xef\xbb\xbf|\xef\xbb?\Z": "utf-8-sig",
 }
 NOT_TEXT = (b"PK\x03\x04", b"PAR1\x15", b"\xd0\xcf\x11\xe0", b"%PDF-", b"\x28\xb5\x2f")
+XML_ENCODING = rb"\A\s*<\?xml[^>]*encoding=.(?!(?i:utf))([\w-]+)"
 CHUNK = 1 << 16
 BAD_BYTES = "\udcff"  # Stands for bytes that can't be decoded, so that we can name their line.
 codecs.register_error("amt.mark", lambda error: (BAD_BYTES, cast(UnicodeDecodeError, error).end))
@@ -42,6 +44,53 @@ def read_text(path: Path, encoding: str, report: Report) -> Iterator[str]:
     """The text of a file, in chunks."""
     with explain_read_errors(path), path.open("rb", CHUNK) as file:
         yield from decode(file, str(path), encoding, report)
+
+
+def check_size(path: Path, encoding: str) -> None:
+    """For a form that can't be streamed. A file over the limit is refused before any parsing."""
+    sizes = accumulate(map(len, read_text(path, encoding, silent)))
+    if any(size > MAX_WHOLE_FILE for size in sizes):
+        raise InputError(
+            f"{path} is over the limit of {MAX_WHOLE_FILE:,} characters for a file of its kind. "
+            "Split it, or save its pairs as a table."
+        )
+
+
+def read_all_lines(path: Path, encoding: str, report: Report) -> list[str]:
+    check_size(path, encoding)
+    return list(read_lines(path, encoding, report))
+
+
+def first_bytes(path: Path) -> bytes:
+    with explain_read_errors(path), path.open("rb") as file:
+        return unpack(file).read(CHUNK)
+
+
+def start_of(path: Path, encoding: str) -> str:
+    """Enough text to tell a file's form by. Bad bytes are left for its reader to explain."""
+    head = first_bytes(path)
+    return head.decode(choose_codec(head, str(path), encoding), "replace").lstrip("\ufeff")
+
+
+def declared_encoding(path: Path, pattern: bytes = XML_ENCODING) -> str:
+    """A legacy encoding that the file declares. For UTF, the bytes are more often right."""
+    declared = re.search(pattern, first_bytes(path))
+    return declared[1].decode() if declared else ""
+
+
+def ending_of(path: Path) -> str:
+    """In lower case, and before that of any compression."""
+    return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
+
+
+def unescape(text: str) -> str:
+    """Only whole references count, so the `&copy` of a link and the `&` of `R&B` stay."""
+
+    def character(found: re.Match[str]) -> str:
+        is_known = found[1][0] == "#" or found[1] in html.entities.html5
+        return html.unescape(found[0]) if is_known else found[0]
+
+    return re.sub(r"&(#?\w{1,32};)", character, text)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """XML, streamed. No entity is ever expanded, and no DTD is fetched."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, pairwise
@@ -10,7 +9,7 @@ from typing import Any
 from lxml import etree
 
 from annotated_mt.data.pair import MAX_DEPTH, MAX_XML_RECORD, too_deep
-from annotated_mt.data.text import explain_read_errors, read_text, unpack
+from annotated_mt.data.text import declared_encoding, read_text
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report
 
@@ -18,12 +17,19 @@ XML = "{http://www.w3.org/XML/1998/namespace}"  # Of `xml:lang` and `xml:space`.
 SAFE = {"resolve_entities": False, "load_dtd": False, "no_network": True}
 
 
-def read_elements(path: Path, tag: str, encoding: str, report: Report) -> Iterator[Any]:
+def read_elements(
+    path: Path, tag: str | tuple[str, ...], encoding: str, report: Report
+) -> Iterator[Any]:
     """Each element named `tag`, in any namespace. Its ancestors stay; what came before is freed."""
+    tags = [tag] if isinstance(tag, str) else tag
     # Without `recover`, lxml rejects a namespace or an xml:id that is merely irregular, and takes
     # an unknown entity for the end of the document. We stop at what its log calls fatal.
     parser = etree.XMLPullParser(
-        tag=f"{{*}}{tag}", recover=True, remove_comments=True, remove_pis=True, **SAFE
+        tag=[f"{{*}}{each}" for each in tags],
+        recover=True,
+        remove_comments=True,
+        remove_pis=True,
+        **SAFE,
     )
     chunks = read_text(path, encoding or declared_encoding(path), report)
     first = next(filter(None, map(str.lstrip, chunks)), "")  # XML allows no space at the start.
@@ -50,8 +56,8 @@ def read_elements(path: Path, tag: str, encoding: str, report: Report) -> Iterat
                 del parent[: parent.index(child)]
         elif unfinished > MAX_XML_RECORD:
             raise InputError(
-                f"{path}, line {line:,}: no <{tag}> ends within the limit of {MAX_XML_RECORD:,} "
-                "characters from here. Check that it is the right file."
+                f"{path}, line {line:,}: no <{tags[-1]}> ends within the limit of "
+                f"{MAX_XML_RECORD:,} characters from here. Check that it is the right file."
             )
 
 
@@ -65,10 +71,3 @@ def check_tree(tree: Any, name: str) -> None:
         )
     for element in tree.xpath("/*" * (MAX_DEPTH + 1)):
         raise too_deep(name, element.sourceline)
-
-
-def declared_encoding(path: Path) -> str:
-    """A legacy encoding that the file declares. For UTF, the bytes are more often right."""
-    with explain_read_errors(path), path.open("rb") as file:
-        declared = re.match(rb"\s*<\?xml[^>]*encoding=.(?!(?i:utf))([\w-]+)", unpack(file).peek())
-    return declared[1].decode() if declared else ""
