@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from annotated_mt.config import Config, Split
 from annotated_mt.data.corpus import open_corpus
 from annotated_mt.data.formats.aligned import zip_lines
+from annotated_mt.data.formats.sniff import wmt_form
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.evaluation.checks import doubts
@@ -112,14 +113,24 @@ def read_outputs(
     source: Path | None,
     encoding: str,
     report: Report,
+    language: str = "",
 ) -> Outputs:
-    paths = [*hypotheses, *references, *([source] if source else [])]
-    columns = list(zip(*zip_lines(paths, encoding, report), strict=True))
-    wanted = slice(len(hypotheses), len(hypotheses) + len(references))
-    if not any(map(any, columns[wanted])):
+    """`language` chooses among the references and systems of a WMT file that has several."""
+    roles = {"hyp": hypotheses, "ref": references, "src": [source] if source else []}
+    files = [(role, path) for role, paths in roles.items() for path in paths]
+    texts: dict[str, list[Text]] = {role: [] for role in roles}
+    if any(wmt_form(path, encoding) for _, path in files):
+        from annotated_mt.data.formats.testsets import side_by_side  # It loads lxml.
+
+        for column in side_by_side(files, language, encoding, report):
+            texts[column.role].append(Text(column.name, column.texts))
+    else:
+        rows = zip_lines([path for _, path in files], encoding, report)
+        for (role, path), lines in zip(files, zip(*rows, strict=True), strict=False):
+            texts[role].append(Text(str(path), lines))
+    if not any(any(text.lines) for text in texts["ref"]):
         raise InputError(f"{references[0]} holds no text. Check that it is the right file.")
-    texts = [Text(str(path), lines) for path, lines in zip(paths, columns, strict=True)]
-    return Outputs(texts[: len(hypotheses)], texts[wanted], columns[-1] if source else None)
+    return Outputs(texts["hyp"], texts["ref"], texts["src"][0].lines if source else None)
 
 
 def judge(outputs: Outputs, scorer: Scorer, report: Report) -> tuple[list[Scores], list[str]]:
