@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from annotated_mt.config import DataConfig
-from annotated_mt.data.formats import huggingface, synthetic
+from annotated_mt.data.formats import huggingface, sniff, synthetic
 from annotated_mt.data.formats.aligned import read_aligned
+from annotated_mt.data.legacy import LegacyReading
 from annotated_mt.data.pair import MAX_SCORED_TEXT, Pair
-from annotated_mt.data.text import COMPRESSIONS, explain_read_errors
+from annotated_mt.data.text import COMPRESSIONS, ending_of, explain_read_errors
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, silent
 
@@ -26,7 +28,14 @@ TABLES = {
     ".parquet": "parquet.read_parquet",
     ".xlsx": "xlsx.read_xlsx",
     ".tmx": "tmx.read_tmx",
+    ".po": "po.read_po",
+    ".pot": "po.read_po",
+    ".xlf": "xliff.read_xliff",
+    ".xliff": "xliff.read_xliff",
 }
+# Under any other ending, such as .xml or .sdlxliff, the root element shows the form.
+ROOTS = {"dataset": "wmt.read_wmt", "xliff": TABLES[".xlf"], "tmx": TABLES[".tmx"]}
+SUBTITLES = (".srt", ".vtt")
 
 
 @dataclass(frozen=True)
@@ -53,9 +62,9 @@ class Corpus:
             pairs.append(pair)
             if (length := max(len(pair.source), len(pair.target))) > MAX_SCORED_TEXT:
                 raise InputError(
-                    f"{self.name}, line {pair.line:,}: this pair has a side of {length:,} "
-                    f"characters, over the limit of {MAX_SCORED_TEXT:,} for pairs that are scored. "
-                    "Split it into sentences or paragraphs, or remove it."
+                    f"{pair.file or self.name}, line {pair.line:,}: this pair has a side of "
+                    f"{length:,} characters, over the limit of {MAX_SCORED_TEXT:,} for pairs that "
+                    "are scored. Split it into sentences or paragraphs, or remove it."
                 )
             if pair.malformed:
                 raise InputError(
@@ -87,6 +96,9 @@ def open_corpus(name: str, config: DataConfig) -> Corpus:
             files, spec = [side for side in sides if side], str(path.absolute())
         elif path.is_file():
             return open_tables(name, str(path.absolute()), [path], config)
+        elif path.is_dir() and (files := catalogues(path)):
+            read = partial(reader("po.read_catalogues"), name, files, config)
+            return Corpus(name, str(path.absolute()), files, read)
         elif "," in name:
             files = two_files(name)
             spec = ",".join(str(file.absolute()) for file in files)
@@ -97,7 +109,28 @@ def open_corpus(name: str, config: DataConfig) -> Corpus:
             f"--src and --tgt are both {config.src}, so both sides would be {sides[0]}. Give "
             "them different names, or give two files as SOURCE,TARGET."
         )
-    return Corpus(name, spec, files, lambda report: read_aligned(files, config, report))
+    return Corpus(name, spec, files, partial(two_file_reader(files, config), files, config))
+
+
+def reader(name: str) -> Any:
+    module, _, function = name.partition(".")
+    return getattr(import_module(f"annotated_mt.data.formats.{module}"), function)
+
+
+def two_file_reader(files: list[Path], config: DataConfig) -> Any:
+    if isinstance(config, LegacyReading):
+        return read_aligned
+    if all(ending_of(path) in SUBTITLES for path in files):
+        return reader("subtitles.read_subtitles")
+    if any(sniff.wmt_form(path, config.encoding) for path in files):
+        return reader("testsets.read_test_pairs")
+    return read_aligned
+
+
+def catalogues(folder: Path) -> list[Path]:
+    """The PO files in and under a folder, but for hidden ones, such as those of a `.venv`."""
+    found = (path for path in folder.rglob("*") if ending_of(path) == ".po" and path.is_file())
+    return sorted(p for p in found if not any(x[0] == "." for x in p.relative_to(folder).parts))
 
 
 def find_side(prefix: Path, language: str) -> Path | None:
@@ -131,7 +164,8 @@ def not_found(prefix: Path, sides: list[Path | None], config: DataConfig) -> Inp
         missing = str(prefix)
     return InputError(
         f"There is no file {missing}.{listing}\nCheck the path, --src and --tgt. DATA is a prefix "
-        "with one file per language, two files as SOURCE,TARGET, a table, or hf:NAME:CONFIG:SPLIT."
+        "with one file per language, two files as SOURCE,TARGET, a file of pairs, a folder of PO "
+        "files, or hf:NAME:CONFIG:SPLIT."
     )
 
 
@@ -148,16 +182,26 @@ def open_tables(name: str, spec: str, files: list[Path], config: DataConfig) -> 
 def table_reader(
     path: Path, config: DataConfig
 ) -> Callable[[Path, DataConfig, Report], Iterator[Pair]]:
+    ending = ending_of(path)
+    known = TABLES.get(ending, "")
+    if not known and (root := sniff.root_element(path, config.encoding)) in ROOTS:
+        return reader(ROOTS[root])
+    is_table = known.startswith("delimited")
+    may_have_bars = not known or (is_table and not isinstance(config, LegacyReading))
+    if may_have_bars and sniff.has_triple_bars(path, config.encoding, may_be_table=is_table):
+        return reader("triplebar.read_triple_bars")
+    if known:
+        return reader(known)
+    if ending in (*SUBTITLES, ".sgm", ".sgml"):
+        raise InputError(f"{path} holds one language. Give two such files, as SOURCE,TARGET.")
     plain = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
-    if plain.suffix.lower() not in TABLES:
-        is_side = plain.suffix[1:] in (config.src, config.tgt)
-        prefix = f"the prefix {plain.with_suffix('')}, " if is_side else ""
-        raise InputError(
-            f"{path} is one file, but not a table that amt knows ({', '.join(TABLES)}). Give "
-            f"{prefix}two files as SOURCE,TARGET, or a table with one of those endings."
-        )
-    module, _, function = TABLES[plain.suffix.lower()].partition(".")
-    return getattr(import_module(f"annotated_mt.data.formats.{module}"), function)
+    is_side = plain.suffix[1:] in (config.src, config.tgt)
+    prefix = f"the prefix {plain.with_suffix('')}, " if is_side else ""
+    raise InputError(
+        f"{path} is one file, but not a table that amt knows ({', '.join(TABLES)}), a WMT test "
+        f"set, or lines of `source ||| target`. Give {prefix}two files as SOURCE,TARGET, or a "
+        "table with one of those endings."
+    )
 
 
 def open_dataset(name: str, config: DataConfig) -> Corpus:

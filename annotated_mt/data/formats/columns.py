@@ -1,5 +1,6 @@
 """Which columns of a table hold the source and the target."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -9,11 +10,12 @@ from annotated_mt.data.legacy import LegacyReading
 from annotated_mt.data.pair import Pair, cell_pair, trim
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, plural
-from annotated_mt.languages import codes_by_name, fits_language, fold, names_language
+from annotated_mt.languages import codes_by_name, fits_language, fold, language_code, names_language
 
 Row = tuple[int, list[str]]  # A line number, and cells.
 HEAD = 200  # Rows from which a table's layout is judged.
 TITLE_ROWS = 12  # The most rows that may stand above the header.
+CREDIT = re.compile(r"CC[- ]?(BY|0)\b.*(Attribution|tatoeba)", re.IGNORECASE)
 ROLES = (
     {"source", "src", "source text", "source-text", "original", "input"},
     {"target", "tgt", "trg", "target text", "target-text", "translation", "output", "reference"},
@@ -97,6 +99,16 @@ def find_header(head: Sequence[Row], config: DataConfig) -> int | None:
     return None
 
 
+def first_credit(head: Sequence[Row], config: DataConfig) -> int | None:
+    """In Tatoeba's export, the index of the first pair. Each has a licence in its third cell."""
+    credited = [
+        index
+        for index, (_, cells) in enumerate(head)
+        if len(cells) > 2 and CREDIT.match(trim(cells[2])) and not any(map(trim, cells[3:]))
+    ]
+    return credited[0] if len(credited) > len(head) / 2 and not config.columns else None
+
+
 def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
     return (row for row in rows if any(map(trim, row[1])))
 
@@ -110,7 +122,18 @@ def table_pairs(
     if not head:
         return
     start = find_header(head, config)
-    if start is None:
+    if start is None and (first := first_credit(head, config)) is not None:
+        # Tatoeba's export has English first, whichever way the user translates.
+        source, target = (1, 0) if language_code(config.tgt) == "en" else (0, 1)
+        header, width, head = None, 3, head[first:]
+        report(
+            Note(
+                f"{name}: this is Tatoeba's export, so column {source + 1} is read as {config.src} "
+                f"and column {target + 1} as {config.tgt}, from line {head[0][0]}. The credits "
+                "are left out."
+            )
+        )
+    elif start is None:
         header, (source, target, width) = None, headless_layout(head, name, config, report)
     else:
         (line, header), head = head[start], head[start + 1 :]

@@ -9,7 +9,14 @@ from itertools import chain, islice
 from pathlib import Path
 
 from annotated_mt.config import DataConfig
-from annotated_mt.data.formats.columns import HEAD, Row, filled_rows, find_header, table_pairs
+from annotated_mt.data.formats.columns import (
+    HEAD,
+    Row,
+    filled_rows,
+    find_header,
+    first_credit,
+    table_pairs,
+)
 from annotated_mt.data.pair import MAX_TEXT, Pair
 from annotated_mt.data.text import read_lines
 from annotated_mt.errors import InputError
@@ -59,7 +66,7 @@ def split_rows(lines: Iterable[str], delimiter: str, quoted: bool, name: str) ->
 
 
 def find_delimiter(head: list[str], name: str, usual: str, config: DataConfig) -> str:
-    """The one that reveals a header or, failing that, cuts the most rows alike."""
+    """The one that reveals a header or Tatoeba's credits, or else cuts the most rows alike."""
     fits = {}
     for delimiter in dict.fromkeys([usual, "\t", ",", ";", "|"]):
         rows: list[Row] = []
@@ -67,7 +74,7 @@ def find_delimiter(head: list[str], name: str, usual: str, config: DataConfig) -
             rows.extend(filled_rows(split_rows(head, delimiter, True, name)))
         if delimiter == "\t" and len(rows) < len(head) / 2:
             rows = list(filled_rows(split_rows(head, delimiter, False, name)))
-        if find_header(rows, config) is not None:
+        if find_header(rows, config) is not None or first_credit(rows, config) is not None:
             return delimiter
         widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
         for width, count in widths.most_common(1):
