@@ -40,8 +40,9 @@ def command(
 ) -> None:
     """Train a translator from parallel text, or resume the run in --out.
 
-    DATA is a prefix (corpus/train for train.en and train.de), two files (a.txt,b.txt), a table
-    (.tsv, .txt, .csv, .jsonl, .json, .parquet, .xlsx, .tmx) or hf:NAME:CONFIG:SPLIT.
+    DATA is a prefix (corpus/train for train.en and train.de), two files (a.txt,b.txt; also .srt,
+    .vtt, .sgm), a file of pairs (.tsv, .txt, .csv, .jsonl, .json, .parquet, .xlsx, .tmx, .po, .xlf,
+    WMT's .xml, or lines of source ||| target), a folder of .po files, or hf:NAME:CONFIG:SPLIT.
 
     With no budget, training stops when validation stops improving.
     """
