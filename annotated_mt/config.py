@@ -24,6 +24,7 @@ from annotated_mt.errors import InputError
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Split = Literal["auto", "always", "never"]
 EngineName = Literal["auto", "torch", "ctranslate2"]
+WIDEST_BEAM, MOST_LAYERS = 1000, 1000
 UNITS = {"d": 86400, "h": 3600, "min": 60, "m": 60, "sec": 1, "s": 1, "": 1}
 
 
@@ -149,12 +150,14 @@ class TokenizerConfig(Section):
 
 
 class ModelConfig(Section):
-    d_model: int = auto(256, "The width of embeddings and of every layer's output.", ge=2)
-    d_ff: int = auto(1024, "The inner width of the feed-forward networks.", ge=1)
-    heads: int = auto(4, "Attention heads.", ge=1)
-    head_size: int = key(0, "The width of a head. 0 means `d_model / heads`.", ge=0)
-    encoder_layers: int = auto(3, "Layers in the encoder.", ge=1)
-    decoder_layers: int = auto(3, "Layers in the decoder.", ge=1)
+    d_model: int = auto(
+        256, "The width of embeddings and of every layer's output.", ge=2, le=65_536
+    )
+    d_ff: int = auto(1024, "The inner width of the feed-forward networks.", ge=1, le=1_000_000)
+    heads: int = auto(4, "Attention heads.", ge=1, le=1024)
+    head_size: int = key(0, "The width of a head. 0 means `d_model / heads`.", ge=0, le=65_536)
+    encoder_layers: int = auto(3, "Layers in the encoder.", ge=1, le=MOST_LAYERS)
+    decoder_layers: int = auto(3, "Layers in the decoder.", ge=1, le=MOST_LAYERS)
     norm: Literal["pre", "post"] = key(
         "pre", "The norm before each sublayer, or after the residual sum as in the paper."
     )
@@ -165,16 +168,22 @@ class ModelConfig(Section):
         "sinusoidal", "How the model learns of word order. `none` suits only `xl` attention."
     )
     learned_positions: int = key(
-        512, "For `learned`: the rows of the table. Later positions share the last.", ge=1
+        512,
+        "For `learned`: the rows of the table. Later positions share the last.",
+        ge=1,
+        le=1_000_000,
     )
     attention: str = key("softmax", "The kind of self-attention.")
     window: int = key(
-        64, "The stride of `sparse`, the reach of `lsh` in a bucket, the segment of `xl`.", ge=1
+        64,
+        "The stride of `sparse`, the reach of `lsh` in a bucket, the segment of `xl`.",
+        ge=1,
+        le=65_536,
     )
-    features: int = key(64, "For `performer`: the number of random features.", ge=1)
-    buckets: int = key(4, "For `lsh`: buckets in each round.", ge=2, multiple_of=2)
-    hash_rounds: int = key(2, "For `lsh`: rounds of hashing.", ge=1)
-    memory: int = key(1, "For `xl`: the segments that a segment remembers.", ge=0)
+    features: int = key(64, "For `performer`: the number of random features.", ge=1, le=65_536)
+    buckets: int = key(4, "For `lsh`: buckets in each round.", ge=2, le=65_536, multiple_of=2)
+    hash_rounds: int = key(2, "For `lsh`: rounds of hashing.", ge=1, le=1000)
+    memory: int = key(1, "For `xl`: the segments that a segment remembers.", ge=0, le=1000)
     tie_embeddings: bool = key(
         True, "One matrix for the output and for every embedding of the same vocabulary."
     )
@@ -285,11 +294,11 @@ class ValidationConfig(Section):
 
 
 class DecodingConfig(Section):
-    beam: int = key(4, "The model's default beam size. 1 is greedy.", ge=1)
+    beam: int = key(4, "The model's default beam size. 1 is greedy.", ge=1, le=WIDEST_BEAM)
     split: Split = key("auto", "The model's default for `amt translate --split`.")
     length_penalty: float = key(1.0, "The exponent alpha of the length penalty.", ge=0, le=10)
     max_length_ratio: float = auto(
-        2.0, "A translation has at most this many pieces per source piece, plus 10.", gt=0
+        2.0, "A translation has at most this many pieces per source piece, plus 10.", gt=0, le=1000
     )
 
 

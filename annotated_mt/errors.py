@@ -1,5 +1,16 @@
 """The failures that we explain to the user. Any other exception is a bug."""
 
+import signal
+
+# Ctrl-C, a scheduler's stop, and a terminal that closes. Windows lacks the last.
+STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+
+def heeded_signals() -> list[signal.Signals]:
+    """Under `nohup`, a closing terminal must not stop us."""
+    is_ignored = {each: signal.getsignal(each) == signal.SIG_IGN for each in STOP_SIGNALS}
+    return [each for each in STOP_SIGNALS if not (each.name == "SIGHUP" and is_ignored[each])]
+
 
 class InputError(ValueError):
     """A file or a setting is wrong. The message says where, and what to do about it."""

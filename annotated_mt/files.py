@@ -12,6 +12,10 @@ from typing import Any, BinaryIO
 from annotated_mt.errors import InputError, RunError
 
 PARTIAL = ".partial"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+RUN_FILES = {"run.json", "config.toml", "summary.json", "metrics.jsonl", "test.txt", ".lock"}
+RUN_FOLDERS = {"model", "checkpoints", "data", "tensorboard"}
+MODEL_SUFFIXES = {".json", ".model", ".spm", ".safetensors", ".bin"}
 unfinished: set[Path] = set()  # For a process that must end at once to discard.
 
 
@@ -22,7 +26,7 @@ def explain_write_errors(path: Path) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno in NO_ROOM:
             raise RunError(
                 f"There is no room to write {path} ({error.strerror}). What was saved before is "
                 "whole. Free some space and run the same command again."
@@ -103,8 +107,8 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
             file.write(line.encode() + b"\n")
 
 
-def check_output(path: Path, inputs: Iterable[Path]) -> None:
-    """Refuse, before the work, an output that can't be written or that would replace an input."""
+def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before the work, an output that can't be written or that would cost something."""
     with explain_write_errors(path):
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file to write.")
@@ -112,3 +116,24 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
             raise InputError(f"There is no folder {path.parent} to write {path.name} in. Make it.")
         if path.is_file() and any(other.exists() and path.samefile(other) for other in inputs):
             raise InputError(f"{path} is also an input, and would be lost. Name another output.")
+        # Hugging Face's cache is made of links, so both ends of a link count.
+        if folder := owner(path.parent.resolve() / path.name) or owner(path.resolve()):
+            raise InputError(f"{path} belongs to the model or run {folder}. Name another output.")
+        # A rename would replace it all the same, and so would the superuser.
+        if path.is_file() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+            raise InputError(f"{path} is read-only. Name another output, or make it writable.")
+
+
+def owner(path: Path) -> Path | None:
+    """The run or model folder to which a file of this name belongs, whoever's it is."""
+    for folder in path.parents:
+        first = path.relative_to(folder).parts[0]
+        if first in RUN_FILES | RUN_FOLDERS and (folder / "run.json").is_file():
+            return folder
+    is_part = path.suffix in MODEL_SUFFIXES or path.name in ("merges.txt", "vocab.txt")
+    for folder in path.parents[: 2 if path.parent.name == "amt" else 1] if is_part else ():
+        has_settings = (folder / "settings.json").exists() or (folder / "config.json").exists()
+        has_weights = any(folder.glob("*.safetensors")) or any(folder.glob("*model*.bin"))
+        if has_settings and has_weights and (path.exists() or path.suffix != ".json"):
+            return folder
+    return None

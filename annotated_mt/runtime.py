@@ -137,7 +137,7 @@ def choose_device(name: str, report: Report) -> torch.device:
         if gpu := nvidia_gpu():
             report(Warn(f"This machine has an NVIDIA GPU ({gpu}), but {why_no_cuda()}"))
         return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
-    if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9][0-9]?))?", name):
+    if not re.fullmatch(r"(cpu|mps)(:0)?|cuda(:(0|[1-9][0-9]?))?", name):
         raise InputError(f"There is no device {name!r}. Use auto, cpu, cuda, cuda:N or mps.")
     device = torch.device(name)
     if device.type == "mps" and not torch.backends.mps.is_available():

@@ -7,7 +7,7 @@ import difflib
 import re
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from annotated_mt.config import BUDGET_KEYS, KEYS, Config
@@ -25,6 +25,7 @@ def load_config(
 
     Some keys name a part of the code, such as an activation. `choices` has those that exist.
     """
+    overrides = {name: plain(value) for name, value in overrides.items() if value is not None}
     given, origins = read_config(find_config(file)) if file else ({}, {})
     if any(name in overrides for name in BUDGET_KEYS):
         given = {name: value for name, value in given.items() if name not in BUDGET_KEYS}
@@ -48,6 +49,14 @@ def load_config(
                 f"{', '.join(known)}."
             )
     return config
+
+
+def plain(value: Any) -> Any:
+    """What a Python caller has at hand, as TOML would give it."""
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    is_device = type(value).__name__ == "device"  # Reading settings must not import torch.
+    return str(value) if isinstance(value, PurePath) or is_device else value
 
 
 def shipped_configs() -> dict[str, Path]:

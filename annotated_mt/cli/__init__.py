@@ -11,9 +11,10 @@ from typing import Annotated, Any
 import typer
 
 from annotated_mt.cli import data, eval, export, inspect, score, train, translate
-from annotated_mt.cli.terminal import terminal
-from annotated_mt.errors import InputError, Interrupted, RunError
-from annotated_mt.files import discard, unfinished
+from annotated_mt.cli.repeats import CheckedCommand
+from annotated_mt.cli.terminal import mute, terminal
+from annotated_mt.errors import InputError, Interrupted, RunError, heeded_signals
+from annotated_mt.files import NO_ROOM, discard, unfinished
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,13 +23,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("train")(train.command)
-app.command("translate")(translate.command)
-app.command("eval")(eval.command)
-app.command("score")(score.command)
-app.command("data")(data.command)
-app.command("inspect")(inspect.command)
-app.command("export")(export.command)
+for module in (train, translate, eval, score, data, inspect, export):
+    app.command(module.__name__.rpartition(".")[2], cls=CheckedCommand)(module.command)
 
 
 def show_version(wanted: bool) -> None:
@@ -59,12 +55,16 @@ def stop(number: int, _: Any) -> None:
 
 
 def main() -> None:
+    while (number := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass  # A standard stream is closed. Our next file would get its number, and its text.
+    os.close(number)
+    sys.stderr = sys.stderr or os.fdopen(2, "w")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     os.environ.setdefault("DATASETS_VERBOSITY", "error")
-    signal.signal(signal.SIGINT, stop)
-    signal.signal(signal.SIGTERM, stop)
+    for number in heeded_signals():
+        signal.signal(number, stop)
     try:
         app(prog_name="amt")
     except InputError as error:
@@ -73,5 +73,10 @@ def main() -> None:
         terminal.leave(f"error: {error}", 1)
     except MemoryError:
         terminal.leave("error: Out of memory. Close other programs, or ask for less.", 1)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        mute(sys.stdout)
+        terminal.leave(f"error: {error.strerror}. Free some space and run the command again.", 1)
     except Interrupted as interrupt:
         terminal.leave(f"Stopped. {interrupt}", 128 + interrupt.signal_number)

@@ -3,9 +3,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from annotated_mt.cli import options
+from annotated_mt.cli.streams import show, write_windows
 from annotated_mt.cli.terminal import json_line, printable, terminal
 from annotated_mt.errors import InputError
 from annotated_mt.events import Event, Note, Warn
+from annotated_mt.translation.windows import windows
 
 
 def command(
@@ -43,15 +45,16 @@ def command(
     survey = survey_corpora(corpora, config.cleaning, report)
     if pairs:
         terminal(Note(survey.describe()))
-        for _, _, pair in survey.select(survey.kept):
-            print(json_line({"source": pair.source, "target": pair.target}))
+        kept = (pair for _, _, pair in survey.select(survey.kept))
+        lines = (json_line({"source": pair.source, "target": pair.target}) for pair in kept)
+        write_windows(None, windows(lines))
     elif dropped:
-        for found in survey.select(~survey.kept):
-            print(json_line(dropped_pair(survey, *found)))
+        lines = (json_line(dropped_pair(survey, *found)) for found in survey.select(~survey.kept))
+        write_windows(None, windows(lines))
     elif as_json:
-        print(json_line(overview(survey) | {"warnings": warnings}))
+        show(json_line(overview(survey) | {"warnings": warnings}))
     else:
-        print(printable(page(overview(survey), config.data.src, config.data.tgt)))
+        show(printable(page(overview(survey), config.data.src, config.data.tgt)))
 
 
 def page(facts: dict[str, Any], src: str, tgt: str) -> str:

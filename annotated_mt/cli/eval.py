@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from annotated_mt.cli import options
+from annotated_mt.cli.streams import show
 from annotated_mt.cli.terminal import json_line, printable, terminal
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
@@ -60,7 +61,7 @@ def command(
         config = options.reading_config(assignments, tgt=tgt, encoding=encoding, columns=columns)
         planned = [path for path in (output, html) if path]
         for path in planned:
-            check_output(path, options.files_of(models))
+            check_output(path)
 
         from annotated_mt.translation.translator import Translator
 
@@ -89,7 +90,7 @@ def command(
     scores, warnings = judge(outputs, scorer, terminal)
     names = [system.name for system in outputs.systems]
     systems = [{"name": name, **own} for name, own in zip(names, scores, strict=True)]
-    print(json_line({"systems": systems}) if as_json else table(names, scores))
+    show(json_line({"systems": systems}) if as_json else table(names, scores))
     if html:
         from annotated_mt.report.eval_page import write_eval_page
 

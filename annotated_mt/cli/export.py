@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from annotated_mt.cli.streams import show
 from annotated_mt.cli.terminal import printable
 
 
@@ -18,4 +19,4 @@ def command(
     from annotated_mt.convert.export import export
 
     export(model, to, out, quantize)
-    print(printable(f"Wrote {out}."))
+    show(printable(f"Wrote {out}."))

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from annotated_mt.cli import options
+from annotated_mt.cli.streams import show
 from annotated_mt.cli.terminal import printable, terminal
 from annotated_mt.events import Warn
 from annotated_mt.files import check_output
@@ -20,7 +21,7 @@ def command(
 ) -> None:
     """Show a model: its shape, its data and scores, and what it does with a sentence."""
     if html:
-        check_output(html, options.files_of([model]))
+        check_output(html)
 
     from annotated_mt.report.description import describe
     from annotated_mt.report.trace import trace
@@ -37,7 +38,7 @@ def command(
             "Output": " ".join(f"{piece}({p:.0%})" for piece, p in chosen),
             "Translation": traced.translation,
         }
-    print(printable("\n\n".join(section(*each) for each in sections.items())))
+    show(printable("\n\n".join(section(*each) for each in sections.items())))
     if text is not None and not traced:
         terminal(Warn(f"{model} has no model before its first validation, so --text must wait."))
     if traced and not traced.complete:

@@ -9,10 +9,12 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from annotated_mt.cli.terminal import terminal
 from annotated_mt.config import KEYS, Config, EngineName
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
-from annotated_mt.settings import Settings, load_config, parse_assignments
+from annotated_mt.events import Warn
+from annotated_mt.settings import Settings, flatten, load_config, parse_assignments
 
 Command = Callable[..., None]
 Src = Annotated[str | None, Option(metavar="LANG", help="The source language, such as en.")]
@@ -44,21 +46,14 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write a page for a browser.")]
 
 
-def files_of(models: list[Path]) -> list[Path]:
-    """What an output must not replace in these run or model folders."""
-    ours = {".json", ".jsonl", ".toml", ".model", ".safetensors", ".bin"}
-    inside = (path for model in models for depth in ("*", "*/*") for path in model.glob(depth))
-    return [path for path in inside if path.suffix in ours]
-
-
 def overrides(assignments: list[str] | None, **sections: dict[str, Any]) -> Settings:
     """The settings from `--set` and from those flags that were given."""
-    return parse_assignments(assignments or []) | {
-        f"{section}.{name}": value
-        for section, flags in sections.items()
-        for name, value in flags.items()
-        if value not in (None, [])
-    }
+    given = [*(parse_assignments([each]).popitem() for each in assignments or [])]
+    given += [(name, value) for name, value in flatten(sections).items() if value not in (None, [])]
+    settings = dict(given)
+    for name in dict.fromkeys(name for name, value in given if value != settings[name]):
+        terminal(Warn(f"{name} is set more than once. Only {settings[name]!r} counts."))
+    return settings
 
 
 def reading_config(assignments: list[str] | None, *sections: str, **flags: Any) -> Config:

@@ -1,14 +1,16 @@
 """Events on standard error: bars on a terminal, and occasional plain lines elsewhere."""
 
 import json
+import os
 import re
 import signal
 import sys
 import time
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 from tqdm import tqdm
 
+from annotated_mt.errors import STOP_SIGNALS
 from annotated_mt.events import Done, Event, Note, Progress, Warn
 
 SECONDS_BETWEEN_LINES = 15
@@ -24,6 +26,11 @@ def json_line(value: Any) -> str:
     """JSON that is readable in any script, and is one line by anyone's idea of a line."""
     text = json.dumps(value, ensure_ascii=False)
     return CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def mute(stream: TextIO) -> None:
+    """Send what a broken stream still holds, and all that follows, nowhere."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class Terminal:
@@ -46,7 +53,10 @@ class Terminal:
                     bar.close()
 
     def say(self, text: str) -> None:
-        tqdm.write(printable(text), file=sys.stderr)
+        try:
+            tqdm.write(printable(text), file=sys.stderr)
+        except OSError:  # That nobody can read our messages is no reason to stop the work.
+            mute(sys.stderr)
 
     def progress(self, event: Progress) -> None:
         now = time.monotonic()
@@ -85,7 +95,7 @@ class Terminal:
             self.bars.popitem()[1].close()
 
     def leave(self, message: str, status: int) -> NoReturn:
-        for number in (signal.SIGINT, signal.SIGTERM):  # A second one has nothing left to stop.
+        for number in STOP_SIGNALS:  # A second one has nothing left to stop.
             signal.signal(number, signal.SIG_IGN)
         self.clear_bars()
         self.say(message)

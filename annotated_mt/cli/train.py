@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from annotated_mt.cli import options
+from annotated_mt.cli.streams import show
 from annotated_mt.cli.terminal import printable, terminal
 from annotated_mt.settings import load_config, shipped_configs
 
@@ -61,14 +62,14 @@ def command(
     if os.environ.get("RANK", "0") != "0" and os.environ.get("WORLD_SIZE", "1") != "1":
         return  # Under torchrun, the first process speaks for all.
     best = summary["best"]
-    print(
+    show(
         f"Trained for {summary['steps']:,} steps ({summary['epochs']:.1f} epochs, "
         f"{summary['train_seconds'] + summary['valid_seconds']:,.0f} s)"
         f"{', until validation stopped improving' * (summary['stopped_by'] == 'patience')}."
     )
-    print(f"Validation BLEU {best['valid_bleu']:.2f} (greedy), at step {best['step']:,}.")
+    show(f"Validation BLEU {best['valid_bleu']:.2f} (greedy), at step {best['step']:,}.")
     if before := summary.get("before"):
-        print(f"Before fine-tuning, it was {before['valid_bleu']:.2f}.")
+        show(f"Before fine-tuning, it was {before['valid_bleu']:.2f}.")
     if scores := summary.get("test"):
-        print(f"Test BLEU {scores['bleu']['score']:.2f}, chrF {scores['chrf']['score']:.2f}.")
-    print(printable(f"The model is in {out / 'model'}."))
+        show(f"Test BLEU {scores['bleu']['score']:.2f}, chrF {scores['chrf']['score']:.2f}.")
+    show(printable(f"The model is in {out / 'model'}."))

@@ -35,7 +35,7 @@ def command(
     if search.nbest > 1 and format == "text":
         raise InputError("Plain text has one line for each input. For --nbest, add --format jsonl.")
     if output:
-        check_output(output, [input or Path("/dev/stdin"), *options.files_of(models)])
+        check_output(output, [input if input and str(input) != "-" else Path("/dev/stdin")])
     lines, total = input_windows(input, encoding or "")
 
     from annotated_mt.translation.pipeline import translate_windows

@@ -65,6 +65,7 @@ def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -
     )
     config.bos_token = config.decoder_start_token = target.table[target.special.bos]
     config.add_source_eos, config.layer_norm_epsilon = True, 1e-5
+    config.add_attribute("length_penalty", model.spec.search.length_penalty)  # For its callers.
     if source.table[source.special.eos] != config.eos_token:
         raise InputError(
             "CTranslate2 has one end marker for both languages, but tokenizer.model and "

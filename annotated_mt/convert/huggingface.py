@@ -90,6 +90,8 @@ def write_huggingface(model: Model, folder: Path) -> None:
     theirs.load_state_dict(weights)
     theirs.generation_config = transformers.GenerationConfig(
         num_beams=spec.search.beam,
+        # transformers refuses to save one beside a beam of 1.
+        length_penalty=spec.search.length_penalty if spec.search.beam > 1 else None,
         max_length=spec.length_limit(spec.longest_source) + 1,
         suppress_tokens=ours.banned_ids(),
         begin_suppress_tokens=[ours.special.eos],

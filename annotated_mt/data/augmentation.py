@@ -11,7 +11,6 @@ def reverse_pairs(pairs: EncodedPairs, random: np.random.Generator) -> EncodedPa
     The model sees which language it is given, and writes the other. So both of its stacks
     learn both languages, from twice as many examples.
     """
-    both, ends = np.concatenate(pairs.ids), pairs.ends + np.array([0, len(pairs.ids[0])])
-    turned = random.random((len(ends), 1)) < 0.5
-    ends, lengths = (np.where(turned, each[:, ::-1], each) for each in (ends, pairs.lengths))
-    return EncodedPairs([both, both], ends, lengths)
+    turned = random.random((len(pairs.ends), 1)) < 0.5
+    places = (pairs.ends, pairs.lengths, pairs.sides())
+    return EncodedPairs(pairs.ids, *(np.where(turned, each[:, ::-1], each) for each in places))

@@ -147,7 +147,10 @@ def packed_batch(text: EncodedPairs, widths: Widths, bos: int, rows: Ints) -> Pa
         lengths, starts = every[row, slot], (every.cumsum(axis=1) - every)[row, slot]
         owner = np.repeat(np.arange(len(pairs)), lengths)  # For each token, its pair,
         place = np.arange(len(owner)) - (lengths.cumsum() - lengths)[owner]  # and where in it.
-        ids = text.ids[side][(text.ends[pairs, side] - lengths)[owner] + place].astype(np.int64)
+        at, ids = (text.ends[pairs, side] - lengths)[owner] + place, np.empty_like(place)
+        arrays = text.sides()[pairs, side][owner]
+        for number, array in enumerate(text.ids):
+            ids[arrays == number] = array[at[arrays == number]]
         facts = [ids, slot[owner] + 1, -starts[owner]]
         facts = [np.where(place, np.roll(ids, 1), bos), *facts[1:], ids] if side else facts
         sides.append(np.zeros((len(rows), len(facts), width), np.int64))

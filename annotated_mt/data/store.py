@@ -33,15 +33,20 @@ class EncodedPairs:
     ids: list[NDArray[np.integer]]  # Of the sources and of the targets, end to end.
     ends: Ints  # (pairs, 2): where in those each sentence ends.
     lengths: NDArray[np.integer]  # (pairs, 2)
+    # (pairs, 2): which of `ids` holds each sentence, if a view has swapped or replaced some.
+    arrays: NDArray[np.integer] | None = None
+
+    def sentences(self, pairs: Ints, side: int) -> list[NDArray[np.integer]]:
+        ends, lengths = self.ends[pairs, side].tolist(), self.lengths[pairs, side].tolist()
+        places = zip(self.sides()[pairs, side].tolist(), ends, lengths, strict=True)
+        return [self.ids[array][end - length : end] for array, end, length in places]
 
     def batch(self, pairs: Ints, bos: int) -> Batch:
-        ends = self.ends[pairs]
-        starts = ends - self.lengths[pairs]
-        sources, targets = (
-            [ids[start:end] for start, end in zip(starts[:, side], ends[:, side], strict=True)]
-            for side, ids in enumerate(self.ids)
-        )
-        return Batch.of(sources, targets, bos)
+        return Batch.of(self.sentences(pairs, 0), self.sentences(pairs, 1), bos)
+
+    def sides(self) -> NDArray[np.integer]:
+        plain = np.broadcast_to(np.array([0, 1], np.uint8), self.ends.shape)
+        return plain if self.arrays is None else self.arrays
 
 
 class TokenStore(EncodedPairs):

@@ -5,10 +5,11 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
-from annotated_mt.config import DecodingConfig, Split
+from annotated_mt.config import WIDEST_BEAM, DecodingConfig, Split
 from annotated_mt.errors import InputError
 
 MBR_TEMPERATURE = 0.5
+MOST_SAMPLES = 10_000
 
 
 def option(default: Any, metavar: str | None, help: str) -> Any:
@@ -18,6 +19,9 @@ def option(default: Any, metavar: str | None, help: str) -> Any:
 @dataclass(frozen=True)
 class Search:
     beam: int | None = option(None, "N", "The beam size; 1 is greedy. By default the model's own.")
+    length_penalty: float | None = option(
+        None, "ALPHA", "Larger gives longer output from a beam. By default the model's own."
+    )
     nbest: int = option(1, "N", "Translations of each line.")
     temperature: float | None = option(None, "T", "Sample. Below 1 is tamer than the model.")
     top_k: int = option(0, "K", "Sample among the K likeliest pieces.")
@@ -38,6 +42,11 @@ class Search:
         sizes = (size for size in (beam, self.nbest, self.batch_tokens) if size is not None)
         rules = {
             "--beam, --nbest and --batch-tokens must be 1 or more.": min(sizes) >= 1,
+            f"A beam, and --mbr, can be at most {WIDEST_BEAM:,} wide.": (
+                max(beam or 1, self.mbr, 1 if sampling else self.nbest) <= WIDEST_BEAM
+            ),
+            f"--nbest gives at most {MOST_SAMPLES:,} samples.": self.nbest <= MOST_SAMPLES,
+            "--length-penalty must be from 0 to 10.": 0 <= (self.length_penalty or 0) <= 10,
             "--top-k, --seed, --mbr and --no-repeat can't be negative.": min(counts) >= 0,
             "--temperature must be above 0. For greedy search, use --beam 1.": (
                 heat is None or 0 < heat < math.inf
@@ -59,11 +68,21 @@ class Search:
             if not holds:
                 raise InputError(message)
 
+    @classmethod
+    def of(cls, **options: Any) -> "Search":
+        """From a Python caller, for whom None means the default."""
+        return cls(**{name: value for name, value in options.items() if value is not None})
+
     def with_defaults(self, model: DecodingConfig) -> "Search":
-        split = self.split or model.split
+        alpha = model.length_penalty if self.length_penalty is None else self.length_penalty
+        search = replace(self, split=self.split or model.split, length_penalty=alpha)
         if self.mbr or self.temperature:
-            return replace(self, split=split, temperature=self.temperature or MBR_TEMPERATURE)
-        return replace(self, split=split, beam=self.beam or max(model.beam, self.nbest))
+            return replace(search, temperature=self.temperature or MBR_TEMPERATURE)
+        return replace(search, beam=self.beam or max(model.beam, self.nbest))
+
+    @property
+    def alpha(self) -> float:
+        return self.length_penalty or 0.0
 
     @property
     def width(self) -> int:

@@ -49,8 +49,8 @@ def evaluate(
     test: str | Path,
     *,
     beam: int | None = None,
-    split: Split = "never",
-    tokenize: str = "",
+    split: Split | None = "never",
+    tokenize: str | None = "",
     ter: bool = False,
     rouge: bool = False,
     output: str | Path | None = None,
@@ -65,10 +65,10 @@ def evaluate(
 
     if not isinstance(model, Translator):
         model = Translator.load(model, report=report)
-    scorer = Scorer(model.tgt, tokenize, ter=ter, rouge=rouge)
+    scorer = Scorer(model.tgt, tokenize or "", ter=ter, rouge=rouge)
     planned = [Path(output)] if output else []
     config = load_config(None, {f"data.{key}": value for key, value in (data or {}).items()})
-    search = Search(beam, split=split)
+    search = Search(beam=beam, split=split)
     outputs = translate_test([("The output", model)], test, search, config, planned, report, scorer)
     if output:
         write_lines(Path(output), outputs.systems[0].lines)

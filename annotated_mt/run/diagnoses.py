@@ -6,8 +6,11 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from annotated_mt.config import Config
+from annotated_mt.events import plural
 
 Line = Mapping[str, Any]
+FEW_STEPS = 500  # In fewer, even a healthy model may have learned little.
+LONGER = "give a larger budget"
 
 
 class History(NamedTuple):
@@ -29,7 +32,19 @@ class History(NamedTuple):
     @property
     def has_had_time(self) -> bool:
         """Every model starts with a high loss, and no idea of what the source is for."""
-        return self.finished or self.step >= max(2 * self.config.training.warmup, 500)
+        return self.finished or self.step >= max(2 * self.config.training.warmup, FEW_STEPS)
+
+    @property
+    def translates(self) -> bool:
+        """Then a probe's odd figure, or a flat loss after fine-tuning, does no harm."""
+        return self.latest("valid_bleu", 0) >= 5
+
+    def remedy(self, *ways: str) -> str:
+        """What to try. After a brief run, more time is the likeliest cure."""
+        listed = ", or ".join(filter(None, ways))
+        if self.step < FEW_STEPS:
+            return f"{plural(self.step, 'step')} may be too few, so first {LONGER}. Else {listed}."
+        return f"{listed[0].upper()}{listed[1:]}."
 
     def latest(self, figure: str, otherwise: float) -> float:
         return self.validations[-1].get(figure, otherwise) if self.validations else otherwise
@@ -65,7 +80,7 @@ def divergence(run: History) -> str | None:
 
 def warm_up(run: History) -> str | None:
     warmup = run.config.training.warmup
-    if not run.finished or run.step >= warmup:
+    if not run.finished or run.step >= warmup or run.config.training.schedule != "noam":
         return None
     return (
         f"The run ended at step {run.step:,}, within its warm-up of {warmup:,}, so the rate never "
@@ -77,12 +92,15 @@ def flat_loss(run: History) -> str | None:
     losses = run.losses
     if not run.has_had_time or len(losses) < 5 or min(losses) < 0.95 * losses[0]:
         return None
-    if run.latest("valid_bleu", 0) >= 5:  # A good model, fine-tuned, has little left to gain.
+    scores, training = [line["valid_loss"] for line in run.validations], run.config.training
+    if run.translates or (scores and scores[-1] < 0.95 * scores[0]):
         return None
     return (
         f"The loss does not fall: it was {losses[0]:.2f}, and is {losses[-1]:.2f} at step "
-        f"{run.step:,}. Try a training.learning_rate ten times higher or lower than "
-        f"{run.config.training.learning_rate:g}, or less in training.freeze."
+        f"{run.step:,}. "
+    ) + run.remedy(
+        f"try a training.learning_rate ten times higher or lower than {training.learning_rate:g}",
+        "freeze less" * bool(training.freeze),
     )
 
 
@@ -93,6 +111,9 @@ def overfitting(run: History) -> str | None:
     rising = all(line["valid_loss"] > best["valid_loss"] + 0.1 for line in run.validations[-2:])
     lines_then = sum(line["step"] <= best["step"] and bool(line["loss"]) for line in run.training)
     if not (rising and lines_then and run.losses[-1] < run.losses[lines_then - 1]):
+        return None
+    scores = [line["valid_bleu"] for line in run.validations]
+    if run.translates and scores[-1] > max(scores[:-1]):  # The loss often turns before BLEU does.
         return None
     return (
         f"The model is overfitting: the training loss falls, but the validation loss has risen "
@@ -115,12 +136,14 @@ def swings(run: History) -> str | None:
 
 
 def uniform_attention(run: History) -> str | None:
-    if not run.has_had_time or run.latest("attention_entropy", 0) < 0.97:
+    if not run.has_had_time or run.translates or run.latest("attention_entropy", 0) < 0.97:
         return None
-    return (
-        "Attention stays uniform: no head prefers one piece of the source to another. Lower "
-        f"training.weight_decay from {run.config.training.weight_decay:g}, raise "
-        "training.learning_rate, or train for longer."
+    decay = run.config.training.weight_decay
+    return "Attention stays uniform: no head prefers one piece of the source to another. " + (
+        run.remedy(
+            f"lower training.weight_decay from {decay:g}" * bool(decay),
+            "raise training.learning_rate",
+        )
     )
 
 
@@ -129,6 +152,13 @@ def ignored_source(run: History) -> str | None:
         return None
     return (
         "The output ignores the source: a translation is about as likely with another "
-        "sentence's source as with its own. See with `amt data` that the pairs line up. If they "
-        "do, train for longer."
-    )
+        "sentence's source as with its own. "
+    ) + run.remedy("see with `amt data` that the training and the validation pairs line up")
+
+
+def no_gain(steps: int) -> str:
+    """A score often dips at the start of fine-tuning, while the optimiser finds its feet."""
+    advice = "try a lower training.learning_rate or more data"
+    if steps < FEW_STEPS:
+        advice = f"{LONGER}: {plural(steps, 'step')} may be too few to tell"
+    return f"The model scored better before fine-tuning. Keep using that one, or {advice}."

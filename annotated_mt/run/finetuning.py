@@ -1,5 +1,6 @@
 """Starting from another model: its shape, its tokeniser and its weights, and nothing else."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,13 +50,22 @@ def inherit(config: Config, base: ModelSpec, report: Report) -> Config:
             "Leave these settings out, since --init supplies them. To add pieces to the "
             "vocabulary, set tokenizer.extend."
         )
-    search = base.search.model_dump(exclude={"max_length_ratio"})
-    return config.with_defaults(**fixed, data={"src": base.src, "tgt": base.tgt}, decoding=search)
+    config = config.with_defaults(**fixed, data={"src": base.src, "tgt": base.tgt})
+    is_same_pair = (config.data.src, config.data.tgt) == (base.src, base.tgt)
+    search = base.search.model_dump(exclude=set() if is_same_pair else {"max_length_ratio"})
+    return config.with_defaults(decoding=search)
+
+
+def with_known_lengths(model: Model, base_lengths: list[int]) -> Model:
+    """Fine-tuning on short strings does not make a model forget how to read a sentence."""
+    spec, (long, longest) = model.spec, base_lengths or (0, 0)
+    long, longest = max(long, spec.long_source), max(longest, spec.longest_source)
+    return model._replace(spec=replace(spec, long_source=long, longest_source=longest))
 
 
 @torch.no_grad()
-def copy_weights(init: str, model: Model) -> None:
-    """A new piece starts as the mean of the old pieces that spell it."""
+def copy_weights(init: str, model: Model) -> ModelSpec:
+    """Returns the base's spec. A new piece starts as the mean of the old pieces that spell it."""
     base = load_base(init)
     old, new = weights_of(base.network), weights_of(model.network)
     for name, weight in new.items():
@@ -71,3 +81,4 @@ def copy_weights(init: str, model: Model) -> None:
                 f"fits it in {name}. Start again with another --out."
             )
         weight.copy_(start)
+    return base.spec

@@ -12,7 +12,7 @@ from annotated_mt.data.pair import Pair
 from annotated_mt.data.vocabulary import Vocabularies
 from annotated_mt.errors import InputError
 from annotated_mt.evaluation.scores import Scorer
-from annotated_mt.events import Note, Report
+from annotated_mt.events import Note, Report, Warn
 from annotated_mt.files import explain_write_errors, write_bytes
 from annotated_mt.model.build import CHOICES, build_model
 from annotated_mt.run.finetuning import inherit, load_base
@@ -22,7 +22,8 @@ from annotated_mt.run.recipe import choose_settings
 from annotated_mt.run.resuming import continued_plan, extends
 from annotated_mt.run.tensorboard import require_tensorboard
 from annotated_mt.runtime import Runtime, choose_runtime
-from annotated_mt.settings import load_config
+from annotated_mt.settings import flatten, load_config
+from annotated_mt.storage.model_files import load_model
 from annotated_mt.storage.run_folder import Plan, RunFolder
 from annotated_mt.training.distributed import World
 from annotated_mt.training.freezing import freeze
@@ -76,12 +77,14 @@ def prepare_run(
     device, precision = asked.training.device, asked.training.precision
     runtime = choose_runtime(device, precision, report, training=True, local_rank=world.local_rank)
     inputs = open_inputs(asked, report)
+    check_names(run.path.absolute(), *flatten(inputs.config.model_dump()).values())
     Scorer(asked.data.tgt, asked.validation.tokenize, fallback=report)
     preparation = Preparation(inputs, report)
 
     if before:
         plan = continued_plan(before, inputs, run)
-        if (summary := run.read_summary()) and not extends(before, plan, summary):
+        summary = run.read_summary()
+        if summary and not extends(before, plan, summary) and has_model(run, report):
             report(Note(f"{run.path} is finished. A larger budget would extend it."))
             return summary
         vocabularies = saved_vocabularies(run)
@@ -97,6 +100,30 @@ def prepare_run(
     run.tidy()
     store = preparation.store(vocabularies, Path(plan.config.data.store or run.path / "data"))
     return Prepared(plan, store, inputs.valid, inputs.test, device, runtime.precision)
+
+
+def has_model(run: RunFolder, report: Report) -> bool:
+    try:
+        load_model(run.model)
+    except InputError as error:
+        if not run.checkpoints.steps():
+            raise InputError(
+                f"{run.model} is missing or damaged, and so are the checkpoints. Restore it, or "
+                "train again in another --out."
+            ) from error
+        lost = "If its weights are lost, the last ones stand in for the best."
+        report(Warn(f"{run.model} is missing or damaged, and is made again. {lost}"))
+        return False
+    return True
+
+
+def check_names(*settings: Any) -> None:
+    """Neither `config.toml` nor the libraries that read weights can take other bytes."""
+    for each in settings:
+        if isinstance(each, list):
+            check_names(*each)
+        elif (name := str(each)) != name.encode(errors="ignore").decode():
+            raise InputError(f"The name {name} is not UTF-8, so a run can't use it. Rename it.")
 
 
 def resolve(preparation: Preparation, runtime: Runtime, world: World, report: Report) -> Config:

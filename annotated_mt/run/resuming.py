@@ -10,6 +10,7 @@ from annotated_mt.events import Note, Report, Warn, silent
 from annotated_mt.run.budget import Budget
 from annotated_mt.run.inputs import Inputs
 from annotated_mt.storage.checkpoints import Checkpoint, TrainingState
+from annotated_mt.storage.model_files import saved_scores
 from annotated_mt.storage.run_folder import Plan, RunFolder
 from annotated_mt.storage.weights import load_weights
 from annotated_mt.training.distributed import World
@@ -86,6 +87,8 @@ def restore(
         state = checkpoint.state if checkpoint else TrainingState()
         if checkpoint:
             load(checkpoint)
+        if state.step in state.validated and not saved_scores(run.model):
+            state.validated.remove(state.step)  # Validating again will save a model.
         run.summary.unlink(missing_ok=True)
         run.write_plan(plan)
         run.rewind(state.step, state.metrics_bytes)

@@ -1,4 +1,4 @@
-"""SIGINT and SIGTERM ask for a stop at the next point where the run can be saved."""
+"""SIGINT, SIGTERM and SIGHUP ask for a stop at the next point where the run can be saved."""
 
 import signal
 import threading
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from annotated_mt.errors import Interrupted
+from annotated_mt.errors import Interrupted, heeded_signals
 
 
 @dataclass
@@ -27,7 +27,7 @@ def deferred_signals() -> Iterator[Signals]:
     """Repeats are deferred too: launchers often pass on a signal that we have had already."""
     signals = Signals()
     in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    numbers = heeded_signals() if in_main_thread else []
     before = {number: signal.signal(number, signals.note) for number in numbers}
     try:
         yield signals

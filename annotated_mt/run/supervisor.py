@@ -57,6 +57,8 @@ class Supervisor:
             try:
                 if training.init and not state.before and not state.step:
                     state.before = self.world.on_rank_zero(lambda: self.measure(competes=False))
+                if state.before:
+                    self.validator.start_bleu = state.before["valid_bleu"]
                 train_loop(feed, self.updater, training, self)
                 self.validate()
                 self.world.on_rank_zero(self.folder.checkpoints.wait)
@@ -92,7 +94,8 @@ class Supervisor:
         self.synchronize()
         if state.seconds - self.saved_at >= training.save_every:
             self.save()
-        if self.progress >= 1 or self.out_of_patience:
+        # However small the budget, one step gives the run a model.
+        if state.step and (self.progress >= 1 or self.out_of_patience):
             return False
         if self.progress > 1 - training.cooldown and state.cooled_from is None:
             self.save()  # A larger budget will go on from here.

@@ -15,8 +15,9 @@ from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, plural, silent, warnings_only
 from annotated_mt.files import write_json, write_lines
 from annotated_mt.model.build import count_parameters
+from annotated_mt.run.diagnoses import no_gain
 from annotated_mt.run.fast_step import new_updater
-from annotated_mt.run.finetuning import copy_weights
+from annotated_mt.run.finetuning import copy_weights, with_known_lengths
 from annotated_mt.run.planning import Prepared, prepare_run
 from annotated_mt.run.resuming import restore
 from annotated_mt.run.signals import deferred_signals
@@ -75,8 +76,8 @@ def set_up(
         prepared.device, prepared.precision, silent, training=True, local_rank=world.local_rank
     )
     model = new_model(config, Vocabularies.from_folder(run.checkpoints.folder), store, runtime)
-    if config.training.init and not run.checkpoints.steps():
-        copy_weights(config.training.init, model)
+    is_starting = config.training.init and not run.checkpoints.steps()
+    base = copy_weights(config.training.init, model) if is_starting else None
     if frozen := freeze(model.network, config.training.freeze):
         report(Note(f"Keeping {plural(frozen, 'parameter')} frozen."))
     if config.model.positions == "learned" and store.lengths.max() > config.model.learned_positions:
@@ -88,8 +89,11 @@ def set_up(
         )
     updater = new_updater(model.network, config.training, runtime, report, world)
     pairs = prepared.valid or store.held_out
-    validator = Validator(model, pairs, config, runtime, run.model, report)
     state = restore(run, prepared.plan, updater, world, report)
+    if base:
+        state.base_lengths = [base.long_source, base.longest_source]
+    model = with_known_lengths(model, state.base_lengths)
+    validator = Validator(model, pairs, config, runtime, run.model, report)
     return Supervisor(config, updater, validator, run, state, world, report)
 
 
@@ -127,12 +131,8 @@ def sum_up(
     if state.before:
         summary["before"] = state.before
         if state.before["valid_bleu"] > supervisor.validator.best["valid_bleu"]:
-            report(
-                Warn(
-                    "The model scored better before fine-tuning. Keep using that one, or try a "
-                    "lower training.learning_rate or more data."
-                )
-            )
+            report(Warn(no_gain(state.step)))
+    supervisor.validator.mend_model()
     if test:
         translator = Translator.load(run.model, device=str(runtime.device), report=report)
         sources = [pair.source for pair in test]

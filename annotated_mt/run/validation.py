@@ -11,12 +11,12 @@ import torch
 from annotated_mt.config import Config
 from annotated_mt.data.batching import Batch, group_by_length
 from annotated_mt.data.pair import Pair
-from annotated_mt.errors import OutOfMemory
+from annotated_mt.errors import InputError, OutOfMemory
 from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.events import Note, Report, Warn, silent
 from annotated_mt.run.probes import probe
 from annotated_mt.runtime import Runtime, explain_memory_errors, is_out_of_memory
-from annotated_mt.storage.model_files import WEIGHTS, save_model
+from annotated_mt.storage.model_files import WEIGHTS, load_spec, save_model, save_spec
 from annotated_mt.storage.spec import Model
 from annotated_mt.storage.weights import DamagedFile, read_tensors
 from annotated_mt.training.objective import loss_on
@@ -57,6 +57,14 @@ class Validator:
                 _, self.best = read_tensors(folder / WEIGHTS)
             except DamagedFile as error:
                 report(Warn(f"{error} The next validation will replace it."))
+        self.start_bleu = -1.0  # Of the model that is being fine-tuned.
+
+    def mend_model(self) -> None:
+        """The best weights may be whole, while the settings or the tokeniser are not."""
+        try:
+            load_spec(self.folder)
+        except InputError:
+            save_spec(self.folder, self.model.spec)
 
     def validate(
         self, facts: Scores, check: Callable[[], None], fitting_tokens: float, competes: bool
@@ -86,7 +94,7 @@ class Validator:
         if is_best:
             save_model(self.folder, self.model, scores)
             self.best = scores
-        self.show(scores, is_best, translations)
+        self.show(scores, is_best and bleu > self.start_bleu, translations)
         return scores | probes
 
     def within_memory(self, check: Callable[[], None]) -> tuple[float, Scores]:

@@ -41,6 +41,7 @@ class TrainingState:
     metrics_bytes: int = 0  # The length of metrics.jsonl.
     processes: int = 1  # At the start. An update keeps their batches, whoever resumes it.
     before: dict[str, Any] | None = None  # The validation scores before fine-tuning.
+    base_lengths: list[int] = field(default_factory=list)  # Of sources that the base knew.
 
     @property
     def seconds(self) -> float:

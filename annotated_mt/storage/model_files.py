@@ -123,6 +123,14 @@ def read_vocabularies(settings: Record, folder: Path) -> Vocabularies:
     return Vocabularies(*sides)
 
 
+def saved_scores(folder: Path) -> dict[str, Any]:
+    """The validation scores of the weights there. None are known of missing or damaged ones."""
+    try:
+        return read_tensors(folder / WEIGHTS)[1]
+    except DamagedFile:
+        return {}
+
+
 def is_ctranslate2(folder: Path) -> bool:
     return (folder / "model.bin").exists() and not (folder / WEIGHTS).exists()
 

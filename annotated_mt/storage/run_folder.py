@@ -107,8 +107,14 @@ class RunFolder:
         tables = plan.config.model_dump()
         record = {"settings": flatten(tables), "chosen": plan.chosen, "digests": plan.digests}
         write_json(self.record, {"format_version": RUN_VERSION} | record)
-        heading = "# Every setting of this run. `amt train config.toml --out NEW` repeats it.\n\n"
-        content = heading + tomli_w.dumps(tables)
+        heading = (
+            "# Every setting of this run. `amt train config.toml --out NEW` trains it again.\n"
+        )
+        if plan.config.training.time:
+            heading += (
+                "# A budget in time ends at another step each time, so the model will differ.\n"
+            )
+        content = heading + "\n" + tomli_w.dumps(tables)
         write_bytes(self.path / "config.toml", content.encode())
 
     def read_summary(self) -> dict[str, Any] | None:

@@ -82,13 +82,14 @@ class CTranslate2Engine:
         pending = [self.submit([sources[i] for i in batch], search, False) for batch in batches]
         again = []
         for index, future in zip(chain(*batches), chain(*pending), strict=True):
-            found, limit = self.hypotheses(future), self.spec.length_limit(lengths[index])
+            found = self.hypotheses(future, search.alpha)
+            limit = self.spec.length_limit(lengths[index])
             if all(self.is_allowed(each, limit) for each in found):
                 yield int(index), found
             else:
                 again += [(int(index), *self.submit([sources[index]], search, True))]
         for index, future in again:
-            yield index, self.hypotheses(future)
+            yield index, self.hypotheses(future, search.alpha)
 
     def is_allowed(self, found: Hypothesis, limit: int) -> bool:
         is_blank, length = self.blank.issuperset(found.ids), len(found.ids) + found.complete
@@ -101,7 +102,7 @@ class CTranslate2Engine:
             asynchronous=True,
             beam_size=search.width,
             num_hypotheses=search.nbest,
-            length_penalty=self.spec.search.length_penalty,
+            length_penalty=search.alpha,
             no_repeat_ngram_size=search.no_repeat,
             max_input_length=0,
             max_decoding_length=self.spec.length_limit(max(map(len, sources))),
@@ -111,9 +112,9 @@ class CTranslate2Engine:
             return_scores=search.scores or search.width > 1,  # They cost greedy search a softmax.
         )
 
-    def hypotheses(self, future: Any) -> list[Hypothesis]:
+    def hypotheses(self, future: Any, alpha: float) -> list[Hypothesis]:
         result, found = future.result(), []
-        target, alpha = self.spec.vocabularies.target, self.spec.search.length_penalty
+        target = self.spec.vocabularies.target
         for pieces, score in zip(result.hypotheses, result.scores or [0.0], strict=True):
             # It divides by length^alpha. We undo that, and apply the paper's penalty.
             ids = [target.ids[piece] for piece in pieces]

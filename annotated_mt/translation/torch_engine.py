@@ -72,7 +72,7 @@ class TorchEngine:
         generators: Sequence[Callable[[Tensor], Tensor] | None],
     ) -> list[list[Hypothesis]]:
         limits = [self.spec.length_limit(len(ids)) for ids in sources]
-        alpha = self.spec.search.length_penalty
+        alpha = search.alpha
         source, lengths = map(self.runtime.send, pad(sources))
         mask = padding_mask(lengths, source.size(1))
         decoders = [

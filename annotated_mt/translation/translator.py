@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+import torch
+
 from annotated_mt.config import EngineName
 from annotated_mt.data.pair import trim
 from annotated_mt.decoding.options import Search
@@ -32,12 +34,13 @@ class Translator:
         cls,
         path: str | Path | Sequence[str | Path],
         *,
-        engine: EngineName = "auto",
-        device: str = "auto",
-        precision: str = "auto",
+        engine: EngineName | None = "auto",
+        device: str | torch.device | None = "auto",
+        precision: str | None = "auto",
         report: Report = warnings_only,
     ) -> "Translator":
         """Open a run folder, a `model/` folder or a CTranslate2 export. Several are an ensemble."""
+        engine, device, precision = engine or "auto", str(device or "auto"), precision or "auto"
         paths = [Path(path)] if isinstance(path, str | Path) else [Path(each) for each in path]
         if not paths or engine not in get_args(EngineName):
             raise InputError("Give a model, and an engine that is auto, torch or ctranslate2.")
@@ -77,7 +80,7 @@ class Translator:
         **options: Any,
     ) -> list[list[Translation]]:
         """Each line's `nbest` best translations, as (text, score), with the best first."""
-        lines, search = listed(lines, "sentences"), Search(beam, **options)
+        lines, search = listed(lines, "sentences"), Search.of(beam=beam, **options)
         if not all(isinstance(line, str) for line in lines):
             raise InputError("Give a list of sentences, each of them a string.")
         done = translate_windows(windows(lines), self.engine, search, len(lines), report)

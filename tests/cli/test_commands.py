@@ -12,14 +12,15 @@ from tests.support import AMT, amt, as_flags, contents, write_corpus
 
 def sacrebleu_command(hypotheses, *references, flags=()):
     command = [sys.executable, "-m", "sacrebleu", *references, "-i", hypotheses, *flags]
-    output = subprocess.check_output([*command, "-m", "bleu", "chrf", "-w", "6", "--confidence"])
+    output = subprocess.check_output([*command, "-m", "bleu", "chrf", "-w", "6"])
     return dict(zip(("bleu", "chrf"), json.loads(output), strict=True))
 
 
 def assert_agrees(system, theirs):
     for metric in ("bleu", "chrf"):
         assert 0 < system[metric]["score"] == pytest.approx(theirs[metric]["score"], abs=1e-5)
-        assert system[metric]["signature"] == theirs[metric]["signature"]
+        with_bootstrap = theirs[metric]["signature"].replace("|", "|bs:1000|seed:12345|", 1)
+        assert system[metric]["signature"] == with_bootstrap
 
 
 def test_train_prints_results_and_keeps_progress_apart(tmp_path, tiny, toy):

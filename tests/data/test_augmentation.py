@@ -23,3 +23,9 @@ def test_half_of_the_pairs_are_turned_and_the_rest_stay():
     )
     assert all(after in (before, before[::-1]) for before, after in both)
     assert 450 < sum(before != after for before, after in both) < 550
+
+
+def test_turning_pairs_copies_no_tokens():
+    whole = encoded(sentences(50, 1), sentences(50, 2))
+    turned = reverse_pairs(whole, np.random.default_rng(0))
+    assert all(a is b for a, b in zip(whole.ids, turned.ids, strict=True))

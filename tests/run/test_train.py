@@ -188,8 +188,9 @@ def test_held_out_pairs_are_not_trained_on_and_the_rest_are(tmp_path, tiny, toy,
     assert Translator.load(tmp_path).translate(["The dog."], report=Events())[0]
 
 
-def test_validation_is_never_cleaned_and_overlap_is_counted(tmp_path, tiny, monkeypatch):
-    sources, targets = ["a b", "c d", "same", "", "a b"], ["A B", "C D", "same", "E", "A B"]
+def test_validation_is_never_cleaned_and_overlap_is_counted(tmp_path, tiny):
+    same = "It is the same."
+    sources, targets = ["a b", "c d", same, "", "a b"], ["A B", "C D", same, "E", "A B"]
     corpus, events = str(write_corpus(tmp_path, sources, targets)), Events()
     data = {"data.tgt": "de", "data.train": [corpus], "data.valid": corpus, "data.test": corpus}
     summary = train(
@@ -229,7 +230,7 @@ def test_a_store_is_reused_until_inputs_or_settings_change(tmp_path, tiny):
 
 
 def test_a_corpus_that_is_all_dropped_names_the_switch(tmp_path, tiny):
-    corpus = str(write_corpus(tmp_path, ["a", "b"], ["a", "b"]))
+    corpus = str(write_corpus(tmp_path, *[["It is a.", "It is b."]] * 2))
     with pytest.raises(InputError, match=r"cleaning\.copies=false"):
         train(
             out=tmp_path / "run",
