@@ -51,7 +51,7 @@ def seconds(duration: Any) -> Any:
 
 def duration_text(seconds: float) -> str:
     unit = next((unit for unit in "hm" if seconds % UNITS[unit] == 0), "s")
-    return f"{seconds / UNITS[unit]:f}".rstrip("0").rstrip(".") + unit if seconds else ""
+    return f"{max(seconds / UNITS[unit], 1e-6):f}".rstrip("0").rstrip(".") + unit if seconds else ""
 
 
 Duration = Annotated[float, BeforeValidator(seconds), PlainSerializer(duration_text)]

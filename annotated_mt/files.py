@@ -137,3 +137,12 @@ def owner(path: Path) -> Path | None:
         if has_settings and has_weights and (path.exists() or path.suffix != ".json"):
             return folder
     return None
+
+
+def check_utf8(*names: Any) -> None:
+    """Neither `config.toml` nor the libraries that open weights can take a path of other bytes."""
+    for each in names:
+        if isinstance(each, list):
+            check_utf8(*each)
+        elif (name := str(each)) != name.encode(errors="ignore").decode():
+            raise InputError(f"The name {name} is not UTF-8, so a model can't use it. Rename it.")

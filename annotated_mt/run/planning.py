@@ -13,7 +13,7 @@ from annotated_mt.data.vocabulary import Vocabularies
 from annotated_mt.errors import InputError
 from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.events import Note, Report, Warn
-from annotated_mt.files import explain_write_errors, write_bytes
+from annotated_mt.files import check_utf8, explain_write_errors, write_bytes
 from annotated_mt.model.build import CHOICES, build_model
 from annotated_mt.run.finetuning import inherit, load_base
 from annotated_mt.run.inputs import open_inputs
@@ -77,7 +77,7 @@ def prepare_run(
     device, precision = asked.training.device, asked.training.precision
     runtime = choose_runtime(device, precision, report, training=True, local_rank=world.local_rank)
     inputs = open_inputs(asked, report)
-    check_names(run.path.absolute(), *flatten(inputs.config.model_dump()).values())
+    check_utf8(run.path.absolute(), *flatten(inputs.config.model_dump()).values())
     Scorer(asked.data.tgt, asked.validation.tokenize, fallback=report)
     preparation = Preparation(inputs, report)
 
@@ -115,15 +115,6 @@ def has_model(run: RunFolder, report: Report) -> bool:
         report(Warn(f"{run.model} is missing or damaged, and is made again. {lost}"))
         return False
     return True
-
-
-def check_names(*settings: Any) -> None:
-    """Neither `config.toml` nor the libraries that read weights can take other bytes."""
-    for each in settings:
-        if isinstance(each, list):
-            check_names(*each)
-        elif (name := str(each)) != name.encode(errors="ignore").decode():
-            raise InputError(f"The name {name} is not UTF-8, so a run can't use it. Rename it.")
 
 
 def resolve(preparation: Preparation, runtime: Runtime, world: World, report: Report) -> Config:

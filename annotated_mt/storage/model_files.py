@@ -19,7 +19,7 @@ from annotated_mt.config import DecodingConfig, ModelConfig
 from annotated_mt.data.tokenizer import Segmenter
 from annotated_mt.data.vocabulary import SpecialIds, Vocabularies, Vocabulary
 from annotated_mt.errors import InputError
-from annotated_mt.files import atomic_folder, write_bytes, write_json
+from annotated_mt.files import atomic_folder, check_utf8, write_bytes, write_json
 from annotated_mt.storage.migrations import MODEL_MIGRATIONS, Record
 from annotated_mt.storage.spec import Model, ModelSpec
 from annotated_mt.storage.weights import (
@@ -74,6 +74,7 @@ def vocabulary_record(name: str, vocabulary: Vocabulary) -> Record:
 
 def find_model(path: Path) -> Path:
     """The model folder that `path` is, or holds."""
+    check_utf8(path)
     for folder in (path / "model", path):
         if (folder / SETTINGS).is_file():
             return folder

@@ -116,11 +116,11 @@ def test_closed_and_full_streams_are_explained(trained, toy):
 def test_a_folder_whose_name_is_not_utf8(trained, tiny, toy, tmp_path):
     odd = tmp_path / os.fsdecode(b"caf\xe9")
     shutil.copytree(trained, odd / "run"), shutil.copytree(toy, odd / "toy")
-    expected = amt("translate", trained, stdin=b"The dog sees.").stdout
-    assert amt("translate", odd / "run", stdin=b"The dog sees.").stdout == expected
-    amt("inspect", odd / "run", "--html", odd / "page.html")
-    amt("eval", odd / "run", "--test", odd / "toy/test", "--json", "--html", odd / "page.html")
+    amt("translate", trained, "-i", odd / "toy/test.en", "-o", odd / "output")
+    amt("eval", trained, "--test", odd / "toy/test", "--json", "--html", odd / "page.html")
     for arguments in (
+        ["translate", odd / "run"],
+        ["inspect", odd / "run"],
         ["train", *as_flags(tiny), "--out", odd / "new"],
         ["train", *as_flags(tiny), "--train", odd / "toy/few", "--out", tmp_path / "new"],
         ["export", trained, "--to", "ctranslate2", "--out", odd / "new"],

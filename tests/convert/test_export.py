@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -253,3 +254,15 @@ def test_loading_ctranslate2_leaves_torchs_threads_alone(exported):
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(threads)
+
+
+@pytest.mark.parametrize(
+    ("target", "file"), [("huggingface", "generation_config.json"), ("ctranslate2", "config.json")]
+)
+def test_exports_keep_the_length_penalty(trained, tmp_path, target, file):
+    model = shutil.copytree(trained / "model", tmp_path / "model")
+    settings = json.loads((model / "settings.json").read_text())
+    settings["search"]["length_penalty"] = 1.7
+    (model / "settings.json").write_text(json.dumps(settings))
+    export(model, target, tmp_path / "out")
+    assert json.loads((tmp_path / "out" / file).read_text())["length_penalty"] == 1.7
