@@ -89,10 +89,11 @@ def decoding(data: Path, out: Path) -> None:
         export(model, "ctranslate2", fp32)
         export(model, "ctranslate2", int8, "int8")
         settings = [(n, size) for n in {1, torch.get_num_threads()} for size in (32, 128)]
-        through_amt = Translator.load(fp32, device="cpu")
+        in_fp32, in_int8 = (Translator.load(each, device="cpu") for each in (fp32, int8))
         choices: dict[str, list[System]] = {
             "amt, torch": [partial(ours.translate, split="never", report=silent)],
-            "amt, ctranslate2": [partial(through_amt.translate, split="never", report=silent)],
+            "amt, ctranslate2": [partial(in_fp32.translate, split="never", report=silent)],
+            "amt, int8": [partial(in_int8.translate, split="never", report=silent)],
             "transformers": [generate(hf, spec, size) for size in (32, 100)],
             "CTranslate2 fp32": [native(fp32, spec, *setting) for setting in settings],
             "CTranslate2 int8": [native(int8, spec, *setting) for setting in settings],
