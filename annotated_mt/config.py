@@ -95,6 +95,9 @@ class DataConfig(Section):
     )
     valid: str = key("", "The validation pairs. Empty holds some training pairs out.")
     test: str = key("", "Pairs on which the best model is scored once, at the end.")
+    general: str = key(
+        "", "With `--init`: pairs of the kind that the model must not forget. Empty uses its own."
+    )
     columns: str = key("", "`SOURCE,TARGET`: the columns of tables, by name or number.")
     encoding: str = key("", "The encoding of text files. Empty means UTF-8 or UTF-16.")
     delimiter: str = key("", "What separates a CSV file's cells. Empty detects it.", max_length=1)
@@ -162,6 +165,8 @@ class ModelConfig(Section):
         "pre", "The norm before each sublayer, or after the residual sum as in the paper."
     )
     norm_type: str = key("layer", "The kind of norm.")
+    norm_epsilon: float = key(1e-5, "Added to the variance in each norm.", gt=0)
+    scale_embeddings: bool = key(True, "Multiply the embeddings by the root of `d_model`.")
     embedding_norm: bool = key(False, "A norm on the embeddings too.")
     activation: str = key("relu", "Of the feed-forward networks.")
     positions: str = key(
@@ -173,6 +178,10 @@ class ModelConfig(Section):
         ge=1,
         le=1_000_000,
     )
+    relative_buckets: int = key(
+        32, "For `relative`: the distances that are told apart.", ge=4, le=65_536
+    )
+    relative_reach: int = key(128, "For `relative`: longer distances share a bucket.", ge=2)
     attention: str = key("softmax", "The kind of self-attention.")
     window: int = key(
         64,
@@ -184,6 +193,8 @@ class ModelConfig(Section):
     buckets: int = key(4, "For `lsh`: buckets in each round.", ge=2, le=65_536, multiple_of=2)
     hash_rounds: int = key(2, "For `lsh`: rounds of hashing.", ge=1, le=1000)
     memory: int = key(1, "For `xl`: the segments that a segment remembers.", ge=0, le=1000)
+    biases: bool = key(True, "Biases in the linear layers of both stacks.")
+    generator_bias: bool = key(False, "A bias on the output's logits.")
     tie_embeddings: bool = key(
         True, "One matrix for the output and for every embedding of the same vocabulary."
     )
@@ -194,6 +205,10 @@ class ModelConfig(Section):
     @property
     def d_k(self) -> int:
         return self.head_size or self.d_model // self.heads
+
+    @property
+    def embedding_scale(self) -> float:
+        return self.d_model**0.5 if self.scale_embeddings else 1.0
 
     @model_validator(mode="after")
     def keys_agree(self) -> Self:
@@ -220,6 +235,16 @@ class ModelConfig(Section):
                 "model.attention = xl has relative positions of its own. Set model.positions to "
                 "sinusoidal, learned or none."
             )
+        if self.positions == "relative" and self.attention != "softmax":
+            raise InputError(
+                "model.positions = relative adds to the scores of softmax attention. Set "
+                "model.attention to that, or choose other positions."
+            )
+        if self.positions == "relative" and self.relative_reach <= self.relative_buckets // 2:
+            raise InputError(
+                "Half of model.relative_buckets are for one distance each. Set "
+                f"model.relative_reach above {self.relative_buckets // 2}."
+            )
         if self.attention_dropout and self.attention in ("linear", "performer"):
             raise InputError(
                 f"model.attention = {self.attention} never forms the weights that "
@@ -231,6 +256,16 @@ class ModelConfig(Section):
 class TrainingConfig(Section):
     init: str = key("", "A model to start from, which supplies the shape and the tokeniser.")
     freeze: list[str] = key([], "Parts that are not trained, such as `encoder` or `embeddings`.")
+    replay: float = auto(0.0, "With `--init`: general pairs shown for each new one.", ge=0, le=1000)
+    anchor: float = auto(
+        0.0,
+        "The share of the way back to the first weights, in a step at the peak rate.",
+        ge=0,
+        le=1,
+    )
+    lora: int = auto(
+        0, "With `--init`: train only updates of this rank. 0 trains whole matrices.", ge=0, le=4096
+    )
     time: Duration = key(0, "Budget for training and validation, such as `90s` or `1h30m`.", ge=0)
     steps: int = key(0, "Budget in updates. 0 means none.", ge=0)
     epochs: int = key(0, "Budget in passes over the training data. 0 means none.", ge=0)
@@ -243,6 +278,9 @@ class TrainingConfig(Section):
         1, "Muon treats each matrix as this many parts. More is cheaper and rougher.", ge=1
     )
     learning_rate: float = auto(0.004, "The rate at the end of warm-up.", gt=0)
+    relative_rate: bool = auto(
+        False, "For Adam: multiply each tensor's rate by its root mean square at the start."
+    )
     warmup: int = auto(400, "Updates over which the rate rises.", ge=1)
     schedule: str = key("noam", "How the rate changes from step to step, before any cool-down.")
     cooldown: float = auto(
@@ -300,6 +338,12 @@ class DecodingConfig(Section):
     max_length_ratio: float = auto(
         2.0, "A translation has at most this many pieces per source piece, plus 10.", gt=0, le=1000
     )
+    max_length: int = key(0, "Nor has it more pieces than this. 0 sets no such limit.", ge=0)
+    min_length: int = key(0, "A translation can't end before it has this many pieces.", ge=0)
+    no_repeat: int = key(0, "The model's default for `amt translate --no-repeat`.", ge=0)
+    beam_rule: Literal["narrowing", "full", "full-early"] = key(
+        "narrowing", "The paper's beam search, or transformers', without or with `early_stopping`."
+    )
 
 
 class Config(Section):
@@ -338,8 +382,16 @@ class Config(Section):
                 "tokenizer.extend adds to the vocabulary of --init MODEL. For a new model, set "
                 "tokenizer.vocab_size."
             )
+        for name in ("data.general", "training.replay", "training.anchor", "training.lora"):
+            if self[name] and not training.init:
+                raise InputError(f"{name} is for fine-tuning. Add --init MODEL, or leave it out.")
         if not self.is_complete:
             return self
+        if training.relative_rate and training.optimizer != "adam":
+            raise InputError(
+                "training.relative_rate is for Adam. Set training.optimizer to adam, or this to "
+                "false."
+            )
         if training.cooldown and not any(self[name] for name in BUDGET_KEYS):
             raise InputError(
                 "training.cooldown needs to know when the run ends. Give --time, --steps or "

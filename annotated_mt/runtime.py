@@ -2,14 +2,16 @@
 
 import ctypes
 import math
+import os
 import platform
 import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -107,6 +109,16 @@ class Runtime:
             return f"{self.device} ({torch.cuda.get_device_name(self.device)}), {self.precision}"
         threads = f" ({torch.get_num_threads()} threads)" if self.device.type == "cpu" else ""
         return f"{self.device}{threads}, {self.precision}"
+
+
+def host_memory() -> float:
+    """The bytes that this machine has, or that its container may use. Windows does not say."""
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limits)
 
 
 def choose_runtime(

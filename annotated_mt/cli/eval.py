@@ -16,7 +16,7 @@ Files = list[Path] | None
 
 @options.search_flags("nbest", split="never")
 def command(
-    models: Annotated[Files, Argument(metavar="MODEL", help="Run or model folders.")] = None,
+    models: Annotated[Files, Argument(metavar="MODEL", help=options.MODEL)] = None,
     *,
     test: Annotated[str | None, Option(metavar="DATA", help="Pairs to score MODEL on.")] = None,
     hyp: Annotated[Files, Option(metavar="FILE", help="Translations. May be repeated.")] = None,
@@ -24,6 +24,7 @@ def command(
     source: Annotated[
         Path | None, Option(metavar="FILE", help="What --hyp translates, for the page.")
     ] = None,
+    src: options.Src = None,
     tgt: options.Tgt = None,
     search: Search,
     engine: options.Engine = "auto",
@@ -58,18 +59,26 @@ def command(
     if models and test and not (hyp or ref or source):
         if output and len(models) > 1:
             raise InputError("--output keeps one model's translations. Give one MODEL.")
-        config = options.reading_config(assignments, tgt=tgt, encoding=encoding, columns=columns)
+        config = options.reading_config(
+            assignments, src=src, tgt=tgt, encoding=encoding, columns=columns
+        )
         planned = [path for path in (output, html) if path]
         for path in planned:
             check_output(path)
 
+        from annotated_mt.convert.loading import is_huggingface
         from annotated_mt.translation.translator import Translator
 
-        loading: Any = {"engine": engine, "device": device or "auto", "precision": precision}
-        named = [(str(each), Translator.load(each, **loading, report=terminal)) for each in models]
+        def load(model: Path) -> Translator:
+            """Our own models have one direction, so for them the flags only name DATA's sides."""
+            how: Any = {"engine": engine, "device": device, "precision": precision}
+            how |= {"src": src, "tgt": tgt} if is_huggingface(model) else {}
+            return Translator.load(model, **how, report=terminal)
+
+        named = [(str(each), load(each)) for each in models]
         language = named[0][1].tgt
         scorer = Scorer(language, tokenize, ter=ter, rouge=rouge)
-        outputs = translate_test(named, test, search, config, planned, terminal)
+        outputs = translate_test(named, test, search, config, planned, terminal, scorer)
         if output:
             write_lines(output, outputs.systems[0].lines)
     elif hyp and ref and not (models or test or output or is_searching):
@@ -80,7 +89,7 @@ def command(
         if html:
             check_output(html, [*hyp, *ref, *([source] if source else [])])
         scorer = Scorer(tgt or "", tokenize, ter=ter, rouge=rouge)
-        outputs = read_outputs(hyp, ref, source, encoding or "", terminal)
+        outputs = read_outputs(hyp, ref, source, encoding or "", terminal, tgt or "")
     else:
         raise InputError(
             "Score either a model or files. --output and the flags of a search go only with a "

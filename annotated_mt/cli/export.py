@@ -3,20 +3,24 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from annotated_mt.cli import options
 from annotated_mt.cli.streams import show
-from annotated_mt.cli.terminal import printable
+from annotated_mt.cli.terminal import printable, terminal
 
 
 def command(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A run or model folder.")],
+    model: Annotated[Path, Argument(metavar="MODEL", help=options.MODEL)],
     to: Annotated[Literal["ctranslate2", "huggingface"], Option(help="The runtime.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder.")],
     quantize: Annotated[
         Literal["int8"] | None, Option(help="Smaller and faster weights, for ctranslate2.")
     ] = None,
+    src: options.Src = None,
+    tgt: options.Tgt = None,
 ) -> None:
     """Write a model for another runtime."""
+    from annotated_mt.convert.directions import Request
     from annotated_mt.convert.export import export
 
-    export(model, to, out, quantize)
+    export(model, to, out, quantize, Request(src, tgt, report=terminal))
     show(printable(f"Wrote {out}."))

@@ -12,10 +12,12 @@ from annotated_mt.files import check_output
 
 
 def command(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A run or model folder.")],
+    model: Annotated[Path, Argument(metavar="MODEL", help=options.MODEL)],
     text: Annotated[
         str | None, Option(metavar="SENTENCE", help="A sentence to follow through the model.")
     ] = None,
+    src: options.Src = None,
+    tgt: options.Tgt = None,
     html: options.Html = None,
     device: options.Device = None,
 ) -> None:
@@ -23,12 +25,14 @@ def command(
     if html:
         check_output(html)
 
+    from annotated_mt.convert.directions import Request
     from annotated_mt.report.description import describe
     from annotated_mt.report.trace import trace
     from annotated_mt.runtime import choose_runtime
 
     runtime = choose_runtime(device or "auto", "fp32", terminal, training=False)
-    about, traced = describe(model), None
+    request = Request(src, tgt, report=terminal, any_will_do=not (src or tgt or text))
+    about, traced = describe(model, request), None
     sections = dict(about.sections)
     if text is not None and about.model:
         traced = trace(about.model, text, runtime)

@@ -19,6 +19,7 @@ from annotated_mt.settings import Settings, flatten, load_config, parse_assignme
 Command = Callable[..., None]
 Src = Annotated[str | None, Option(metavar="LANG", help="The source language, such as en.")]
 Tgt = Annotated[str | None, Option(metavar="LANG", help="The target language, such as de.")]
+MODEL = "A run, a model folder, an export, or hf:NAME."
 Device = Annotated[
     str | None, Option(metavar="NAME", help="auto (the default), cpu, cuda, cuda:N or mps.")
 ]

@@ -13,8 +13,10 @@ from annotated_mt.translation.windows import windows
 
 
 def command(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A run or model folder.")],
+    model: Annotated[Path, Argument(metavar="MODEL", help=options.MODEL)],
     data: Annotated[str, Argument(metavar="DATA", help="The pairs, as for amt train --train.")],
+    src: options.Src = None,
+    tgt: options.Tgt = None,
     output: options.Output = None,
     format: options.Format = "text",
     batch_tokens: options.BatchTokens = None,
@@ -30,7 +32,7 @@ def command(
 
     config = options.reading_config(assignments, encoding=encoding, columns=columns)
     translator = Translator.load(
-        model, engine="torch", device=device or "auto", precision=precision, report=terminal
+        model, src=src, tgt=tgt, engine="torch", device=device, precision=precision, report=terminal
     )
     config = config.with_defaults(data={"src": translator.src, "tgt": translator.tgt})
     corpus = open_corpus(data, config.data)

@@ -32,7 +32,7 @@ def command(
     epochs: Annotated[int | None, Option(min=1, metavar="N", help="The budget in epochs.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="The random seed.")] = None,
     init: Annotated[
-        Text, Option(metavar="MODEL", help="Fine-tune: start from this model's weights.")
+        Text, Option(metavar="MODEL", help="Fine-tune a run, a model folder or hf:NAME.")
     ] = None,
     device: options.Device = None,
     encoding: options.Encoding = None,
@@ -70,6 +70,8 @@ def command(
     show(f"Validation BLEU {best['valid_bleu']:.2f} (greedy), at step {best['step']:,}.")
     if before := summary.get("before"):
         show(f"Before fine-tuning, it was {before['valid_bleu']:.2f}.")
+    if general := summary.get("general"):
+        show("On general text, BLEU went from {before:.2f} to {after:.2f}.".format(**general))
     if scores := summary.get("test"):
         show(f"Test BLEU {scores['bleu']['score']:.2f}, chrF {scores['chrf']['score']:.2f}.")
     show(printable(f"The model is in {out / 'model'}."))

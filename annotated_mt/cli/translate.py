@@ -17,13 +17,15 @@ from annotated_mt.translation.segment import Segment
 def command(
     models: Annotated[
         list[Path],
-        Argument(metavar="MODEL", help="A run or model folder. Several are an ensemble."),
+        Argument(metavar="MODEL", help=f"{options.MODEL} Several are an ensemble."),
     ],
     *,
     input: Annotated[
         Path | None, Option("--input", "-i", metavar="FILE", help="By default, standard input.")
     ] = None,
     output: options.Output = None,
+    src: options.Src = None,
+    tgt: options.Tgt = None,
     format: options.Format = "text",
     search: Search,
     engine: options.Engine = "auto",
@@ -48,7 +50,7 @@ def command(
         return json_line({"source": source, "hypotheses": hypotheses})
 
     translator = Translator.load(
-        models, engine=engine, device=device or "auto", precision=precision, report=terminal
+        models, src=src, tgt=tgt, engine=engine, device=device, precision=precision, report=terminal
     )
     search = replace(search, scores=format == "jsonl")
     found = translate_windows(lines, translator.engine, search, total, terminal)

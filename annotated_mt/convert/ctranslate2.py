@@ -13,7 +13,13 @@ from annotated_mt.storage.model_files import save_spec
 from annotated_mt.storage.spec import Model
 
 CONVERTER_VERSION = 1  # Raise it when the output changes, so that cached conversions are remade.
-ACTIVATIONS = {"relu": "RELU", "gelu": "GELU", "swiglu": "SWISH"}
+ACTIVATIONS = {
+    "relu": "RELU",
+    "gelu": "GELU",
+    "swish": "SWISH",
+    "swiglu": "SWISH",
+    "geglu": "GELUTanh",
+}
 
 
 def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -> None:
@@ -21,7 +27,7 @@ def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -
     check_expressible(
         shape,
         "CTranslate2",
-        positions=("sinusoidal", "learned", "none"),
+        positions=("sinusoidal", "fairseq", "learned", "relative", "none"),
         activation=tuple(ACTIVATIONS),
         norm_type=("layer", "rms"),
     )
@@ -31,7 +37,8 @@ def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -
         shape.heads,
         pre_norm=shape.norm == "pre",
         activation=getattr(specs.Activation, ACTIVATIONS[shape.activation]),
-        ffn_glu=shape.activation == "swiglu",
+        ffn_glu=shape.activation.endswith("glu"),
+        relative_attention_bias=shape.positions == "relative",
         rms_norm=shape.norm_type == "rms",
         layernorm_embedding=shape.embedding_norm,
     )
@@ -42,7 +49,10 @@ def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -
     ]
     for stack_spec, embeddings_spec, stack in stacks:
         embeddings_spec.weight = stack.embed.pieces.weight.detach().numpy()
-        stack_spec.position_encodings.encodings = stack.embed.positions(positions).detach().numpy()
+        stack_spec.scale_embeddings = shape.scale_embeddings
+        if shape.positions != "relative":
+            table = stack.embed.positions(positions)
+            stack_spec.position_encodings.encodings = table.detach().numpy()
         if shape.embedding_norm:
             set_norm(stack_spec.layernorm_embedding, stack.embed.norm)
         if shape.norm == "pre":
@@ -51,6 +61,8 @@ def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -
             set_layer(layer_spec, layer)
     generator = network.generator.weight.detach().numpy()
     spec.decoder.projection.weight = generator
+    if shape.generator_bias:
+        spec.decoder.projection.bias = network.generator.bias.detach().numpy()
     if quantize:
         # What all rows share does not change the softmax, and would only use up their range.
         spec.decoder.projection.weight = generator - generator.mean(axis=0)
@@ -64,8 +76,11 @@ def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -
         target.table[target.special.eos],
     )
     config.bos_token = config.decoder_start_token = target.table[target.special.bos]
-    config.add_source_eos, config.layer_norm_epsilon = True, 1e-5
+    config.add_source_eos = not source.suffix  # mBART's tag follows its end marker.
+    config.layer_norm_epsilon = shape.norm_epsilon
     config.add_attribute("length_penalty", model.spec.search.length_penalty)  # For its callers.
+    for name, own in (("source_prefix", source), ("target_prefix", target)):
+        config.add_attribute(name, [own.table[index] for index in own.prefix])
     if source.table[source.special.eos] != config.eos_token:
         raise InputError(
             "CTranslate2 has one end marker for both languages, but tokenizer.model and "
@@ -96,7 +111,9 @@ def set_layer(spec: Any, layer: Any) -> None:
     set_norm(spec.self_attention.layer_norm, layer.self_residual.norm)
     set_linear(spec.self_attention.linear[0], own.w_q, own.w_k, own.w_v)
     set_linear(spec.self_attention.linear[1], own.w_o)
+    set_heads(spec.self_attention, own)
     if cross := getattr(layer, "source_attention", None):
+        set_heads(spec.attention, cross)
         set_norm(spec.attention.layer_norm, layer.source_residual.norm)
         set_linear(spec.attention.linear[0], cross.w_q)
         set_linear(spec.attention.linear[1], cross.w_k, cross.w_v)
@@ -108,9 +125,17 @@ def set_layer(spec: Any, layer: Any) -> None:
         set_linear(spec.ffn.linear_0_noact, layer.feed_forward.w_3)
 
 
+def set_heads(spec: Any, attention: Any) -> None:
+    spec.head_dim = np.int32(attention.d_k)
+    if distances := getattr(attention, "distances", None):
+        spec.relative_attention_bias = distances.bias[0].T.detach().contiguous().numpy()
+        spec.relative_attention_max_distance = np.int32(distances.reach)
+
+
 def set_linear(spec: Any, *parts: torch.nn.Linear) -> None:
     spec.weight = torch.cat([part.weight for part in parts]).detach().numpy()
-    spec.bias = torch.cat([part.bias for part in parts]).detach().numpy()
+    if parts[0].bias is not None:
+        spec.bias = torch.cat([part.bias for part in parts]).detach().numpy()
 
 
 def set_norm(spec: Any, norm: Any) -> None:

@@ -6,9 +6,10 @@ Our pre-norm model is exactly transformers' Pegasus, and our post-norm model its
 import re
 from pathlib import Path
 
-import safetensors.torch
-
+from annotated_mt.convert.family import renamed
+from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.huggingface_tokenizer import convert_tokenizer
+from annotated_mt.convert.layout import RENAMES
 from annotated_mt.convert.limits import check_expressible
 from annotated_mt.errors import InputError
 from annotated_mt.extras import require
@@ -22,20 +23,6 @@ from annotated_mt.storage.spec import Model
 from annotated_mt.storage.weights import load_weights, weights_of
 
 OURS = "amt"  # The folder inside an export that has our settings and tokeniser, for --init.
-RENAMES = {
-    r"^(en|de)coder": r"model.\1coder",
-    r"^generator": "lm_head",
-    r"embed\.pieces": "embed_tokens",
-    r"coder\.norm": "coder.layer_norm",
-    r"self_attention": "self_attn",
-    r"source_attention": "encoder_attn",
-    r"self_residual\.norm": "self_attn_layer_norm",
-    r"source_residual\.norm": "encoder_attn_layer_norm",
-    r"ff_residual\.norm": "final_layer_norm",
-    r"feed_forward\.w_(\d)": r"fc\1",
-    r"w_([qkv])": r"\1_proj",
-    r"w_o": "out_proj",
-}
 
 
 def write_huggingface(model: Model, folder: Path) -> None:
@@ -44,9 +31,14 @@ def write_huggingface(model: Model, folder: Path) -> None:
         spec.shape,
         "transformers",
         positions=("sinusoidal",),
-        activation=("relu", "gelu"),
+        activation=("relu", "gelu", "swish"),
         norm_type=("layer",),
         embedding_norm=(False,),
+        head_size=(0, spec.shape.d_model / spec.shape.heads),
+        scale_embeddings=(True,),
+        norm_epsilon=(1e-5,),
+        biases=(True,),
+        generator_bias=(False,),
     )
     transformers = require("transformers")
     transformers.logging.disable_progress_bar()
@@ -93,6 +85,8 @@ def write_huggingface(model: Model, folder: Path) -> None:
         # transformers refuses to save one beside a beam of 1.
         length_penalty=spec.search.length_penalty if spec.search.beam > 1 else None,
         max_length=spec.length_limit(spec.longest_source) + 1,
+        min_new_tokens=spec.search.min_length or None,
+        no_repeat_ngram_size=spec.search.no_repeat or None,
         suppress_tokens=ours.banned_ids(),
         begin_suppress_tokens=[ours.special.eos],
         **ids,
@@ -103,36 +97,28 @@ def write_huggingface(model: Model, folder: Path) -> None:
     save_spec(folder / OURS, spec)
 
 
-def is_huggingface(folder: Path) -> bool:
-    return (folder / "config.json").is_file() and not (folder / SETTINGS).exists()
+def is_export(repository: Repository) -> bool:
+    """Of a model that we trained. It may have been put on the hub since."""
+    is_possible = repository.json("config.json").get("model_type") in ("pegasus", "marian")
+    return is_possible and repository.find(f"{OURS}/{SETTINGS}") is not None
 
 
-def read_huggingface(folder: Path) -> Model:
+def read_huggingface(repository: Repository) -> Model:
     """An export of ours, with whatever weights it has now. This needs no transformers."""
-    if not (folder / OURS / SETTINGS).is_file():
-        raise InputError(
-            f"{folder} has no {OURS}/{SETTINGS}, so `amt export` did not write it. If it was "
-            f"saved again from an export, copy that export's {OURS} folder into it."
-        )
-    spec = load_spec(folder / OURS)
-    try:
-        theirs = safetensors.torch.load_file(folder / WEIGHTS)
-    except (safetensors.SafetensorError, OSError) as error:
-        raise InputError(
-            f"{folder / WEIGHTS} is missing or damaged ({error}). Export the model again."
-        ) from error
-    network = spec.build()
+    repository.need(f"{OURS}/tokenizer.model")
+    spec, theirs = load_spec(repository.folder / OURS), repository.weights()
+    network = spec.allocate()
     # transformers saves a tied matrix once, under a name of its own.
     shared = theirs.get("model.shared.weight")
     found = {
         name: theirs.get(rename(name), shared if name.endswith("pieces.weight") else None)
         for name in weights_of(network)
     }
-    load_weights(network, {n: w for n, w in found.items() if w is not None}, folder / WEIGHTS)
+    load_weights(
+        network, {n: w for n, w in found.items() if w is not None}, repository.folder / WEIGHTS
+    )
     return Model(spec, network.eval())
 
 
 def rename(name: str) -> str:
-    for ours, theirs in RENAMES.items():
-        name = re.sub(ours, theirs, name)
-    return name
+    return renamed(name, RENAMES)

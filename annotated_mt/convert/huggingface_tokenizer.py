@@ -4,6 +4,7 @@ from typing import Any
 
 from annotated_mt.data.tokenizer import SPACE_MARK
 from annotated_mt.data.vocabulary import Vocabulary
+from annotated_mt.data.vocabulary_extension import own_segmenter
 from annotated_mt.errors import InputError
 
 PROBES = ["A dog runs, and 12 cats (or more) don't.", "  m² ﬁ，\u200c猫\t😀 <s> </s> <0x41> "]
@@ -32,7 +33,7 @@ def rebuild(ours: Vocabulary) -> Any:
     from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, processors
     from tokenizers import Tokenizer as Pipeline
 
-    names, (unk, _, eos, _), own = ours.table, ours.special, ours.segmenter.processor
+    names, (unk, _, eos, _), own = ours.table, ours.special, own_segmenter(ours).processor
     scores = [own.get_score(index) for index in range(len(own))]
     if all(score.is_integer() for score in scores):  # BPE's scores are ranks.
         # SentencePiece merges any two neighbours that make a piece, the earliest piece first.

@@ -8,8 +8,7 @@ from annotated_mt.errors import InputError
 
 def check_expressible(shape: ModelConfig, target: str, **allowed: tuple[Any, ...]) -> None:
     """Refuse each key of `[model]` whose value is not among those `allowed` for it."""
-    whole_heads = (0, shape.d_model / shape.heads)
-    rules = {"attention": ("softmax",), "head_size": whole_heads} | allowed
+    rules = {"attention": ("softmax",)} | allowed
     values = shape.model_dump()
     if refused := [
         f"model.{key} = {values[key]}" for key in rules if values[key] not in rules[key]

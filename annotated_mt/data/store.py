@@ -53,6 +53,7 @@ class TokenStore(EncodedPairs):
     def __init__(self, folder: Path) -> None:
         self.info = json.loads((folder / "store.json").read_bytes())
         self.corpus_sizes: list[int] = self.info["corpus_sizes"]
+        self.replayed: int = self.info.get("replayed", 0)  # General pairs, after all the corpora.
         self.lengths = np.fromfile(folder / "lengths.bin", dtype="<u4").reshape(-1, 2)
         self.ends = self.lengths.cumsum(axis=0, dtype=np.int64)
         self.ids = [
@@ -71,7 +72,7 @@ class TokenStore(EncodedPairs):
             "read": self.info["read"],
             "dropped": self.info["dropped"],
             "held_out": len(self.held_out),
-            "pairs": len(self.lengths),
+            "pairs": len(self.lengths) - self.replayed,
             "longest_source": int(self.lengths[:, 0].max()),
             "long_source": int(np.percentile(self.lengths[:, 0], 95)),
         }
@@ -142,8 +143,8 @@ def write_store(
     if unknown:
         report(
             Warn(
-                f"Your SentencePiece model has no piece for some of this text, which became <unk> "
-                f"{unknown:,} times. A model trained with byte_fallback loses nothing."
+                f"The model's tokeniser has no piece for some of this text, which became <unk> "
+                f"{unknown:,} times. A SentencePiece model with byte_fallback loses nothing."
             )
         )
     lines = (

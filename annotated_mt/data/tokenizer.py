@@ -6,9 +6,10 @@ piece is spelled in bytes.
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Literal
 
 import sentencepiece
 
@@ -22,6 +23,8 @@ LINE_BREAKS = re.compile("\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 
 
 class Segmenter:
+    ending = ".model"
+
     def __init__(self, proto: bytes) -> None:
         self.proto = proto
         self.processor = sentencepiece.SentencePieceProcessor()
@@ -55,7 +58,16 @@ class Segmenter:
         ]
 
     def join(self, pieces: list[str]) -> str:
-        return self.processor.decode_pieces(pieces) if pieces else ""
+        text = self.processor.decode_pieces(pieces) if pieces else ""
+        # A piece of the table that is not this model's own comes back as it is.
+        return text if self.has_bytes else text.replace(SPACE_MARK, " ")
+
+    def texts(self, pieces: list[str]) -> list[str]:
+        """What each piece shows by itself."""
+        return self.processor.decode_pieces([[piece] for piece in pieces])
+
+    def normalize(self, text: str) -> str:
+        return self.processor.normalize(text)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """`split`, with each piece's place in `pieces` for the piece. That is faster."""
@@ -80,6 +92,24 @@ class Segmenter:
     def markers(self) -> list[str]:
         """The pieces that stand for no text."""
         return [piece for at, piece in enumerate(self.pieces) if self.processor.is_control(at)]
+
+    def parse(self) -> Any:
+        from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+        return ModelProto.FromString(self.proto)
+
+    @property
+    def algorithm(self) -> Literal["bpe", "unigram"]:
+        settings = self.parse().trainer_spec
+        return "bpe" if settings.model_type == settings.BPE else "unigram"
+
+    def extended(self, characters: Iterable[str]) -> "Segmenter":
+        model, known = self.parse(), set(self.pieces)
+        least = min(each.score for each in model.pieces)
+        for character in characters:
+            if character not in known:
+                model.pieces.add(piece=character, score=least)
+        return Segmenter(model.SerializeToString())
 
 
 def train_segmenter(texts: list[str], config: TokenizerConfig, report: Report) -> Segmenter:

@@ -15,8 +15,11 @@ from typing import NamedTuple
 
 from annotated_mt.config import TokenizerConfig
 from annotated_mt.data.tokenizer import LINE_BREAKS, Segmenter, train_segmenter
+from annotated_mt.data.tokenizer_json import JsonSegmenter
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report
+
+AnySegmenter = Segmenter | JsonSegmenter
 
 
 class SpecialIds(NamedTuple):
@@ -27,7 +30,10 @@ class SpecialIds(NamedTuple):
 
 
 class Vocabulary:
-    def __init__(self, segmenter: Segmenter, table: list[str], special: SpecialIds) -> None:
+    prefix: Sequence[int] = ()  # Only a public model has tags: see `public_vocabulary.py`.
+    suffix: Sequence[int] = ()
+
+    def __init__(self, segmenter: AnySegmenter, table: list[str], special: SpecialIds) -> None:
         self.segmenter, self.table, self.special = segmenter, table, special
         # Then the segmenter's ids are ours, and need not be looked up.
         self.in_own_order = table[: len(segmenter.pieces)] == segmenter.pieces
@@ -51,7 +57,7 @@ class Vocabulary:
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text, with the end marker."""
         unk, _, eos, _ = self.special
-        if self.in_own_order:
+        if self.in_own_order and isinstance(self.segmenter, Segmenter):
             return [[*ids, eos] for ids in self.segmenter.encode(texts)]
         split = self.segmenter.split(texts)
         return [[*(self.ids.get(piece, unk) for piece in pieces), eos] for pieces in split]
@@ -62,7 +68,7 @@ class Vocabulary:
     @cached_property
     def texts(self) -> list[str]:
         """What each id shows."""
-        return self.segmenter.processor.decode_pieces([[piece] for piece in self.table])
+        return self.segmenter.texts(self.table)
 
     def banned_ids(self) -> list[int]:
         """Pieces that no translation may hold: markers, and line breaks."""
@@ -92,7 +98,8 @@ class Vocabularies(NamedTuple):
     @property
     def file_names(self) -> tuple[str, str]:
         is_one = self.source.segmenter is self.target.segmenter
-        return ("tokenizer.model",) * 2 if is_one else ("source.model", "target.model")
+        source, target = ("tokenizer",) * 2 if is_one else ("source", "target")
+        return source + self.source.segmenter.ending, target + self.target.segmenter.ending
 
     def files(self) -> dict[str, bytes]:
         return {name: own.segmenter.proto for name, own in zip(self.file_names, self, strict=True)}

@@ -1,12 +1,15 @@
 """Adding pieces to a vocabulary, for a new language or domain. The old pieces keep their ids."""
 
-from typing import Any, Literal
+import re
+from collections.abc import Iterable
 
 import sentencepiece
 
 from annotated_mt.config import TokenizerConfig
+from annotated_mt.data.pair import Pair
+from annotated_mt.data.public_vocabulary import Conventions, PublicVocabulary
 from annotated_mt.data.tokenizer import SPACE_MARK, Segmenter, train_segmenter
-from annotated_mt.data.vocabulary import Vocabularies, Vocabulary
+from annotated_mt.data.vocabulary import SpecialIds, Vocabularies, Vocabulary
 from annotated_mt.events import Note, Report, plural, silent
 
 
@@ -26,11 +29,13 @@ def extend(old: Vocabulary, texts: list[str], count: int, report: Report) -> Voc
 
     Characters come first, since no longer piece can be built without them.
     """
-    model = parse(old.segmenter)
-    config = TokenizerConfig(vocab_size=min(len(old) + count, 1_000_000), algorithm=algorithm(old))
+    model = own_segmenter(old).parse()
+    config = TokenizerConfig(
+        vocab_size=min(len(old) + count, 1_000_000), algorithm=old.segmenter.algorithm
+    )
     is_bpe = config.algorithm == "bpe"
     known = set(old.table)
-    fresh = parse(train_segmenter(texts, config, silent)).pieces
+    fresh = train_segmenter(texts, config, silent).parse().pieces
     missing = [each for each in fresh if each.type == each.NORMAL and each.piece not in known]
     added = sorted(missing, key=lambda each: len(each.piece) > 1)[:count]
     last = min(each.score for each in model.pieces)
@@ -41,9 +46,14 @@ def extend(old: Vocabulary, texts: list[str], count: int, report: Report) -> Voc
     return Vocabulary.of(Segmenter(model.SerializeToString()))
 
 
+def own_segmenter(vocabulary: Vocabulary) -> Segmenter:
+    assert isinstance(vocabulary.segmenter, Segmenter)
+    return vocabulary.segmenter
+
+
 def spellings(new: Vocabulary, old: Vocabulary) -> list[list[int]]:
     """For each id of `new`, the ids that say the same in `old`."""
-    model = parse(old.segmenter)
+    model = own_segmenter(old).parse()
     model.normalizer_spec.add_dummy_prefix = False  # A piece may start inside a word.
     model.normalizer_spec.remove_extra_whitespaces = False
     speller = sentencepiece.SentencePieceProcessor(model_proto=model.SerializeToString())
@@ -54,12 +64,42 @@ def spellings(new: Vocabulary, old: Vocabulary) -> list[list[int]]:
     ]
 
 
-def algorithm(vocabulary: Vocabulary) -> Literal["bpe", "unigram"]:
-    settings = parse(vocabulary.segmenter).trainer_spec
-    return "bpe" if settings.model_type == settings.BPE else "unigram"
+def with_characters(old: Vocabularies, pairs: Iterable[Pair], report: Report) -> Vocabularies:
+    """A public model's vocabularies, with a piece for each character that the corpus needs.
+
+    One that the targets have, and that the tokeniser would rewrite, is kept as it is from now on.
+    """
+    source, target = old
+    assert isinstance(source, PublicVocabulary) and isinstance(target, PublicVocabulary)
+    sources, targets = set[str](), set[str]()
+    for pair in pairs:
+        sources.update(pair.source)
+        targets.update(pair.target)
+    verbatim = sorted(filter(target.rewrites, targets))
+    lacking = [source.lacking(sources), [*target.lacking(targets - {*verbatim}), *verbatim]]
+    if not (added := sorted({*lacking[0], *lacking[1]})):
+        return old
+    shown = " ".join(added[:30]) + " ..." * (len(added) > 30)
+    report(Note(f"The vocabulary has gained {plural(len(added), 'character')}: {shown}"))
+    segmenters = {own.segmenter: own.segmenter.extended(added) for own in old}
+    tables = {id(own.table): inserted(own.table, added) for own in old}
+
+    def remade(own: PublicVocabulary) -> PublicVocabulary:
+        table, (*rows, kept) = tables[id(own.table)], own.conventions
+        ids = {piece: index for index, piece in enumerate(table)}
+        special, prefix, suffix, markers = (
+            [ids[own.table[index]] for index in each] for each in (own.special, *rows)
+        )
+        conventions = Conventions(prefix, suffix, markers, kept + "".join(verbatim))
+        return PublicVocabulary(segmenters[own.segmenter], table, SpecialIds(*special), conventions)
+
+    return Vocabularies(remade(source), remade(target))
 
 
-def parse(segmenter: Segmenter) -> Any:
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
-
-    return ModelProto.FromString(segmenter.proto)
+def inserted(table: list[str], pieces: list[str]) -> list[str]:
+    """At the end, or before M2M-100's tags, which transformers expects after all its pieces."""
+    at = table.index("__en__") if "__en__" in table else len(table)
+    while at < len(table) and re.fullmatch(r"__[a-z]+__", table[at - 1]):
+        at -= 1
+    known = set(table)
+    return [*table[:at], *(piece for piece in pieces if piece not in known), *table[at:]]

@@ -39,3 +39,20 @@ def no_repeat(n: int) -> Constraint:
             log_probs.scatter_add_(1, ngrams[:, :, -1], torch.where(repeats, -inf, 0.0))
 
     return constrain
+
+
+def at_least(length: int, eos: int) -> Constraint:
+    """A translation can't end before it has this many pieces."""
+    return lambda log_probs, ids: ids.size(1) < length and log_probs.select(1, eos).fill_(-inf)
+
+
+def starting_with(prefix: list[int], then: Constraint) -> Constraint:
+    """The first pieces are these tags, at no cost. `then` sees only what follows them."""
+
+    def constrain(log_probs: Tensor, ids: Tensor) -> None:
+        if ids.size(1) < len(prefix):
+            log_probs.fill_(-inf).select(1, prefix[ids.size(1)]).fill_(0)
+        else:
+            then(log_probs, ids.narrow(1, len(prefix), ids.size(1) - len(prefix)))
+
+    return constrain

@@ -16,6 +16,7 @@ from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.evaluation.significance import compare
 from annotated_mt.events import Note, Report, Warn, plural, warnings_only
 from annotated_mt.files import check_output, write_lines
+from annotated_mt.languages import are_two_languages
 from annotated_mt.settings import load_config
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ def evaluate(
     output: str | Path | None = None,
     data: dict[str, Any] | None = None,
     report: Report = warnings_only,
+    src: str | None = None,
+    tgt: str | None = None,
 ) -> Scores:
     """Translate the DATA `test`, and return its `bleu` and `chrf`, each a score and a signature.
 
@@ -64,7 +67,8 @@ def evaluate(
     from annotated_mt.translation.translator import Translator  # Scoring files needs no torch.
 
     if not isinstance(model, Translator):
-        model = Translator.load(model, report=report)
+        model = Translator.load(model, src=src, tgt=tgt, report=report)
+    model = Translator(model.engine_for(src, tgt))
     scorer = Scorer(model.tgt, tokenize or "", ter=ter, rouge=rouge)
     planned = [Path(output)] if output else []
     config = load_config(None, {f"data.{key}": value for key, value in (data or {}).items()})
@@ -93,6 +97,9 @@ def translate_test(
                 f"{first.tgt}. Compare models of one language pair."
             )
     config = config.with_defaults(data={"src": first.src, "tgt": first.tgt})
+    ours, theirs = (first.src, first.tgt), (config.data.src, config.data.tgt)
+    if any(map(are_two_languages, ours, theirs)):
+        report(Warn(f"{first_name} translates {' to '.join(ours)}, not {' to '.join(theirs)}."))
     corpus = open_corpus(str(test), config.data)
     for path in planned:
         check_output(path, corpus.files)

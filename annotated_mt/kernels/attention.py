@@ -32,6 +32,13 @@ def fused_attention(
     return scaled_dot_product_attention(q, k, v, mask, p, is_causal=causal)
 
 
+def fused_biased_attention(
+    q: Tensor, k: Tensor, v: Tensor, bias: Tensor, p: float
+) -> Tensor | None:
+    """The kernel takes a bias where it takes a mask."""
+    return fused_attention(q, k, v, bias, p)
+
+
 def fused_projection(attention: Any, x: Tensor, *linears: nn.Module) -> list[Tensor] | None:
     """Queries, keys and values from one product. The weights stay apart, as in the paper and in
     every saved model, and joining them costs little beside the product."""
@@ -44,8 +51,9 @@ def fused_projection(attention: Any, x: Tensor, *linears: nn.Module) -> list[Ten
     return list(for_products(heads.permute(2, 0, 3, 1, 4)).unbind())
 
 
-def join(linears: Sequence[Any]) -> tuple[Tensor, Tensor]:
-    return torch.cat([w.weight for w in linears]), torch.cat([w.bias for w in linears])
+def join(linears: Sequence[Any]) -> tuple[Tensor, Tensor | None]:
+    bias = None if linears[0].bias is None else torch.cat([w.bias for w in linears])
+    return torch.cat([w.weight for w in linears]), bias
 
 
 def extend_in_place(past: Tensor, length: int, new: Tensor) -> Tensor | None:

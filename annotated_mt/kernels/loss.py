@@ -3,11 +3,13 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from annotated_mt.kernels.tensors import no_autocast, product_dtype
 
 CPU_CHUNK, GPU_CHUNK = 1 << 20, 1 << 28  # Logits held at once.
+ALIGNMENT = 16  # Products are slow at odd widths.
 
 
 def fused_loss(
@@ -19,6 +21,15 @@ def fused_loss(
     dtype, with_gradients = product_dtype(weight), torch.is_grad_enabled()
     with no_autocast(weight):
         return FusedLoss.apply(hidden, weight, labels, smoothing, dtype, alpha, with_gradients)
+
+
+def factors(hidden: Tensor, generator: nn.Linear) -> tuple[Tensor, Tensor]:
+    """The two matrices whose product is the logits. Marian's generator has a bias, which is
+    one more column of its weights:   h W^T + b = [h 1] [W b]^T"""
+    if generator.bias is None:
+        return hidden, generator.weight
+    column = pad(generator.bias.unsqueeze(1), (0, ALIGNMENT - 1))
+    return pad(hidden, (0, ALIGNMENT), value=1.0), torch.cat([generator.weight, column], dim=1)
 
 
 def chunk_rows(device: torch.device, dtype: torch.dtype, vocabulary: int) -> int:

@@ -6,6 +6,8 @@ from typing import Any
 
 from torch import Tensor
 
+from annotated_mt.kernels.loss import factors
+
 
 def packed_loss(
     model: Any, criterion: Callable[..., Tensor], source: Tensor, target: Tensor, passes: int = 1
@@ -25,8 +27,9 @@ def packed_loss(
 
     # At padding we zero the vector. All its logits are then equal, so its loss is log V whatever
     # the label, and it has no gradient.
-    real, weight = (target_segments > 0).flatten(), model.generator.weight
-    hidden = model.decoder.norm(x).flatten(0, 1) * real.unsqueeze(1)
+    real = (target_segments > 0).flatten()
+    hidden, weight = factors(model.decoder.norm(x).flatten(0, 1), model.generator)
+    hidden = hidden * real.unsqueeze(1)
     padding = (~real).sum() * (math.log(len(weight)) / passes)
     return criterion(hidden, weight, labels.flatten()) - padding
 

@@ -21,25 +21,37 @@ from annotated_mt.model.transformer import Decoder, Encoder, Transformer
 from annotated_mt.model.variants.linear import LinearAttention
 from annotated_mt.model.variants.lsh import LSHAttention
 from annotated_mt.model.variants.performer import PerformerAttention
-from annotated_mt.model.variants.positions import LearnedPositions, NoPositions, rotate
+from annotated_mt.model.variants.positions import (
+    FairseqPositions,
+    LearnedPositions,
+    NoPositions,
+    rotate,
+)
+from annotated_mt.model.variants.relative import Distances, RelativeAttention
 from annotated_mt.model.variants.sparse import SparseAttention
-from annotated_mt.model.variants.swiglu import SwiGLU
+from annotated_mt.model.variants.swiglu import GEGLU, SwiGLU
 from annotated_mt.model.variants.xl import XLAttention
 
 # The first of each table is the paper's.
 ACTIVATIONS: dict[str, Callable[..., nn.Module]] = {  # From d_model, d_ff and dropout.
     "relu": feed_forward_with(partial(nn.ReLU, inplace=True)),
     "gelu": feed_forward_with(nn.GELU),
+    "swish": feed_forward_with(nn.SiLU),
     "swiglu": SwiGLU,
+    "geglu": GEGLU,
 }
-NORMS: dict[str, Callable[[int], nn.Module]] = {  # From d_model.
+NORMS: dict[str, Callable[..., nn.Module]] = {  # From d_model and eps.
     "layer": nn.LayerNorm,
     "rms": partial(nn.RMSNorm, eps=1e-5),
 }
 POSITIONS: dict[str, Callable[[ModelConfig], nn.Module]] = {
     "sinusoidal": lambda config: SinusoidalPositions(config.d_model),
-    "learned": lambda config: LearnedPositions(config.learned_positions, config.d_model),
+    "learned": lambda config: LearnedPositions(
+        config.learned_positions, config.d_model, config.embedding_scale
+    ),
+    "fairseq": lambda config: FairseqPositions(config.d_model),
     "rotary": lambda config: NoPositions(config.d_model),  # Self-attention has them.
+    "relative": lambda config: NoPositions(config.d_model),  # Likewise.
     "none": lambda config: NoPositions(config.d_model),
 }
 ATTENTIONS: dict[str, tuple[type[SelfAttention], list[str]]] = {  # With the keys that each takes.
@@ -74,11 +86,14 @@ def build_model(config: ModelConfig, source_size: int, target_size: int | None) 
     d_model, pre_norm = config.d_model, config.norm == "pre"
 
     def norm(wanted: bool = True) -> nn.Module:
-        return NORMS[config.norm_type](d_model) if wanted else nn.Identity()
+        return (
+            NORMS[config.norm_type](d_model, eps=config.norm_epsilon) if wanted else nn.Identity()
+        )
 
     def embeddings(size: int) -> Embeddings:
         pieces, positions = nn.Embedding(size, d_model), POSITIONS[config.positions](config)
-        return Embeddings(pieces, positions, norm(config.embedding_norm), config.dropout)
+        scale = config.embedding_scale
+        return Embeddings(pieces, scale, positions, norm(config.embedding_norm), config.dropout)
 
     def feed_forward() -> nn.Module:
         return ACTIVATIONS[config.activation](d_model, config.d_ff, config.ff_dropout)
@@ -87,13 +102,14 @@ def build_model(config: ModelConfig, source_size: int, target_size: int | None) 
         residual = PreNormResidual if pre_norm else Residual
         return [residual(norm(), config.dropout) for _ in range(count)]
 
+    before, around = distances(config, causal=True), distances(config, causal=False)
     encoder_layers = [
-        EncoderLayer(self_attention(config, causal=False), feed_forward(), residuals(2))
+        EncoderLayer(self_attention(config, causal=False, **around), feed_forward(), residuals(2))
         for _ in range(config.encoder_layers)
     ]
     decoder_layers = [
         DecoderLayer(
-            self_attention(config, causal=True),
+            self_attention(config, causal=True, **before),
             SourceAttention(d_model, config.heads, config.d_k, config.attention_dropout),
             feed_forward(),
             residuals(3),
@@ -103,8 +119,12 @@ def build_model(config: ModelConfig, source_size: int, target_size: int | None) 
     model = Transformer(
         Encoder(embeddings(source_size), encoder_layers, norm(pre_norm)),
         Decoder(embeddings(target_size or source_size), decoder_layers, norm(pre_norm)),
-        generator=nn.Linear(d_model, target_size or source_size, bias=False),
+        generator=nn.Linear(d_model, target_size or source_size, bias=config.generator_bias),
     )
+    if not config.biases:
+        for part in (*model.encoder.modules(), *model.decoder.modules()):
+            if isinstance(part, nn.Linear):
+                part.register_parameter("bias", None)
     if config.tie_embeddings:  # Section 3.4.
         model.generator.weight = model.decoder.embed.pieces.weight
         if target_size is None:
@@ -113,13 +133,20 @@ def build_model(config: ModelConfig, source_size: int, target_size: int | None) 
     return model
 
 
-def self_attention(config: ModelConfig, causal: bool) -> SelfAttention:
+def self_attention(config: ModelConfig, causal: bool, **shared: Distances) -> SelfAttention:
     kind, keys = ATTENTIONS[config.attention]
     settings = {key: getattr(config, key) for key in keys}
     if config.positions == "rotary":
         settings["rotate"] = rotate
+    kind = RelativeAttention if shared else kind
     shape = config.d_model, config.heads, config.d_k, config.attention_dropout
-    return kind(*shape, causal=causal, **settings)
+    return kind(*shape, causal=causal, **settings, **shared)
+
+
+def distances(config: ModelConfig, causal: bool) -> dict[str, Distances]:
+    """With relative positions, what the layers of a stack share."""
+    sizes = config.heads, config.relative_buckets, config.relative_reach
+    return {"distances": Distances(*sizes, causal)} if config.positions == "relative" else {}
 
 
 def initialize(model: nn.Module) -> None:

@@ -1,7 +1,5 @@
 """From ids to vectors (section 3.4)."""
 
-import math
-
 from torch import Tensor, nn
 
 from annotated_mt.kernels.tensors import arange, lowered
@@ -14,20 +12,25 @@ class Embeddings(nn.Module):
         x = dropout(sqrt(d_model) * E[piece] + PE[position])
 
     E is small because it doubles as the generator, whose softmax gives the next piece. The
-    factor brings it to the scale of PE. The paper has no `norm` on the sum, and nor have we
-    unless `model.embedding_norm` is set.
+    factor, `scale`, brings it to the size of PE. The paper has no `norm` on the sum, and nor
+    have we unless `model.embedding_norm` is set.
     """
 
     def __init__(
-        self, pieces: nn.Embedding, positions: nn.Module, norm: nn.Module, dropout: float
+        self,
+        pieces: nn.Embedding,
+        scale: float,
+        positions: nn.Module,
+        norm: nn.Module,
+        dropout: float,
     ) -> None:
         super().__init__()
-        self.pieces = pieces
+        self.pieces, self.scale = pieces, scale
         self.positions = positions
         self.norm = norm
         self.dropout = Dropout(dropout)
 
     def forward(self, ids: Tensor, start: int | Tensor = 0) -> Tensor:
-        x = self.pieces(ids) * math.sqrt(self.pieces.embedding_dim)
+        x = self.pieces(ids) * self.scale
         where = start + arange(0, ids.size(1), like=ids)
         return self.dropout(lowered(self.norm(x + self.positions(where).to(x.dtype))))

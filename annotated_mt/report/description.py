@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from annotated_mt.config import Config, DataConfig, ModelConfig
+from annotated_mt.convert.directions import Request
+from annotated_mt.convert.loading import is_huggingface, open_model
 from annotated_mt.evaluation.scores import LABELS
 from annotated_mt.events import plural
 from annotated_mt.run.diagnoses import diagnose
-from annotated_mt.storage.model_files import WEIGHTS, find_model, load_model
+from annotated_mt.storage.model_files import WEIGHTS, find_model
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.storage.spec import Model
 from annotated_mt.storage.weights import read_tensors
@@ -29,10 +31,10 @@ class Description(NamedTuple):
     diagnoses: list[str]
 
 
-def describe(path: Path) -> Description:
+def describe(path: Path, request: Request | None = None) -> Description:
     run = RunFolder.around(path)
     plan = run.read_record()
-    model = None if plan and not run.model.exists() else load_model(path)
+    model = None if plan and not run.model.exists() else open_model(path, request or Request())
     metrics, summary = (run.read_metrics(), run.read_summary()) if plan else ([], None)
     if plan:
         config = plan.config
@@ -44,7 +46,7 @@ def describe(path: Path) -> Description:
         "Architecture": architecture(config.model, model),
         "Parameters": parameters(model) if model else {},
         "Data": data(config, model, summary),
-        "Scores": scores(path, summary) if model else {},
+        "Scores": scores(path, summary) if model and not is_huggingface(path) else {},
         "Run": progress(metrics, summary) if plan else {},
         "Settings": {
             name: " ".join(
@@ -69,6 +71,7 @@ def architecture(shape: ModelConfig, model: Model | None) -> Rows:
     }
     if model:
         source, target = model.spec.vocabularies.sizes
+        rows |= {"Family": model.spec.family} if model.spec.family else {}
         rows["Vocabulary"] = f"{source:,} pieces" + (f", and {target:,}" if target else ", joint")
     return rows
 
@@ -99,6 +102,7 @@ def data(config: Config, model: Model | None, summary: dict[str, Any] | None) ->
         rows["Held out"] = f"{corpus['held_out']:,}" if corpus["held_out"] else ""
         rows["Dropped"] = ", ".join(dropped)
     if model:
+        rows["Languages"] = "; ".join(map(str, model.spec.offers)) or rows["Languages"]
         rows["Longest source"] = plural(model.spec.longest_source, "piece")
     return {label: text for label, text in rows.items() if text}
 
@@ -114,6 +118,10 @@ def scores(path: Path, summary: dict[str, Any] | None) -> Rows:
             )
     if test := (summary or {}).get("test"):
         rows["Test"] = ", ".join(f"{LABELS[name]} {test[name]['score']:.2f}" for name in test)
+    if general := (summary or {}).get("general"):
+        rows["General text"] = "greedy BLEU {before:.2f} before, and {after:.2f} now".format(
+            **general
+        )
     return rows | ({"Signature": best["signature"]} if best else {})
 
 

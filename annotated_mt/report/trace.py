@@ -37,11 +37,11 @@ def trace(model: Model, text: str, runtime: Runtime) -> Trace:
     if any("\ud800" <= character <= "\udfff" for character in text):
         raise InputError("--text is not UTF-8. Set your terminal to UTF-8.")
     [ids] = source.encode([trim(text)])
-    if not 1 < len(ids) <= MOST_PIECES:
+    if not trim(text) or len(ids) > MOST_PIECES:
         raise InputError(
             f"--text has {len(ids) - 1} pieces. Give one sentence, of 1 to {MOST_PIECES - 1}."
         )
-    search = Search(beam=model.spec.search.beam)
+    search = Search().with_defaults(model.spec.search)
     [(_, [found])] = TorchEngine([model.copy()], runtime).search([ids], [[0]], search)
     output = found.ids + [target.special.eos] * found.complete
 

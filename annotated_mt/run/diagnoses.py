@@ -156,9 +156,10 @@ def ignored_source(run: History) -> str | None:
     ) + run.remedy("see with `amt data` that the training and the validation pairs line up")
 
 
-def no_gain(steps: int) -> str:
+def no_gain(steps: int, is_kept: bool) -> str:
     """A score often dips at the start of fine-tuning, while the optimiser finds its feet."""
     advice = "try a lower training.learning_rate or more data"
     if steps < FEW_STEPS:
         advice = f"{LONGER}: {plural(steps, 'step')} may be too few to tell"
-    return f"The model scored better before fine-tuning. Keep using that one, or {advice}."
+    kept = "so the run keeps that one" if is_kept else "so keep using that one"
+    return f"The model scored better before fine-tuning, {kept}. To do better, {advice}."

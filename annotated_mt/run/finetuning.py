@@ -5,14 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from annotated_mt.config import Config
-from annotated_mt.convert.huggingface import is_huggingface, read_huggingface
-from annotated_mt.data.vocabulary_extension import algorithm, spellings
+from annotated_mt.convert.directions import Request
+from annotated_mt.convert.loading import open_model
+from annotated_mt.data.vocabulary import Vocabulary
+from annotated_mt.data.vocabulary_extension import spellings
 from annotated_mt.errors import InputError
-from annotated_mt.events import Report, Warn
+from annotated_mt.events import Report, Warn, silent
+from annotated_mt.languages import language_code
 from annotated_mt.settings import flatten
-from annotated_mt.storage.model_files import load_model
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.storage.spec import Model, ModelSpec
 from annotated_mt.storage.weights import weights_of
@@ -20,15 +23,26 @@ from annotated_mt.storage.weights import weights_of
 DROPOUTS = {"dropout", "attention_dropout", "ff_dropout"}
 
 
-def load_base(name: str) -> Model:
-    path = Path(name)
-    return read_huggingface(path) if is_huggingface(path) else load_model(path)
+def load_base(config: Config, report: Report = silent) -> Model:
+    request = Request(config.data.src, config.data.tgt, to_learn=True, report=report)
+    return open_model(config.training.init, request)
+
+
+def is_same_pair(config: Config, base: ModelSpec) -> bool:
+    ours, theirs = (config.data.src, config.data.tgt), (base.src, base.tgt)
+    return [*map(language_code, ours)] == [*map(language_code, theirs)]
 
 
 def inherit(config: Config, base: ModelSpec, report: Report) -> Config:
     """`config`, with the base's settings where it has none. One that clashes is refused."""
+    for name in ("tokenizer.extend", "training.two_way_epochs"):
+        if base.family and config[name]:
+            raise InputError(
+                f"{name} is for models that amt trained from the start. Leave it out. A public "
+                "model gains the characters that it lacks without being asked."
+            )
     target = base.vocabularies.target
-    learned = {"vocab_size": len(target), "algorithm": algorithm(target)}
+    learned = {"vocab_size": len(target), "algorithm": target.segmenter.algorithm}
     fixed: dict[str, dict[str, Any]] = {
         "model": base.shape.model_dump(exclude=DROPOUTS),
         "tokenizer": learned | {"joint": base.vocabularies.joint, "model": "", "target_model": ""},
@@ -51,8 +65,8 @@ def inherit(config: Config, base: ModelSpec, report: Report) -> Config:
             "vocabulary, set tokenizer.extend."
         )
     config = config.with_defaults(**fixed, data={"src": base.src, "tgt": base.tgt})
-    is_same_pair = (config.data.src, config.data.tgt) == (base.src, base.tgt)
-    search = base.search.model_dump(exclude=set() if is_same_pair else {"max_length_ratio"})
+    keeps_ratio = is_same_pair(config, base)
+    search = base.search.model_dump(exclude=set() if keeps_ratio else {"max_length_ratio"})
     return config.with_defaults(decoding=search)
 
 
@@ -60,21 +74,25 @@ def with_known_lengths(model: Model, base_lengths: list[int]) -> Model:
     """Fine-tuning on short strings does not make a model forget how to read a sentence."""
     spec, (long, longest) = model.spec, base_lengths or (0, 0)
     long, longest = max(long, spec.long_source), max(longest, spec.longest_source)
+    if spec.family and base_lengths:  # Its positions end there.
+        long, longest = min(long, base_lengths[1]), base_lengths[1]
     return model._replace(spec=replace(spec, long_source=long, longest_source=longest))
 
 
 @torch.no_grad()
-def copy_weights(init: str, model: Model) -> ModelSpec:
-    """Returns the base's spec. A new piece starts as the mean of the old pieces that spell it."""
-    base = load_base(init)
+def copy_weights(config: Config, model: Model) -> ModelSpec:
+    """Returns the base's spec."""
+    base, init = load_base(config), config.training.init
     old, new = weights_of(base.network), weights_of(model.network)
     for name, weight in new.items():
         start = old.get(name)
-        if start is not None and name.endswith(("pieces.weight", "generator.weight")):
+        if start is not None and name.endswith(
+            ("pieces.weight", "generator.weight", "generator.bias")
+        ):
             side = 0 if name.startswith("encoder.") else 1
             ours, theirs = model.spec.vocabularies[side], base.spec.vocabularies[side]
             if ours.table != theirs.table:
-                start = torch.stack([start[ids].mean(dim=0) for ids in spellings(ours, theirs)])
+                start = (new_characters if base.spec.family else new_pieces)(start, ours, theirs)
         if start is None or start.shape != weight.shape:
             raise InputError(
                 f"{init} has changed since this run began, and no longer "
@@ -82,3 +100,19 @@ def copy_weights(init: str, model: Model) -> ModelSpec:
             )
         weight.copy_(start)
     return base.spec
+
+
+def new_pieces(rows: Tensor, new: Vocabulary, old: Vocabulary) -> Tensor:
+    """A new piece starts as the mean of the old pieces that spell it."""
+    return torch.stack([rows[ids].mean(dim=0) for ids in spellings(new, old)])
+
+
+def new_characters(rows: Tensor, new: Vocabulary, old: Vocabulary) -> Tensor:
+    """Nothing spells these. Each starts as <unk>, for which the model took it before, mixed with
+    noise, so that the model can tell them apart."""
+    rows = rows[[old.ids.get(piece, old.special.unk) for piece in new.table]]
+    fresh = [index for index, piece in enumerate(new.table) if piece not in old.ids]
+    if rows.dim() == 2:
+        noise = torch.randn(len(fresh), rows.size(1), generator=torch.Generator().manual_seed(0))
+        rows[fresh] = 0.7 * rows[fresh] + 0.5 * rows.std() * noise
+    return rows

@@ -51,6 +51,8 @@ def open_inputs(config: Config, report: Report) -> Inputs:
             for warning in residue.warnings(name, "pairs"):
                 report(Warn(warning))
             paths[key], digests[f"data.{key}"] = corpus.spec, [corpus.digest()]
+    if data.general:
+        paths["general"] = open_corpus(data.general, data).spec
     if data.store:
         paths["store"] = str(Path(data.store).absolute())
     models = {}

@@ -1,30 +1,38 @@
 """All that comes before the first step: check the input, settle the plan, prepare the data."""
 
+import hashlib
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
+
 from annotated_mt.config import AUTO_KEYS, KEYS, Config
+from annotated_mt.convert.hub import is_on_hub
 from annotated_mt.data.legacy import LEGACY_CLEANING
 from annotated_mt.data.pair import Pair
 from annotated_mt.data.vocabulary import Vocabularies
 from annotated_mt.errors import InputError
 from annotated_mt.evaluation.scores import Scorer
-from annotated_mt.events import Note, Report, Warn
-from annotated_mt.files import check_utf8, explain_write_errors, write_bytes
+from annotated_mt.events import Note, Report, Warn, silent
+from annotated_mt.files import check_utf8, discard, explain_write_errors, write_bytes
 from annotated_mt.model.build import CHOICES, build_model
 from annotated_mt.run.finetuning import inherit, load_base
+from annotated_mt.run.finetuning_recipe import fine_tuning_settings
 from annotated_mt.run.inputs import open_inputs
 from annotated_mt.run.preparation import Preparation
 from annotated_mt.run.recipe import choose_settings
+from annotated_mt.run.replay import General, general_text
 from annotated_mt.run.resuming import continued_plan, extends
 from annotated_mt.run.tensorboard import require_tensorboard
-from annotated_mt.runtime import Runtime, choose_runtime
+from annotated_mt.runtime import Runtime, best_precision, choose_device, choose_runtime
 from annotated_mt.settings import flatten, load_config
-from annotated_mt.storage.model_files import load_model
+from annotated_mt.storage.model_files import SETTINGS, load_model, load_spec, save_spec
 from annotated_mt.storage.run_folder import Plan, RunFolder
+from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.training.distributed import World
 from annotated_mt.training.freezing import freeze
 from annotated_mt.training.schedule import SCHEDULES
@@ -64,12 +72,19 @@ def prepare_run(
         asked = asked.with_defaults(cleaning=rules)
     base = None
     if init := asked.training.init:
-        asked = asked.update(training={"init": str(Path(init).expanduser().resolve())})
+        init = init if is_on_hub(init) else str(Path(init).expanduser().resolve())
+        asked = asked.update(training={"init": init})
         if before:  # The model that it started from may be gone by now.
             asked = asked.with_defaults(data=before.config.data.model_dump(include={"src", "tgt"}))
+            if "training.precision" in before.chosen:
+                asked = asked.with_defaults(
+                    training={"precision": before.config.training.precision}
+                )
         else:
-            base = load_base(asked.training.init).spec
-            asked = inherit(asked, base, report)
+            base = load_base(asked, report)
+            asked = inherit(asked, base.spec, report)
+            if base.spec.overflows_fp16 and is_fp16_by_default(asked):
+                asked = asked.update(training={"precision": "fp32"})
     if asked.gives("model.d_model") and asked.gives("model.heads"):
         asked.model.complete()  # A shape that can't be should not wait for the data.
     if asked.training.tensorboard:
@@ -87,19 +102,34 @@ def prepare_run(
         if summary and not extends(before, plan, summary) and has_model(run, report):
             report(Note(f"{run.path} is finished. A larger budget would extend it."))
             return summary
-        vocabularies = saved_vocabularies(run)
+        vocabularies, general = saved_vocabularies(run)[0], General.load(run, plan.config)
     else:
-        ours = {*AUTO_KEYS, *filter(asked.gives, KEYS)} - {*filter(given.gives, KEYS)}
-        plan = Plan(resolve(preparation, runtime, world, report), sorted(ours), inputs.digests)
-        vocabularies = preparation.vocabularies(plan.config, base.vocabularies if base else None)
+        spec = base.spec if base else None
+        general = general_text(inputs.config, base, runtime, report) if base else General([], [])
+        config = resolve(preparation, spec, general, runtime, world, report)
+        vocabularies = preparation.vocabularies(config, spec.vocabularies if spec else None)
+        if spec and config.training.lora and vocabularies is spec.vocabularies:
+            config = config.with_defaults(training={"freeze": ["embeddings"]})
+        ours = {*AUTO_KEYS, *filter(config.gives, KEYS)} - {*filter(given.gives, KEYS)}
+        digests = dict(inputs.digests)
+        if config.training.replay:
+            digests["replayed"] = [hashlib.sha256(repr(general.replayed).encode()).hexdigest()]
+        plan = Plan(config.complete(), sorted(ours), digests)
         if is_new:  # Only now that the input has proved good do we make the folder.
             stack.enter_context(run.lock())
             if run.record.exists():
                 raise InputError(f"Another run has started in {run.path}. Choose another --out.")
-        start_folder(run, plan, vocabularies)
+        start_folder(run, plan, vocabularies, spec, general)
     run.tidy()
-    store = preparation.store(vocabularies, Path(plan.config.data.store or run.path / "data"))
+    home = Path(plan.config.data.store or run.path / "data")
+    replayed = general.replayed if plan.config.training.replay else []
+    store = preparation.store(vocabularies, plan, home, replayed)
     return Prepared(plan, store, inputs.valid, inputs.test, device, runtime.precision)
+
+
+def is_fp16_by_default(config: Config) -> bool:
+    device = choose_device(config.training.device, silent)
+    return config.training.precision == "auto" and best_precision(device) == "fp16"
 
 
 def has_model(run: RunFolder, report: Report) -> bool:
@@ -117,13 +147,28 @@ def has_model(run: RunFolder, report: Report) -> bool:
     return True
 
 
-def resolve(preparation: Preparation, runtime: Runtime, world: World, report: Report) -> Config:
-    """The whole config of a new run."""
-    asked = preparation.config
-    config = choose_settings(asked, preparation.facts(), runtime, world.size).complete()
+def resolve(
+    preparation: Preparation,
+    base: ModelSpec | None,
+    general: General,
+    runtime: Runtime,
+    world: World,
+    report: Report,
+) -> Config:
+    """The config of a new run, with what the rules have chosen."""
+    asked, facts = preparation.config, preparation.facts()
+    if base:
+        config = fine_tuning_settings(
+            asked, base, facts, runtime, world.size, bool(general.replayed)
+        )
+    else:
+        config = choose_settings(asked, facts, runtime, world.size)
+    shape = config.complete().model
     if parts := config.training.freeze:  # A wrong name should not wait for the data.
-        freeze(build_model(config.model, 1, None if config.tokenizer.joint else 1), parts)
-    if chosen := [name for name in KEYS if name in AUTO_KEYS and not asked.gives(name)]:
+        with torch.device("meta"):
+            freeze(build_model(shape, 1, None if config.tokenizer.joint else 1), parts)
+    automatic = (name for name in KEYS if name in AUTO_KEYS)
+    if chosen := [name for name in automatic if config.gives(name) and not asked.gives(name)]:
         report(Note("Chosen from the corpus, the device and the budget (--set changes any):"))
     for section, names in groupby(chosen, lambda name: name.partition(".")[0]):
         values = (f"{name.partition('.')[2]}={shown(config[name])}" for name in names)
@@ -135,20 +180,30 @@ def shown(value: float) -> str:
     return str(value).lower() if isinstance(value, bool) else f"{value:g}"
 
 
-def start_folder(run: RunFolder, plan: Plan, vocabularies: Vocabularies) -> None:
+def start_folder(
+    run: RunFolder, plan: Plan, vocabularies: Vocabularies, base: ModelSpec | None, general: General
+) -> None:
     run.write_plan(plan)
     with explain_write_errors(run.path):
         run.checkpoints.folder.mkdir(exist_ok=True)
-        for earlier in run.checkpoints.folder.glob("*.model"):  # Of an attempt that saved nothing.
-            earlier.unlink()
+        for earlier in run.checkpoints.folder.iterdir():  # Of an attempt that saved nothing.
+            discard(earlier)
     for name, content in vocabularies.files().items():
         write_bytes(run.checkpoints.folder / name, content)
+    if base and base.family:  # Its segmenters alone don't make its vocabularies.
+        save_spec(run.checkpoints.folder, replace(base, vocabularies=vocabularies))
+    if general.replayed or general.scored:
+        general.save(run)
 
 
-def saved_vocabularies(run: RunFolder) -> Vocabularies:
+def saved_vocabularies(run: RunFolder) -> tuple[Vocabularies, str]:
+    """With the model's family, if it is a public one."""
     if not run.checkpoints.steps() and run.summary.exists():
         raise InputError(
             f"The checkpoints of {run.path} are gone, so it can't go on. Its model still "
             "translates. For a new run, choose another --out."
         )
-    return Vocabularies.from_folder(run.checkpoints.folder)
+    if (run.checkpoints.folder / SETTINGS).exists():
+        spec = load_spec(run.checkpoints.folder)
+        return spec.vocabularies, spec.family
+    return Vocabularies.from_folder(run.checkpoints.folder), ""

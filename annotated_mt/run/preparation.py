@@ -3,7 +3,9 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import filelock
@@ -14,15 +16,17 @@ from annotated_mt.config import Config
 from annotated_mt.data.cleaning import REASONS
 from annotated_mt.data.legacy import LEGACY_CLEANING
 from annotated_mt.data.pair import Pair
+from annotated_mt.data.public_vocabulary import PublicVocabulary
 from annotated_mt.data.store import STORE_VERSION, TokenStore, write_store
 from annotated_mt.data.survey import Survey, survey_corpora
 from annotated_mt.data.vocabulary import Vocabularies, train_vocabularies
-from annotated_mt.data.vocabulary_extension import extend_vocabularies
+from annotated_mt.data.vocabulary_extension import extend_vocabularies, with_characters
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, counted, plural
 from annotated_mt.files import atomic_folder, explain_write_errors
 from annotated_mt.run.inputs import Inputs
 from annotated_mt.run.recipe import CorpusFacts
+from annotated_mt.storage.run_folder import Plan
 
 MOST_HELD_OUT = 1000
 
@@ -88,11 +92,15 @@ class Preparation:
 
     def facts(self) -> CorpusFacts:
         weights = self.config.data.weights or [1.0] * len(self.corpus_sizes)
-        return CorpusFacts.of(float(np.dot(self.corpus_sizes, weights)), self.samples[0])
+        facts = CorpusFacts.of(float(np.dot(self.corpus_sizes, weights)), self.samples[0])
+        return facts._replace(valid_pairs=len(self.inputs.valid or self.samples[1]))
 
     def vocabularies(self, config: Config, inherited: Vocabularies | None) -> Vocabularies:
         if self.inputs.vocabularies:
             return self.inputs.vocabularies
+        if inherited and isinstance(inherited.source, PublicVocabulary):
+            pairs = (pair for _, _, pair in self.survey.select(self.trained_on))
+            return with_characters(inherited, pairs, self.report)
         if inherited and not config.tokenizer.extend:
             return inherited
         sample = self.samples[0]
@@ -103,9 +111,11 @@ class Preparation:
             return extend_vocabularies(inherited, sources, targets, count, self.report)
         return train_vocabularies(sources, targets, config.tokenizer, self.report)
 
-    def store(self, vocabularies: Vocabularies, home: Path) -> Path:
+    def store(
+        self, vocabularies: Vocabularies, plan: Plan, home: Path, replayed: Sequence[Pair]
+    ) -> Path:
         """The store's folder under `home`, for these inputs and settings. It is made if need be."""
-        folder = home / self.store_name(vocabularies)
+        folder = home / store_name(plan.config, plan.digests, vocabularies)
         with explain_write_errors(home):
             home.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(home / ".lock"):  # Several runs may share `home`.
@@ -116,28 +126,36 @@ class Preparation:
                 "corpus_sizes": self.corpus_sizes,
                 "read": len(self.survey.verdicts),
                 "dropped": self.survey.dropped,
+                "replayed": len(replayed),
             }
             held_out = self.samples[1]
             is_ours = not (self.inputs.vocabularies or self.config.training.init)
             by_word = is_ours and self.config.tokenizer.algorithm == "bpe"
-            pairs = (pair for _, _, pair in self.survey.select(self.trained_on))
-            progress = counted(pairs, "Tokenising", "pairs", self.report, sum(self.corpus_sizes))
+            pairs = chain((pair for _, _, pair in self.survey.select(self.trained_on)), replayed)
+            total = sum(self.corpus_sizes) + len(replayed)
+            progress = counted(pairs, "Tokenising", "pairs", self.report, total)
             shutil.rmtree(folder, ignore_errors=True)
             with atomic_folder(folder) as partial:
                 write_store(partial, progress, held_out, vocabularies, by_word, info, self.report)
             return folder
 
-    def store_name(self, vocabularies: Vocabularies) -> str:
-        reading = {"src", "tgt", "columns", "encoding", "delimiter", "quotes", "sheet"}
-        cleaning = self.config.cleaning.model_dump()
-        if LEGACY_CLEANING.items() <= cleaning.items():  # Its store was named without these keys.
-            cleaning = self.config.cleaning.model_dump(exclude=set(LEGACY_CLEANING))
-        causes = [
-            STORE_VERSION,
-            self.inputs.digests["data.train"],
-            bool(self.inputs.valid),
-            self.config.data.model_dump(include=reading),
-            cleaning,
-            [hashlib.sha256(each.segmenter.proto).hexdigest() for each in vocabularies],
-        ]
-        return hashlib.sha256(json.dumps(causes).encode()).hexdigest()[:16]
+
+def store_name(config: Config, digests: dict[str, list[str]], vocabularies: Vocabularies) -> str:
+    reading = {"src", "tgt", "columns", "encoding", "delimiter", "quotes", "sheet"}
+    cleaning = config.cleaning.model_dump()
+    if LEGACY_CLEANING.items() <= cleaning.items():  # Its store was named without these keys.
+        cleaning = config.cleaning.model_dump(exclude=set(LEGACY_CLEANING))
+    causes = [
+        STORE_VERSION,
+        digests["data.train"],
+        bool(config.data.valid),
+        config.data.model_dump(include=reading),
+        cleaning,
+        [hashlib.sha256(each.segmenter.proto).hexdigest() for each in vocabularies],
+        *digests.get("replayed", []),
+    ]
+    if isinstance(
+        vocabularies.source, PublicVocabulary
+    ):  # One segmenter, and many tables and tags.
+        causes += [[own.table, own.encode([""])] for own in vocabularies]
+    return hashlib.sha256(json.dumps(causes).encode()).hexdigest()[:16]

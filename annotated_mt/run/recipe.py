@@ -44,6 +44,7 @@ class CorpusFacts(NamedTuple):
     source_tokens: float  # In a pair, estimated at four characters each.
     target_tokens: float
     alphabet: int
+    valid_pairs: int = 0
 
     @classmethod
     def of(cls, pairs: float, sample: Sequence[Pair]) -> "CorpusFacts":
@@ -132,7 +133,7 @@ class Forecast:
         most = 4096 if self.runtime.device.type == "cpu" else most
         # R-Drop has two passes. A graph keeps its memory, and checking it needs as much again.
         copies = (2 if self.config.training.rdrop else 1) * (2 if self.replays else 1)
-        fits = fitting_tokens(shape, pieces, self.runtime) / copies
+        fits = fitting_tokens(shape, pieces, self.runtime, self.config.training.lora) / copies
         return max(int(min(wanted, most, fits)) // 256, 1) * 256
 
     def tokens(self, shape: Size | ModelConfig, pieces: int, cost: float = 1) -> float:
@@ -230,9 +231,11 @@ def peak_rate(model: ModelConfig, optimizer: str, warmup: int) -> float:
     return float(f"{factor * noam_rate(warmup, model.d_model, warmup):.2g}")
 
 
-def fitting_tokens(shape: Size | ModelConfig, vocabulary: int, runtime: Runtime) -> float:
+def fitting_tokens(
+    shape: Size | ModelConfig, vocabulary: int, runtime: Runtime, lora: int = 0
+) -> float:
     """The batch that fills about 70% of the device. If it is wrong, batches get split."""
-    kept = 20 * count_weights(shape, vocabulary)  # With gradients and the optimisers' state.
+    kept = (8 if lora else 20) * count_weights(shape, vocabulary)  # With the optimisers' state.
     width, inner = shape.d_model, shape.d_ff
     values = shape.encoder_layers * (13 * width + inner) + shape.decoder_layers * (
         21 * width + inner

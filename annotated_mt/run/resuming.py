@@ -30,6 +30,7 @@ FREE_KEYS = {
     "validation.patience",
     "validation.samples",
     "data.store",
+    "data.general",  # The run has its own copy.
 }
 FORMER_DEFAULTS = {"training.weight_decay": (0.05, 0.2)}
 
@@ -60,7 +61,8 @@ def continued_plan(plan: Plan, inputs: Inputs, run: RunFolder) -> Plan:
     changes: dict[str, dict[str, Any]] = defaultdict(dict)
     for section, _, key in (name.partition(".") for name in taken):
         changes[section][key] = new[f"{section}.{key}"]
-    return plan._replace(config=old.update(**changes).complete())
+    chosen = sorted({*plan.chosen, *(name for name in AUTO_KEYS if not old.gives(name))})
+    return plan._replace(config=old.update(**changes).complete(), chosen=chosen)
 
 
 def extends(before: Plan, now: Plan, summary: Mapping[str, Any]) -> bool:

@@ -56,7 +56,7 @@ class Supervisor:
         with closing(self.metrics), closing(feed), closing(self.cores):
             try:
                 if training.init and not state.before and not state.step:
-                    state.before = self.world.on_rank_zero(lambda: self.measure(competes=False))
+                    state.before = self.world.on_rank_zero(self.measure)
                 if state.before:
                     self.validator.start_bleu = state.before["valid_bleu"]
                 train_loop(feed, self.updater, training, self)
@@ -159,12 +159,12 @@ class Supervisor:
             load_weights(self.updater.model, mean, checkpoints.folder)
             self.measure(averaged=sorted(steps))
 
-    def measure(self, competes: bool = True, **facts: list[int]) -> Scores:
+    def measure(self, **facts: list[int]) -> Scores:
         state, fitting = self.state, self.updater.fitting_tokens
         state.train_seconds += self.lap()
         try:
             known = {"step": state.step, **facts}
-            scores = self.validator.validate(known, self.signals.check, fitting, competes)
+            scores = self.validator.validate(known, self.signals.check, fitting)
         finally:
             state.last_valid_seconds = self.lap()
             state.valid_seconds += state.last_valid_seconds

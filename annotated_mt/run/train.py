@@ -18,7 +18,8 @@ from annotated_mt.model.build import count_parameters
 from annotated_mt.run.diagnoses import no_gain
 from annotated_mt.run.fast_step import new_updater
 from annotated_mt.run.finetuning import copy_weights, with_known_lengths
-from annotated_mt.run.planning import Prepared, prepare_run
+from annotated_mt.run.planning import Prepared, prepare_run, saved_vocabularies
+from annotated_mt.run.replay import General
 from annotated_mt.run.resuming import restore
 from annotated_mt.run.signals import deferred_signals
 from annotated_mt.run.supervisor import Supervisor
@@ -28,6 +29,7 @@ from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.storage.spec import Model, ModelSpec
 from annotated_mt.training.distributed import World, join_world
 from annotated_mt.training.freezing import freeze
+from annotated_mt.training.lora import add_lora
 from annotated_mt.translation.translator import Translator
 
 
@@ -75,11 +77,13 @@ def set_up(
     runtime = choose_runtime(
         prepared.device, prepared.precision, silent, training=True, local_rank=world.local_rank
     )
-    model = new_model(config, Vocabularies.from_folder(run.checkpoints.folder), store, runtime)
+    model = new_model(config, *saved_vocabularies(run), store, runtime)
     is_starting = config.training.init and not run.checkpoints.steps()
-    base = copy_weights(config.training.init, model) if is_starting else None
+    base = copy_weights(config, model) if is_starting else None
     if frozen := freeze(model.network, config.training.freeze):
         report(Note(f"Keeping {plural(frozen, 'parameter')} frozen."))
+    if config.training.lora:
+        add_lora(model.network, config.training.lora)
     if config.model.positions == "learned" and store.lengths.max() > config.model.learned_positions:
         report(
             Warn(
@@ -98,14 +102,15 @@ def set_up(
 
 
 def new_model(
-    config: Config, vocabularies: Vocabularies, store: TokenStore, runtime: Runtime
+    config: Config, vocabularies: Vocabularies, family: str, store: TokenStore, runtime: Runtime
 ) -> Model:
     lengths = store.figures["long_source"], store.figures["longest_source"]
     languages = config.data.src, config.data.tgt
-    spec = ModelSpec(config.model, vocabularies, *languages, *lengths, config.decoding)
+    spec = ModelSpec(config.model, vocabularies, *languages, *lengths, config.decoding, family)
     torch.manual_seed(config.training.seed)
     with explain_memory_errors("The model does not fit in memory. Choose a smaller one."):
-        return Model(spec, spec.build().to(runtime.device))
+        network = spec.allocate() if family else spec.build()
+        return Model(spec, network.to(runtime.device))
 
 
 def sum_up(
@@ -130,11 +135,20 @@ def sum_up(
     }
     if state.before:
         summary["before"] = state.before
-        if state.before["valid_bleu"] > supervisor.validator.best["valid_bleu"]:
-            report(Warn(no_gain(state.step)))
+        best = supervisor.validator.best  # An earlier release did not keep the starting model.
+        if not best["step"] or state.before["valid_bleu"] > best["valid_bleu"]:
+            report(Warn(no_gain(state.step, is_kept=not best["step"])))
     supervisor.validator.mend_model()
-    if test:
+    general = General.load(run, supervisor.config)
+    if test or general.scored:
         translator = Translator.load(run.model, device=str(runtime.device), report=report)
+    if general.scored:
+        scores = {
+            "before": general.bleu_before,
+            "after": general.bleu(translator, supervisor.config),
+        }
+        summary["general"] = scores | {"pairs": len(general.scored)}
+    if test:
         sources = [pair.source for pair in test]
         translations = translator.translate(sources, split="never", report=report)
         write_lines(run.path / "test.txt", translations)

@@ -67,9 +67,9 @@ class Validator:
             save_spec(self.folder, self.model.spec)
 
     def validate(
-        self, facts: Scores, check: Callable[[], None], fitting_tokens: float, competes: bool
+        self, facts: Scores, check: Callable[[], None], fitting_tokens: float
     ) -> Scores | None:
-        """Score the weights as they are, and save them if they compete and are the best so far.
+        """Score the weights as they are, and save them if they are the best so far.
 
         `check` is called often, and may raise to break off. None means a loss that is not finite.
         """
@@ -90,11 +90,12 @@ class Validator:
         signature = str(self.scorer.bleu.get_signature())
         scores = facts | {"valid_loss": loss, "valid_bleu": bleu, "signature": signature}
         to_beat = self.best.get("valid_bleu", -1), -self.best.get("valid_loss", 0)
-        is_best = competes and (bleu, -loss) > to_beat
-        if is_best:
-            save_model(self.folder, self.model, scores)
+        if is_best := (bleu, -loss) > to_beat:
+            del translator  # LoRA's updates are merged in a copy, which needs the room.
+            model = self.model.copy() if self.config.training.lora else self.model
+            save_model(self.folder, model, scores)
             self.best = scores
-        self.show(scores, is_best and bleu > self.start_bleu, translations)
+        self.show(scores, is_best and bool(scores["step"]) and bleu > self.start_bleu, translations)
         return scores | probes
 
     def within_memory(self, check: Callable[[], None]) -> tuple[float, Scores]:

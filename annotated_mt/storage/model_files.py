@@ -2,7 +2,8 @@
 
 model.safetensors   the weights, and the step and validation scores that they come from
 settings.json       the format version, and the `ModelSpec`
-tokenizer.model     or source.model and target.model, if the segmenters are separate
+tokenizer.model     or source.model and target.model, if the segmenters are separate;
+                    tokenizer.json for some public models
 """
 
 import hashlib
@@ -16,7 +17,9 @@ from typing import Any
 import torch
 
 from annotated_mt.config import DecodingConfig, ModelConfig
+from annotated_mt.data.public_vocabulary import Conventions, PublicVocabulary
 from annotated_mt.data.tokenizer import Segmenter
+from annotated_mt.data.tokenizer_json import JsonSegmenter
 from annotated_mt.data.vocabulary import SpecialIds, Vocabularies, Vocabulary
 from annotated_mt.errors import InputError
 from annotated_mt.files import atomic_folder, check_utf8, write_bytes, write_json
@@ -49,6 +52,7 @@ def save_spec(folder: Path, spec: ModelSpec) -> None:
         write_bytes(folder / name, content)
     settings = {
         "format_version": MODEL_VERSION,
+        "family": spec.family,
         "src": spec.src,
         "tgt": spec.tgt,
         "shape": spec.shape.model_dump(),
@@ -68,7 +72,10 @@ def vocabulary_record(name: str, vocabulary: Vocabulary) -> Record:
         "sha256": hashlib.sha256(vocabulary.segmenter.proto).hexdigest(),
         "special": vocabulary.special._asdict(),
     }
-    is_own = vocabulary.table == Vocabulary.of(vocabulary.segmenter).table
+    if isinstance(vocabulary, PublicVocabulary):
+        record["conventions"] = vocabulary.conventions._asdict()
+    segmenter = vocabulary.segmenter
+    is_own = isinstance(segmenter, Segmenter) and vocabulary.table == Vocabulary.of(segmenter).table
     return record if is_own else record | {"table": vocabulary.table}
 
 
@@ -102,6 +109,7 @@ def load_spec(folder: Path) -> ModelSpec:
             int(settings["long_source"]),
             int(settings["longest_source"]),
             DecodingConfig.model_validate(settings["search"]),
+            str(settings.get("family", "")),
         )
     except InputError:
         raise
@@ -110,7 +118,11 @@ def load_spec(folder: Path) -> ModelSpec:
 
 
 def read_vocabularies(settings: Record, folder: Path) -> Vocabularies:
-    load, sides = cache(Segmenter.load), list[Vocabulary]()
+    @cache
+    def load(path: Path) -> Any:
+        return (JsonSegmenter if path.suffix == JsonSegmenter.ending else Segmenter).load(path)
+
+    sides: list[Vocabulary] = []
     for record in settings["vocabularies"]:
         path = folder / Path(record["segmenter"]).name
         segmenter, special = load(path), SpecialIds(**record["special"])
@@ -120,7 +132,11 @@ def read_vocabularies(settings: Record, folder: Path) -> Vocabularies:
         if not all(index in range(len(table)) for index in special):
             raise ValueError("a special id is not in the table")
         table = sides[0].table if sides and settings["joint"] else table
-        sides.append(Vocabulary(segmenter, table, special))
+        if "conventions" in record:
+            conventions = Conventions(**record["conventions"])
+            sides.append(PublicVocabulary(segmenter, table, special, conventions))
+        else:
+            sides.append(Vocabulary(segmenter, table, special))
     return Vocabularies(*sides)
 
 
@@ -146,6 +162,6 @@ def load_model(path: Path) -> Model:
     except DamagedFile as error:
         raise InputError(f"{error} {COPY_AGAIN}") from error
     with torch.random.fork_rng(devices=[]):  # Leave the caller's random numbers alone.
-        network = spec.build()
+        network = spec.allocate()
     load_weights(network, tensors, folder / WEIGHTS)
     return Model(spec, network.eval())

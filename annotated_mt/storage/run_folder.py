@@ -44,6 +44,7 @@ class RunFolder:
         self.metrics = path / "metrics.jsonl"
         self.summary = path / "summary.json"
         self.record = path / "run.json"
+        self.general = self.checkpoints.folder / "general.json"
 
     @classmethod
     def around(cls, model: Path) -> "RunFolder":

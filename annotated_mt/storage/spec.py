@@ -1,14 +1,30 @@
 """What a model is, apart from its weights. It says nothing of how the model was trained, so one
 that we trained, imported or exported is the same kind of thing."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from torch.overrides import TorchFunctionMode
 
 from annotated_mt.config import DecodingConfig, ModelConfig
 from annotated_mt.data.vocabulary import Vocabularies
 from annotated_mt.model.build import build_model
 from annotated_mt.model.transformer import Transformer
+from annotated_mt.training.lora import merge_lora
+
+
+class Offer(NamedTuple):
+    """Each of these sources goes to each of these targets. An empty list takes any name."""
+
+    sources: Sequence[str] = ()
+    targets: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        sources, targets = (", ".join(side) or "any language" for side in self)
+        is_square = len(self.sources) > 1 and sources == targets
+        return f"between any two of {sources}" if is_square else f"{sources} to {targets}"
 
 
 @dataclass(frozen=True)
@@ -20,15 +36,27 @@ class ModelSpec:
     long_source: int  # In pieces: few of the sources that it knows are longer than this,
     longest_source: int  # and none is longer than this.
     search: DecodingConfig  # Its defaults.
+    family: str = ""  # Of a public model, and of what is fine-tuned from one: "T5", "Marian".
+    offers: tuple[Offer, ...] = ()  # All the directions of a public model. This spec is for one.
 
     def build(self) -> Transformer:
         """A network of this shape, with fresh weights."""
         return build_model(self.shape, *self.vocabularies.sizes)
 
+    def allocate(self) -> Transformer:
+        """A network whose weights are about to be loaded. To draw them first would take seconds."""
+        with WithoutDrawing():
+            return self.build()
+
     @property
     def max_source(self) -> int:
         """The most pieces that are ever translated at once. Time grows with their square."""
-        return max(1024, self.longest_source)
+        return self.longest_source if self.family else max(1024, self.longest_source)
+
+    @property
+    def overflows_fp16(self) -> bool:
+        """These were trained in bf16, and their activations grow past 65,504."""
+        return self.family in ("T5", "MT5")
 
     @property
     def max_positions(self) -> int:
@@ -37,7 +65,15 @@ class ModelSpec:
 
     def length_limit(self, source_length: int) -> int:
         """The most pieces in a translation, which bounds a model that repeats itself."""
-        return int(self.search.max_length_ratio * source_length) + 10
+        limit = max(int(self.search.max_length_ratio * source_length), self.search.min_length) + 10
+        return min(limit, self.search.max_length or limit)
+
+
+class WithoutDrawing(TorchFunctionMode):
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function.__name__ in ("uniform_", "normal_", "kaiming_uniform_"):
+            return args[0] if args else kwargs["tensor"]
+        return function(*args, **kwargs or {})
 
 
 class Model(NamedTuple):
@@ -50,4 +86,5 @@ class Model(NamedTuple):
         network = deepcopy(self.network).eval()
         for part in network.modules():
             vars(part).pop("forward", None)
+        merge_lora(network)
         return Model(self.spec, network)

@@ -57,6 +57,9 @@ def plan_epoch(
     """The epoch's text. For each batch, its pairs' numbers and what makes a batch of them."""
     training, weights = config.training, config.data.weights or [1.0] * len(store.corpus_sizes)
     corpora = list(zip(store.corpus_sizes, weights, strict=True))
+    if store.replayed:
+        shown = sum(size * weight for size, weight in corpora)
+        corpora.append((store.replayed, training.replay * shown / store.replayed))
     random = np.random.default_rng([training.seed, epoch, 1])  # Not that of the batches.
     two_way = epoch < training.two_way_epochs
     text = reverse_pairs(store, random) if two_way else store

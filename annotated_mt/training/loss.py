@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from annotated_mt.kernels.loss import fused_loss
+from annotated_mt.kernels.loss import factors, fused_loss
 from annotated_mt.kernels.tensors import arange
 from annotated_mt.kernels.twins import fast_twin
 from annotated_mt.model.masks import padding_mask
@@ -54,4 +54,4 @@ def batch_loss(
     Only the `real` ones, and none of the padding, go on to the generator.
     """
     hidden = model(source, padding_mask(source_lengths, source.size(1)), target)
-    return criterion(hidden.flatten(0, 1).index_select(0, real), model.generator.weight, labels)
+    return criterion(*factors(hidden.flatten(0, 1).index_select(0, real), model.generator), labels)

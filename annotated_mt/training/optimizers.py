@@ -34,6 +34,12 @@ class Optimizer:
             name: {"momentum": torch.zeros_like(weight)} if name in for_muon else adam_state(weight)
             for name, weight in self.weights.items()
         }
+        for name, weight in self.weights.items():
+            if config.relative_rate:  # As in Adafactor (Shazeer and Stern, 2018).
+                size = weight.detach().square().mean().sqrt()
+                self.states[name]["size"] = size.where(size > 0, 1.0)
+            if config.anchor:  # L2-SP (Li et al., 2018): weight decay towards the start.
+                self.states[name]["start"] = weight.detach().clone()
         self.scaler = LossScaler(runtime.device) if runtime.precision == "fp16" else None
 
     def zero_grad(self) -> None:
@@ -65,10 +71,16 @@ class Optimizer:
         result = torch.stack([loss, norm])
         go = result.isfinite().all().to(norm.dtype)
         for names, decay in self.adam_groups:
-            adam_step(*self.of(names), rate, decay, go, config)
+            if not config.relative_rate:
+                adam_step(*self.of(names), rate, decay, go, config)
+            for name in names if config.relative_rate else ():
+                adam_step(*self.of([name]), rate * self.states[name]["size"], decay, go, config)
         dtype = torch.float32 if self.scaler else self.runtime.dtype  # Gradients underflow fp16.
         for names in self.muon_stacks:
             muon_step(*self.of(names), rate, config.weight_decay, go, dtype, config.muon_blocks)
+        for name, weight in self.weights.items() if config.anchor else ():
+            share = go * rate * (config.anchor / config.learning_rate)
+            weight.lerp_(self.states[name]["start"], share.clamp(max=1))
         if self.scaler:
             self.scaler.update(go)
         return result

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,21 +13,26 @@ import platformdirs
 import torch
 
 from annotated_mt.convert.ctranslate2 import CONVERTER_VERSION, write_ctranslate2
+from annotated_mt.convert.directions import Request
+from annotated_mt.convert.hub import Repository
+from annotated_mt.convert.huggingface import is_export
+from annotated_mt.convert.loading import check_direction, is_huggingface, open_model
+from annotated_mt.convert.public import read_spec
 from annotated_mt.data.batching import group_by_length
 from annotated_mt.data.corpus import file_digest
 from annotated_mt.decoding.beam import length_penalty
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.errors import InputError
-from annotated_mt.events import Note, Report, Warn
+from annotated_mt.events import Note, Warn
 from annotated_mt.extras import require
 from annotated_mt.files import atomic_folder, explain_write_errors
 from annotated_mt.runtime import Runtime
 from annotated_mt.storage.model_files import (
     SETTINGS,
     WEIGHTS,
+    find_model,
     is_ctranslate2,
-    load_model,
     load_spec,
 )
 
@@ -37,20 +43,25 @@ OTHERWISE = "Leave out --precision, or delete that folder and export it again."
 
 class CTranslate2Engine:
     def __init__(
-        self, folder: Path, runtime: Runtime, may_move: bool, precision: str, report: Report
+        self, name: Path, request: Request, runtime: Runtime, may_move: bool, precision: str
     ) -> None:
         """With `precision` at "auto", the weights run as they were saved: fp32, or int8.
 
         If it can't start on the runtime's GPU and `may_move`, it takes the CPU.
         """
-        if not is_ctranslate2(folder):
-            folder = converted(folder, "int8" if precision == "int8" else None, report)
+        folder, report = converted(name, request, precision == "int8"), request.report
         self.spec, on_gpu = load_spec(folder), runtime.device.type == "cuda"
+        if is_huggingface(name) and self.spec.family:
+            self.spec = replace(self.spec, offers=read_spec(Repository(name), request).offers)
+        else:
+            check_direction(name, self.spec, request)
         target = self.spec.vocabularies.target
-        self.banned, self.blank = set(target.banned_ids()), set(target.blank_ids())
+        self.banned, self.blank = {*target.banned_ids()} - {*target.prefix}, {*target.blank_ids()}
         names, (unk, _, eos, _) = target.table, target.special
         self.suppressed = [[names[index]] for index in self.banned - {unk}]
-        self.suppressed += [[names[index], names[eos]] for index in self.blank - {eos}]
+        self.suppressed += [
+            [names[index], names[eos]] for index in self.blank - self.banned - {eos, *target.prefix}
+        ]
         require("ctranslate2")
         for device in ("cuda", "cpu") if on_gpu else ("cpu",):
             try:
@@ -96,14 +107,18 @@ class CTranslate2Engine:
         return length <= limit and not is_blank and self.banned.isdisjoint(found.ids)
 
     def submit(self, sources: list[list[int]], search: Search, strictly: bool) -> list[Any]:
-        source = self.spec.vocabularies.source
+        source, target = self.spec.vocabularies
+        end = None if source.suffix else -1  # Otherwise it adds the end marker itself.
+        tags = [target.table[piece] for piece in target.prefix]
         return self.translator.translate_batch(
-            [[source.table[piece] for piece in ids[:-1]] for ids in sources],
+            [[source.table[piece] for piece in ids[:end]] for ids in sources],
+            target_prefix=[tags] * len(sources) if tags else None,
+            min_decoding_length=max(self.spec.search.min_length, 1),
             asynchronous=True,
             beam_size=search.width,
             num_hypotheses=search.nbest,
             length_penalty=search.alpha,
-            no_repeat_ngram_size=search.no_repeat,
+            no_repeat_ngram_size=search.no_repeat or 0,
             max_input_length=0,
             max_decoding_length=self.spec.length_limit(max(map(len, sources))),
             disable_unk=strictly,
@@ -142,17 +157,27 @@ def start(folder: Path, device: str, index: int, precision: str) -> Any:
     return translator
 
 
-def converted(folder: Path, quantize: str | None, report: Report) -> Path:
+def converted(name: Path, request: Request, is_int8: bool) -> Path:
     """The model's conversion, which is made on first use and kept in the user's cache."""
-    digests = (file_digest(folder / name) for name in (WEIGHTS, SETTINGS))
-    causes = f"{CONVERTER_VERSION} {quantize} {' '.join(digests)}"
+    quantize, direction = "int8" if is_int8 else None, ""
+    if is_huggingface(name):
+        repository = Repository(name)
+        if not is_export(repository):
+            spec = read_spec(repository, request)
+            direction = f" {spec.src} {spec.tgt}"
+        files = [*repository.weight_files(), *sorted(repository.folder.glob("*.json"))]
+    elif is_ctranslate2(folder := find_model(name)):
+        return folder
+    else:
+        files = [folder / WEIGHTS, folder / SETTINGS]
+    causes = f"{CONVERTER_VERSION} {quantize} {' '.join(map(file_digest, files))}{direction}"
     home = platformdirs.user_cache_path("amt") / "ctranslate2"
     cached = home / hashlib.sha256(causes.encode()).hexdigest()[:16]
     with explain_write_errors(home):
         home.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(home / ".lock"):
             if not cached.exists():
-                report(Note(f"Converting the model for CTranslate2, once, into {cached}."))
+                request.report(Note(f"Converting the model for CTranslate2, once, into {cached}."))
                 with atomic_folder(cached) as partial:
-                    write_ctranslate2(load_model(folder), partial, quantize)
+                    write_ctranslate2(open_model(name, request), partial, quantize)
     return cached

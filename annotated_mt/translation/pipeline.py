@@ -12,13 +12,11 @@ from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.events import Done, Progress, Report, Warn, lines_of
 from annotated_mt.runtime import release_freed_memory
-from annotated_mt.translation.ctranslate2_engine import CTranslate2Engine
+from annotated_mt.translation.engines import Engine
 from annotated_mt.translation.mbr import expected_chrf
 from annotated_mt.translation.segment import Problem, Segment, Translation
 from annotated_mt.translation.splitting import join, split
-from annotated_mt.translation.torch_engine import TorchEngine
 
-Engine = TorchEngine | CTranslate2Engine
 UNKNOWN = Problem(
     "unknown", "the model's tokeniser has no piece for some characters, and reads them as <unk>."
 )

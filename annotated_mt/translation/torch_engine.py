@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import chain
 from typing import TypeVar
@@ -12,7 +13,15 @@ from torch import Tensor
 
 from annotated_mt.data.batching import Batch, Ints, group_by_length, pad
 from annotated_mt.decoding.beam import beam_search
-from annotated_mt.decoding.constraints import ban, never_blank, no_repeat
+from annotated_mt.decoding.constraints import (
+    Constraint,
+    at_least,
+    ban,
+    never_blank,
+    no_repeat,
+    starting_with,
+)
+from annotated_mt.decoding.full_beam import full_beam_search
 from annotated_mt.decoding.greedy import greedy_search
 from annotated_mt.decoding.incremental import IncrementalDecoder
 from annotated_mt.decoding.options import Search
@@ -22,7 +31,7 @@ from annotated_mt.errors import OutOfMemory
 from annotated_mt.kernels.search import packed, prepare_for_search
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.runtime import Runtime, is_out_of_memory
-from annotated_mt.storage.spec import Model
+from annotated_mt.storage.spec import Model, ModelSpec
 
 T = TypeVar("T")
 
@@ -34,17 +43,34 @@ class TorchEngine:
     """
 
     def __init__(self, models: Sequence[Model], runtime: Runtime) -> None:
-        self.spec, self.runtime = models[0].spec, runtime
+        self.runtime = runtime
         self.networks = [model.network.to(runtime.device) for model in models]
         for network in self.networks:
             prepare_for_search(network, runtime.dtype)
-        target = self.spec.vocabularies.target
+        self.adopt(models[0].spec)
+
+    def towards(self, spec: ModelSpec) -> "TorchEngine":
+        """For another direction of the same weights."""
+        other = copy(self)
+        other.adopt(spec)
+        return other
+
+    def adopt(self, spec: ModelSpec) -> None:
+        self.spec, target = spec, spec.vocabularies.target
         _, self.bos, self.eos, _ = target.special
         banned, blank = (
-            torch.tensor(ids, device=runtime.device)
+            torch.tensor(ids, dtype=torch.long, device=self.runtime.device)
             for ids in (target.banned_ids(), target.blank_ids())
         )
         self.constraints = [ban(banned), never_blank(blank, self.eos)]
+
+    def constraints_of(self, search: Search) -> list[Constraint]:
+        constraints = self.constraints
+        if prefix := list(self.spec.vocabularies.target.prefix):
+            constraints = [starting_with(prefix, each) for each in constraints]
+        if least := self.spec.search.min_length:
+            constraints = [*constraints, at_least(least, self.eos)]
+        return [*constraints, no_repeat(search.no_repeat)] if search.no_repeat else constraints
 
     @cached_property
     def packed(self) -> list[Callable[[Tensor], Tensor]]:
@@ -79,12 +105,14 @@ class TorchEngine:
             IncrementalDecoder(network, source, mask, generator)
             for network, generator in zip(self.networks, generators, strict=True)
         ]
-        constraints = self.constraints + [no_repeat(search.no_repeat)] * bool(search.no_repeat)
-        step = Step(decoders, self.bos, self.eos, constraints)
+        step = Step(decoders, self.bos, self.eos, self.constraints_of(search))
         if search.temperature:
             return sample(step, limits, alpha, search, keys)
         if search.width == 1:
             return greedy_search(step, limits, alpha)
+        if (rule := self.spec.search.beam_rule) != "narrowing":
+            early = rule == "full-early"
+            return full_beam_search(step, limits, alpha, search.width, search.nbest, early)
         return beam_search(step, limits, alpha, search.width, search.nbest)
 
     def score(

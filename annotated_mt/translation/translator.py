@@ -1,31 +1,32 @@
 """The public face of translating: load a model, and give it lines."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import torch
 
 from annotated_mt.config import EngineName
+from annotated_mt.convert.directions import Request
 from annotated_mt.data.pair import trim
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, warnings_only
-from annotated_mt.runtime import choose_runtime
-from annotated_mt.storage.model_files import find_model, is_ctranslate2, load_model
-from annotated_mt.storage.spec import ModelSpec
-from annotated_mt.translation.ctranslate2_engine import CTranslate2Engine
-from annotated_mt.translation.pipeline import Engine, translate_windows
+from annotated_mt.translation.engines import Engine, Redirect, open_engine
+from annotated_mt.translation.pipeline import translate_windows
 from annotated_mt.translation.segment import Translation
 from annotated_mt.translation.torch_engine import TorchEngine
 from annotated_mt.translation.windows import windows
+
+MOST_DIRECTIONS = 32  # Those that are kept ready.
 
 
 class Translator:
     """A trained model, ready to translate. Make one with `Translator.load`."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine, redirect: Redirect | None = None) -> None:
+        self.engine, self.redirect = engine, redirect and lru_cache(MOST_DIRECTIONS)(redirect)
         self.src: str = engine.spec.src
         self.tgt: str = engine.spec.tgt
 
@@ -38,26 +39,24 @@ class Translator:
         device: str | torch.device | None = "auto",
         precision: str | None = "auto",
         report: Report = warnings_only,
+        src: str | None = None,
+        tgt: str | None = None,
     ) -> "Translator":
-        """Open a run folder, a `model/` folder or a CTranslate2 export. Several are an ensemble."""
-        engine, device, precision = engine or "auto", str(device or "auto"), precision or "auto"
+        """Open a run, a `model/` folder, an export or `hf:NAME`. Several are an ensemble.
+
+        `src` and `tgt` choose the direction of a model that has several.
+        """
         paths = [Path(path)] if isinstance(path, str | Path) else [Path(each) for each in path]
-        if not paths or engine not in get_args(EngineName):
-            raise InputError("Give a model, and an engine that is auto, torch or ctranslate2.")
-        first, is_int8 = find_model(paths[0]), precision == "int8"
-        if is_int8 and engine == "torch":
-            raise InputError(
-                "--precision int8 needs --engine ctranslate2, which can't score pairs."
-            )
-        runtime = choose_runtime(device, "auto" if is_int8 else precision, report, training=False)
-        if engine == "ctranslate2" or (engine == "auto" and (is_int8 or is_ctranslate2(first))):
-            if len(paths) > 1:
-                raise InputError("An ensemble needs --engine torch, on models not exported.")
-            return cls(CTranslate2Engine(first, runtime, device == "auto", precision, report))
-        models = [load_model(each) for each in paths]
-        for each, model in zip(paths, models, strict=True):
-            check_member(model.spec, each, models[0].spec, paths[0])
-        return cls(TorchEngine(models, runtime))
+        how = engine or "auto", str(device or "auto"), precision or "auto"
+        return cls(*open_engine(paths, Request(src, tgt, report=report), *how))
+
+    def engine_for(self, src: str | None, tgt: str | None) -> Engine:
+        src, tgt = src or self.src, tgt or self.tgt
+        if (src, tgt) == (self.src, self.tgt):
+            return self.engine
+        if not self.redirect:
+            raise InputError(f"This model translates only {self.src} to {self.tgt}.")
+        return self.redirect(Request(src, tgt))
 
     def translate(
         self,
@@ -80,10 +79,11 @@ class Translator:
         **options: Any,
     ) -> list[list[Translation]]:
         """Each line's `nbest` best translations, as (text, score), with the best first."""
+        engine = self.engine_for(options.pop("src", None), options.pop("tgt", None))
         lines, search = listed(lines, "sentences"), Search.of(beam=beam, **options)
         if not all(isinstance(line, str) for line in lines):
             raise InputError("Give a list of sentences, each of them a string.")
-        done = translate_windows(windows(lines), self.engine, search, len(lines), report)
+        done = translate_windows(windows(lines), engine, search, len(lines), report)
         return [list(segment.translations) for window in done for _, segment in window]
 
     def score(
@@ -109,17 +109,3 @@ def listed(items: Iterable[Any], kind: str) -> list[Any]:
     if isinstance(items, str | bytes):
         raise InputError(f"Give a list of {kind}, not one string.")
     return list(items)
-
-
-def check_member(model: ModelSpec, path: Path, first: ModelSpec, first_path: Path) -> None:
-    ours, theirs = (model.src, model.tgt), (first.src, first.tgt)
-    if ours != theirs:
-        raise InputError(
-            f"{path} translates {' to '.join(ours)}, but {first_path} {' to '.join(theirs)}. "
-            "An ensemble needs models of one language pair."
-        )
-    if any(a.table != b.table for a, b in zip(model.vocabularies, first.vocabularies, strict=True)):
-        raise InputError(
-            f"{path} and {first_path} have different vocabularies, so they can't be an ensemble. "
-            "Train one with the other's tokeniser: --set tokenizer.model=RUN/model/tokenizer.model."
-        )

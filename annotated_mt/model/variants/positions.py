@@ -1,9 +1,12 @@
 """Other ways than the sinusoids to tell the model where a piece stands."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
-from annotated_mt.model.positions import sinusoids
+from annotated_mt.kernels.tensors import arange
+from annotated_mt.model.positions import SinusoidalPositions, sinusoids
 
 
 class LearnedPositions(nn.Embedding):
@@ -12,10 +15,23 @@ class LearnedPositions(nn.Embedding):
     Positions past the end of the table share its last row.
     """
 
+    def __init__(self, rows: int, d_model: int, scale: float) -> None:
+        super().__init__(rows, d_model)
+        self.scale = scale  # That of the pieces, so that both learn at one pace.
+
     def forward(self, positions: Tensor) -> Tensor:
-        # Scaled like the pieces, so that both learn at one pace.
-        rows = super().forward(positions.clamp(max=self.num_embeddings - 1))
-        return rows * self.embedding_dim**0.5
+        return super().forward(positions.clamp(max=self.num_embeddings - 1)) * self.scale
+
+
+class FairseqPositions(SinusoidalPositions):
+    """The sinusoids of M2M-100 and NLLB. They count from 2, which follows the id of the padding,
+    and their longest wave is 10000 * 2 pi exactly."""
+
+    def forward(self, positions: Tensor) -> Tensor:
+        half = self.d_model // 2
+        rates = (arange(0, half, like=positions) * -(math.log(10000) / (half - 1))).exp()
+        angles = (positions + 2).unsqueeze(-1) * rates
+        return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
 
 class NoPositions(nn.Module):

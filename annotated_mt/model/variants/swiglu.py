@@ -17,3 +17,11 @@ class SwiGLU(PositionwiseFeedForward):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.w_2(self.dropout(self.activation(self.w_1(x)) * self.w_3(x)))
+
+
+class GEGLU(SwiGLU):
+    """The same with GELU in its tanh form, as in Flan-T5, mT5 and MADLAD."""
+
+    def __init__(self, d_model: int, d_ff: int, dropout: float) -> None:
+        super().__init__(d_model, d_ff, dropout)
+        self.activation = nn.GELU("tanh")

@@ -1,0 +1,75 @@
+"""Marian, M2M-100, BART and mBART have one layout in transformers: the same keys in their configs,
+and the same names for their weights. Pegasus, as which our own models leave, has it too."""
+
+from annotated_mt.config import ModelConfig
+from annotated_mt.convert.family import Place, Record, renamed
+from annotated_mt.errors import InputError
+from annotated_mt.storage.spec import ModelSpec
+
+RENAMES = {
+    r"^(en|de)coder": r"model.\1coder",
+    r"^generator\.bias": "final_logits_bias",
+    r"^generator": "lm_head",
+    r"embed\.pieces": "embed_tokens",
+    r"embed\.positions": "embed_positions",
+    r"embed\.norm": "layernorm_embedding",
+    r"coder\.norm": "coder.layer_norm",
+    r"self_attention": "self_attn",
+    r"source_attention": "encoder_attn",
+    r"self_residual\.norm": "self_attn_layer_norm",
+    r"source_residual\.norm": "encoder_attn_layer_norm",
+    r"ff_residual\.norm": "final_layer_norm",
+    r"feed_forward\.w_(\d)": r"fc\1",
+    r"w_([qkv])": r"\1_proj",
+    r"w_o": "out_proj",
+}
+ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "swish": "swish", "silu": "swish"}
+
+
+def shape_of(config: Record, tied: bool, activation: str = "gelu", scaled: bool = False) -> Record:
+    """`activation` and `scaled` are what the family has where its config does not say."""
+    for key in ("ffn_dim", "attention_heads"):
+        if config[f"encoder_{key}"] != config[f"decoder_{key}"]:
+            raise InputError(f"Its encoder_{key} and decoder_{key} differ, and ours can't.")
+    activation = config.get("activation_function", activation)
+    if activation not in ACTIVATIONS:
+        raise InputError(f"Its activation is {activation}, and we have {', '.join(ACTIVATIONS)}.")
+    return {
+        "d_model": config["d_model"],
+        "d_ff": config["encoder_ffn_dim"],
+        "heads": config["encoder_attention_heads"],
+        "encoder_layers": config["encoder_layers"],
+        "decoder_layers": config["decoder_layers"],
+        "activation": ACTIVATIONS[activation],
+        "scale_embeddings": config.get("scale_embedding", scaled),
+        "tie_embeddings": tied,
+        "dropout": config.get("dropout", 0.1),
+    }
+
+
+def config_of(spec: ModelSpec) -> Record:
+    shape = spec.shape
+    return {
+        "vocab_size": len(spec.vocabularies.source),
+        "max_position_embeddings": spec.max_source,
+        "d_model": shape.d_model,
+        "encoder_layers": shape.encoder_layers,
+        "decoder_layers": shape.decoder_layers,
+        "encoder_ffn_dim": shape.d_ff,
+        "decoder_ffn_dim": shape.d_ff,
+        "encoder_attention_heads": shape.heads,
+        "decoder_attention_heads": shape.heads,
+        "activation_function": shape.activation,
+        "dropout": shape.dropout,
+        "attention_dropout": shape.attention_dropout,
+        "activation_dropout": shape.ff_dropout,
+        "scale_embedding": shape.scale_embeddings,
+        "tie_word_embeddings": shape.tie_embeddings,
+    }
+
+
+def place(name: str, shape: ModelConfig) -> Place:
+    """BART's learned positions start at row 2, and are not scaled with the pieces as ours are."""
+    if ".positions." in name:
+        return Place(renamed(name, RENAMES), 1 / shape.embedding_scale, skipped=2)
+    return Place(renamed(name, RENAMES))

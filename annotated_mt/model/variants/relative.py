@@ -1,0 +1,66 @@
+"""T5's relative positions (Raffel et al., 2020): each head adds to a score a learned number that
+depends on how far the key is from the query. All the layers of a stack share those numbers."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from annotated_mt.kernels.attention import fused_biased_attention
+from annotated_mt.kernels.tensors import arange
+from annotated_mt.kernels.twins import fast_twin
+from annotated_mt.model.attention import SelfAttention, hide
+from annotated_mt.model.cache import Cache
+from annotated_mt.model.dropout import dropout
+from annotated_mt.model.masks import subsequent_mask
+
+
+class Distances(nn.Module):
+    """Near distances have a bucket each. Far ones share buckets that grow up to the `reach`.
+
+    The encoder gives half of its buckets to the keys after the query.
+    """
+
+    def __init__(self, heads: int, buckets: int, reach: int, causal: bool) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(torch.zeros(1, heads, buckets))
+        self.reach, self.causal = reach, causal
+
+    def forward(self, queries: int, keys: int) -> Tensor:
+        """(1, H, queries, keys), where the queries are the last of the positions."""
+        positions = arange(0, keys, like=self.bias)
+        ahead = positions - positions.narrow(0, keys - queries, queries).unsqueeze(1)
+        buckets = self.bias.size(2) // (1 if self.causal else 2)
+        near, distance = buckets // 2, ahead.abs()
+        share = (distance.clamp(min=near) / near).log() / math.log(self.reach / near)
+        far = (near + (share * (buckets - near)).long()).clamp(max=buckets - 1)
+        bucket = distance.where(distance < near, far) + (0 if self.causal else buckets) * (
+            ahead > 0
+        )
+        return self.bias.index_select(2, bucket.flatten()).unflatten(2, (queries, keys))
+
+
+class RelativeAttention(SelfAttention):
+    def __init__(self, *shape: Any, causal: bool, distances: Distances) -> None:
+        super().__init__(*shape, causal=causal)
+        self.distances = distances
+
+    def forward(self, x: Tensor, mask: Tensor | None, cache: Cache | None = None) -> Tensor:
+        q, k, v = self.project(x, self.w_q, self.w_k, self.w_v)
+        if cache:
+            k, v = cache.append(self, k, v)
+        queries, keys = q.size(2), k.size(2)
+        bias = self.distances(queries, keys).to(q.dtype)
+        if self.causal and queries > 1:
+            bias = hide(bias, subsequent_mask(queries, keys - queries, like=q))
+        if mask is not None:
+            bias = hide(bias, mask)
+        return self.join_heads(biased_attention(q, k, v, bias, self.p))
+
+
+@fast_twin(fused_biased_attention)
+def biased_attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor, p: float) -> Tensor:
+    """softmax(Q K^T / sqrt(d_k) + bias) V"""
+    scores = q @ k.transpose(-2, -1) / math.sqrt(q.size(-1)) + bias
+    return dropout(scores.softmax(dim=-1), p) @ v
