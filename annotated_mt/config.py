@@ -293,6 +293,9 @@ class TrainingConfig(Section):
     label_smoothing: float = key(
         0.1, "The share of each target spread over all pieces.", ge=0, lt=1
     )
+    augmentation: float = auto(
+        0.0, "The share of pairs that get lower case, markers to copy, and the like.", ge=0, le=1
+    )
     two_way_epochs: int = auto(
         0, "In this many first epochs, half of the pairs run from target to source.", ge=0
     )

@@ -16,7 +16,7 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold().replace("_", "-")
 
 
-@cache
+@lru_cache(maxsize=4096)
 def language_code(name: str) -> str:
     """The plain code of a language: `zh` for `zh-CN`, `zho_Hans` or `Chinese`."""
     first = fold(name).partition("-")[0]

@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,9 @@ from hypothesis import HealthCheck, settings
 from annotated_mt import train
 from annotated_mt.data.formats.synthetic import read_synthetic
 from tests.support import ROOT, TINY
+
+QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
+QUIET += "--disable-component-update --disable-sync"
 
 settings.register_profile(
     "seeded",
@@ -76,3 +80,16 @@ def trained(tiny, toy, common):
         if not (run / "summary.json").exists():
             train(out=run, settings=tiny | longer | {"model.dropout": 0.0})
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs chromium, as from `apt-get install chromium`")
+    from playwright.sync_api import sync_playwright
+
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # Its sandbox won't start as root.
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(
+            executable_path=program, args=QUIET.split(), chromium_sandbox=not is_root
+        )

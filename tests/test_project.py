@@ -13,7 +13,8 @@ import pytest
 from annotated_mt.config import KEYS
 from tests.support import ROOT
 
-LAYERS = ["cli", "report", "run", "evaluation", "translation", "convert", "storage", "decoding"]
+LAYERS = ["cli", "server", "report", "run", "evaluation", "documents", "translation", "convert"]
+LAYERS += ["storage", "decoding"]
 LAYERS += ["training", "model", "kernels", "data"]
 LAYERS += ["runtime", "settings", "config", "languages", "files", "extras", "events", "errors"]
 SOURCES = [

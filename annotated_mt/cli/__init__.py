@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from annotated_mt.cli import data, eval, export, inspect, score, train, translate
+from annotated_mt.cli import data, eval, export, inspect, score, serve, train, translate
 from annotated_mt.cli.repeats import CheckedCommand
 from annotated_mt.cli.terminal import mute, terminal
 from annotated_mt.errors import InputError, Interrupted, RunError, heeded_signals
@@ -23,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (train, translate, eval, score, data, inspect, export):
+for module in (train, translate, eval, score, data, inspect, export, serve):
     app.command(module.__name__.rpartition(".")[2], cls=CheckedCommand)(module.command)
 
 

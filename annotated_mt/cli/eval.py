@@ -7,6 +7,7 @@ from typer import Argument, Option
 from annotated_mt.cli import options
 from annotated_mt.cli.streams import show
 from annotated_mt.cli.terminal import json_line, printable, terminal
+from annotated_mt.config import DataConfig
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.files import check_output, write_lines
@@ -26,6 +27,7 @@ def command(
     ] = None,
     src: options.Src = None,
     tgt: options.Tgt = None,
+    glossary: options.Glossary = None,
     search: Search,
     engine: options.Engine = "auto",
     tokenize: Annotated[
@@ -50,8 +52,13 @@ def command(
     amt eval MODEL --test DATA
     amt eval --hyp FILE --ref FILE --tgt de
     """
+    from annotated_mt.data.glossary import Glossary, read_glossary
     from annotated_mt.evaluation.evaluate import judge, read_outputs, translate_test
     from annotated_mt.evaluation.scores import Scorer
+
+    def terms(src: str, tgt: str) -> Glossary | None:
+        reading = DataConfig(src=src, tgt=tgt, encoding=encoding or "")
+        return read_glossary(glossary, reading, terminal) if glossary else None
 
     if output and html and output.resolve() == html.resolve():
         raise InputError(f"--output and --html are both {html}. Name two files.")
@@ -64,7 +71,7 @@ def command(
         )
         planned = [path for path in (output, html) if path]
         for path in planned:
-            check_output(path)
+            check_output(path, filter(None, [glossary]))
 
         from annotated_mt.convert.loading import is_huggingface
         from annotated_mt.translation.translator import Translator
@@ -78,6 +85,7 @@ def command(
         named = [(str(each), load(each)) for each in models]
         language = named[0][1].tgt
         scorer = Scorer(language, tokenize, ter=ter, rouge=rouge)
+        search = replace(search, glossary=terms(named[0][1].src, language))
         outputs = translate_test(named, test, search, config, planned, terminal, scorer)
         if output:
             write_lines(output, outputs.systems[0].lines)
@@ -87,9 +95,12 @@ def command(
                 "BLEU depends on the language. Give it, as in --tgt de, or --tokenize."
             )
         if html:
-            check_output(html, [*hyp, *ref, *([source] if source else [])])
+            check_output(html, [*hyp, *ref, *filter(None, [source, glossary])])
         scorer = Scorer(tgt or "", tokenize, ter=ter, rouge=rouge)
         outputs = read_outputs(hyp, ref, source, encoding or "", terminal, tgt or "")
+        if glossary and not source:
+            raise InputError("To count the terms of --glossary in files, give --source too.")
+        outputs = replace(outputs, glossary=terms(src or "", tgt or ""))
     else:
         raise InputError(
             "Score either a model or files. --output and the flags of a search go only with a "
@@ -98,13 +109,35 @@ def command(
         )
     scores, warnings = judge(outputs, scorer, terminal)
     names = [system.name for system in outputs.systems]
-    systems = [{"name": name, **own} for name, own in zip(names, scores, strict=True)]
-    show(json_line({"systems": systems}) if as_json else table(names, scores))
+    kept = [outputs.fidelity(system) for system in outputs.systems]
+    how = {"raw": search.raw} if models else {}
+    if as_json:
+        systems = [
+            {"name": n, **a, **b, **how} for n, a, b in zip(names, scores, kept, strict=True)
+        ]
+        show(json_line({"systems": systems}))
+    else:
+        show(table(names, scores), *notes(names, kept, search.raw if models else None))
     if html:
         from annotated_mt.report.eval_page import write_eval_page
 
         write_eval_page(html, outputs, scores, warnings, scorer)
         terminal.say(f"Wrote {html}.")
+
+
+def notes(names: list[str], kept: list[dict[str, Any]], raw: bool | None) -> list[str]:
+    how = "as they are (--raw)" if raw else "with their case and spans looked after (no --raw)"
+    lines = [] if raw is None else [f"Lines were translated {how}."]
+    for name, own in zip(names, kept, strict=True):
+        if own:
+            counts = ", ".join(f"{kind} {count:,}" for kind, count in own["broken"].items())
+            terms = (
+                " Terms used: {found:,} of {expected:,}.".format(**own["terms"])
+                if "terms" in own
+                else ""
+            )
+            lines.append(printable(f"Lines that {name} broke: {counts}.{terms}"))
+    return ["", *lines] if lines else []
 
 
 def table(names: list[str], scores: list[dict[str, dict[str, Any]]]) -> str:

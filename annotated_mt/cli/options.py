@@ -30,7 +30,9 @@ Engine = Annotated[
     EngineName, Option(help="auto is torch, except for a CTranslate2 export or int8.")
 ]
 BatchTokens = Annotated[int | None, Option(min=1, metavar="N", help="Tokens in a batch.")]
-Format = Annotated[Literal["text", "jsonl"], Option(help="jsonl adds the source and the scores.")]
+Format = Annotated[
+    Literal["text", "jsonl"], Option(help="jsonl adds the source, scores and warnings.")
+]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="By default, standard output.")
 ]
@@ -42,6 +44,9 @@ Columns = Annotated[
 ]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="SECTION.KEY=VALUE", help="Set a config key.")
+]
+Glossary = Annotated[
+    Path | None, Option(metavar="FILE", help="A table of terms and their set translations.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write a page for a browser.")]
@@ -75,7 +80,9 @@ def search_flags(*without: str, **defaults: Any) -> Callable[[Command], Command]
             option.name,
             inspect.Parameter.KEYWORD_ONLY,
             default=defaults.get(option.name, option.default),
-            annotation=Annotated[option.type, Option(**option.metadata)],
+            annotation=Annotated[
+                option.type, Option(f"--{option.name.replace('_', '-')}", **option.metadata)
+            ],
         )
         for option in fields(Search)
         if option.metadata and option.name not in without

@@ -24,6 +24,6 @@ class CheckedCommand(TyperCommand):
                 continue
             if flag in TEXTS:
                 raise InputError(f"{flag} is given {times} times, but takes one. Join the texts.")
-            last = values[option.name or ""]
-            terminal(Warn(f"{flag} is given {times} times. Only the last, {last}, counts."))
+            last = "" if flag == "--api-key" else f", {values[option.name or '']},"
+            terminal(Warn(f"{flag} is given {times} times. Only the last{last} counts."))
         return super().parse_args(ctx, args)

@@ -67,7 +67,7 @@ def command(
         f"{summary['train_seconds'] + summary['valid_seconds']:,.0f} s)"
         f"{', until validation stopped improving' * (summary['stopped_by'] == 'patience')}."
     )
-    show(f"Validation BLEU {best['valid_bleu']:.2f} (greedy), at step {best['step']:,}.")
+    show(f"Validation BLEU {best['valid_bleu']:.2f} (greedy, raw), at step {best['step']:,}.")
     if before := summary.get("before"):
         show(f"Before fine-tuning, it was {before['valid_bleu']:.2f}.")
     if general := summary.get("general"):

@@ -5,9 +5,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from annotated_mt.cli import options
+from annotated_mt.cli.documents import DocumentFile
 from annotated_mt.cli.streams import input_windows, write_windows
 from annotated_mt.cli.terminal import json_line, terminal
+from annotated_mt.config import DataConfig
 from annotated_mt.decoding.options import Search
+from annotated_mt.documents.formats import FormatName, format_of
 from annotated_mt.errors import InputError
 from annotated_mt.files import check_output
 from annotated_mt.translation.segment import Segment
@@ -24,34 +27,62 @@ def command(
         Path | None, Option("--input", "-i", metavar="FILE", help="By default, standard input.")
     ] = None,
     output: options.Output = None,
+    kind: Annotated[
+        FormatName | None,
+        Option("--as", help="The kind of document. By default, the ending of -i says."),
+    ] = None,
     src: options.Src = None,
     tgt: options.Tgt = None,
     format: options.Format = "text",
+    glossary: options.Glossary = None,
     search: Search,
     engine: options.Engine = "auto",
     device: options.Device = None,
     precision: options.Precision = "auto",
     encoding: options.Encoding = None,
 ) -> None:
-    """Translate text: one line out for each line in."""
+    """Translate text, one line out for each line in, or a whole document."""
     if search.nbest > 1 and format == "text":
         raise InputError("Plain text has one line for each input. For --nbest, add --format jsonl.")
     if output:
-        check_output(output, [input if input and str(input) != "-" else Path("/dev/stdin")])
-    lines, total = input_windows(input, encoding or "")
+        check_output(
+            output,
+            [
+                input if input and str(input) != "-" else Path("/dev/stdin"),
+                *filter(None, [glossary]),
+            ],
+        )
+    chosen = kind or ("text" if format == "jsonl" else format_of(input))
+    if chosen == "text":
+        document, (lines, total) = None, input_windows(input, encoding or "")
+    elif format == "jsonl":
+        raise InputError(f"A document comes out as a document. Leave out --format, or --as {kind}.")
+    else:
+        document = DocumentFile(input, chosen, encoding or "")
 
-    from annotated_mt.translation.pipeline import translate_windows
+    from annotated_mt.data.glossary import read_glossary
+    from annotated_mt.translation.pipeline import translate_segments, translate_windows
     from annotated_mt.translation.translator import Translator
 
     def show(source: str, segment: Segment) -> str:
         if format == "text":
             return segment.translations[0].text
         hypotheses = [each._asdict() for each in segment.translations]
-        return json_line({"source": source, "hypotheses": hypotheses})
+        warnings = [each._asdict() for each in segment.warnings]
+        return json_line({"source": source, "hypotheses": hypotheses, "warnings": warnings})
 
     translator = Translator.load(
         models, src=src, tgt=tgt, engine=engine, device=device, precision=precision, report=terminal
     )
-    search = replace(search, scores=format == "jsonl")
+    reading = DataConfig(src=translator.src, tgt=translator.tgt, encoding=encoding or "")
+    terms = read_glossary(glossary, reading, terminal) if glossary else None
+    search = replace(search, glossary=terms, scores=format == "jsonl")
+    if document:
+        return document.translate(
+            translator.src,
+            translator.tgt,
+            lambda texts, progress: translate_segments(texts, translator.engine, search, progress),
+            output,
+        )
     found = translate_windows(lines, translator.engine, search, total, terminal)
     write_windows(output, ([show(*each) for each in window] for window in found))

@@ -126,7 +126,7 @@ def set_layer(spec: Any, layer: Any) -> None:
 
 
 def set_heads(spec: Any, attention: Any) -> None:
-    spec.head_dim = np.int32(attention.d_k)
+    spec.queries_scale = np.float32(attention.d_k**-0.5)
     if distances := getattr(attention, "distances", None):
         spec.relative_attention_bias = distances.bias[0].T.detach().contiguous().numpy()
         spec.relative_attention_max_distance = np.int32(distances.reach)

@@ -31,6 +31,9 @@ FAMILIES = {"Marian": MARIAN, "M2M100": M2M, "Nllb": M2M, "Bart": BART, "T5": T5
 FAMILIES |= {"MBart": MBART, "MBart50": MBART}
 KNOWN = "Marian (OPUS-MT), M2M-100, NLLB, BART, mBART, T5, Flan-T5, mT5 and MADLAD"
 LONG_SOURCE = 64  # Pieces. These models learned from sentences, and skip parts of a paragraph.
+# What generation_config.json settles alone, if there is one. Older models have it in config.json.
+SEARCH = {"num_beams", "max_length", "min_length", "length_penalty", "no_repeat_ngram_size"}
+SEARCH |= {"early_stopping", "forced_eos_token_id"}
 IGNORED = {"repetition_penalty": 1.0, "do_sample": False, "encoder_no_repeat_ngram_size": 0}
 
 
@@ -53,7 +56,8 @@ def read_spec(repository: Repository, request: Request) -> ModelSpec:
 def config_of(repository: Repository) -> Record:
     search = repository.json("generation_config.json")
     given = {key: value for key, value in search.items() if value is not None}
-    return repository.json("config.json", needed=True) | given
+    config = repository.json("config.json", needed=True)
+    return {key: value for key, value in config.items() if not (search and key in SEARCH)} | given
 
 
 def read_public(repository: Repository, request: Request) -> Model:

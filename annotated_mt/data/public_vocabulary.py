@@ -77,6 +77,13 @@ class PublicVocabulary(Vocabulary):
         spelled = zip(visible, self.bare(visible), strict=True)
         return [character for character, ids in spelled if self.special.unk in ids]
 
+    def lacks(self, word: str) -> bool:
+        """True of what the model would read as <unk>, or as other signs, such as `m2` for `m²`."""
+        if self.knows_all(word):
+            return False
+        is_changed = any(self.rewrites(c) and unicodedata.category(c) in ("No", "So") for c in word)
+        return is_changed or self.special.unk in self.bare([word])[0]
+
     def decode(self, ids: Sequence[int]) -> str:
         return super().decode([index for index in ids if index not in self.markers])
 

@@ -20,6 +20,7 @@ from annotated_mt.errors import InputError
 from annotated_mt.events import Report
 
 AnySegmenter = Segmenter | JsonSegmenter
+COMMON = " .,!?'"
 
 
 class SpecialIds(NamedTuple):
@@ -69,6 +70,18 @@ class Vocabulary:
     def texts(self) -> list[str]:
         """What each id shows."""
         return self.segmenter.texts(self.table)
+
+    @cached_property
+    def alphabet(self) -> frozenset[str]:
+        """The characters that are pieces. The others are too rare for the model to have learned."""
+        return frozenset(piece for piece in self.table if len(piece) == 1) | {*COMMON}
+
+    def knows_all(self, text: str) -> bool:
+        return self.alphabet.issuperset(text)
+
+    def lacks(self, word: str) -> bool:
+        """True of an unknown sign, and of a word in an unknown script."""
+        return self.alphabet.isdisjoint(word + word.swapcase()) and not word.isascii()
 
     def banned_ids(self) -> list[int]:
         """Pieces that no translation may hold: markers, and line breaks."""

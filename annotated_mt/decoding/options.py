@@ -3,10 +3,13 @@ the flags of `amt translate` and the keywords of `Translator` are made from `Sea
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from annotated_mt.config import WIDEST_BEAM, DecodingConfig, Split
 from annotated_mt.errors import InputError
+
+if TYPE_CHECKING:
+    from annotated_mt.data.glossary import Glossary
 
 MBR_TEMPERATURE = 0.5
 MOST_SAMPLES = 10_000
@@ -35,6 +38,10 @@ class Search:
         None, None, "Split lines into sentences. auto splits those that are long for the model."
     )
     batch_tokens: int | None = option(None, "N", "Tokens in a batch.")
+    raw: bool = option(
+        False, None, "Hand each line to the model as it is: protect and recase nothing."
+    )
+    glossary: "Glossary | None" = None  # Its flag names a file, which each command reads.
     scores: bool = True  # No option: it tells an engine whether anyone will read them.
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
 """Scoring models on a test set, or files of translations against files of references."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,6 +9,7 @@ from annotated_mt.config import Config, Split
 from annotated_mt.data.corpus import open_corpus
 from annotated_mt.data.formats.aligned import zip_lines
 from annotated_mt.data.formats.sniff import wmt_form
+from annotated_mt.data.glossary import Glossary
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.evaluation.checks import doubts
@@ -37,6 +38,16 @@ class Outputs:
     systems: list[Text]
     references: list[Text]
     sources: Sequence[str] | None = None
+    glossary: Glossary | None = None
+
+    def fidelity(self, system: Text) -> dict[str, Any]:
+        """What it kept of the sources, if those are known."""
+        from annotated_mt.evaluation.fidelity import fidelity
+
+        references = [text.lines for text in self.references]
+        return (
+            fidelity(self.sources, system.lines, references, self.glossary) if self.sources else {}
+        )
 
     def reference_sets(self) -> list[Sequence[str | None]]:
         """A blank line is a missing reference, unless it is blank in all the sets."""
@@ -59,6 +70,8 @@ def evaluate(
     report: Report = warnings_only,
     src: str | None = None,
     tgt: str | None = None,
+    glossary: Mapping[str, str] | str | Path | None = None,
+    raw: bool = False,
 ) -> Scores:
     """Translate the DATA `test`, and return its `bleu` and `chrf`, each a score and a signature.
 
@@ -72,11 +85,13 @@ def evaluate(
     scorer = Scorer(model.tgt, tokenize or "", ter=ter, rouge=rouge)
     planned = [Path(output)] if output else []
     config = load_config(None, {f"data.{key}": value for key, value in (data or {}).items()})
-    search = Search(beam=beam, split=split)
+    terms = None if glossary is None else Glossary.of(glossary, model.src, model.tgt, report)
+    search = Search(beam=beam, split=split, raw=bool(raw), glossary=terms)
     outputs = translate_test([("The output", model)], test, search, config, planned, report, scorer)
     if output:
         write_lines(Path(output), outputs.systems[0].lines)
-    return judge(outputs, scorer, report)[0][0]
+    scores = judge(outputs, scorer, report)[0][0]
+    return scores | {"terms": outputs.fidelity(outputs.systems[0])["terms"]} if terms else scores
 
 
 def translate_test(
@@ -107,11 +122,11 @@ def translate_test(
     sources, reference = [p.source for p in pairs], Text(str(test), [p.target for p in pairs])
     if scorer:
         scorer.check_limits(*reference)
+    options = vars(search) | ({"glossary": None} if search.raw else {})  # Then it only counts.
     systems = [
-        Text(name, model.translate(sources, **asdict(search), report=report))
-        for name, model in models
+        Text(name, model.translate(sources, **options, report=report)) for name, model in models
     ]
-    return Outputs(systems, [reference], sources)
+    return Outputs(systems, [reference], sources, search.glossary)
 
 
 def read_outputs(

@@ -7,6 +7,7 @@ from typing import Any
 
 from annotated_mt.evaluation.analysis import FAULTS, differences, faults, length_groups, word_gaps
 from annotated_mt.evaluation.evaluate import Outputs, Scores
+from annotated_mt.evaluation.fidelity import KINDS, broken
 from annotated_mt.evaluation.scores import LABELS, Scorer
 from annotated_mt.report.page import write_page
 
@@ -36,6 +37,7 @@ def write_eval_page(
         }
         for index, (name, lines) in enumerate(outputs.systems)
     ]
+    is_known = dict.fromkeys(KINDS, bool(outputs.sources)) | {"terms": bool(outputs.glossary)}
     write_page(
         path,
         "eval",
@@ -44,7 +46,7 @@ def write_eval_page(
         warnings=warnings,
         labels=LABELS,
         groups=groups,
-        faults=FAULTS,
+        faults=FAULTS | {kind: KINDS[kind] for kind in KINDS if is_known[kind]},
         has_source=outputs.sources is not None,
         data=rows,
     )
@@ -58,11 +60,16 @@ def sentence_row(
     texts = [system.lines[line] for system in outputs.systems]
     reference, *marked = differences(wanted[0], texts)
     chrf = {text: scorer.metrics["chrf"].sentence_score(text, wanted).score for text in set(texts)}
+
+    def faults_of(text: str) -> list[str]:
+        lost = broken(source, text, wanted, outputs.glossary) if source else []
+        return list(dict.fromkeys(faults(text, source, wanted) + lost))
+
     return {
         "source": source,
         "reference": reference,
         "others": wanted[1:],
         "outputs": marked,
         "chrf": [round(chrf[text], 1) for text in texts],
-        "faults": [faults(text, source, wanted) for text in texts],
+        "faults": [faults_of(text) for text in texts],
     }

@@ -1,8 +1,10 @@
 """Starting from another model: its shape, its tokeniser and its weights, and nothing else."""
 
 from dataclasses import replace
+from itertools import chain, cycle
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import torch
 from torch import Tensor
@@ -35,7 +37,7 @@ def is_same_pair(config: Config, base: ModelSpec) -> bool:
 
 def inherit(config: Config, base: ModelSpec, report: Report) -> Config:
     """`config`, with the base's settings where it has none. One that clashes is refused."""
-    for name in ("tokenizer.extend", "training.two_way_epochs"):
+    for name in ("tokenizer.extend", "training.two_way_epochs", "training.augmentation"):
         if base.family and config[name]:
             raise InputError(
                 f"{name} is for models that amt trained from the start. Leave it out. A public "
@@ -108,11 +110,19 @@ def new_pieces(rows: Tensor, new: Vocabulary, old: Vocabulary) -> Tensor:
 
 
 def new_characters(rows: Tensor, new: Vocabulary, old: Vocabulary) -> Tensor:
-    """Nothing spells these. Each starts as <unk>, for which the model took it before, mixed with
-    noise, so that the model can tell them apart."""
-    rows = rows[[old.ids.get(piece, old.special.unk) for piece in new.table]]
-    fresh = [index for index, piece in enumerate(new.table) if piece not in old.ids]
-    if rows.dim() == 2:
-        noise = torch.randn(len(fresh), rows.size(1), generator=torch.Generator().manual_seed(0))
-        rows[fresh] = 0.7 * rows[fresh] + 0.5 * rows.std() * noise
-    return rows
+    """Nothing spells these. Each starts halfway between <unk>, for which the model took it before,
+    and a character like it, or else a symbol of its own, so that the model can tell them apart.
+
+    Its logit is then the mean of two others, and never the largest. That of a random row can be.
+    """
+    symbols = [at for piece, at in old.ids.items() if len(piece) == 1 and not piece.isalnum()]
+    spare, halves = cycle(symbols[::-1] or [old.special.unk]), []
+    for piece in new.table:
+        alike = (piece.swapcase(), normalize("NFKD", piece)[0])
+        if piece in old.ids:
+            halves.append([old.ids[piece]] * 2)
+        else:
+            similar = chain((old.ids[each] for each in alike if each in old.ids), spare)
+            halves.append([old.special.unk, next(similar)])
+    first, second = zip(*halves, strict=True)
+    return rows[list(first)].lerp_(rows[list(second)], 0.5)

@@ -7,7 +7,7 @@ from annotated_mt.run.recipe import CorpusFacts, Forecast, choose_settings, coun
 from annotated_mt.runtime import Runtime, host_memory
 from annotated_mt.storage.spec import ModelSpec
 
-RELATIVE_RATE, LORA_RANK = 0.004, 16
+RELATIVE_RATE, LORA_RANK = 0.005, 16
 MOST_PASSES = 30  # Over the new pairs. A larger budget goes to replaying.
 TOTAL_PULL = 1.0  # The sum over all steps of the share by which the anchor pulls.
 VALIDATION_COST = 12  # Training tokens between validations, for each token that is validated.
@@ -24,7 +24,9 @@ def fine_tuning_settings(
     if config.training.replay and not can_replay:
         raise InputError("training.replay has no pairs to replay. Name some with data.general.")
     config = with_optimizer(config, base, runtime)
-    *_, passes = Forecast(config, corpus, runtime, world_size).pace(cost=1)
+    _, steps, passes = Forecast(config, corpus, runtime, world_size).pace(cost=1)
+    if config.training.relative_rate:
+        config = config.with_defaults(training={"warmup": min(max(steps // 12, 1), 500)})
     replay = min(max(1, round(passes / MOST_PASSES)), 1000) if can_replay else 0
     config = config.with_defaults(training={"replay": float(replay)})
     corpus = corpus._replace(pairs=corpus.pairs * (1 + config.training.replay))
@@ -52,6 +54,8 @@ def with_optimizer(config: Config, base: ModelSpec, runtime: Runtime) -> Config:
         )
     if config.training.relative_rate:
         config = config.with_defaults(training={"learning_rate": RELATIVE_RATE})
+    if base.family:  # It can copy already.
+        config = config.with_defaults(training={"augmentation": 0.0})
     if base.family in ("T5", "MT5"):  # It would spend its few steps on learning to be unsure.
         config = config.with_defaults(training={"label_smoothing": 0.0})
     return config

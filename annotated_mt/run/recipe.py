@@ -36,6 +36,7 @@ SIZES = (
 TOKENS_PER_PARAMETER = 3  # A size is chosen only if the budget can feed it this many.
 OPEN_ENDED_EPOCHS, OPEN_ENDED_SECONDS = 20, 8 * 3600  # What we plan for, given no budget.
 MANY_PASSES, RDROP_PASSES = 25, 45  # Epochs from which overfitting is worth spending time on.
+AUGMENTATION = 0.08
 TOTAL_DECAY = 6  # Over so many passes, the best sum of rate * weight decay over all steps.
 
 
@@ -64,7 +65,9 @@ def choose_settings(
     """`config`, with a value for each automatic key that it lacks. Later rules follow earlier."""
     has_budget, training = any(Budget.of(config.training)), config.training
     can_replay = runtime.device.type == "cuda" and config.model.attention == "softmax"
-    config = config.with_defaults(training={"packing": can_replay})
+    translates = are_two_languages(config.data.src, config.data.tgt)
+    augmentation = AUGMENTATION if translates else 0.0
+    config = config.with_defaults(training={"packing": can_replay, "augmentation": augmentation})
     size = Forecast(config, corpus, runtime, world_size).largest_size()
     d_model = config.model.d_model if config.gives("model.d_model") else size.d_model
     shape = {name: getattr(size, name) for name in ("heads", "encoder_layers", "decoder_layers")}

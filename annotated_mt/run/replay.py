@@ -36,7 +36,7 @@ class General(NamedTuple):
 
     def bleu(self, translator: Translator, config: Config) -> float:
         sources, references = [p.source for p in self.scored], [p.target for p in self.scored]
-        translations = translator.translate(sources, 1, split="never", report=silent)
+        translations = translator.translate(sources, 1, split="never", raw=True, report=silent)
         scorer = Scorer(config.data.tgt, config.validation.tokenize, fallback=silent)
         return scorer.bleu.corpus_score(translations, [references]).score
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from annotated_mt.config import Config
+from annotated_mt.data.augmentation import TypedText
 from annotated_mt.data.store import TokenStore
 from annotated_mt.errors import Interrupted, OutOfMemory, RunError
 from annotated_mt.events import Done, Progress, Report
@@ -50,9 +51,11 @@ class Supervisor:
 
     def train(self, store: TokenStore, signals: Signals) -> None:
         self.signals, state, training = signals, self.state, self.config.training
-        bos = self.validator.model.spec.vocabularies.target.special.bos
+        vocabularies, share = self.validator.model.spec.vocabularies, training.augmentation
+        typed = TypedText(store, vocabularies, share) if share else None
+        bos, self.clock = vocabularies.target.special.bos, monotonic()  # That was preparation.
         start, size = (state.epoch, state.batch), training.accumulate * state.processes
-        feed = prefetched(updates(store, self.config, bos, start, size, self.world))
+        feed = prefetched(updates(store, self.config, bos, start, size, self.world, typed))
         with closing(self.metrics), closing(feed), closing(self.cores):
             try:
                 if training.init and not state.before and not state.step:

@@ -84,11 +84,18 @@ class Validator:
         with explain_memory_errors(NO_ROOM):
             translator = Translator(TorchEngine([self.model.copy()], self.runtime))
         sources = [pair.source for pair in self.pairs]
-        translations = translator.translate(sources, 1, split="never", report=lambda _: check())
+        translations = translator.translate(
+            sources, 1, split="never", raw=True, report=lambda _: check()
+        )
         references = [[pair.target for pair in self.pairs]]
         bleu = self.scorer.bleu.corpus_score(translations, references).score
         signature = str(self.scorer.bleu.get_signature())
-        scores = facts | {"valid_loss": loss, "valid_bleu": bleu, "signature": signature}
+        scores = facts | {
+            "valid_loss": loss,
+            "valid_bleu": bleu,
+            "signature": signature,
+            "raw": True,
+        }
         to_beat = self.best.get("valid_bleu", -1), -self.best.get("valid_loss", 0)
         if is_best := (bleu, -loss) > to_beat:
             del translator  # LoRA's updates are merged in a copy, which needs the room.
@@ -127,7 +134,7 @@ class Validator:
         what = f"Mean of {len(averaged)} checkpoints" if averaged else f"Step {scores['step']:,}"
         self.report(
             Note(
-                f"{what}: validation loss {scores['valid_loss']:.3f}, greedy BLEU "
+                f"{what}: validation loss {scores['valid_loss']:.3f}, raw greedy BLEU "
                 f"{scores['valid_bleu']:.2f}{' (best so far)' if is_best else ''}"
             )
         )

@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from annotated_mt.config import DecodingConfig, ModelConfig
 from annotated_mt.data.vocabulary import Vocabularies
+from annotated_mt.languages import are_two_languages
 from annotated_mt.model.build import build_model
 from annotated_mt.model.transformer import Transformer
 from annotated_mt.training.lora import merge_lora
@@ -52,6 +53,11 @@ class ModelSpec:
     def max_source(self) -> int:
         """The most pieces that are ever translated at once. Time grows with their square."""
         return self.longest_source if self.family else max(1024, self.longest_source)
+
+    @property
+    def summarizes(self) -> bool:
+        """Then its output need not keep the source's numbers, layout or length."""
+        return self.search.split == "never" and not are_two_languages(self.src, self.tgt)
 
     @property
     def overflows_fp16(self) -> bool:

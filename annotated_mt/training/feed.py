@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from annotated_mt.config import Config
-from annotated_mt.data.augmentation import reverse_pairs
+from annotated_mt.data.augmentation import TypedText, reverse_pairs
 from annotated_mt.data.batching import Batch, Ints, epoch_batches
 from annotated_mt.data.packing import PackedBatch, epoch_rows, packed_batch, row_widths
 from annotated_mt.data.store import EncodedPairs, TokenStore
@@ -30,13 +30,19 @@ class Update(NamedTuple):
 
 
 def updates(
-    store: TokenStore, config: Config, bos: int, start: tuple[int, int], size: int, world: World
+    store: TokenStore,
+    config: Config,
+    bos: int,
+    start: tuple[int, int],
+    size: int,
+    world: World,
+    typed: TypedText | None = None,
 ) -> Iterator[Update]:
     """Without end, from an epoch and a batch in it. An update has `size` batches, and so the
     same sentences however many processes now share it."""
     training, (first_epoch, first) = config.training, start
     for epoch in count(first_epoch):
-        text, plan = plan_epoch(store, config, epoch, bos)
+        text, plan = plan_epoch(store, config, epoch, bos, typed)
         for at in range(first, len(plan), size):
             (group, makers), end = zip(*plan[at : at + size], strict=True), at + size
             yield Update(
@@ -52,7 +58,7 @@ def updates(
 
 
 def plan_epoch(
-    store: TokenStore, config: Config, epoch: int, bos: int
+    store: TokenStore, config: Config, epoch: int, bos: int, typed: TypedText | None = None
 ) -> tuple[EncodedPairs, list[tuple[Ints, Callable[[Ints], Batch | PackedBatch]]]]:
     """The epoch's text. For each batch, its pairs' numbers and what makes a batch of them."""
     training, weights = config.training, config.data.weights or [1.0] * len(store.corpus_sizes)
@@ -63,6 +69,7 @@ def plan_epoch(
     random = np.random.default_rng([training.seed, epoch, 1])  # Not that of the batches.
     two_way = epoch < training.two_way_epochs
     text = reverse_pairs(store, random) if two_way else store
+    text = typed(text, random) if typed else text
     how = training.batch_tokens, training.seed, epoch, corpora
     if not training.packing:
         plan = epoch_batches(text.lengths.max(axis=1), *how)

@@ -102,16 +102,27 @@ class CTranslate2Engine:
         for index, future in again:
             yield index, self.hypotheses(future, search.alpha)
 
+    def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
+        target = self.spec.vocabularies.target
+        pieces = [[target.table[piece] for piece in ids[:-1]] for ids in targets]
+        limits = {"max_batch_size": 1024, "batch_type": "tokens", "max_input_length": 0}
+        results = self.translator.score_batch(self.spelled(sources), pieces, **limits)
+        return [result.log_probs for result in results]
+
+    def spelled(self, sources: list[list[int]]) -> list[list[str]]:
+        source = self.spec.vocabularies.source
+        end = None if source.suffix else -1  # Otherwise it adds the end marker itself.
+        return [[source.table[piece] for piece in ids[:end]] for ids in sources]
+
     def is_allowed(self, found: Hypothesis, limit: int) -> bool:
         is_blank, length = self.blank.issuperset(found.ids), len(found.ids) + found.complete
         return length <= limit and not is_blank and self.banned.isdisjoint(found.ids)
 
     def submit(self, sources: list[list[int]], search: Search, strictly: bool) -> list[Any]:
-        source, target = self.spec.vocabularies
-        end = None if source.suffix else -1  # Otherwise it adds the end marker itself.
+        target = self.spec.vocabularies.target
         tags = [target.table[piece] for piece in target.prefix]
         return self.translator.translate_batch(
-            [[source.table[piece] for piece in ids[:end]] for ids in sources],
+            self.spelled(sources),
             target_prefix=[tags] * len(sources) if tags else None,
             min_decoding_length=max(self.spec.search.min_length, 1),
             asynchronous=True,

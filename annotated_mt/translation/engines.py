@@ -1,15 +1,17 @@
 """From the name of a model to an engine that runs it, in any of its directions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import Protocol, get_args
 
 from annotated_mt.config import EngineName
 from annotated_mt.convert.directions import Request
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.loading import check_direction, is_huggingface, open_model
 from annotated_mt.convert.public import read_spec
+from annotated_mt.decoding.options import Search
+from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.errors import InputError
 from annotated_mt.runtime import choose_runtime
 from annotated_mt.storage.model_files import find_model, is_ctranslate2
@@ -17,7 +19,19 @@ from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.ctranslate2_engine import CTranslate2Engine
 from annotated_mt.translation.torch_engine import TorchEngine
 
-Engine = TorchEngine | CTranslate2Engine
+
+class Engine(Protocol):
+    spec: ModelSpec
+
+    def search(
+        self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
+    ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
+        """Each source's index and hypotheses, in any order. `keys` seed their samples."""
+
+    def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
+        """The log-probability of each piece of each target."""
+
+
 Redirect = Callable[[Request], Engine]  # To the same model in another direction.
 
 

@@ -1,5 +1,11 @@
-"""The stages that all text goes through: split, search, join."""
+"""The stages that all text goes through, and their inverses.
 
+protect spans -> cut into cells -> split into sentences -> take off frame and case
+                                                                      |  search, and again
+restore spans <-   join cells   <-    join sentences    <- put them back <  if a span is lost
+"""
+
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -10,13 +16,18 @@ from annotated_mt.data.tokenizer import LINE_BREAKS
 from annotated_mt.data.vocabulary import Vocabulary
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
+from annotated_mt.errors import InputError
 from annotated_mt.events import Done, Progress, Report, Warn, lines_of
 from annotated_mt.runtime import release_freed_memory
 from annotated_mt.translation.engines import Engine
+from annotated_mt.translation.layout import put_together, take_apart
 from annotated_mt.translation.mbr import expected_chrf
-from annotated_mt.translation.segment import Problem, Segment, Translation
+from annotated_mt.translation.segment import STAND_IN, Problem, Segment, Translation
+from annotated_mt.translation.sentences import Sentence
 from annotated_mt.translation.splitting import join, split
 
+MOST_ROUNDS, MOST_WARNINGS = 6, 20
+UNWRITABLE = re.compile(f"{LINE_BREAKS.pattern}|{STAND_IN.pattern}")
 UNKNOWN = Problem(
     "unknown", "the model's tokeniser has no piece for some characters, and reads them as <unk>."
 )
@@ -37,26 +48,70 @@ def translate_windows(
         def progress(share: float, before: int = done, count: int = len(lines)) -> None:
             report(Progress("Translating", before + int(share * count), total, "lines"))
 
-        segments = [Segment(trim(line), n) for n, line in enumerate(lines, start=done + 1)]
+        segments = [Segment(line, n) for n, line in enumerate(lines, start=done + 1)]
         segments = translate_segments(segments, engine, search, progress)
-        numbers = defaultdict(list)
-        for segment in segments:
-            for problem in segment.warnings:
-                numbers[problem].append(segment.line)
-        for problem in numbers:
-            report(Warn(f"{lines_of(numbers[problem])}: {problem.message}"))
+        report_warnings(segments, report)
         yield list(zip(lines, segments, strict=True))
         done += len(lines)
     report(Done("Translating"))
 
 
+def report_warnings(segments: Sequence[Segment], report: Report) -> None:
+    numbers = defaultdict(list)
+    for segment in segments:
+        for problem in segment.warnings:
+            numbers[problem].append(segment.line)
+    for problem in list(numbers)[:MOST_WARNINGS]:
+        report(Warn(f"{lines_of(numbers.pop(problem))}: {problem.message}"))
+    if lines := {line for each in numbers.values() for line in each}:
+        report(Warn(f"{lines_of(lines)}: more such faults. --format jsonl lists them all."))
+
+
 def translate_segments(
     segments: Sequence[Segment], engine: Engine, search: Search, progress: Callable[[float], None]
 ) -> list[Segment]:
-    search = search.with_defaults(engine.spec.search)
-    parts = split(segments, engine.spec, search.split)
-    parts = run_search(parts, engine, search, progress)
-    return join(segments, parts, engine.spec.tgt, search.nbest)
+    search, spec = search.with_defaults(engine.spec.search), engine.spec
+    if search.glossary and (search.raw or spec.summarizes):
+        raise InputError("A glossary can't be used with --raw, or with a model that summarises.")
+    if search.raw or spec.summarizes:
+        segments = [replace(segment, text=trim(segment.text)) for segment in segments]
+        parts = run_search(split(segments, spec, search.split), engine, search, progress)
+        return join(segments, parts, spec.tgt, search.nbest)
+    lines = [take_apart(segment, spec.vocabularies.source, search.glossary) for segment in segments]
+    cells = [cell for line in lines for cell in line.cells]
+    parts = translate_sentences(split(cells, spec, search.split), engine, search, progress)
+    done = iter(join(cells, parts, spec.tgt, search.nbest))
+    return [put_together(line, [next(done) for _ in line.cells]) for line in lines]
+
+
+def translate_sentences(
+    segments: Sequence[Segment], engine: Engine, search: Search, progress: Callable[[float], None]
+) -> list[Segment]:
+    """Each round is one batch of searches, for those sentences whose last answer would not do."""
+    sentences = [Sentence(segment, engine.spec) for segment in segments]
+    waiting = [sentence for sentence in sentences if sentence.needs_model]
+    for left in reversed(range(MOST_ROUNDS)):
+        asked = [sentence.question() for sentence in waiting]
+        answers = run_search(asked, engine, search, progress) if asked else []
+        waiting = [
+            s for s, answer in zip(waiting, answers, strict=True) if not s.accept(answer, left)
+        ]
+        progress = lambda _: None  # noqa: E731
+
+    source, target = engine.spec.vocabularies
+    questions = [sentence.questions() for sentence in sentences]
+    pairs = [
+        (question, translation.text)
+        for sentence, own in zip(sentences, questions, strict=True)
+        for translation in sentence.answer.translations
+        for question in own
+    ]
+    sides = source.encode([a for a, _ in pairs]), target.encode([b for _, b in pairs])
+    scores = iter(engine.piece_scores(*sides) if pairs else [])
+    return [
+        sentence.finish([[next(scores) for _ in own] for _ in sentence.answer.translations])
+        for sentence, own in zip(sentences, questions, strict=True)
+    ]
 
 
 def run_search(
@@ -65,7 +120,7 @@ def run_search(
     """The stage at the centre, which gives each segment its translations."""
     source, target = engine.spec.vocabularies
     sources, done = source.encode([segment.text for segment in segments]), {}
-    keys = [(segment.line, segment.part) for segment in segments]
+    keys = [segment.key for segment in segments]
     with closing(engine.search(sources, keys, search)) as results:
         for index, found in results:
             translations, complete = best_first(found, target, search)
@@ -82,7 +137,7 @@ def best_first(
     found: list[Hypothesis], vocabulary: Vocabulary, search: Search
 ) -> tuple[tuple[Translation, ...], bool]:
     """The n-best list as text, and whether its first ended by itself."""
-    texts = [LINE_BREAKS.sub(" ", vocabulary.decode(each.ids)).strip() for each in found]
+    texts = [UNWRITABLE.sub(" ", vocabulary.decode(each.ids)).strip() for each in found]
     scores = [each.score for each in found]
     candidates = expected_chrf(texts).items() if search.mbr else zip(texts, scores, strict=True)
     best = sorted(map(Translation._make, candidates), key=lambda each: -each.score)

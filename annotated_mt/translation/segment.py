@@ -1,11 +1,15 @@
 """A stretch of text on its way through the translator.
 
-Each stage is a plain function from segments to segments. Some have an inverse, which runs after
-the search: `split` has `join`.
+Each stage is a plain function. Most have an inverse, which runs after the search: `protect` has
+`restore`, and `split` has `join`.
 """
 
+import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+FIRST_STAND_IN, MOST_SPANS = 0xF0000, 65_000  # Unicode keeps these characters for private use.
+STAND_IN = re.compile("[\U000f0000-\U000fffff]")
 
 
 class Translation(NamedTuple):
@@ -14,11 +18,19 @@ class Translation(NamedTuple):
 
 
 class Span(NamedTuple):
-    """`text[start:end]` of a segment, and what must stand for it in the translation."""
+    """Text that must come through. In a segment, one character stands in for it, so that no other
+    stage can cut or recase it."""
 
-    start: int
-    end: int
-    target: str
+    kind: str
+    text: str
+    targets: tuple[str, ...] = ()  # Of a term: what it may become, the preferred first,
+    term: str = ""  # and how the glossary spells it.
+    partner: str = ""  # Of a tag or a bracket: the stand-in of the other one,
+    opens: bool = False  # and whether this is the first of them.
+
+    @property
+    def readable(self) -> str:
+        return self.term if self.term and self.text.isupper() else self.text
 
 
 class Problem(NamedTuple):
@@ -28,27 +40,25 @@ class Problem(NamedTuple):
     message: str
 
 
+Spans = dict[str, Span]  # By their stand-ins.
+
+
 @dataclass(frozen=True)
 class Segment:
     text: str
     line: int  # Where it came from,
-    part: int = 0  # and its number among the parts of that line.
-    protected: tuple[Span, ...] = ()  # These must come through as they are.
-    terms: tuple[Span, ...] = ()  # These have a set translation.
+    cell: int = 0  # which of that line's separate texts it is in,
+    part: int = 0  # and its number among the sentences of that.
+    spans: Spans | None = None
     translations: tuple[Translation, ...] = ()  # The best first.
     warnings: tuple[Problem, ...] = ()
 
     def warn(self, *problems: Problem) -> "Segment":
-        warnings = tuple(dict.fromkeys(self.warnings + problems))
-        return replace(self, warnings=warnings) if problems else self
+        if not problems:
+            return self
+        return replace(self, warnings=tuple(dict.fromkeys(self.warnings + problems)))
 
-    def slice(self, start: int, end: int, part: int) -> "Segment":
-        """A part of the text, with the spans that lie in it."""
-
-        def inside(spans: tuple[Span, ...]) -> tuple[Span, ...]:
-            return tuple(
-                Span(a - start, b - start, target) for a, b, target in spans if start <= a < end
-            )
-
-        text, protected, terms = self.text[start:end], inside(self.protected), inside(self.terms)
-        return replace(self, text=text, part=part, protected=protected, terms=terms)
+    @property
+    def key(self) -> tuple[int, ...]:
+        """What seeds its samples."""
+        return (self.line, self.part, self.cell) if self.cell else (self.line, self.part)

@@ -40,12 +40,14 @@ def join(
     """The inverse of `split`: each of the `segments`, with what became of its `parts`."""
     by_line = defaultdict(list)
     for part in parts:
-        by_line[part.line].append(part)
+        by_line[part.line, part.cell].append(part)
     return [
         replace(
-            segment.warn(*(each for part in by_line[segment.line] for each in part.warnings)),
+            segment.warn(
+                *(each for part in by_line[segment.line, segment.cell] for each in part.warnings)
+            ),
             translations=best_joins(
-                [p.translations for p in by_line[segment.line]], language, nbest
+                [p.translations for p in by_line[segment.line, segment.cell]], language, nbest
             ),
         )
         for segment in segments
@@ -69,20 +71,8 @@ def split_one(segment: Segment, length: int, spec: ModelSpec, mode: Split | None
         for text in ([sentence] if fits(sentence, longest) else cut_to_fit(sentence, fits))
     ]
     is_cut = mode == "never" or len(texts) > len(sentences)
-    return parts_of(segment.warn(CUT_UP) if is_cut else segment, texts)
-
-
-def parts_of(segment: Segment, texts: Sequence[str]) -> list[Segment]:
-    """The segment cut into these `texts`, except where a cut would fall inside a span."""
-    bounds: list[tuple[int, int]] = []
-    spans, end = segment.protected + segment.terms, 0
-    for text in texts:
-        start = segment.text.index(text, end)
-        end = start + len(text)
-        if bounds and any(span.start < start and bounds[-1][1] < span.end for span in spans):
-            start = bounds.pop()[0]
-        bounds.append((start, end))
-    return [segment.slice(*each, part) for part, each in enumerate(bounds)]
+    segment = segment.warn(CUT_UP) if is_cut else segment
+    return [replace(segment, text=text, part=part) for part, text in enumerate(texts)]
 
 
 def split_sentences(text: str, language: str) -> list[str]:

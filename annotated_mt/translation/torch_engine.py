@@ -79,7 +79,6 @@ class TorchEngine:
     def search(
         self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
-        """Each source's index and hypotheses, in any order. `keys` seed their samples."""
         lengths = np.array([len(ids) for ids in sources])
         generators = self.packed if len(sources) >= 8 else [None] * len(self.networks)
         return self.in_batches(
@@ -117,8 +116,8 @@ class TorchEngine:
 
     def score(
         self, sources: list[list[int]], targets: list[list[int]], batch_tokens: int | None
-    ) -> Iterator[tuple[int, float]]:
-        """Each pair's index and log P(target | source), in any order."""
+    ) -> Iterator[tuple[int, list[float]]]:
+        """Each pair's index and the log-probability of each piece of its target, in any order."""
         lengths = np.maximum([len(ids) for ids in sources], [len(ids) for ids in targets])
         return self.in_batches(
             lambda batch: self.score_batch(
@@ -128,7 +127,10 @@ class TorchEngine:
             batch_tokens or self.runtime.search_tokens // 4,
         )
 
-    def score_batch(self, batch: Batch) -> list[float]:
+    def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
+        return [scores for _, scores in sorted(self.score(sources, targets, None))]
+
+    def score_batch(self, batch: Batch) -> list[list[float]]:
         source, lengths, target, real, labels = map(self.runtime.send, batch.arrays())
         members = []
         for network in self.networks:
@@ -136,8 +138,7 @@ class TorchEngine:
             logits = network.generator(hidden.flatten(0, 1).index_select(0, real)).float()
             members.append(logits.log_softmax(dim=1).gather(1, labels.unsqueeze(1)).squeeze(1))
         log_probs = torch.stack(members).logsumexp(dim=0).cpu().numpy() - np.log(len(members))
-        starts = batch.target_lengths.cumsum() - batch.target_lengths
-        return np.add.reduceat(log_probs, starts).tolist()
+        return [each.tolist() for each in np.split(log_probs, batch.target_lengths.cumsum()[:-1])]
 
     def in_batches(
         self, work: Callable[[Ints], Sequence[T]], lengths: Ints, batch_tokens: int

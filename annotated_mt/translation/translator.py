@@ -9,10 +9,12 @@ import torch
 
 from annotated_mt.config import EngineName
 from annotated_mt.convert.directions import Request
+from annotated_mt.data.glossary import Glossary
 from annotated_mt.data.pair import trim
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, warnings_only
+from annotated_mt.languages import fold
 from annotated_mt.translation.engines import Engine, Redirect, open_engine
 from annotated_mt.translation.pipeline import translate_windows
 from annotated_mt.translation.segment import Translation
@@ -52,7 +54,7 @@ class Translator:
 
     def engine_for(self, src: str | None, tgt: str | None) -> Engine:
         src, tgt = src or self.src, tgt or self.tgt
-        if (src, tgt) == (self.src, self.tgt):
+        if fold(src) == fold(self.src) and fold(tgt) == fold(self.tgt):
             return self.engine
         if not self.redirect:
             raise InputError(f"This model translates only {self.src} to {self.tgt}.")
@@ -80,6 +82,8 @@ class Translator:
     ) -> list[list[Translation]]:
         """Each line's `nbest` best translations, as (text, score), with the best first."""
         engine = self.engine_for(options.pop("src", None), options.pop("tgt", None))
+        if (glossary := options.get("glossary")) is not None:
+            options["glossary"] = Glossary.of(glossary, engine.spec.src, engine.spec.tgt, report)
         lines, search = listed(lines, "sentences"), Search.of(beam=beam, **options)
         if not all(isinstance(line, str) for line in lines):
             raise InputError("Give a list of sentences, each of them a string.")
@@ -101,7 +105,7 @@ class Translator:
             for side, vocabulary in enumerate(self.engine.spec.vocabularies)
         )
         log_probs = dict(self.engine.score(sources, targets, batch_tokens))
-        return [(log_probs[index], len(ids)) for index, ids in enumerate(targets)]
+        return [(sum(log_probs[index]), len(ids)) for index, ids in enumerate(targets)]
 
 
 def listed(items: Iterable[Any], kind: str) -> list[Any]:

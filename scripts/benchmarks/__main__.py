@@ -8,10 +8,11 @@ from annotated_mt.events import silent
 from annotated_mt.runtime import choose_runtime
 from benchmarks.decoding import decoding
 from benchmarks.jobs import read_split
+from benchmarks.public import public
 from benchmarks.race import race
 from benchmarks.throughput import throughput
 
-PARTS = {"throughput": throughput, "decoding": decoding, "race": race}
+PARTS = {"throughput": throughput, "decoding": decoding, "public": public, "race": race}
 
 
 def main() -> None:

@@ -115,6 +115,7 @@ def test_a_variant_exports_exactly_or_is_refused_by_name(trained, lines, tmp_pat
     common = {"softmax", "post-norm", "gelu"}
     takes = {by_transformers: common}
     takes[by_ctranslate2] = common | {"rms", "embedding norm", "learned", "swiglu"}
+    takes[by_ctranslate2] |= {"head size", "relative", "no biases", "fairseq"}
     for score, names in takes.items():
         (folder := tmp_path / score.__name__).mkdir()
         if name in names:

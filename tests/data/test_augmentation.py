@@ -1,8 +1,14 @@
+import re
+from itertools import permutations
+
 import numpy as np
 
-from annotated_mt.data.augmentation import reverse_pairs
+from annotated_mt.config import TokenizerConfig
+from annotated_mt.data.augmentation import TypedText, reverse_pairs
 from annotated_mt.data.store import EncodedPairs
-from tests.support import sentences
+from annotated_mt.data.vocabulary import Vocabularies
+from annotated_mt.events import silent
+from tests.support import sentences, trained_vocabulary
 
 
 def encoded(sources, targets):
@@ -29,3 +35,31 @@ def test_turning_pairs_copies_no_tokens():
     whole = encoded(sentences(50, 1), sentences(50, 2))
     turned = reverse_pairs(whole, np.random.default_rng(0))
     assert all(a is b for a, b in zip(whole.ids, turned.ids, strict=True))
+
+
+def test_typed_text_changes_its_share_and_both_sides_alike():
+    nouns = {"dog": "Hund", "cat": "Katze", "house": "Haus", "tree": "Baum", "king": "König"}
+    pairs = [
+        (f"Tom has {n} {a} near a {b}.", f"Tom hat bei {nouns[b]} {n} {nouns[a]}.")
+        for n in range(10, 40)
+        for a, b in permutations(nouns, 2)
+    ]
+    pairs.append(("A " * 60, "B " * 60))
+    own = trained_vocabulary([x for p in pairs for x in p], TokenizerConfig(vocab_size=340), silent)
+    store = encoded(*(own.encode(side) for side in zip(*pairs, strict=True)))
+    typed = TypedText(store, Vocabularies(own, own), 0.5)
+    assert nouns.items() <= typed.lexicon.items()
+
+    def epoch(seed):
+        return [
+            tuple(map(own.decode, p)) for p in listed(typed(store, np.random.default_rng(seed)))
+        ]
+
+    changed = [new for new, old in zip(epoch(0), pairs, strict=True) if new != old]
+    assert 0.3 < len(changed) / len(pairs) <= 0.5
+    assert epoch(0) == epoch(0) != epoch(1)
+    assert all(
+        sorted(re.findall(r"X?\d+", a)) == sorted(re.findall(r"X?\d+", b)) for a, b in changed
+    )
+    assert ("Dog.", "Hund.") in changed
+    assert any("X1" in a for a, _ in changed) and any(a.startswith("tom") for a, _ in changed)

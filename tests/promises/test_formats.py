@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from annotated_mt import Translator, train
-from tests.promises.record import PAIRS, translations
+from tests.promises.record import PAIRS, SMALL, translations
 from tests.support import Events, amt, contents, metrics
 
 FORMATS = Path(__file__).parent / "formats"
@@ -67,3 +67,10 @@ def test_an_old_huggingface_export_is_fine_tuned_from_where_its_run_was(version,
     summary = train(out=tmp_path, settings=data | start | {"training.steps": 1}, report=Events())
     [best] = metrics(version / "default", "valid_loss")
     assert summary["before"]["valid_loss"] == pytest.approx(best["valid_loss"], abs=1e-3)
+
+
+def test_an_old_run_goes_on_twice_by_the_command_that_began_it(tmp_path):
+    run = shutil.copytree(FORMATS / "1/default", tmp_path / "run")
+    for steps in (185, 190):  # The first writes down the settings that are newer than the run.
+        summary = train(out=run, settings=SMALL | {"training.steps": steps}, report=Events())
+    assert summary["steps"] == 190

@@ -9,7 +9,7 @@ from annotated_mt import train
 from annotated_mt.data.store import TokenStore
 from annotated_mt.data.vocabulary import Vocabularies
 from annotated_mt.run.inputs import open_inputs
-from annotated_mt.run.preparation import Preparation
+from annotated_mt.run.preparation import Preparation, store_name
 from annotated_mt.storage.run_folder import RunFolder
 from tests.support import Events, stop_at
 
@@ -19,7 +19,11 @@ UNITS = [("one<ph/>two", "zh-CN", "一二"), ("three", "zh-TW", "三"), ("OK", "
 def test_the_store_of_an_old_run_keeps_its_name():
     run = RunFolder(Path(__file__).parent / "formats/1/default")
     preparation = Preparation(open_inputs(run.read_plan().config, Events()), Events())
-    name = preparation.store_name(Vocabularies.from_folder(run.checkpoints.folder))
+    name = store_name(
+        preparation.config,
+        preparation.inputs.digests,
+        Vocabularies.from_folder(run.checkpoints.folder),
+    )
     assert name == "c7245c71a7c94f75"  # As the release names it.
 
 

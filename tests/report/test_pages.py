@@ -1,6 +1,5 @@
 """Both pages, in a real browser."""
 
-import os
 import shutil
 
 import pytest
@@ -13,22 +12,7 @@ from tests.support import Events, amt
 
 MARKUP = "</script><img src=x onerror=window.ran=1><script>window.ran=1</script>{{7*7}}$x$"
 ARABIC = "كلب يركض في الحقل"
-QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
-QUIET += "--disable-component-update --disable-sync"
 pytestmark = pytest.mark.xdist_group("browser")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs chromium, as from `apt-get install chromium`")
-    from playwright.sync_api import sync_playwright
-
-    is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # Its sandbox won't start as root.
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(
-            executable_path=program, args=QUIET.split(), chromium_sandbox=not is_root
-        )
 
 
 @pytest.fixture

@@ -6,15 +6,28 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from annotated_mt import InputError, Translator, train
+from annotated_mt import InputError, Translator, evaluate, train
 from annotated_mt.config import TokenizerConfig
+from annotated_mt.convert.directions import Request
 from annotated_mt.convert.export import export
+from annotated_mt.convert.loading import open_model
 from annotated_mt.data.vocabulary_extension import extend, spellings
 from annotated_mt.events import silent
-from annotated_mt.run.finetuning import load_base
+from annotated_mt.model import padding_mask
+from annotated_mt.storage.checkpoints import Checkpoints
 from annotated_mt.storage.model_files import load_model
 from annotated_mt.storage.weights import weights_of
-from tests.support import Events, amt, contents, metrics, stop_at, trained_vocabulary, weights_file
+from annotated_mt.training.lora import add_lora, merge_lora
+from tests.support import (
+    Events,
+    amt,
+    contents,
+    metrics,
+    small_model,
+    stop_at,
+    trained_vocabulary,
+    weights_file,
+)
 
 GREEK = str.maketrans("abdegiklmnoprstuv", "αβδεγικλμνοπρστυφ")
 
@@ -30,6 +43,11 @@ def weights(run):
     return weights_of(load_model(run).network)
 
 
+def last_weights(run):
+    """The model is the best of the run, which may be its start."""
+    return Checkpoints(run / "checkpoints").newest(silent).weights
+
+
 def test_it_starts_where_the_model_ended_with_a_fresh_schedule(trained, toy, tmp_path):
     before = contents(trained)
     data = "--train", toy / "train", "--valid", toy / "valid"
@@ -42,7 +60,7 @@ def test_it_starts_where_the_model_ended_with_a_fresh_schedule(trained, toy, tmp
     assert f"Before fine-tuning, it was {best['valid_bleu']:.2f}" in done.stdout
     assert not any(
         torch.equal(w, weights(trained)[name])
-        for name, w in weights(tmp_path).items()
+        for name, w in last_weights(tmp_path).items()
         if w.dim() == 2
     )
     assert contents(trained) == before
@@ -69,7 +87,7 @@ def test_it_resumes_without_the_first_model_and_its_config_repeats_it(tuning, tr
 )
 def test_frozen_parts_stay_and_the_rest_moves(tuning, trained, tmp_path, parts, is_frozen):
     train(out=tmp_path, settings=tuning | {"training.freeze": parts})
-    old, new = weights(trained), weights(tmp_path)
+    old, new = weights(trained), last_weights(tmp_path)
     assert {name for name in old if torch.equal(old[name], new[name])} == {*filter(is_frozen, old)}
 
 
@@ -129,19 +147,91 @@ def test_an_extended_vocabulary_is_lossless_and_shorter(toy, algorithm):
 def test_a_hugging_face_export_serves_as_the_start(tuning, trained, tmp_path):
     export(trained, "huggingface", tmp_path / "hf")
     assert_close(
-        weights_of(load_base(str(tmp_path / "hf")).network), weights(trained), atol=0, rtol=0
+        weights_of(open_model(tmp_path / "hf", Request()).network), weights(trained), atol=0, rtol=0
     )
     summary = train(out=tmp_path / "run", settings=tuning | {"training.init": str(tmp_path / "hf")})
     assert summary["before"]["valid_bleu"] > 10
     shutil.rmtree(tmp_path / "hf/amt")
     with pytest.raises(InputError, match="`amt export` did not write it"):
-        load_base(str(tmp_path / "hf"))
+        open_model(tmp_path / "hf", Request())
 
 
-def test_a_harmful_fine_tuning_is_pointed_out(tuning, tmp_path):
+def test_a_harmful_fine_tuning_is_pointed_out_and_undone(tuning, trained, tmp_path):
     events = Events()
     train(out=tmp_path, settings=tuning | {"training.learning_rate": 0.3}, report=events)
-    assert "scored better before" in events.warnings
+    assert "scored better before fine-tuning, so the run keeps that one" in events.warnings
+    assert_close(weights(tmp_path), weights(trained), atol=0, rtol=0)
+
+
+@pytest.fixture
+def shouting(trained, toy, tmp_path):
+    """Another domain, which shares no piece with the old one."""
+    sides = ((toy / f"few.{side}").read_text().upper().splitlines() for side in ("en", "toy"))
+    (tmp_path / "new.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in zip(*sides, strict=True)))
+    brief = {"training.steps": 40, "training.batch_tokens": 1024, "training.learning_rate": 0.01}
+    return brief | {"data.train": tmp_path / "new.tsv", "training.init": trained}
+
+
+def test_replaying_its_own_text_keeps_a_model_from_forgetting(shouting, trained, toy, tmp_path):
+    guarded = train(out=tmp_path / "guarded", settings=shouting, report=Events())
+    off = {"training.replay": 0.0, "training.anchor": 0.0}
+    bare = train(out=tmp_path / "bare", settings=shouting | off, report=Events())["general"]
+    before, after = (
+        evaluate(run, toy / "valid", beam=1, report=silent)["bleu"]["score"]
+        for run in (trained, tmp_path / "guarded")
+    )
+    assert guarded["general"] == pytest.approx({"before": before, "after": after, "pairs": 20})
+    assert after > 0.6 * before > 2 * bare["after"]
+    assert guarded["data"]["pairs"] < 300
+    assert guarded["best"]["valid_loss"] < guarded["before"]["valid_loss"] / 2
+
+
+def test_a_lone_model_stays_near_its_weights_or_replays_named_text(
+    shouting, trained, toy, tmp_path
+):
+    shouting["training.init"] = shutil.copytree(trained / "model", tmp_path / "lone")
+    shouting["training.steps"], events, start = 20, Events(), weights(trained)
+
+    def distance(name, changes):
+        train(out=tmp_path / name, settings=shouting | changes, report=events)
+        return sum((w - start[key]).norm() for key, w in last_weights(tmp_path / name).items())
+
+    assert distance("anchored", {}) < 0.9 * distance("free", {"training.anchor": 0.0})
+    assert "data.general" in events.notes
+    named = shouting | {"data.general": toy / "few", "training.steps": 2}
+    assert (
+        20 < train(out=tmp_path / "named", settings=named, report=events)["general"]["pairs"] <= 30
+    )
+    with pytest.raises(InputError, match=r"data\.general"):
+        train(out=tmp_path / "none", settings=shouting | {"training.replay": 1.0})
+
+
+def test_merging_lora_changes_no_output():
+    model, ids = small_model(), torch.randint(20, (3, 5))
+    inputs, names = (ids, padding_mask(torch.tensor([5, 3, 2]), 5), ids), set(weights_of(model))
+    plain = model(*inputs)
+    add_lora(model, 2)
+    assert_close(model(*inputs), plain)
+    for name, weight in model.named_parameters():
+        weight.data += 0.3 * torch.randn_like(weight) * ("lora_b" in name)
+    adapted = model(*inputs)
+    merge_lora(model)
+    assert_close(model(*inputs), adapted)
+    assert not torch.allclose(adapted, plain, atol=0.01) and set(weights_of(model)) == names
+
+
+def test_little_memory_chooses_lora_whose_change_has_low_rank(
+    shouting, trained, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("annotated_mt.run.finetuning_recipe.host_memory", lambda: 1e6)
+    events = Events()
+    train(out=tmp_path / "run", settings=shouting | {"training.steps": 8}, report=events)
+    assert "lora=16" in events.notes
+    old, new = weights(trained), weights(tmp_path / "run")
+    ranks = {
+        int(torch.linalg.matrix_rank(new[n] - old[n], atol=1e-5)) for n in old if old[n].dim() == 2
+    }
+    assert ranks == {0, 16}  # The embeddings stay, and the others are 32 wide or more.
 
 
 def test_summarize_keeps_long_inputs_whole(tiny, toy, tmp_path):

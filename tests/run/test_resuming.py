@@ -239,3 +239,15 @@ def test_a_validation_that_is_short_of_memory_costs_no_work(
     assert Checkpoints(tmp_path / "checkpoints").steps()[-1] == (40 if tokens else 10)
     train(out=tmp_path, settings=settings)
     assert weights_file(tmp_path)[-9999:] == weights_file(unbroken)[-9999:]
+
+
+@pytest.mark.parametrize("packing", [False, True])
+def test_augmented_pairs_resume_exactly(tmp_path, tiny, toy, packing):
+    settings = tiny | {"data.train": toy / "few", "training.packing": packing}
+    train(out=tmp_path / "plain", settings=settings)
+    settings |= {"training.augmentation": 0.5, "training.two_way_epochs": 1}
+    train(out=tmp_path / "whole", settings=settings)
+    stop_at(13, tmp_path / "broken", settings)
+    train(out=tmp_path / "broken", settings=settings)
+    broken, whole, plain = (weights_file(tmp_path / x) for x in ("broken", "whole", "plain"))
+    assert broken == whole != plain

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from annotated_mt.storage.model_files import load_model
-from annotated_mt.translation.segment import Segment, Span, Translation
+from annotated_mt.translation.segment import Segment, Translation
+from annotated_mt.translation.spans import protect, restore
 from annotated_mt.translation.splitting import (
     cut_to_fit,
     join,
     join_sentences,
-    parts_of,
     split,
     split_sentences,
 )
@@ -70,10 +70,8 @@ def test_join_gives_back_what_split_took(spec, lines, mode):
     ]
 
 
-def test_a_span_is_never_cut_and_goes_with_its_part():
-    text = "The dog. See a. B now. The cat."
-    segment = Segment(text, 1, protected=(Span(13, 17, "a. B"),), terms=(Span(27, 30, "mika"),))
-    parts = parts_of(segment, ["The dog.", "See a.", "B now.", "The cat."])
-    assert [part.text for part in parts] == ["The dog.", "See a. B now.", "The cat."]
-    spans = [[p.text[a:b] for a, b, _ in p.protected + p.terms] for p in parts]
-    assert spans == [[], ["a. B"], ["cat"]]
+def test_a_span_is_never_cut(trained):
+    segment = protect(Segment("The dog runs. See `a. B` now. The cat sleeps.", 1))
+    parts = split([segment], load_model(trained).spec, "always")
+    texts = [restore(part.text, part.spans) for part in parts]
+    assert texts == ["The dog runs.", "See `a. B` now.", "The cat sleeps."]

@@ -1,0 +1,39 @@
+"""`amt translate` on a whole document."""
+
+import sys
+from pathlib import Path
+
+from annotated_mt.cli.streams import show
+from annotated_mt.cli.terminal import terminal
+from annotated_mt.data.text import explain_read_errors
+from annotated_mt.documents.formats import parse, read_source
+from annotated_mt.documents.passage import Job
+from annotated_mt.documents.translating import Translate, translate_document, warnings_of
+from annotated_mt.errors import InputError
+from annotated_mt.events import Note, Warn, plural
+from annotated_mt.files import write_bytes
+
+
+class DocumentFile:
+    """It is read before the model is loaded, so that a missing file is refused at once."""
+
+    def __init__(self, path: Path | None, kind: str, encoding: str) -> None:
+        is_piped = path is None or str(path) == "-"
+        if is_piped and sys.stdin is None:
+            raise InputError("Standard input is closed. Give the document with -i FILE.")
+        self.name, self.kind = "standard input" if is_piped else str(path), kind
+        with explain_read_errors(self.name), open(0 if is_piped else self.name, "rb") as file:  # noqa: PTH123
+            self.text, self.codec = read_source(file, self.name, kind, encoding, terminal)
+
+    def translate(self, src: str, tgt: str, translate: Translate, output: Path | None) -> None:
+        document = parse(self.text, self.kind, Job(self.name, src, tgt))
+        text = translate_document(document, translate, terminal)
+        for place, problem in warnings_of(document):
+            terminal(Warn(f"{self.name}, {place}: {problem.message}"))
+        if document.left_alone:
+            kept = plural(document.left_alone, "text")
+            terminal(Note(f"Left {kept} alone, as translated already or not to be translated."))
+        if output and str(output) != "-":
+            write_bytes(output, text.encode(self.codec))
+        else:
+            show(text.removesuffix("\n"))

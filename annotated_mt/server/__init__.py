@@ -1,0 +1,1 @@
+"""`amt serve`: LibreTranslate's API, over HTTP. Start at `routes.py`."""

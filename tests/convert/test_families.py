@@ -1,0 +1,259 @@
+"""Public models in our Transformer. transformers is the reference."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+import pytest
+import safetensors.torch
+import torch
+import transformers as hf
+from huggingface_hub import errors
+from torch.testing import assert_close
+
+from annotated_mt import InputError, Translator, train
+from annotated_mt.convert.directions import Request, pick
+from annotated_mt.convert.export import export
+from annotated_mt.convert.loading import open_model
+from annotated_mt.model import padding_mask
+from tests.convert.families import FAMILIES, build
+from tests.support import Events, amt, stop_at, weights_file
+
+hf.logging.disable_progress_bar()
+pytestmark = pytest.mark.xdist_group("families")
+RAW = {"split": "never", "report": Events()}
+
+
+@pytest.fixture(scope="module")
+def families(tmp_path_factory, toy):
+    made = {}
+
+    def get(name):
+        if name not in made:
+            folder = tmp_path_factory.mktemp(name)
+            built, model = build(name, folder, toy)
+            way = dict(zip(("src", "tgt"), built.direction, strict=True))
+            made[name] = SimpleNamespace(
+                **built._asdict(), model=model, path=folder / name, way=way
+            )
+        return made[name]
+
+    return get
+
+
+@pytest.fixture(params=FAMILIES)
+def family(request, families):
+    return families(request.param)
+
+
+@pytest.fixture
+def lines(toy):
+    return (toy / "test.en").read_text().splitlines()[:6]
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def assert_same_logits(ours, theirs, tokenizer, prefix, lines):
+    batch = tokenizer([prefix + line for line in lines], padding=True, return_tensors="pt")
+    source, lengths = batch["input_ids"], batch["attention_mask"].sum(1)
+    unpadded = [ids[:n] for ids, n in zip(source.tolist(), lengths, strict=True)]
+    assert ours.spec.vocabularies.source.encode(lines) == unpadded
+    target = torch.randint(4, 80, (len(lines), 40))
+    hidden = ours.network(source, padding_mask(lengths, source.size(1)), target)
+    wanted = theirs(source, batch["attention_mask"], decoder_input_ids=target).logits
+    assert_close(ours.network.generator(hidden), wanted, atol=1e-4, rtol=1e-4)
+
+
+def test_ids_and_logits_are_those_of_transformers(family, lines, toy):
+    ours = open_model(family.path, Request(**family.way))
+    assert_same_logits(ours, family.model, family.tokenizer, family.prefix, lines)
+    targets = (toy / "test.toy").read_text().splitlines()
+    wanted = family.tokenizer(text_target=targets)["input_ids"]
+    target = ours.spec.vocabularies.target
+    if target.special.bos == wanted[0][-1] != target.special.eos:  # mBART moves it to the front.
+        wanted = [ids[:-1] for ids in wanted]
+    assert target.encode(targets) == wanted
+    assert [target.decode(ids) for ids in wanted] == targets
+
+
+@pytest.mark.parametrize("beam", [1, 3])
+def test_search_gives_what_generate_gives(family, lines, tmp_path, beam):
+    settings = {"max_new_tokens": 12, "min_new_tokens": 3, "no_repeat_ngram_size": 3}
+    settings |= {"num_beams": beam} | ({"length_penalty": 0.6} if beam > 1 else {})
+    folder = shutil.copytree(family.path, tmp_path / "model")
+    file = folder / "generation_config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | settings))
+    ours = Translator.load(folder, **family.way)
+    target = ours.engine.spec.vocabularies.target
+    forced = family.tokenizer.convert_tokens_to_ids(family.forced) if family.forced else None
+    batch = family.tokenizer([family.prefix + x for x in lines], padding=True, return_tensors="pt")
+
+    def banning(ids, scores):
+        is_forced = forced is not None and ids.size(1) == 1
+        return scores if is_forced else scores.index_fill(1, banned, -torch.inf)
+
+    banned = torch.tensor(target.banned_ids())
+    ids = family.model.generate(
+        **batch, **settings, forced_bos_token_id=forced, logits_processor=[banning]
+    )
+    wanted = [target.decode(each[1:]).strip() for each in ids.tolist()]
+    found = ours.translate(lines, **RAW)
+    # Ours may not start with two blank pieces, and a random model sometimes does.
+    assert sum(a == b for a, b in zip(found, wanted, strict=True)) >= len(lines) - 1
+
+
+def test_a_fine_tuned_model_gains_characters_and_exports_both_ways(family, lines, tmp_path):
+    pairs = [(f"{line} {{x}}", f"{line[::-1]} ~{{x}}") for line in lines]
+    (tmp_path / "new.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in pairs))
+    settings = {f"data.{key}": value for key, value in family.way.items()}
+    settings |= {"data.train": tmp_path / "new.tsv", "data.valid": tmp_path / "new.tsv"}
+    settings |= {"training.init": family.path, "training.steps": 3, "training.precision": "fp32"}
+    settings |= {"decoding.max_length": 8}
+    events = Events()
+    train(out=tmp_path / "run", settings=settings, report=events)
+    ours, sources = open_model(tmp_path / "run", Request()), [source for source, _ in pairs]
+    assert ("{ } ~" in events.notes) == (ours.spec.family != "Bart")  # Bytes spell anything.
+    target = ours.spec.vocabularies.target
+    assert [target.decode(ids) for ids in target.encode([pairs[0][1]])] == [pairs[0][1]]
+
+    for runtime in ("huggingface", "ctranslate2"):
+        export(tmp_path / "run", runtime, tmp_path / runtime)
+    theirs = hf.AutoModelForSeq2SeqLM.from_pretrained(tmp_path / "huggingface")
+    tokenizer = hf.AutoTokenizer.from_pretrained(tmp_path / "huggingface")
+    assert type(theirs) is type(family.model)
+    assert_same_logits(ours, theirs, tokenizer, family.prefix, sources)
+    first, *others = (
+        Translator.load(tmp_path / name, **family.way).translate(sources, 1, **RAW)
+        for name in ("run", "huggingface", "ctranslate2")
+    )
+    assert others == [first, first]
+
+
+@pytest.mark.parametrize("name", ["marian", "m2m", "t5"])
+@pytest.mark.parametrize("engine", ["torch", "ctranslate2"])
+def test_one_loaded_model_serves_its_other_directions(families, name, engine, lines):
+    path = families(name).path
+    german, french = (Translator.load(path, src="en", tgt=x, engine=engine) for x in ("de", "fr"))
+    assert german.search(lines, tgt="French", **RAW) == french.search(lines, **RAW)
+    assert german.search(lines, **RAW) != french.search(lines, **RAW)
+    with pytest.raises(InputError, match=r"does not translate en to tlh\. It has: .*fr"):
+        german.translate(lines, tgt="tlh")
+    with pytest.raises(InputError, match="several directions"):
+        Translator.load(path, engine=engine)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "tag"),
+    [
+        ("zh", "zho_Hans"),
+        ("zh-TW", "zho_Hant"),
+        ("German", "deu_Latn"),
+        ("no", "nob_Latn"),
+        ("sr-Latn", None),
+    ],
+)
+def test_a_language_finds_its_tag(wanted, tag):
+    assert pick(wanted, ["zho_Hant", "zho_Hans", "deu_Latn", "nob_Latn", "srp_Cyrl"]) == tag
+
+
+def test_every_command_takes_a_public_model(families, toy, tmp_path):
+    model, pairs = (families("t5").path, "--src", "en", "--tgt", "de"), tmp_path / "pairs.tsv"
+    pairs.write_text("The dog.\tBruno.\n")
+    assert len(amt("translate", *model, stdin=b"The dog.\n\nA cat.").stdout.splitlines()) == 3
+    assert "BLEU" in amt("eval", *model, "--test", pairs).stdout
+    assert float(amt("score", *model, pairs).stdout) < 0
+    shown = amt("inspect", *model, "--text", "The dog.", "--html", tmp_path / "page.html").stdout
+    assert "en to de, fr" in shown and "relative" in shown
+    assert "T5" in amt("inspect", model[0]).stdout
+    amt("export", *model, "--to", "ctranslate2", "--out", tmp_path / "out")
+    assert "en to de, fr" in amt("translate", model[0], "--tgt", "ja", status=2).stderr
+
+
+def test_our_own_model_refuses_a_direction_that_it_lacks(trained):
+    assert Translator.load(trained, src="English", tgt="toy").tgt == "toy"
+    with pytest.raises(InputError, match="It has: en to toy"):
+        Translator.load(trained).translate(["A dog."], tgt="fr")
+
+
+@pytest.mark.parametrize("lora", [0, 4])
+def test_fine_tuning_a_public_model_resumes_exactly_without_it(families, toy, tmp_path, lora):
+    base = shutil.copytree(families("t5").path, tmp_path / "base")
+    settings = {"data.src": "en", "data.tgt": "de", "training.init": base, "training.lora": lora}
+    settings |= {"data.train": f"{toy}/few.en,{toy}/few.toy", "training.steps": 6}
+    settings |= {"model.dropout": 0.1, "training.learning_rate": 0.05, "decoding.max_length": 4}
+    summary = train(out=tmp_path / "whole", settings=settings, report=Events())
+    assert summary["best"]["valid_loss"] < summary["before"]["valid_loss"] - 0.05
+    stop_at(3, tmp_path / "broken", settings)
+    shutil.rmtree(base), shutil.rmtree(tmp_path / "broken/data")
+    train(out=tmp_path / "broken", settings=settings, report=Events())
+    assert weights_file(tmp_path / "broken") == weights_file(tmp_path / "whole")
+
+
+class Harmful:
+    def __reduce__(self):
+        return Path.touch, (self.mark,)
+
+
+def test_pickled_shards_load_and_run_no_code(families, lines, tmp_path):
+    family = families("bart")
+    folder = shutil.copytree(family.path, tmp_path / "model")
+    weights = safetensors.torch.load_file(folder / "model.safetensors")
+    shards = {name: f"pytorch_model-{n % 2}.bin" for n, name in enumerate(weights)}
+    for shard in set(shards.values()):
+        torch.save({n: w.clone() for n, w in weights.items() if shards[n] == shard}, folder / shard)
+    (folder / "pytorch_model.bin.index.json").write_text(json.dumps({"weight_map": shards}))
+    (folder / "model.safetensors").unlink()
+    assert_same_logits(open_model(folder, Request()), family.model, family.tokenizer, "", lines)
+    Harmful.mark = tmp_path / "ran"
+    (folder / "pytorch_model-0.bin").write_bytes(pickle.dumps(Harmful(), 2))
+    with pytest.raises(InputError, match="would run its code"):
+        open_model(folder, Request())
+    assert not Harmful.mark.exists()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"model_type": "gpt2"}, "of the type 'gpt2'.*amt runs Marian"),
+        ({"d_model": 65_536, "num_layers": 900, "d_ff": 900_000}, "billion parameters"),
+        ({"feed_forward_proj": "mish"}, "activation is mish"),
+        ({"quantization_config": {"bits": 4}}, "quantised"),
+        ({"d_kv": None}, "can't run"),
+        ({}, "has no model.safetensors"),
+    ],
+)
+def test_a_bad_model_is_refused_before_its_weights_are_read(families, tmp_path, changes, message):
+    folder = shutil.copytree(families("t5").path, tmp_path / "model")
+    (folder / "model.safetensors").unlink()
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | changes))
+    with pytest.raises(InputError, match=message):
+        Translator.load(folder, src="en", tgt="de")
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [
+        (errors.GatedRepoError, "gated.*HF_TOKEN"),
+        (errors.RepositoryNotFoundError, "has no model 'some/name'"),
+        (errors.RevisionNotFoundError, "no such revision"),
+        (errors.LocalEntryNotFoundError, "can't be reached"),
+    ],
+)
+def test_the_hubs_refusals_are_explained(monkeypatch, kind, message):
+    def refuse(repository, file, revision):
+        assert (repository, revision) == ("some/name", "v2")
+        response = httpx.Response(403, request=httpx.Request("GET", "http://localhost"))
+        raise (
+            kind("no") if kind is errors.LocalEntryNotFoundError else kind("no", response=response)
+        )
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    with pytest.raises(InputError, match=message):
+        Translator.load("hf:some/name@v2")

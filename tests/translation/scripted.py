@@ -1,0 +1,56 @@
+"""Engines whose answers a test decides, so that it can say exactly what the stages must do."""
+
+from types import SimpleNamespace
+
+from annotated_mt.config import DecodingConfig, ModelConfig, TokenizerConfig
+from annotated_mt.data.vocabulary import Vocabularies
+from annotated_mt.decoding.options import Search
+from annotated_mt.decoding.step import Hypothesis
+from annotated_mt.events import silent
+from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.translation.pipeline import translate_segments
+from annotated_mt.translation.segment import Segment
+from tests.support import trained_vocabulary
+
+WORDS = (
+    "the a red dog sees cat and runs is playing in park with children boy hat NASA Tom waits for"
+)
+TEXTS = [f"The {word} {WORDS[n:]} (0123456789) X!" for n, word in enumerate(WORDS.split())] * 5
+VOCABULARY = trained_vocabulary(TEXTS, TokenizerConfig(vocab_size=450), silent)
+
+
+class Scripted:
+    """It answers each source with `answer(source)`, and keeps the sources in `asked`.
+
+    A piece of a target is likely only if the source has its word, read backwards or not.
+    """
+
+    def __init__(self, answer=lambda text: text, tgt="de"):
+        both = Vocabularies(VOCABULARY, VOCABULARY)
+        self.spec = ModelSpec(ModelConfig(), both, "en", tgt, 500, 500, DecodingConfig())
+        self.answer, self.asked = answer, []
+
+    def search(self, sources, keys, search):
+        for index, ids in enumerate(sources):
+            self.asked.append(VOCABULARY.decode(ids))
+            [answer] = VOCABULARY.encode([self.answer(self.asked[-1])])
+            yield index, [Hypothesis(answer[:-1], -1.0, True)]
+
+    def piece_scores(self, sources, targets):
+        def scores(source, target):
+            known, text = VOCABULARY.decode(source).lower(), VOCABULARY.decode(target).lower()
+            for n in range(len(target)):
+                at = len(VOCABULARY.decode(target[:n]))
+                word = (
+                    text[:at].rpartition(" ")[2] * (text[at : at + 1] != " ")
+                    + text[at:].strip().partition(" ")[0]
+                ).strip(".")
+                yield 0.0 if word in known or word[::-1] in known else -8.0
+
+        return [list(scores(*pair)) for pair in zip(sources, targets, strict=True)]
+
+    def __call__(self, text, **options):
+        [done] = translate_segments([Segment(text, 1)], self, Search(**options), lambda _: None)
+        return SimpleNamespace(
+            text=done.translations[0].text, kinds=[w.kind for w in done.warnings]
+        )
