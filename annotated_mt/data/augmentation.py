@@ -85,12 +85,13 @@ class TypedText:
         return EncodedPairs([*text.ids, *ids], ends, lengths, arrays)
 
     def matches(self, pair: Texts, random: np.random.Generator) -> list[Texts]:
-        """Words that translate each other and occur once, in a random order, long ones first."""
+        """Words that translate each other and occur once, shuffled in favour of long ones."""
         sources, targets = self.words(pair)
         found = [
             (word, other)
             for word in sources
             if (other := self.lexicon.get(word)) in targets
+            and len(word.encode()) + word.istitle() > 3  # Few shorter ones are nouns.
             and pair[0].count(word) == pair[1].count(other) == 1
         ]
         luck = random.random(len(found)) * [min(len(word.encode()), 6) for word, _ in found]
@@ -102,7 +103,7 @@ class TypedText:
 
     def markers(self, pair: Texts, random: np.random.Generator) -> Texts:
         source, target = pair
-        chosen = self.matches(pair, random)[: random.integers(1, 4)]
+        chosen = self.matches(pair, random)[: min(random.geometric(0.6), 3)]
         first = 1 if random.random() < 0.7 else int(random.integers(2, 8))
         for n, (word, other) in enumerate(sorted(chosen, key=lambda m: pair[0].index(m[0])), first):
             source, target = source.replace(word, marker(n)), target.replace(other, marker(n))

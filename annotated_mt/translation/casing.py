@@ -12,6 +12,7 @@ from annotated_mt.data.vocabulary import Vocabulary
 from annotated_mt.languages import language_code
 
 Form = Literal["", "capitals", "title"]
+FAR_RARER = 8
 WORD = regex.compile(r"(?<![\p{L}\p{M}]['’]?)\p{Cased}[\p{L}\p{M}]*+")  # Not the t of "don't".
 STARTS_SENTENCE = regex.compile(r"(?r)(?:\A|[.!?] )[\"'“‘„«(¿¡]*\Z")
 LONG_AND_LOWER = regex.compile(r"(?<![\p{L}\p{M}'’-])\p{Ll}\p{L}{4}")
@@ -21,9 +22,19 @@ LONG_AND_LOWER = regex.compile(r"(?<![\p{L}\p{M}'’-])\p{Ll}\p{L}{4}")
 def usual(word: str, vocabulary: Vocabulary) -> str:
     """Of a word in lower case: itself, or its form with one capital or with all."""
     forms = [word, word.capitalize(), word.upper()]
-    costs = [len(ids) for ids in vocabulary.encode(forms)]
-    # A word that nothing knows is in bits however it is written, and is not made a name for that.
-    costs[2] += costs[2] > len(vocabulary.encode([""])[0]) + 1
+    spelled = [
+        ids[len(vocabulary.prefix) : -1 - len(vocabulary.suffix)]
+        for ids in vocabulary.encode(forms)
+    ]
+    if len(word) == 1:  # Its space may be a piece of its own.
+        spelled = [ids[-1:] for ids in spelled]
+    lower, capital, upper = spelled
+    # Pieces are listed by how common they are. "tom" is one too, but only as in "tomorrow".
+    first = vocabulary.ids.get("<0xFF>", 0)
+    if len(lower) == len(capital) == 1 and FAR_RARER * (capital[0] - first) < lower[0] - first:
+        return forms[1]
+    # A word that nothing knows is in bits however it is written, and is no acronym for that.
+    costs = [len(ids) + (ids is upper and len(ids) > 1) for ids in spelled]
     return forms[costs.index(min(costs))]
 
 

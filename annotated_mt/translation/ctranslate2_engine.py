@@ -124,7 +124,7 @@ class CTranslate2Engine:
         return self.translator.translate_batch(
             self.spelled(sources),
             target_prefix=[tags] * len(sources) if tags else None,
-            min_decoding_length=max(self.spec.search.min_length, 1),
+            min_decoding_length=max(self.spec.search.min_length, 1 + len(tags)),
             asynchronous=True,
             beam_size=search.width,
             num_hypotheses=search.nbest,

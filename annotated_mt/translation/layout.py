@@ -9,12 +9,11 @@ import regex
 from annotated_mt.data.glossary import Glossary
 from annotated_mt.data.tokenizer import LINE_BREAKS
 from annotated_mt.data.vocabulary import Vocabulary
-from annotated_mt.translation.segment import STAND_IN, Problem, Segment, Spans, Translation
+from annotated_mt.translation.patterns import MARKS, WALL
+from annotated_mt.translation.segment import STAND_IN, Problem, Segment, Span, Spans, Translation
 from annotated_mt.translation.spans import protect, restore
 
-MARKS = r"\A[ \t]*+(?:(?:[-*+•]|#{1,6}|>+|\[[ xX]\])[ \t]++)++"
 NUMBERED = regex.compile(r"[ \t]*+\d{1,3}[.)][ \t]++(?=[\p{Lu}\W_])")
-WALL = rf"{MARKS}|(?:(?<!\S)\|(?!\S)|\t|(?:\\[nrt])++)"
 ICU = r"\{\w+, *(?:plural|select|selectordinal),(?: *offset:\d+)? *=?\w+ *\{"
 ICU_WALL = regex.compile(rf"{ICU}|\}} *=?\w+ *\{{|\}} *\}}")
 INDENTED = regex.compile(rf"{MARKS}|{NUMBERED.pattern}")
@@ -83,7 +82,7 @@ def cells(text: str, spans: Spans) -> list[str]:
     the text again. Each text has a letter or a term, and no space at its ends."""
     walls = [found.span() for found in PLAIN_WALL.finditer(text)]
     if spans:
-        blocks = (m for m in STAND_IN.finditer(text) if BLOCK_TAG.match(spans[m[0]].text))
+        blocks = (m for m in STAND_IN.finditer(text) if is_wall(spans[m[0]]))
         emoji = (m for m in AFTER_SENTENCE.finditer(text) if spans[m[0]].kind == "emoji")
         walls = sorted(walls + [found.span() for found in (*blocks, *emoji)])
     parts, done, start = [], 0, 0
@@ -94,6 +93,10 @@ def cells(text: str, spans: Spans) -> list[str]:
             done = first + len(cell.strip())
         start = following
     return [*parts, text[done:]]
+
+
+def is_wall(span: Span) -> bool:
+    return span.kind == "escape" or bool(BLOCK_TAG.match(span.text))
 
 
 def has_words(text: str, spans: Spans) -> bool:

@@ -38,6 +38,9 @@ CODE = [
 EMOJI = r"(?:(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[\d#*]\ufe0f?\u20e3)\X)++"
 TAG = r"""</?[A-Za-z][\w:.-]*+(?:\s(?:[^<>"']++|"[^"<>]*+"|'[^'<>]*+')*+)?/?>|<!--.{0,500}?-->"""
 
+MARKS = r"\A[ \t]*+(?:(?:[-*+•]|#{1,6}|>+|\[[ xX]\])[ \t]++)++"  # Markdown's, before a line's text.
+WALL = rf"{MARKS}|(?<!\S)\|(?!\S)|\t"
+
 # The first pass, in which the leftmost match wins. Each group is a kind of span.
 MARKUP = regex.compile(
     rf"(?P<code>{CODE[0]})|(?P<tag>{TAG})"
@@ -46,7 +49,7 @@ MARKUP = regex.compile(
 )
 VERBATIM = regex.compile(
     rf"(?P<placeholder>{'|'.join(PLACEHOLDERS)})|(?P<path>{'|'.join(PATHS)})"
-    rf"|(?P<code>{'|'.join(CODE[1:])})|(?P<emoji>{EMOJI})"
+    rf"|(?P<code>{'|'.join(CODE[1:])})|(?P<emoji>{EMOJI})|(?P<escape>(?:\\[nrt])++)"
 )
 PLACEHOLDER = regex.compile("|".join(PLACEHOLDERS))
 EMPHASIS = regex.compile(

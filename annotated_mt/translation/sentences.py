@@ -28,7 +28,7 @@ class Sentence:
         )
         self.mark = frames.final_mark(bare)
         self.text = bare.removesuffix(self.mark) + text[len(bare) :]
-        self.is_lower = self.text.islower()
+        self.is_lower = self.text.islower() and self.text[0] not in self.spans
         self.needs_model = any(map(str.isalpha, self.text))
         if not self.needs_model and any(self.spans[e].readable != self.spans[e].text for e in own):
             self.form = "capitals"  # It is only a term, and that was in capitals.

@@ -25,7 +25,8 @@ PROSE = regex.compile(r"(?:[\p{L}\p{M} ,;!?'\"。、，]++|[.:-](?![.\w/\\-])|(?
 BRACKETS = regex.compile(r"\(([^()\[\]]*+)\)|\[([^()\[\]]*+)\]")
 PUNCTUATION = r"\p{Terminal_Punctuation}\p{Quotation_Mark}\p{Pd}（）…¿¡"
 WORD_OR_SIGN = regex.compile(
-    rf"{patterns.LETTER}++|(?![{PUNCTUATION}])[^\s\w\U000f0000-\U000fffff]\p{{M}}*+|\p{{No}}",
+    rf"(?:{patterns.WALL})(*SKIP)(*FAIL)|{patterns.LETTER}++"
+    rf"|(?![{PUNCTUATION}])[^\s\w\U000f0000-\U000fffff]\p{{M}}*+|\p{{No}}",
     regex.V1,
 )
 TYPEWRITER = dict.fromkeys("“”„«»", '"') | dict.fromkeys("‘’‚‹›", "'") | dict.fromkeys("‐‑–—", "-")

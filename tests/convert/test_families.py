@@ -24,7 +24,7 @@ from tests.support import Events, amt, stop_at, weights_file
 
 hf.logging.disable_progress_bar()
 pytestmark = pytest.mark.xdist_group("families")
-RAW = {"split": "never", "report": Events()}
+RAW = {"split": "never", "raw": True, "report": Events()}
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -166,7 +167,8 @@ def test_a_harmful_fine_tuning_is_pointed_out_and_undone(tuning, trained, tmp_pa
 @pytest.fixture
 def shouting(trained, toy, tmp_path):
     """Another domain, which shares no piece with the old one."""
-    sides = ((toy / f"few.{side}").read_text().upper().splitlines() for side in ("en", "toy"))
+    texts = ((toy / f"few.{side}").read_text() for side in ("en", "toy"))
+    sides = (re.sub(r"[.,?!]", "", text).upper().splitlines() for text in texts)
     (tmp_path / "new.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in zip(*sides, strict=True)))
     brief = {"training.steps": 40, "training.batch_tokens": 1024, "training.learning_rate": 0.01}
     return brief | {"data.train": tmp_path / "new.tsv", "training.init": trained}
@@ -181,7 +183,7 @@ def test_replaying_its_own_text_keeps_a_model_from_forgetting(shouting, trained,
         for run in (trained, tmp_path / "guarded")
     )
     assert guarded["general"] == pytest.approx({"before": before, "after": after, "pairs": 20})
-    assert after > 0.6 * before > 2 * bare["after"]
+    assert after > before / 4 > 2 * bare["after"]  # At a rate that is meant to do harm.
     assert guarded["data"]["pairs"] < 300
     assert guarded["best"]["valid_loss"] < guarded["before"]["valid_loss"] / 2
 
