@@ -263,6 +263,9 @@ class TrainingConfig(Section):
         ge=0,
         le=1,
     )
+    keep_pieces: bool = auto(
+        False, "Of the embeddings, train only the characters that a public model has gained."
+    )
     lora: int = auto(
         0, "With `--init`: train only updates of this rank. 0 trains whole matrices.", ge=0, le=4096
     )
@@ -385,7 +388,8 @@ class Config(Section):
                 "tokenizer.extend adds to the vocabulary of --init MODEL. For a new model, set "
                 "tokenizer.vocab_size."
             )
-        for name in ("data.general", "training.replay", "training.anchor", "training.lora"):
+        keys = ("replay", "anchor", "keep_pieces", "lora")
+        for name in ("data.general", *(f"training.{key}" for key in keys)):
             if self[name] and not training.init:
                 raise InputError(f"{name} is for fine-tuning. Add --init MODEL, or leave it out.")
         if not self.is_complete:

@@ -68,7 +68,8 @@ def test_training_searching_and_scoring_use_no_operator_that_mps_lacks(
         Updater(networks[0], TrainingConfig(), CPU)(Update.of(packed(sources, sources)), 0.01)
         probe(model.network, random_batch(4), CPU)
         engine = TorchEngine([model, model.copy()], CPU)
-        for search in Search(1), Search(3, no_repeat=2), Search(None, 2, 1.0, top_k=3, top_p=0.9):
+        sampling = Search(nbest=2, temperature=1.0, top_k=3, top_p=0.9)
+        for search in Search(1), Search(3, no_repeat=2), sampling:
             assert len(list(engine.search(sources, [[0]] * 20, search))) == 20
         assert len(list(engine.score(sources, sources, None))) == 20
     assert {"topk", "searchsorted.Tensor", "embedding_dense_backward"} < used.names

@@ -21,6 +21,7 @@ class Conventions(NamedTuple):
     suffix: Sequence[int] = ()  # After a source's end marker.
     markers: Sequence[int] = ()  # The rows that stand for no text.
     verbatim: str = ""  # Characters that have gained a piece, and are no longer rewritten.
+    added: Sequence[int] = ()  # The rows that it gained when it last gained any.
 
 
 class PublicVocabulary(Vocabulary):

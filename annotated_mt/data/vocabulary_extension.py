@@ -85,12 +85,13 @@ def with_characters(old: Vocabularies, pairs: Iterable[Pair], report: Report) ->
     tables = {id(own.table): inserted(own.table, added) for own in old}
 
     def remade(own: PublicVocabulary) -> PublicVocabulary:
-        table, (*rows, kept) = tables[id(own.table)], own.conventions
+        table, (*rows, kept, _) = tables[id(own.table)], own.conventions
         ids = {piece: index for index, piece in enumerate(table)}
         special, prefix, suffix, markers = (
             [ids[own.table[index]] for index in each] for each in (own.special, *rows)
         )
-        conventions = Conventions(prefix, suffix, markers, kept + "".join(verbatim))
+        new = [ids[piece] for piece in added if piece not in own.ids]
+        conventions = Conventions(prefix, suffix, markers, kept + "".join(verbatim), new)
         return PublicVocabulary(segmenters[own.segmenter], table, SpecialIds(*special), conventions)
 
     return Vocabularies(remade(source), remade(target))

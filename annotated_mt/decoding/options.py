@@ -31,9 +31,7 @@ class Search:
     top_p: float = option(1.0, "P", "Sample among the likeliest pieces that add up to P.")
     seed: int = option(1, "N", "The seed for sampling.")
     mbr: int = option(0, "N", "Draw N samples, and give the most typical by chrF.")
-    no_repeat: int | None = option(
-        None, "N", "Never repeat a run of N pieces. By default the model's own, which is mostly 0."
-    )
+    no_repeat: int = option(0, "N", "Never repeat a run of N pieces. 0 leaves it to the model.")
     split: Split | None = option(
         None, None, "Split lines into sentences. auto splits those that are long for the model."
     )
@@ -47,7 +45,7 @@ class Search:
     def __post_init__(self) -> None:
         beam, heat = self.beam, self.temperature
         sampling = heat is not None or self.mbr > 0
-        counts = (self.top_k, self.seed, self.mbr, self.no_repeat or 0)
+        counts = (self.top_k, self.seed, self.mbr, self.no_repeat)
         sizes = (size for size in (beam, self.nbest, self.batch_tokens) if size is not None)
         rules = {
             "--beam, --nbest and --batch-tokens must be 1 or more.": min(sizes) >= 1,
@@ -84,7 +82,7 @@ class Search:
 
     def with_defaults(self, model: DecodingConfig) -> "Search":
         alpha = model.length_penalty if self.length_penalty is None else self.length_penalty
-        no_repeat = model.no_repeat if self.no_repeat is None else self.no_repeat
+        no_repeat = self.no_repeat or model.no_repeat
         split = self.split or model.split
         search = replace(self, split=split, length_penalty=alpha, no_repeat=no_repeat)
         if self.mbr or self.temperature:

@@ -12,6 +12,7 @@ from torch import Tensor
 from annotated_mt.config import Config
 from annotated_mt.convert.directions import Request
 from annotated_mt.convert.loading import open_model
+from annotated_mt.data.public_vocabulary import PublicVocabulary
 from annotated_mt.data.vocabulary import Vocabulary
 from annotated_mt.data.vocabulary_extension import spellings
 from annotated_mt.errors import InputError
@@ -21,6 +22,7 @@ from annotated_mt.settings import flatten
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.storage.spec import Model, ModelSpec
 from annotated_mt.storage.weights import weights_of
+from annotated_mt.training.freezing import freeze_rows
 
 DROPOUTS = {"dropout", "attention_dropout", "ff_dropout"}
 
@@ -79,6 +81,19 @@ def with_known_lengths(model: Model, base_lengths: list[int]) -> Model:
     if spec.family and base_lengths:  # Its positions end there.
         long, longest = min(long, base_lengths[1]), base_lengths[1]
     return model._replace(spec=replace(spec, long_source=long, longest_source=longest))
+
+
+def keep_pieces(model: Model) -> None:
+    """Most pieces are not in the new text. Training would teach the model not to write them."""
+    network, (source, target) = model.network, model.spec.vocabularies
+    owners: dict[Any, Vocabulary] = {network.encoder.embed.pieces.weight: source}
+    owners |= dict.fromkeys((network.decoder.embed.pieces.weight, network.generator.weight), target)
+    for weight, own in owners.items():
+        added = own.conventions.added if isinstance(own, PublicVocabulary) else ()
+        if added and weight.requires_grad:
+            freeze_rows(weight, but=added)
+        else:
+            weight.requires_grad_(False)
 
 
 @torch.no_grad()

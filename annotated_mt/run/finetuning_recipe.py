@@ -7,10 +7,10 @@ from annotated_mt.run.recipe import CorpusFacts, Forecast, choose_settings, coun
 from annotated_mt.runtime import Runtime, host_memory
 from annotated_mt.storage.spec import ModelSpec
 
-RELATIVE_RATE, LORA_RANK = 0.005, 16
+RELATIVE_RATE, LORA_RANK = 0.002, 16
 MOST_PASSES = 30  # Over the new pairs. A larger budget goes to replaying.
 TOTAL_PULL = 1.0  # The sum over all steps of the share by which the anchor pulls.
-VALIDATION_COST = 12  # Training tokens between validations, for each token that is validated.
+VALIDATION_COST = 20  # Training tokens between validations, for each token that is validated.
 
 
 def fine_tuning_settings(
@@ -55,7 +55,12 @@ def with_optimizer(config: Config, base: ModelSpec, runtime: Runtime) -> Config:
     if config.training.relative_rate:
         config = config.with_defaults(training={"learning_rate": RELATIVE_RATE})
     if base.family:  # It can copy already.
-        config = config.with_defaults(training={"augmentation": 0.0})
+        config = config.with_defaults(
+            training={"augmentation": 0.0}, model={"dropout": base.shape.dropout}
+        )
+    knows_the_pieces = bool(base.family) and is_same_pair(config, base)
+    keeps = knows_the_pieces or (config.training.lora > 0 and not config.tokenizer.extend)
+    config = config.with_defaults(training={"keep_pieces": keeps})
     if base.family in ("T5", "MT5"):  # It would spend its few steps on learning to be unsure.
         config = config.with_defaults(training={"label_smoothing": 0.0})
     return config

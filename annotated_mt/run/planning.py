@@ -108,8 +108,6 @@ def prepare_run(
         general = general_text(inputs.config, base, runtime, report) if base else General([], [])
         config = resolve(preparation, spec, general, runtime, world, report)
         vocabularies = preparation.vocabularies(config, spec.vocabularies if spec else None)
-        if spec and config.training.lora and vocabularies is spec.vocabularies:
-            config = config.with_defaults(training={"freeze": ["embeddings"]})
         ours = {*AUTO_KEYS, *filter(config.gives, KEYS)} - {*filter(given.gives, KEYS)}
         digests = dict(inputs.digests)
         if config.training.replay:

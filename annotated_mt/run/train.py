@@ -17,7 +17,7 @@ from annotated_mt.files import write_json, write_lines
 from annotated_mt.model.build import count_parameters
 from annotated_mt.run.diagnoses import no_gain
 from annotated_mt.run.fast_step import new_updater
-from annotated_mt.run.finetuning import copy_weights, with_known_lengths
+from annotated_mt.run.finetuning import copy_weights, keep_pieces, with_known_lengths
 from annotated_mt.run.planning import Prepared, prepare_run, saved_vocabularies
 from annotated_mt.run.replay import General
 from annotated_mt.run.resuming import restore
@@ -82,6 +82,8 @@ def set_up(
     base = copy_weights(config, model) if is_starting else None
     if frozen := freeze(model.network, config.training.freeze):
         report(Note(f"Keeping {plural(frozen, 'parameter')} frozen."))
+    if config.training.keep_pieces:
+        keep_pieces(model)
     if config.training.lora:
         add_lora(model.network, config.training.lora)
     if config.model.positions == "learned" and store.lengths.max() > config.model.learned_positions:

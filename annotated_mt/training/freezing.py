@@ -35,3 +35,10 @@ def freeze(model: nn.Module, parts: Sequence[str]) -> int:
     for parameter in frozen:
         parameter.requires_grad_(False)
     return sum(parameter.numel() for parameter in frozen)
+
+
+def freeze_rows(weight: nn.Parameter, but: Sequence[int]) -> None:
+    """Adam leaves a value alone for as long as its gradient has always been zero."""
+    mask = weight.new_zeros(len(weight), 1)
+    mask[list(but)] = 1
+    weight.register_hook(lambda gradient: gradient * mask)

@@ -8,7 +8,7 @@ from annotated_mt.translation.segment import Problem, Span
 LOOP = regex.compile(
     r"(?i)(?<!\w)(\w++(?:\W++\w++){0,7}?)(?:\W++\1(?!\w)){2}|([^\W\d]{2,20}?)\2{3}"
 )
-STUTTER = regex.compile(r"(?i)(?<!\w)(\w++(?: \w++)?)(?:[ ,.!-]++\1(?!\w))+")
+STUTTER = regex.compile(r"(?i)(?<!\w)(\w++(?: \w++)??)(?:[ ,.!-]++\1(?!\w))+")
 LOOPING = Problem("loop", "the translation repeats itself, and the source does not.")
 TOO_SHORT = Problem(
     "length", "the translation is far shorter than the source, and may lack a part."

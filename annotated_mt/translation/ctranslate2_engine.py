@@ -56,11 +56,11 @@ class CTranslate2Engine:
         else:
             check_direction(name, self.spec, request)
         target = self.spec.vocabularies.target
-        self.banned, self.blank = {*target.banned_ids()} - {*target.prefix}, {*target.blank_ids()}
+        self.banned, self.blank = set(target.banned_ids()), set(target.blank_ids())
         names, (unk, _, eos, _) = target.table, target.special
         self.suppressed = [[names[index]] for index in self.banned - {unk}]
         self.suppressed += [
-            [names[index], names[eos]] for index in self.blank - self.banned - {eos, *target.prefix}
+            [names[index], names[eos]] for index in self.blank - self.banned - {eos}
         ]
         require("ctranslate2")
         for device in ("cuda", "cpu") if on_gpu else ("cpu",):
@@ -116,7 +116,8 @@ class CTranslate2Engine:
 
     def is_allowed(self, found: Hypothesis, limit: int) -> bool:
         is_blank, length = self.blank.issuperset(found.ids), len(found.ids) + found.complete
-        return length <= limit and not is_blank and self.banned.isdisjoint(found.ids)
+        chosen = found.ids[len(self.spec.vocabularies.target.prefix) :]
+        return length <= limit and not is_blank and self.banned.isdisjoint(chosen)
 
     def submit(self, sources: list[list[int]], search: Search, strictly: bool) -> list[Any]:
         target = self.spec.vocabularies.target
@@ -129,7 +130,7 @@ class CTranslate2Engine:
             beam_size=search.width,
             num_hypotheses=search.nbest,
             length_penalty=search.alpha,
-            no_repeat_ngram_size=search.no_repeat or 0,
+            no_repeat_ngram_size=search.no_repeat,
             max_input_length=0,
             max_decoding_length=self.spec.length_limit(max(map(len, sources))),
             disable_unk=strictly,

@@ -96,10 +96,11 @@ def test_a_users_model_without_markers_or_bytes_trains_and_translates(tmp_path, 
     train(out=tmp_path / "run", settings=settings, report=events)
     assert "<unk>" in events.warnings
     assert (tmp_path / "run/model/tokenizer.model").read_bytes() == proto.getvalue()
-    [translation] = Translator.load(tmp_path / "run").translate(["The ☃."], report=events)
+    [translation] = Translator.load(tmp_path / "run").translate(["The ☃."], raw=True, report=events)
     assert translation
     assert "⁇" not in translation
     assert "Line 1: the model's tokeniser has no piece" in events.warnings
+    assert "☃" in Translator.load(tmp_path / "run").translate(["The ☃."], report=events)[0]
 
 
 @pytest.mark.parametrize("content", [b"", b"<unk>\t0\n"])

@@ -66,7 +66,8 @@ def test_the_eval_page(visit, toy, tmp_path):
         "#parts"
     )
     faults = " ".join(page.inner_text("#faults").split()[2:])
-    assert faults == "Empty 0 1 Copied 0 1 Looping 0 1 Changed numbers 0 1"
+    assert faults.startswith("Empty 0 1 Copied 0 1 Looping 0 1 Changed numbers 0 1")
+    assert faults.endswith("Broken tags 119 118")  # All sources have tags, and few outputs do.
     assert column(page, 1) == [str(line) for line in range(1, 51)]
     assert MARKUP in column(page, 2)[0]
     assert page.locator("#sentences tbody tr:nth-child(3) mark").all_inner_texts() == ["13"]

@@ -52,7 +52,8 @@ def test_the_rules_always_give_a_run_that_can_train_and_end(pairs, budget, runti
     tokens = budget.get("training.steps", math.inf) * config.training.batch_tokens
     epochs = budget.get("training.epochs", tokens / (18 * pairs))
     assert config.training.two_way_epochs < epochs
-    assert set(chosen) == AUTO_KEYS
+    for_fine_tuning = ("replay", "anchor", "keep_pieces", "lora", "relative_rate")
+    assert set(chosen) == AUTO_KEYS - {f"training.{key}" for key in for_fine_tuning}
     assert config.training.warmup <= budget.get("training.steps", 4000)
     assert bool(config.training.cooldown) == bool(budget) != bool(config.validation.patience)
 

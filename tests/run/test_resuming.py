@@ -221,7 +221,7 @@ def test_training_goes_on_while_a_checkpoint_is_written(tmp_path, settings, unbr
     for name in ("summary.json", "model/model.safetensors"):
         (tmp_path / name).unlink()
     train(out=tmp_path, settings=settings, report=Events())  # From step 10, as it was then.
-    assert_same_run(tmp_path, unbroken)
+    assert weights_file(tmp_path) == weights_file(unbroken)
 
 
 @pytest.mark.parametrize("tokens", [60, 0])

@@ -43,7 +43,7 @@ def favour(translator, piece):
 def test_a_loop_is_bounded_by_the_source_and_reported(translator, beam):
     favour(translator, "▁the")
     events, sources = Events(), ["", "The dog.", "The old dog sees the red cat."]
-    _, short, long = translator.translate(sources, beam, report=events)
+    _, short, long = translator.translate(sources, beam, raw=True, report=events)
     assert 10 < short.count("the") < long.count("the") < 60
     assert "Lines 2, 3: the translation reached its length limit" in events.warnings
 
