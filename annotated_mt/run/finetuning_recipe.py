@@ -7,7 +7,7 @@ from annotated_mt.run.recipe import CorpusFacts, Forecast, choose_settings, coun
 from annotated_mt.runtime import Runtime, host_memory
 from annotated_mt.storage.spec import ModelSpec
 
-RELATIVE_RATE, LORA_RANK = 0.002, 16
+RELATIVE_RATE, LORA_RANK = 0.003, 16
 MOST_PASSES = 30  # Over the new pairs. A larger budget goes to replaying.
 TOTAL_PULL = 1.0  # The sum over all steps of the share by which the anchor pulls.
 VALIDATION_COST = 20  # Training tokens between validations, for each token that is validated.

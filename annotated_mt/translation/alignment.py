@@ -20,7 +20,7 @@ from annotated_mt.translation.markers import Edit
 from annotated_mt.translation.patterns import ALNUM
 
 UNIT = regex.compile(rf"{ALNUM}++(?:[-'’]{ALNUM}++)*+|\X(?<=\S)", regex.V1)
-ALONE, LEAST, WIDTH = 0.3, 1.0, 1.0  # Chosen on the validation set of Hanneman and Dinu (2020).
+ALONE, LEAST, WIDTH = 0.3, 2.0, 1.0  # Chosen on the validation set of Hanneman and Dinu (2020).
 
 
 class Pair(NamedTuple):

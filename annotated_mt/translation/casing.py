@@ -48,7 +48,9 @@ def has_capitals(vocabulary: Vocabulary) -> bool:
 def ordinary(text: str, vocabulary: Vocabulary, tgt: str) -> tuple[str, Form]:
     """The text as it would stand in prose, and the form that its translation should get."""
     if text.isupper() and sum(map(str.isupper, text)) > 1:
-        return truecase(text, vocabulary), "capitals"
+        [ids], [bare] = vocabulary.encode([text.lower()]), vocabulary.encode([""])
+        is_acronym = len(text) <= 3 and len(ids) > len(bare) + 1 and has_capitals(vocabulary)
+        return (text, "") if is_acronym else (truecase(text, vocabulary), "capitals")
     if LONG_AND_LOWER.search(text) or len(words := WORD.findall(text)) < 2:
         return text, ""
     raised = [word for word in words[1:] if word.istitle() and len(word) > 1]

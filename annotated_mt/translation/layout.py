@@ -96,7 +96,8 @@ def cells(text: str, spans: Spans) -> list[str]:
 
 
 def is_wall(span: Span) -> bool:
-    return span.kind == "escape" or bool(BLOCK_TAG.match(span.text))
+    is_arrow = span.kind == "unknown" and span.text in "▸►→⇒"  # As in a path through menus.
+    return is_arrow or span.kind == "escape" or bool(BLOCK_TAG.match(span.text))
 
 
 def has_words(text: str, spans: Spans) -> bool:

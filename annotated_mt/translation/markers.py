@@ -28,7 +28,7 @@ LADDERS = {
 }
 LONGEST_SHOWN = 24  # Characters. A longer span only distracts the model.
 FIGURES = [n for n in range(23, 99) if n % 10 > 2 and n % 11]  # Seldom written out as words.
-NUMBER = regex.compile(DIGITS)
+NUMBER, MARKER = regex.compile(DIGITS), regex.compile(r"\bX\d\d?\b")
 
 
 class Edit(NamedTuple):
@@ -122,6 +122,8 @@ def locate(
     edits = [edit for edit in edits if not (edit.text in failed and ways[edit.text] == "round")]
     if any(spans[each].kind == "placeholder" for each in forms):  # It may have made up others.
         edits += [Edit(found.start(), found.end(), "") for found in PLACEHOLDER.finditer(rest)]
+    if "marker" in ways.values():
+        edits += [Edit(found.start(), found.end(), "") for found in MARKER.finditer(rest)]
     return edits, failed
 
 

@@ -22,7 +22,9 @@ from annotated_mt.translation.segment import (
 
 # Text of only these has no span, apart from terms and characters that the model lacks.
 PROSE = regex.compile(r"(?:[\p{L}\p{M} ,;!?'\"。、，]++|[.:-](?![.\w/\\-])|(?<=\p{L})-)*+")
-BRACKETS = regex.compile(r"\(([^()\[\]]*+)\)|\[([^()\[\]]*+)\]")
+BRACKETS = regex.compile(
+    r"(?!(?<=\p{L})\(\p{Ll}{1,3}\))\([^()\[\]]*+\)|\[[^()\[\]]*+\]"
+)  # Not file(s)
 PUNCTUATION = r"\p{Terminal_Punctuation}\p{Quotation_Mark}\p{Pd}（）…¿¡"
 WORD_OR_SIGN = regex.compile(
     rf"(?:{patterns.WALL})(*SKIP)(*FAIL)|{patterns.LETTER}++"
