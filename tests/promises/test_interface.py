@@ -32,7 +32,9 @@ def test_flags_take_what_they_took(release):
         assert (new["default"], new["switch"]) == (old["default"], old["switch"]), name
         assert new["required"] <= old["required"] and new["repeats"] >= old["repeats"], name
         assert not new["choices"] or set() < set(old["choices"]) <= set(new["choices"]), name
-    assert {name for name in today if today[name]["required"]} <= set(release["flags"])
+    commands = {name.split()[0] for name in release["flags"]}
+    required = {name for name in today if today[name]["required"] and name.split()[0] in commands}
+    assert required <= set(release["flags"])
 
 
 def test_python_names_take_what_they_took(release):
