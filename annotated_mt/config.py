@@ -6,6 +6,7 @@ A section knows which of its keys were given. The others hold their defaults unt
 
 import re
 from collections.abc import Mapping
+from itertools import product
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -24,7 +25,8 @@ from annotated_mt.errors import InputError
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Split = Literal["auto", "always", "never"]
 EngineName = Literal["auto", "torch", "ctranslate2"]
-WIDEST_BEAM, MOST_LAYERS = 1000, 1000
+Languages = tuple[str, str]  # A direction: from the first, into the second.
+WIDEST_BEAM, MOST_LAYERS, MOST_DIRECTIONS = 1000, 1000, 100
 UNITS = {"d": 86400, "h": 3600, "min": 60, "m": 60, "sec": 1, "s": 1, "": 1}
 
 
@@ -88,10 +90,18 @@ class Section(BaseModel):
 
 class DataConfig(Section):
     src: str = key("", "The source language, such as `en`. Names its file or column.")
-    tgt: str = key("", "The target language. It also selects the tokeniser for BLEU.")
+    tgt: str = key("", "The target language. Either may be several, as in `de,fr,cs`.")
     train: list[str] = key([], "The training corpora, each in any DATA form.")
     weights: list[Annotated[float, Field(gt=0, le=1000)]] = key(
         [], "How many times an epoch shows each training corpus. Empty means once each."
+    )
+    temperature: float = key(
+        3.0, "A direction's share of an epoch is its size to the power of one over this.", ge=1
+    )
+    mono: list[str] = key([], "Plain text, to be back-translated or translated by the teacher.")
+    synthetic: list[str] = key([], "Back-translated corpora. Their sources get a tag.")
+    real_share: float = key(
+        0.3, "Beside those, real pairs are repeated until they are this share.", ge=0, lt=1
     )
     valid: str = key("", "The validation pairs. Empty holds some training pairs out.")
     test: str = key("", "Pairs on which the best model is scored once, at the end.")
@@ -107,10 +117,39 @@ class DataConfig(Section):
     sheet: str = key("", "The sheet of a workbook. Empty takes the one that holds pairs.")
     store: str = key("", "A folder for tokenised text that runs can share. Empty means `RUN/data`.")
 
-    @field_validator("train", mode="before")
+    @field_validator("train", "mono", "synthetic", mode="before")
     @classmethod
     def one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
+
+    @field_validator("src", "tgt")
+    @classmethod
+    def each_once(cls, value: str) -> str:
+        names = [name.strip() for name in value.split(",")]
+        if len(names) > 1 and (not all(names) or len({*names}) < len(names)):
+            raise ValueError("should name each language once, as in de,fr")
+        return ",".join(names) if len(names) > 1 else value
+
+    @property
+    def sources(self) -> list[str]:
+        return self.src.split(",")
+
+    @property
+    def targets(self) -> list[str]:
+        return self.tgt.split(",")
+
+    @property
+    def directions(self) -> list[Languages]:
+        """From each source into each other target."""
+        pairs = list(product(self.sources, self.targets))
+        return [(src, tgt) for src, tgt in pairs if src != tgt or len(pairs) == 1]
+
+    @property
+    def has_lists(self) -> bool:
+        return "," in self.src + self.tgt
+
+    def towards(self, src: str, tgt: str) -> Self:
+        return self.model_copy(update={"src": src, "tgt": tgt})
 
 
 class CleaningConfig(Section):
@@ -255,6 +294,10 @@ class ModelConfig(Section):
 
 class TrainingConfig(Section):
     init: str = key("", "A model to start from, which supplies the shape and the tokeniser.")
+    teacher: str = key("", "A model that translates the sources, for this one to learn from.")
+    max_parameters: int = key(
+        0, "The rules choose no larger size than this, but the smallest. 0 sets no limit.", ge=0
+    )
     freeze: list[str] = key([], "Parts that are not trained, such as `encoder` or `embeddings`.")
     replay: float = auto(0.0, "With `--init`: general pairs shown for each new one.", ge=0, le=1000)
     anchor: float = auto(
@@ -392,6 +435,16 @@ class Config(Section):
         for name in ("data.general", *(f"training.{key}" for key in keys)):
             if self[name] and not training.init:
                 raise InputError(f"{name} is for fine-tuning. Add --init MODEL, or leave it out.")
+        if (count := len(self.data.directions)) > MOST_DIRECTIONS:
+            raise InputError(
+                f"--src and --tgt make {count:,} directions, over the limit of {MOST_DIRECTIONS}. "
+                "Name fewer languages."
+            )
+        if training.two_way_epochs and (self.data.has_lists or self.data.synthetic):
+            raise InputError(
+                "training.two_way_epochs is for real pairs in one direction. Set it to 0. For "
+                "both directions in one model, name each language in --src and in --tgt."
+            )
         if not self.is_complete:
             return self
         if training.relative_rate and training.optimizer != "adam":

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,8 +14,8 @@ from annotated_mt.errors import InputError, RunError
 
 PARTIAL = ".partial"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-RUN_FILES = {"run.json", "config.toml", "summary.json", "metrics.jsonl", "test.txt", ".lock"}
-RUN_FOLDERS = {"model", "checkpoints", "data", "tensorboard"}
+RUN_FILES = {"run.json", "config.toml", "summary.json", "metrics.jsonl", "stages.json", ".lock"}
+RUN_FOLDERS = {"model", "checkpoints", "data", "tensorboard", "stages"}
 MODEL_SUFFIXES = {".json", ".model", ".spm", ".safetensors", ".bin"}
 unfinished: set[Path] = set()  # For a process that must end at once to discard.
 
@@ -128,7 +129,8 @@ def owner(path: Path) -> Path | None:
     """The run or model folder to which a file of this name belongs, whoever's it is."""
     for folder in path.parents:
         first = path.relative_to(folder).parts[0]
-        if first in RUN_FILES | RUN_FOLDERS and (folder / "run.json").is_file():
+        is_named = first in RUN_FILES | RUN_FOLDERS or re.fullmatch(r"test(\..+-.+)?\.txt", first)
+        if is_named and any((folder / name).is_file() for name in ("run.json", "stages.json")):
             return folder
     is_part = path.suffix in MODEL_SUFFIXES or path.name in ("merges.txt", "vocab.txt")
     for folder in path.parents[: 2 if path.parent.name == "amt" else 1] if is_part else ():

@@ -24,7 +24,7 @@ def command(
     assignments: options.Assignments = None,
 ) -> None:
     """Show a corpus as training would read and clean it."""
-    from annotated_mt.data.corpus import open_corpus
+    from annotated_mt.data.directions import open_directions
     from annotated_mt.data.legacy import reading_settings
     from annotated_mt.data.overview import dropped_pair, overview
     from annotated_mt.data.survey import survey_corpora
@@ -41,7 +41,7 @@ def command(
         warnings.extend([event.text] if isinstance(event, Warn) else [])
         terminal(event)
 
-    corpora = [open_corpus(name, reading_settings(config)) for name in names]
+    corpora = [each for name in names for each in open_directions(name, reading_settings(config))]
     survey = survey_corpora(corpora, config.cleaning, report)
     if pairs:
         terminal(Note(survey.describe()))

@@ -1,6 +1,6 @@
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -34,6 +34,13 @@ def command(
     init: Annotated[
         Text, Option(metavar="MODEL", help="Fine-tune a run, a model folder or hf:NAME.")
     ] = None,
+    mono: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Plain text, as FILE.de or de=FILE. May be repeated."),
+    ] = None,
+    teacher: Annotated[
+        Text, Option(metavar="MODEL", help="Learn from this model's translations of the sources.")
+    ] = None,
     device: options.Device = None,
     encoding: options.Encoding = None,
     columns: options.Columns = None,
@@ -45,14 +52,17 @@ def command(
     .vtt, .sgm), a file of pairs (.tsv, .txt, .csv, .jsonl, .json, .parquet, .xlsx, .tmx, .po, .xlf,
     WMT's .xml, or lines of source ||| target), a folder of .po files, or hf:NAME:CONFIG:SPLIT.
 
+    --src and --tgt may name several languages, as in --tgt de,fr,cs. --mono text in a target
+    language is back-translated, and that in a source language is translated by the --teacher.
+
     With no budget, training stops when validation stops improving.
     """
     data = {"src": src, "tgt": tgt, "train": train, "valid": valid, "test": test}
     budget = {"time": time, "steps": steps, "epochs": epochs}
     settings = options.overrides(
         assignments,
-        data=data | {"encoding": encoding, "columns": columns},
-        training=budget | {"seed": seed, "init": init, "device": device},
+        data=data | {"mono": mono, "encoding": encoding, "columns": columns},
+        training=budget | {"seed": seed, "init": init, "teacher": teacher, "device": device},
     )
     load_config(config, settings)  # A slip in the settings should not wait for torch.
 
@@ -68,6 +78,15 @@ def command(
         f"{', until validation stopped improving' * (summary['stopped_by'] == 'patience')}."
     )
     show(f"Validation BLEU {best['valid_bleu']:.2f} (greedy, raw), at step {best['step']:,}.")
+    for name, own in summary.get("directions", {}).items():
+        test_bleu = f", test {own['test']['bleu']['score']:.2f}" if "test" in own else ""
+        show(
+            printable(f"  {name}: {own['valid_bleu']:.2f}{test_bleu}, from {own['pairs']:,} pairs")
+        )
+    if stages := summary.get("stages"):
+        show(f"All stages together took {sum(stage['seconds'] for stage in stages):,.0f} s.")
+    if "teacher" in summary:
+        show(side_by_side(summary))
     if before := summary.get("before"):
         show(f"Before fine-tuning, it was {before['valid_bleu']:.2f}.")
     if general := summary.get("general"):
@@ -75,3 +94,15 @@ def command(
     if scores := summary.get("test"):
         show(f"Test BLEU {scores['bleu']['score']:.2f}, chrF {scores['chrf']['score']:.2f}.")
     show(printable(f"The model is in {out / 'model'}."))
+
+
+def side_by_side(summary: dict[str, Any]) -> str:
+    lines = [f"On {summary['teacher']['sentences']:,} sentences, each with its own search:"]
+    lines += ["             BLEU     Parameters   Sentences a second"]
+    for name in ("teacher", "student"):
+        own = summary[name]
+        bleu = "-" if own["bleu"] is None else f"{own['bleu']:.2f}"
+        lines += [f"  {name}{bleu:>8}{own['parameters']:>15,}{own['sentences_per_second']:>21,.1f}"]
+    if summary["teacher"]["bleu"] is None:
+        lines += ["With no --valid, the validation BLEU above is against the teacher's text."]
+    return "\n".join(lines)

@@ -14,6 +14,10 @@ from annotated_mt.storage.spec import Offer
 STANDARDS = {"no": "nb", "nb": "no"}
 
 
+class SeveralDirections(InputError):
+    """The request leaves open which of them is meant."""
+
+
 class Request(NamedTuple):
     src: str | None = None
     tgt: str | None = None
@@ -48,7 +52,8 @@ def choose_direction(
         given = f"from {src}" if src else f"into {tgt}" if tgt else ""
         fits = not given or any(each[0 if src else 1] is not None for each in found)
         problem = "has several directions" if fits else f"does not translate {given}"
-        raise InputError(f"{name} {problem}. Choose with --src and --tgt. It has: {listed}.")
+        error = SeveralDirections if fits else InputError
+        raise error(f"{name} {problem}. Choose with --src and --tgt. It has: {listed}.")
     if request.to_learn and to_learn and pick(tgt, to_learn.targets) is not None:
         request.report(Warn(f"{name} does not know {src} to {tgt} yet. It has: {listed}."))
         return choose_direction(name, [to_learn], request)

@@ -1,5 +1,6 @@
 """Writing a model for another runtime."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from annotated_mt.convert.ctranslate2 import write_ctranslate2
@@ -21,6 +22,8 @@ def export(
     if quantize and target != "ctranslate2":
         raise InputError("--quantize is for --to ctranslate2. Leave it out.")
     loaded = open_model(model, request or Request())
+    if not loaded.spec.family:  # An export is for one direction.
+        loaded = loaded._replace(spec=replace(loaded.spec, offers=()))
     with atomic_folder(out) as folder:
         if target == "ctranslate2":
             write_ctranslate2(loaded, folder, quantize)

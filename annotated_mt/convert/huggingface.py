@@ -48,7 +48,7 @@ def write_huggingface(model: Model, folder: Path) -> None:
             "Export to ctranslate2, or train with a joint vocabulary."
         )
     shape, ours = spec.shape, spec.vocabularies.target
-    tokenizer = convert_tokenizer(ours, transformers, spec.max_source)
+    tokenizer = convert_tokenizer(spec.vocabularies.source, transformers, spec.max_source)
     ids = {
         "pad_token_id": tokenizer.pad_token_id,
         "eos_token_id": ours.special.eos,

@@ -20,7 +20,8 @@ def convert_tokenizer(ours: Vocabulary, transformers: Any, max_length: int) -> A
         model_input_names=["input_ids", "attention_mask"],
         model_max_length=max_length,
     )
-    if theirs(PROBES)["input_ids"] == ours.encode(PROBES):
+    probes = [*PROBES, "".join(ours.segmenter.markers())]
+    if theirs(probes)["input_ids"] == ours.encode(probes):
         return theirs
     raise InputError(
         "This model's own tokenizer.model rewrites or splits text in a way that the export can't "
@@ -46,13 +47,20 @@ def rebuild(ours: Vocabulary) -> Any:
     else:
         pieces = list(zip(names, [*scores, 0.0], strict=False))
         theirs = Pipeline(models.Unigram(pieces, unk, byte_fallback=True))
-        like_a_marker = Regex("<(?=/?s>|pad>|unk>|0x[0-9A-F]{2}>)")  # Text must not match one.
+        # Text must not match one of these.
+        like_a_marker = Regex("<(?=/?s>|pad>|unk>|0x[0-9A-F]{2}>|to:|synthetic>)")
         theirs.pre_tokenizer = pre_tokenizers.Split(like_a_marker, "isolated")
     theirs.normalizer = normalizers.Sequence(
         [normalizers.Prepend(SPACE_MARK), normalizers.Replace(" ", SPACE_MARK)]
     )
+    around = {"tags": list(ours.prefix), "end": [eos]}
     theirs.post_processor = processors.TemplateProcessing(
-        single="$A end", special_tokens=[{"id": "end", "ids": [eos], "tokens": [names[eos]]}]
+        single="tags $A end" if ours.prefix else "$A end",
+        special_tokens=[
+            {"id": role, "ids": marks, "tokens": [names[index] for index in marks]}
+            for role, marks in around.items()
+            if marks
+        ],
     )
     steps = [decoders.Replace(SPACE_MARK, " "), decoders.ByteFallback(), decoders.Fuse()]
     theirs.decoder = decoders.Sequence([*steps, decoders.Strip(" ", left=1)])

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from annotated_mt.convert.directions import Request, choose_direction
+from annotated_mt.convert.directions import Request, choose_direction, pick
 from annotated_mt.convert.hub import Repository, is_on_hub
 from annotated_mt.convert.huggingface import is_export, read_huggingface
 from annotated_mt.convert.public import read_public
+from annotated_mt.events import Note
 from annotated_mt.storage.model_files import SETTINGS, load_model
 from annotated_mt.storage.spec import Model, ModelSpec, Offer
 
@@ -23,11 +24,21 @@ def open_model(name: str | Path, request: Request) -> Model:
         model = read_huggingface(repository)
     else:
         return read_public(repository, request)
-    check_direction(name, model.spec, request)
-    return model
+    return Model(directed(name, model.spec, request), model.network)
 
 
-def check_direction(name: str | Path, spec: ModelSpec, request: Request) -> None:
-    """For a model that has only the direction of its spec."""
-    if not request.to_learn:
+def directed(name: str | Path, spec: ModelSpec, request: Request) -> ModelSpec:
+    """A saved model's spec, for the direction that is asked for."""
+    if request.to_learn and (request.tgt or not spec.offers):
+        return spec
+    if spec.family or not spec.offers:
         choose_direction(str(name), [Offer([spec.src], [spec.tgt])], request)
+        return spec
+    targets = list(dict.fromkeys(tgt for _, tgt in spec.directions))
+    sources = [src for src, tgt in spec.directions if tgt == pick(request.tgt, targets)]
+    if sources and (request.to_learn or not request.src):  # Only the target has a tag.
+        if len(sources) > 1 and not request.src:
+            request.report(Note(f"{name} has several sources. With no --src, it is {sources[0]}."))
+        request = request._replace(src=sources[0])
+    chosen = choose_direction(str(name), spec.offers, request)
+    return spec.towards(chosen.source, chosen.target)

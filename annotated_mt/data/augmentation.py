@@ -39,9 +39,12 @@ class TypedText:
     After OpusTrainer (Bogoychev et al., 2023) and, for terms, Dinu et al. (2019).
     """
 
-    def __init__(self, store: EncodedPairs, vocabularies: Vocabularies, share: float) -> None:
-        self.store, self.vocabularies, self.share = store, vocabularies, share
-        order = np.random.default_rng(0).permutation(len(store.ends))[:LEXICON_TOKENS]
+    def __init__(
+        self, store: EncodedPairs, among: Ints, vocabularies: Vocabularies, share: float
+    ) -> None:
+        """For the pairs `among` the store's that have one direction, with its `vocabularies`."""
+        self.store, self.among, self.vocabularies, self.share = store, among, vocabularies, share
+        order = np.random.default_rng(0).permutation(among)[:LEXICON_TOKENS]
         sample = self.texts(order[store.lengths[order, 0].cumsum() <= LEXICON_TOKENS])
         self.lexicon = learn_lexicon(*zip(*map(self.words, sample), strict=True)) if sample else {}
         self.entries = list(self.lexicon.items())
@@ -66,8 +69,9 @@ class TypedText:
 
     def __call__(self, text: EncodedPairs, random: np.random.Generator) -> EncodedPairs:
         """`text`, which is a view of the store, with a share of its pairs replaced."""
-        total, (changes, shares) = len(text.ends), zip(*self.changes, strict=True)
-        chosen = random.choice(total, min(int(self.share * total), MOST_CHANGED), replace=False)
+        total, (changes, shares) = len(self.among), zip(*self.changes, strict=True)
+        count = min(int(self.share * total), MOST_CHANGED * total // len(text.ends))
+        chosen = random.choice(self.among, count, replace=False)
         kinds = random.choice(len(changes), len(chosen), p=shares)
         pairs = [
             changes[k](pair, random) for k, pair in zip(kinds, self.texts(chosen), strict=True)

@@ -44,6 +44,8 @@ class Corpus:
     spec: str  # The same, but valid from any working directory.
     files: list[Path]
     pairs: Callable[[Report], Iterator[Pair]]  # Each call streams it from the start.
+    languages: tuple[str, ...] = ()  # As in its pairs.
+    is_synthetic: bool = False
 
     def digest(self) -> str:
         """Changes when the content does, but not when the corpus moves."""

@@ -20,6 +20,8 @@ class Pair(NamedTuple):
     line: int  # Or the row, in a file that has no lines.
     malformed: bool = False  # The row has too many cells, so we can't tell which are the pair.
     file: str = ""  # Where a corpus is a folder, the line alone does not say where the pair is.
+    languages: tuple[str, ...] = ()  # Its direction, in a run that has several.
+    is_synthetic: bool = False  # Its source was back-translated.
 
 
 def trim(text: str) -> str:

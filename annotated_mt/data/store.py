@@ -1,13 +1,13 @@
 """Text is tokenised once, into files that training maps into memory.
 
-source.ids, target.ids   all sentences end to end, each with its end marker
+source.ids, target.ids   all sentences end to end, each with its tags and its end marker
 lengths.bin              the two lengths of each pair, as uint32
 held-out.jsonl           the pairs held out for validation, if any
 store.json               the format version, the type of the ids, and the size of each corpus
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annotated_mt.data.batching import Batch, Ints
+from annotated_mt.data.mixture import Part
 from annotated_mt.data.pair import Pair
 from annotated_mt.data.tokenizer import SPACE_MARK
 from annotated_mt.data.vocabulary import Vocabularies, Vocabulary
@@ -52,7 +53,9 @@ class EncodedPairs:
 class TokenStore(EncodedPairs):
     def __init__(self, folder: Path) -> None:
         self.info = json.loads((folder / "store.json").read_bytes())
-        self.corpus_sizes: list[int] = self.info["corpus_sizes"]
+        plain = [(size, n, (), False) for n, size in enumerate(self.info["corpus_sizes"])]
+        parts = self.info.get("parts", plain)
+        self.parts = [Part(size, n, tuple(own), flag) for size, n, own, flag in parts]
         self.replayed: int = self.info.get("replayed", 0)  # General pairs, after all the corpora.
         self.lengths = np.fromfile(folder / "lengths.bin", dtype="<u4").reshape(-1, 2)
         self.ends = self.lengths.cumsum(axis=0, dtype=np.int64)
@@ -61,7 +64,7 @@ class TokenStore(EncodedPairs):
             for name in ("source.ids", "target.ids")
         ]
         held_out = map(json.loads, (folder / "held-out.jsonl").read_bytes().splitlines())
-        self.held_out = [Pair(**fields) for fields in held_out]
+        self.held_out = [Pair(**x | {"languages": tuple(x.get("languages", ()))}) for x in held_out]
         whole = [len(ids) for ids in self.ids] == self.ends[-1].tolist()
         if not whole or len(self.held_out) != self.info["held_out"]:
             raise ValueError("a file of the store was cut short")
@@ -76,6 +79,13 @@ class TokenStore(EncodedPairs):
             "longest_source": int(self.lengths[:, 0].max()),
             "long_source": int(np.percentile(self.lengths[:, 0], 95)),
         }
+
+    def real_pairs(self, languages: tuple[str, ...]) -> Ints:
+        """Those of one direction that are not back-translated. Replayed ones count if there is no
+        other direction."""
+        wanted = [part.languages == languages and not part.is_synthetic for part in self.parts]
+        sizes = [*(part.pairs for part in self.parts), self.replayed]
+        return np.flatnonzero(np.repeat([*wanted, not languages], sizes))
 
     @classmethod
     def open(cls, folder: Path) -> "TokenStore | None":
@@ -122,6 +132,7 @@ def write_store(
     by_word: bool,
     info: dict[str, Any],
     report: Report,
+    tags: Callable[[Pair], list[int]] | None = None,
 ) -> None:
     dtype = "<u2" if max(map(len, vocabularies)) <= 1 << 16 else "<u4"
     encoders = [WordCache(each).encode if by_word else each.encode for each in vocabularies]
@@ -135,6 +146,8 @@ def write_store(
             lengths = []
             for side, (vocabulary, file) in enumerate(zip(vocabularies, id_files, strict=True)):
                 encoded = encoders[side]([pair.target if side else pair.source for pair in chunk])
+                if tags and side == 0:
+                    encoded = [tags(pair) + ids for pair, ids in zip(chunk, encoded, strict=True)]
                 ids = np.fromiter(chain.from_iterable(encoded), dtype=dtype)
                 file.write(ids.tobytes())
                 lengths.append([len(sentence) for sentence in encoded])
@@ -147,10 +160,8 @@ def write_store(
                 f"{unknown:,} times. A SentencePiece model with byte_fallback loses nothing."
             )
         )
-    lines = (
-        json.dumps({"source": pair.source, "target": pair.target, "line": pair.line}) + "\n"
-        for pair in held_out
-    )
+    fields = ("source", "target", "line", "languages")
+    lines = (json.dumps({name: getattr(pair, name) for name in fields}) + "\n" for pair in held_out)
     write_bytes(folder / "held-out.jsonl", "".join(lines).encode())
     facts = {"format_version": STORE_VERSION, "dtype": dtype, "held_out": len(held_out)}
     write_json(folder / "store.json", facts | info)

@@ -4,7 +4,7 @@ It keeps a few numbers for each pair, and none of the text.
 """
 
 from array import array
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -39,8 +39,15 @@ class Survey:
 
     @property
     def dropped(self) -> dict[str, int]:
-        counts = np.bincount(self.verdicts, minlength=len(VERDICTS))
+        return self.dropped_among(slice(None))
+
+    def dropped_among(self, pairs: NDArray[np.bool_] | slice) -> dict[str, int]:
+        counts = np.bincount(self.verdicts[pairs], minlength=len(VERDICTS))
         return dict(zip(REASONS, counts[1:].tolist(), strict=True))
+
+    def where(self, test: Callable[[Corpus], bool]) -> NDArray[np.bool_]:
+        """The pairs of the corpora that pass a test."""
+        return np.repeat(list(map(test, self.corpora)), np.diff([0, *self.ends]))
 
     def describe(self) -> str:
         reasons = ", ".join(f"{n:,} {reason}" for reason, n in self.dropped.items() if n)
@@ -74,6 +81,7 @@ def survey_corpora(
     codes = {verdict: code for code, verdict in enumerate(VERDICTS)}
     for corpus in corpora:
         start, lines, residue = len(verdicts), array("I"), Residue()
+        direction = " ".join(corpus.languages).encode()  # A pair in another is no duplicate.
         for pair in counted(corpus.pairs(report), "Reading", "pairs", report):
             lengths = weighted_length(pair.source), weighted_length(pair.target)
             verdict = fault(pair, *lengths, config)
@@ -83,7 +91,7 @@ def survey_corpora(
             lines.append(pair.line)
             residue.see(pair.line, pair.source, pair.target)
             if verdict is None:
-                both = pair.source.encode() + b"\xff" + pair.target.encode()
+                both = direction + pair.source.encode() + b"\xff" + pair.target.encode()
                 hashes += blake2b(both, digest_size=8).digest()
                 if pair.source in watched:
                     overlap.add(pair.source)

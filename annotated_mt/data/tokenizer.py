@@ -111,6 +111,15 @@ class Segmenter:
                 model.pieces.add(piece=character, score=least)
         return Segmenter(model.SerializeToString())
 
+    def with_markers(self, markers: Iterable[str]) -> "Segmenter":
+        """No text is ever split into one of these, even if it spells one."""
+        model = self.parse()
+        for marker in markers:
+            if marker not in self.pieces:
+                piece = model.pieces.add(piece=marker, score=0)
+                piece.type = piece.CONTROL
+        return Segmenter(model.SerializeToString())
+
 
 def train_segmenter(texts: list[str], config: TokenizerConfig, report: Report) -> Segmenter:
     """Learn a vocabulary of the size asked for, or as near to it as the text allows."""

@@ -6,9 +6,14 @@
 
 In the vocabularies that we train, the table is the segmenter's own list of pieces. Public models
 may have another, with rows for language tags, or one table for two segmenters.
+
+A model of ours with several target languages reads a tag before each source, which says what to
+write (Johnson et al., 2017). Another marks the sources that were back-translated (Caswell et al.,
+2019).
 """
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -18,9 +23,11 @@ from annotated_mt.data.tokenizer import LINE_BREAKS, Segmenter, train_segmenter
 from annotated_mt.data.tokenizer_json import JsonSegmenter
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report
+from annotated_mt.languages import language_code
 
 AnySegmenter = Segmenter | JsonSegmenter
 COMMON = " .,!?'"
+TARGET_TAG, SYNTHETIC_TAG = "<to:{}>", "<synthetic>"
 
 
 class SpecialIds(NamedTuple):
@@ -31,7 +38,7 @@ class SpecialIds(NamedTuple):
 
 
 class Vocabulary:
-    prefix: Sequence[int] = ()  # Only a public model has tags: see `public_vocabulary.py`.
+    prefix: Sequence[int] = ()  # The tags around each sentence.
     suffix: Sequence[int] = ()
 
     def __init__(self, segmenter: AnySegmenter, table: list[str], special: SpecialIds) -> None:
@@ -56,12 +63,33 @@ class Vocabulary:
         return {piece: index for index, piece in enumerate(self.table)}
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """The ids of each text, with the end marker."""
+        """The ids of each text, with its tags and the end marker."""
         unk, _, eos, _ = self.special
         if self.in_own_order and isinstance(self.segmenter, Segmenter):
-            return [[*ids, eos] for ids in self.segmenter.encode(texts)]
+            return [[*self.prefix, *ids, eos] for ids in self.segmenter.encode(texts)]
         split = self.segmenter.split(texts)
-        return [[*(self.ids.get(piece, unk) for piece in pieces), eos] for pieces in split]
+        return [[*self.prefix, *(self.ids.get(x, unk) for x in pieces), eos] for pieces in split]
+
+    @cached_property
+    def targets(self) -> dict[str, int]:
+        """The languages that have a tag, with its id."""
+        start, end = TARGET_TAG.split("{}")
+        tags = (piece for piece in self.segmenter.markers() if piece.startswith(start))
+        return {tag[len(start) : -len(end)]: self.ids[tag] for tag in tags}
+
+    def tags(self, tgt: str, is_synthetic: bool = False) -> list[int]:
+        """What goes before a source. The tag of `de` will do for `de-AT`, which has none."""
+        alike = [
+            at for name, at in self.targets.items() if language_code(name) == language_code(tgt)
+        ]
+        tags = [self.targets[tgt]] if tgt in self.targets else alike[:1]
+        is_marked = is_synthetic and SYNTHETIC_TAG in self.ids
+        return [*tags, self.ids[SYNTHETIC_TAG]] if is_marked else tags
+
+    def with_prefix(self, prefix: Sequence[int]) -> "Vocabulary":
+        other = copy(self)
+        other.prefix = prefix
+        return other
 
     def decode(self, ids: Sequence[int]) -> str:
         return self.segmenter.join([self.table[i] for i in ids if i != self.special.eos])
@@ -113,6 +141,12 @@ class Vocabularies(NamedTuple):
         is_one = self.source.segmenter is self.target.segmenter
         source, target = ("tokenizer",) * 2 if is_one else ("source", "target")
         return source + self.source.segmenter.ending, target + self.target.segmenter.ending
+
+    def towards(self, tgt: str) -> "Vocabularies":
+        """With the tag for this target language, if ours have any."""
+        if not self.source.targets:
+            return self
+        return Vocabularies(self.source.with_prefix(self.source.tags(tgt)), self.target)
 
     def files(self) -> dict[str, bytes]:
         return {name: own.segmenter.proto for name, own in zip(self.file_names, self, strict=True)}

@@ -5,11 +5,17 @@ from collections.abc import Iterable
 
 import sentencepiece
 
-from annotated_mt.config import TokenizerConfig
+from annotated_mt.config import DataConfig, TokenizerConfig
 from annotated_mt.data.pair import Pair
 from annotated_mt.data.public_vocabulary import Conventions, PublicVocabulary
 from annotated_mt.data.tokenizer import SPACE_MARK, Segmenter, train_segmenter
-from annotated_mt.data.vocabulary import SpecialIds, Vocabularies, Vocabulary
+from annotated_mt.data.vocabulary import (
+    SYNTHETIC_TAG,
+    TARGET_TAG,
+    SpecialIds,
+    Vocabularies,
+    Vocabulary,
+)
 from annotated_mt.events import Note, Report, plural, silent
 
 
@@ -46,6 +52,16 @@ def extend(old: Vocabulary, texts: list[str], count: int, report: Report) -> Voc
     return Vocabulary.of(Segmenter(model.SerializeToString()))
 
 
+def with_tags(old: Vocabularies, data: DataConfig) -> Vocabularies:
+    """With a piece for each tag that this run needs. They put none before a text by themselves."""
+    has_targets = len(data.targets) > 1 or bool(old.source.targets)
+    tags = [TARGET_TAG.format(tgt) for tgt in data.targets if has_targets]
+    if not (tags := tags + [SYNTHETIC_TAG] * bool(data.synthetic)):
+        return old
+    source = Vocabulary.of(own_segmenter(old.source).with_markers(tags))
+    return Vocabularies(source, source if old.joint else old.target)
+
+
 def own_segmenter(vocabulary: Vocabulary) -> Segmenter:
     assert isinstance(vocabulary.segmenter, Segmenter)
     return vocabulary.segmenter
@@ -57,7 +73,8 @@ def spellings(new: Vocabulary, old: Vocabulary) -> list[list[int]]:
     model.normalizer_spec.add_dummy_prefix = False  # A piece may start inside a word.
     model.normalizer_spec.remove_extra_whitespaces = False
     speller = sentencepiece.SentencePieceProcessor(model_proto=model.SerializeToString())
-    ids = {name: [index] for index, name in enumerate(old.table)}
+    ids = {TARGET_TAG.format(tgt): old.tags(tgt) or [*old.targets.values()] for tgt in new.targets}
+    ids |= {name: [index] for index, name in enumerate(old.table)}
     return [
         ids.get(name) or speller.encode(name.replace(SPACE_MARK, " ")) or [old.special.unk]
         for name in new.table

@@ -28,6 +28,7 @@ from annotated_mt.model.variants.positions import (
     rotate,
 )
 from annotated_mt.model.variants.relative import Distances, RelativeAttention
+from annotated_mt.model.variants.rms import RMSNorm
 from annotated_mt.model.variants.sparse import SparseAttention
 from annotated_mt.model.variants.swiglu import GEGLU, SwiGLU
 from annotated_mt.model.variants.xl import XLAttention
@@ -42,7 +43,7 @@ ACTIVATIONS: dict[str, Callable[..., nn.Module]] = {  # From d_model, d_ff and d
 }
 NORMS: dict[str, Callable[..., nn.Module]] = {  # From d_model and eps.
     "layer": nn.LayerNorm,
-    "rms": partial(nn.RMSNorm, eps=1e-5),
+    "rms": partial(RMSNorm, eps=1e-5),
 }
 POSITIONS: dict[str, Callable[[ModelConfig], nn.Module]] = {
     "sinusoidal": lambda config: SinusoidalPositions(config.d_model),

@@ -34,7 +34,11 @@ class Description(NamedTuple):
 def describe(path: Path, request: Request | None = None) -> Description:
     run = RunFolder.around(path)
     plan = run.read_record()
-    model = None if plan and not run.model.exists() else open_model(path, request or Request())
+    model = (
+        None
+        if plan and not run.model.exists()
+        else open_model(path, request or Request(any_will_do=True))
+    )
     metrics, summary = (run.read_metrics(), run.read_summary()) if plan else ([], None)
     if plan:
         config = plan.config
@@ -116,6 +120,8 @@ def scores(path: Path, summary: dict[str, Any] | None) -> Rows:
                 f"greedy BLEU {line['valid_bleu']:.2f}, loss {line['valid_loss']:.3f}, "
                 f"at step {line['step']:,}"
             )
+    for name, own in (best or {}).get("directions", {}).items():
+        rows[f"Validation, {name}"] = f"greedy BLEU {own['valid_bleu']:.2f}"
     if test := (summary or {}).get("test"):
         rows["Test"] = ", ".join(f"{LABELS[name]} {test[name]['score']:.2f}" for name in test)
     if general := (summary or {}).get("general"):

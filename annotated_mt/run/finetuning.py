@@ -1,5 +1,6 @@
 """Starting from another model: its shape, its tokeniser and its weights, and nothing else."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, cycle
 from pathlib import Path
@@ -9,7 +10,7 @@ from unicodedata import normalize
 import torch
 from torch import Tensor
 
-from annotated_mt.config import Config
+from annotated_mt.config import Config, Languages
 from annotated_mt.convert.directions import Request
 from annotated_mt.convert.loading import open_model
 from annotated_mt.data.public_vocabulary import PublicVocabulary
@@ -28,13 +29,22 @@ DROPOUTS = {"dropout", "attention_dropout", "ff_dropout"}
 
 
 def load_base(config: Config, report: Report = silent) -> Model:
-    request = Request(config.data.src, config.data.tgt, to_learn=True, report=report)
-    return open_model(config.training.init, request)
+    request = Request(*config.data.directions[0], to_learn=True, report=report)
+    base = open_model(config.training.init, request)
+    if base.spec.family and config.data.has_lists:
+        raise InputError("A public model is fine-tuned in one direction. Give one --src and --tgt.")
+    return base
 
 
 def is_same_pair(config: Config, base: ModelSpec) -> bool:
-    ours, theirs = (config.data.src, config.data.tgt), (base.src, base.tgt)
-    return [*map(language_code, ours)] == [*map(language_code, theirs)]
+    """Whether the base knows each direction of this run."""
+    return all(known_as(own, base.directions) for own in config.data.directions)
+
+
+def known_as(languages: Languages, known: Sequence[Languages]) -> Languages | None:
+    """The same direction, perhaps under other names."""
+    alike = (own for own in known if [*map(language_code, own)] == [*map(language_code, languages)])
+    return languages if languages in known else next(alike, None)
 
 
 def inherit(config: Config, base: ModelSpec, report: Report) -> Config:
@@ -69,6 +79,10 @@ def inherit(config: Config, base: ModelSpec, report: Report) -> Config:
             "vocabulary, set tokenizer.extend."
         )
     config = config.with_defaults(**fixed, data={"src": base.src, "tgt": base.tgt})
+    if config.training.two_way_epochs and base.vocabularies.source.targets:
+        raise InputError(
+            "training.two_way_epochs is not for a model with language tags. Set it to 0."
+        )
     keeps_ratio = is_same_pair(config, base)
     search = base.search.model_dump(exclude=set() if keeps_ratio else {"max_length_ratio"})
     return config.with_defaults(decoding=search)

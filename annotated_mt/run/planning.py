@@ -93,7 +93,8 @@ def prepare_run(
     runtime = choose_runtime(device, precision, report, training=True, local_rank=world.local_rank)
     inputs = open_inputs(asked, report)
     check_utf8(run.path.absolute(), *flatten(inputs.config.model_dump()).values())
-    Scorer(asked.data.tgt, asked.validation.tokenize, fallback=report)
+    for tgt in asked.data.targets:
+        Scorer(tgt, asked.validation.tokenize, fallback=report)
     preparation = Preparation(inputs, report)
 
     if before:

@@ -65,7 +65,7 @@ def choose_settings(
     """`config`, with a value for each automatic key that it lacks. Later rules follow earlier."""
     has_budget, training = any(Budget.of(config.training)), config.training
     can_replay = runtime.device.type == "cuda" and config.model.attention == "softmax"
-    translates = are_two_languages(config.data.src, config.data.tgt)
+    translates = are_two_languages(*config.data.directions[0])
     augmentation = AUGMENTATION if translates else 0.0
     config = config.with_defaults(training={"packing": can_replay, "augmentation": augmentation})
     size = Forecast(config, corpus, runtime, world_size).largest_size()
@@ -168,10 +168,11 @@ class Forecast:
         """The largest that the corpus and the budget can feed, and the device can hold."""
 
         def suits(size: Size) -> bool:
-            wanted = TOKENS_PER_PARAMETER * count_weights(size, size.vocab_size)
+            weights = count_weights(size, size.vocab_size)
+            is_allowed = weights <= (self.config.training.max_parameters or weights)
             fits = fitting_tokens(size, size.vocab_size, self.runtime) >= 2048
-            is_fed = self.tokens(size, size.vocab_size) >= wanted
-            return is_fed and fits and self.corpus.pairs >= size.min_pairs
+            is_fed = self.tokens(size, size.vocab_size) >= TOKENS_PER_PARAMETER * weights
+            return is_allowed and is_fed and fits and self.corpus.pairs >= size.min_pairs
 
         return [SIZES[0], *filter(suits, SIZES[1:])][-1]
 
@@ -207,7 +208,9 @@ def against_overfitting(config: Config, passes: float, overfits: bool) -> Config
     dropout = 0.0 if passes < 5 else 0.1 if passes < 15 else 0.2 if passes < 40 else 0.3
     if overfits and passes < 100:  # The other measures take over part of dropout's work.
         dropout = 0.15
-    reversible = config.tokenizer.is_joint and are_two_languages(config.data.src, config.data.tgt)
+    data = config.data
+    reversible = config.tokenizer.is_joint and are_two_languages(data.src, data.tgt)
+    reversible = reversible and not (data.has_lists or data.synthetic)
     doubles = overfits and passes >= RDROP_PASSES and config.model.dropout > 0
     two_way_epochs = int(passes / 3) if overfits and reversible else 0
     return config.with_defaults(

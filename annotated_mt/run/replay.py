@@ -4,27 +4,29 @@ The run keeps its own copy, so it can go on when the base model's run is gone.
 """
 
 import json
+from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from annotated_mt.config import Config
-from annotated_mt.data.corpus import open_corpus
+from annotated_mt.data.directions import by_direction, open_directions, read_directions
 from annotated_mt.data.pair import Pair
 from annotated_mt.data.store import TokenStore
 from annotated_mt.data.survey import survey_corpora
 from annotated_mt.errors import InputError
-from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.events import Note, Report, silent
 from annotated_mt.files import write_bytes
-from annotated_mt.run.finetuning import is_same_pair
+from annotated_mt.run.finetuning import is_same_pair, known_as
 from annotated_mt.run.preparation import store_name
-from annotated_mt.runtime import Runtime
+from annotated_mt.run.scoring import QUICK, translate_pairs
+from annotated_mt.runtime import Runtime, choose_runtime
 from annotated_mt.storage.run_folder import RunFolder, damaged
 from annotated_mt.storage.spec import Model, ModelSpec
+from annotated_mt.translation.engines import new_engine
 from annotated_mt.translation.torch_engine import TorchEngine
-from annotated_mt.translation.translator import Translator
 
 MOST_REPLAYED, MOST_SCORED = 100_000, 1000
 
@@ -34,14 +36,12 @@ class General(NamedTuple):
     scored: list[Pair]
     bleu_before: float = 0.0
 
-    def bleu(self, translator: Translator, config: Config) -> float:
-        sources, references = [p.source for p in self.scored], [p.target for p in self.scored]
-        translations = translator.translate(sources, 1, split="never", raw=True, report=silent)
-        scorer = Scorer(config.data.tgt, config.validation.tokenize, fallback=silent)
-        return scorer.bleu.corpus_score(translations, [references]).score
+    def bleu(self, engine: TorchEngine, config: Config) -> float:
+        outputs = translate_pairs(engine, self.scored, config, **QUICK, report=silent)
+        return fmean(output.bleu() for output in outputs)
 
     def save(self, run: RunFolder) -> None:
-        sides = ([pair[:3] for pair in pairs] for pairs in self[:2])
+        sides = ([[*pair[:3], *pair.languages] for pair in pairs] for pairs in self[:2])
         write_bytes(run.general, json.dumps([*sides, self.bleu_before]).encode())
 
     @classmethod
@@ -49,8 +49,15 @@ class General(NamedTuple):
         if not (config.training.replay or run.general.exists()):
             return cls([], [])
         try:
-            replayed, scored, bleu = json.loads(run.general.read_bytes())
-            return cls([Pair(*each) for each in replayed], [Pair(*each) for each in scored], bleu)
+            *sides, bleu = json.loads(run.general.read_bytes())
+            replayed, scored = (
+                [
+                    Pair(source, target, line, languages=(*own,))
+                    for source, target, line, *own in side
+                ]
+                for side in sides
+            )
+            return cls(replayed, scored, bleu)
         except (OSError, ValueError, TypeError) as error:
             raise damaged(run.general) from error
 
@@ -60,7 +67,7 @@ def general_text(config: Config, base: Model, runtime: Runtime, report: Report) 
     if config.data.general:
         general = named_text(config, report)
     elif is_same_pair(config, base.spec):
-        general = own_text(config.training.init, base.spec)
+        general = own_text(config, base.spec)
     else:
         return General([], [])
     if not general.replayed:
@@ -72,14 +79,15 @@ def general_text(config: Config, base: Model, runtime: Runtime, report: Report) 
         )
     if not general.scored:
         return general
-    translator = Translator(TorchEngine([base], runtime))  # It is loaded afresh for training.
-    return general._replace(bleu_before=general.bleu(translator, config))
+    runtime = choose_runtime(str(runtime.device), "auto", silent, training=False)
+    engine = new_engine([base], runtime, "auto")  # It is loaded afresh for training.
+    return general._replace(bleu_before=general.bleu(engine, config))
 
 
 def named_text(config: Config, report: Report) -> General:
     """That of `data.general`, cleaned. A tenth of it is kept for scoring."""
     survey = survey_corpora(
-        [open_corpus(config.data.general, config.data)], config.cleaning, report
+        open_directions(config.data.general, config.data), config.cleaning, report
     )
     wanted = survey.draw(MOST_REPLAYED + MOST_SCORED, survey.kept)
     pairs = [pair for _, _, pair in survey.select(wanted)]
@@ -90,24 +98,33 @@ def named_text(config: Config, report: Report) -> General:
     return General(pairs[scored:], pairs[:scored])
 
 
-def own_text(init: str, base: ModelSpec) -> General:
-    """What the base was trained and validated on, as far as its run still has that."""
-    run = RunFolder.around(Path(init))
+def own_text(config: Config, base: ModelSpec) -> General:
+    """What the base was trained and validated on in this run's directions, as far as its run
+    still has that."""
+    run, general = RunFolder.around(Path(config.training.init)), General([], [])
     if not (plan := run.read_record()):
-        return General([], [])
-    home = Path(plan.config.data.store or run.path / "data")
+        return general
+    data, directions = plan.config.data, config.data.directions
+    home = Path(data.store or run.path / "data")
     store = TokenStore.open(home / store_name(plan.config, plan.digests, base.vocabularies))
     if not store:
-        return General([], [])
-    chosen = np.random.default_rng(0).permutation(len(store.lengths))[:MOST_REPLAYED]
-    sources, targets = (
-        [own.decode(ids[len(own.prefix) :].tolist()) for ids in store.sentences(chosen, side)]
-        for side, own in enumerate(base.vocabularies)
-    )
+        return general
     try:
-        data = plan.config.data
-        scored = open_corpus(data.valid, data).read_whole(silent) if data.valid else store.held_out
+        valid = read_directions(open_directions(data.valid, data), silent) if data.valid else []
     except InputError:  # It has been moved or deleted since.
-        scored = []
-    replayed = [Pair(source, target, 0) for source, target in zip(sources, targets, strict=True)]
-    return General(replayed, scored[:: 1 + (len(scored) - 1) // MOST_SCORED or 1])
+        valid = []
+    validated = by_direction(valid + store.held_out, data)
+    for ours in directions:
+        theirs = known_as(ours, data.directions) or ours
+        real = store.real_pairs(theirs if data.has_lists else ())
+        chosen = np.random.default_rng(0).permutation(real)[: MOST_REPLAYED // len(directions)]
+        sources, targets = (
+            [own.decode(ids[len(own.prefix) :].tolist()) for ids in store.sentences(chosen, side)]
+            for side, own in enumerate(base.vocabularies)
+        )
+        marked = partial(Pair, line=0, languages=ours if config.data.has_lists else ())
+        general.replayed.extend(map(marked, sources, targets))
+        scored = validated.get(theirs, [])
+        step = 1 + (len(scored) - 1) // MOST_SCORED or 1
+        general.scored.extend(marked(pair.source, pair.target) for pair in scored[::step])
+    return general

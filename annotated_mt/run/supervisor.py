@@ -52,7 +52,16 @@ class Supervisor:
     def train(self, store: TokenStore, signals: Signals) -> None:
         self.signals, state, training = signals, self.state, self.config.training
         vocabularies, share = self.validator.model.spec.vocabularies, training.augmentation
-        typed = TypedText(store, vocabularies, share) if share else None
+        data = self.config.data
+        typed = [
+            TypedText(
+                store,
+                store.real_pairs(own if data.has_lists else ()),
+                vocabularies.towards(own[1]),
+                share,
+            )
+            for own in (data.directions if share else [])
+        ]
         bos, self.clock = vocabularies.target.special.bos, monotonic()  # That was preparation.
         start, size = (state.epoch, state.batch), training.accumulate * state.processes
         feed = prefetched(updates(store, self.config, bos, start, size, self.world, typed))

@@ -24,7 +24,7 @@ from annotated_mt.data.vocabulary import SpecialIds, Vocabularies, Vocabulary
 from annotated_mt.errors import InputError
 from annotated_mt.files import atomic_folder, check_utf8, write_bytes, write_json
 from annotated_mt.storage.migrations import MODEL_MIGRATIONS, Record
-from annotated_mt.storage.spec import Model, ModelSpec
+from annotated_mt.storage.spec import Model, ModelSpec, Offer
 from annotated_mt.storage.weights import (
     DamagedFile,
     check_version,
@@ -55,6 +55,7 @@ def save_spec(folder: Path, spec: ModelSpec) -> None:
         "family": spec.family,
         "src": spec.src,
         "tgt": spec.tgt,
+        "offers": () if spec.family else spec.offers,
         "shape": spec.shape.model_dump(),
         "search": spec.search.model_dump(),
         "long_source": spec.long_source,
@@ -85,7 +86,7 @@ def find_model(path: Path) -> Path:
     for folder in (path / "model", path):
         if (folder / SETTINGS).is_file():
             return folder
-    if (path / "run.json").is_file():
+    if (path / "run.json").is_file() or (path / "stages.json").is_file():
         problem = "holds no model yet. A run saves one at its first validation; let it train on"
     elif path.exists():
         problem = "holds no model. Give the --out folder of `amt train`, or the model/ inside it"
@@ -103,13 +104,14 @@ def load_spec(folder: Path) -> ModelSpec:
             settings = migrate(settings, folder)
         return ModelSpec(
             ModelConfig.model_validate(settings["shape"]).complete(),
-            read_vocabularies(settings, folder),
+            read_vocabularies(settings, folder).towards(str(settings["tgt"])),
             str(settings["src"]),
             str(settings["tgt"]),
             int(settings["long_source"]),
             int(settings["longest_source"]),
             DecodingConfig.model_validate(settings["search"]),
             str(settings.get("family", "")),
+            tuple(Offer(*([*map(str, x)] for x in each)) for each in settings.get("offers", ())),
         )
     except InputError:
         raise

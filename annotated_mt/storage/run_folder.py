@@ -44,6 +44,8 @@ class RunFolder:
         self.metrics = path / "metrics.jsonl"
         self.summary = path / "summary.json"
         self.record = path / "run.json"
+        self.stages = path / "stages"  # What comes before this run, if it is made of several.
+        self.stage_record = path / "stages.json"
         self.general = self.checkpoints.folder / "general.json"
 
     @classmethod
@@ -54,7 +56,7 @@ class RunFolder:
     def check_is_ours(self) -> None:
         """Only a run, an empty folder or a new path may be written to."""
         with explain_write_errors(self.path):
-            if self.record.is_file() or not self.path.exists():
+            if self.record.is_file() or self.stage_record.is_file() or not self.path.exists():
                 return
             if not self.path.is_dir():
                 raise InputError(f"{self.path} is a file. Give --out a new or empty folder.")

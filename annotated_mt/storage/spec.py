@@ -3,12 +3,12 @@ that we trained, imported or exported is the same kind of thing."""
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from torch.overrides import TorchFunctionMode
 
-from annotated_mt.config import DecodingConfig, ModelConfig
+from annotated_mt.config import DecodingConfig, Languages, ModelConfig
 from annotated_mt.data.vocabulary import Vocabularies
 from annotated_mt.languages import are_two_languages
 from annotated_mt.model.build import build_model
@@ -38,7 +38,20 @@ class ModelSpec:
     longest_source: int  # and none is longer than this.
     search: DecodingConfig  # Its defaults.
     family: str = ""  # Of a public model, and of what is fine-tuned from one: "T5", "Marian".
-    offers: tuple[Offer, ...] = ()  # All the directions of a public model. This spec is for one.
+    offers: tuple[
+        Offer, ...
+    ] = ()  # All the model's directions, if it has several. This is for one.
+
+    @property
+    def directions(self) -> list[Languages]:
+        """Those that the same vocabularies serve."""
+        offers = () if self.family else self.offers
+        found = [(src, tgt) for sources, targets in offers for src in sources for tgt in targets]
+        return found or [(self.src, self.tgt)]
+
+    def towards(self, src: str, tgt: str) -> "ModelSpec":
+        """For another of those."""
+        return replace(self, src=src, tgt=tgt, vocabularies=self.vocabularies.towards(tgt))
 
     def build(self) -> Transformer:
         """A network of this shape, with fresh weights."""

@@ -57,6 +57,13 @@ class World:
         dist.all_reduce(tensor, dist.ReduceOp.MAX, self.group)
         return tensor.tolist()
 
+    def gather(self, own: T) -> list[T]:
+        """What each rank has, in their order."""
+        found = [own] * self.size
+        if self.size > 1:
+            dist.all_gather_object(found, own, self.group)
+        return found
+
     def shard(self, batches: Sequence[Ints]) -> list[tuple[int, Ints]]:
         """Our part of an update: whole batches if they go round, or else some rows of each.
         Each comes with the index of its batch."""

@@ -11,6 +11,7 @@ import numpy as np
 from annotated_mt.config import Config
 from annotated_mt.data.augmentation import TypedText, reverse_pairs
 from annotated_mt.data.batching import Batch, Ints, epoch_batches
+from annotated_mt.data.mixture import epoch_weights
 from annotated_mt.data.packing import PackedBatch, epoch_rows, packed_batch, row_widths
 from annotated_mt.data.store import EncodedPairs, TokenStore
 from annotated_mt.training.distributed import World
@@ -36,7 +37,7 @@ def updates(
     start: tuple[int, int],
     size: int,
     world: World,
-    typed: TypedText | None = None,
+    typed: Sequence[TypedText] = (),
 ) -> Iterator[Update]:
     """Without end, from an epoch and a batch in it. An update has `size` batches, and so the
     same sentences however many processes now share it."""
@@ -58,18 +59,19 @@ def updates(
 
 
 def plan_epoch(
-    store: TokenStore, config: Config, epoch: int, bos: int, typed: TypedText | None = None
+    store: TokenStore, config: Config, epoch: int, bos: int, typed: Sequence[TypedText] = ()
 ) -> tuple[EncodedPairs, list[tuple[Ints, Callable[[Ints], Batch | PackedBatch]]]]:
     """The epoch's text. For each batch, its pairs' numbers and what makes a batch of them."""
-    training, weights = config.training, config.data.weights or [1.0] * len(store.corpus_sizes)
-    corpora = list(zip(store.corpus_sizes, weights, strict=True))
+    training, weights = config.training, epoch_weights(store.parts, config.data)
+    corpora = [(part.pairs, weight) for part, weight in zip(store.parts, weights, strict=True)]
     if store.replayed:
         shown = sum(size * weight for size, weight in corpora)
         corpora.append((store.replayed, training.replay * shown / store.replayed))
     random = np.random.default_rng([training.seed, epoch, 1])  # Not that of the batches.
     two_way = epoch < training.two_way_epochs
     text = reverse_pairs(store, random) if two_way else store
-    text = typed(text, random) if typed else text
+    for change in typed:
+        text = change(text, random)
     how = training.batch_tokens, training.seed, epoch, corpora
     if not training.packing:
         plan = epoch_batches(text.lengths.max(axis=1), *how)

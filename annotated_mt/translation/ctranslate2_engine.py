@@ -16,7 +16,7 @@ from annotated_mt.convert.ctranslate2 import CONVERTER_VERSION, write_ctranslate
 from annotated_mt.convert.directions import Request
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.huggingface import is_export
-from annotated_mt.convert.loading import check_direction, is_huggingface, open_model
+from annotated_mt.convert.loading import directed, is_huggingface, open_model
 from annotated_mt.convert.public import read_spec
 from annotated_mt.data.batching import group_by_length
 from annotated_mt.data.corpus import file_digest
@@ -54,7 +54,7 @@ class CTranslate2Engine:
         if is_huggingface(name) and self.spec.family:
             self.spec = replace(self.spec, offers=read_spec(Repository(name), request).offers)
         else:
-            check_direction(name, self.spec, request)
+            self.spec = directed(name, self.spec, request)
         target = self.spec.vocabularies.target
         self.banned, self.blank = set(target.banned_ids()), set(target.blank_ids())
         names, (unk, _, eos, _) = target.table, target.special

@@ -8,14 +8,14 @@ from typing import Protocol, get_args
 from annotated_mt.config import EngineName
 from annotated_mt.convert.directions import Request
 from annotated_mt.convert.hub import Repository
-from annotated_mt.convert.loading import check_direction, is_huggingface, open_model
+from annotated_mt.convert.loading import directed, is_huggingface, open_model
 from annotated_mt.convert.public import read_spec
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.errors import InputError
-from annotated_mt.runtime import choose_runtime
+from annotated_mt.runtime import Runtime, choose_runtime
 from annotated_mt.storage.model_files import find_model, is_ctranslate2
-from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.storage.spec import Model, ModelSpec
 from annotated_mt.translation.ctranslate2_engine import CTranslate2Engine
 from annotated_mt.translation.torch_engine import TorchEngine
 
@@ -58,18 +58,22 @@ def open_engine(
     models = [open_model(each, request) for each in paths]
     for each, model in zip(paths, models, strict=True):
         check_member(model.spec, each, models[0].spec, first)
-    if precision == "auto" and runtime.precision == "fp16" and models[0].spec.overflows_fp16:
-        runtime = replace(runtime, precision="fp32")
-    engine = TorchEngine(models, runtime)
-    repository = Repository(first) if engine.spec.offers else None
+    engine = new_engine(models, runtime, precision)
+    repository = Repository(first) if engine.spec.family and engine.spec.offers else None
 
     def redirect(request: Request) -> Engine:
         if repository and all(model.spec.offers for model in models):
             return engine.towards(replace(read_spec(repository, request), shape=engine.spec.shape))
-        check_direction(first, engine.spec, request)
-        return engine
+        spec = directed(first, engine.spec, request)
+        return engine if spec is engine.spec else engine.towards(spec)
 
     return engine, redirect
+
+
+def new_engine(models: Sequence[Model], runtime: Runtime, precision: str) -> TorchEngine:
+    if precision == "auto" and runtime.precision == "fp16" and models[0].spec.overflows_fp16:
+        runtime = replace(runtime, precision="fp32")
+    return TorchEngine(models, runtime)
 
 
 def check_member(model: ModelSpec, path: Path, first: ModelSpec, first_path: Path) -> None:

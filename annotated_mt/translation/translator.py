@@ -8,7 +8,8 @@ from typing import Any
 import torch
 
 from annotated_mt.config import EngineName
-from annotated_mt.convert.directions import Request
+from annotated_mt.convert.directions import Request, SeveralDirections
+from annotated_mt.convert.loading import is_huggingface
 from annotated_mt.data.glossary import Glossary
 from annotated_mt.data.pair import trim
 from annotated_mt.decoding.options import Search
@@ -27,10 +28,24 @@ MOST_DIRECTIONS = 32  # Those that are kept ready.
 class Translator:
     """A trained model, ready to translate. Make one with `Translator.load`."""
 
-    def __init__(self, engine: Engine, redirect: Redirect | None = None) -> None:
-        self.engine, self.redirect = engine, redirect and lru_cache(MOST_DIRECTIONS)(redirect)
-        self.src: str = engine.spec.src
-        self.tgt: str = engine.spec.tgt
+    def __init__(
+        self, engine: Engine, redirect: Redirect | None = None, asked: Request | None = None
+    ) -> None:
+        """`asked` is a request that left the direction open. Then each call has to choose."""
+        self.loaded, self.asked = engine, asked
+        self.redirect = redirect and lru_cache(MOST_DIRECTIONS)(redirect)
+
+    @property
+    def engine(self) -> Engine:
+        return self.engine_for(None, None)
+
+    @property
+    def src(self) -> str:
+        return self.engine.spec.src
+
+    @property
+    def tgt(self) -> str:
+        return self.engine.spec.tgt
 
     @classmethod
     def load(
@@ -50,12 +65,21 @@ class Translator:
         """
         paths = [Path(path)] if isinstance(path, str | Path) else [Path(each) for each in path]
         how = engine or "auto", str(device or "auto"), precision or "auto"
-        return cls(*open_engine(paths, Request(src, tgt, report=report), *how))
+        request = Request(src, tgt, report=report)
+        try:
+            return cls(*open_engine(paths, request, *how))
+        except SeveralDirections:
+            if is_huggingface(paths[0]):  # This is known before the long download.
+                raise
+        return cls(*open_engine(paths, request._replace(any_will_do=True), *how), request)
 
     def engine_for(self, src: str | None, tgt: str | None) -> Engine:
-        src, tgt = src or self.src, tgt or self.tgt
-        if fold(src) == fold(self.src) and fold(tgt) == fold(self.tgt):
-            return self.engine
+        if self.asked and self.redirect:
+            return self.redirect(self.asked._replace(src=src or self.asked.src, tgt=tgt))
+        own = self.loaded.spec
+        src, tgt = src or own.src, tgt or own.tgt
+        if fold(src) == fold(own.src) and fold(tgt) == fold(own.tgt):
+            return self.loaded
         if not self.redirect:
             raise InputError(f"This model translates only {self.src} to {self.tgt}.")
         return self.redirect(Request(src, tgt))

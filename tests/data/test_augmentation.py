@@ -47,7 +47,7 @@ def test_typed_text_changes_its_share_and_both_sides_alike():
     pairs.append(("A " * 60, "B " * 60))
     own = trained_vocabulary([x for p in pairs for x in p], TokenizerConfig(vocab_size=340), silent)
     store = encoded(*(own.encode(side) for side in zip(*pairs, strict=True)))
-    typed = TypedText(store, Vocabularies(own, own), 0.5)
+    typed = TypedText(store, np.arange(len(store.ends)), Vocabularies(own, own), 0.5)
     assert nouns.items() <= typed.lexicon.items()
 
     def epoch(seed):

@@ -132,6 +132,7 @@ def test_it_learns_to_copy(variant):
     assert copied >= 0.9
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 def test_half_precision_gives_nearly_the_same_loss(variant, precision):
     model, batch = small_model(**variant).train(), random_batch(6)

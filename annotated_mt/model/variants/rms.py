@@ -1,0 +1,9 @@
+"""RMSNorm (Zhang and Sennrich, 2019): LayerNorm without the mean and the bias."""
+
+from torch import Tensor, nn
+
+
+class RMSNorm(nn.RMSNorm):
+    def forward(self, x: Tensor) -> Tensor:
+        # Unlike LayerNorm, torch's warns of an input in half precision beside its fp32 gains.
+        return super().forward(x.to(self.weight.dtype)).to(x.dtype)

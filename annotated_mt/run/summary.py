@@ -1,0 +1,69 @@
+"""The end of a run: its test, and `summary.json`."""
+
+from typing import Any
+
+from annotated_mt.data.directions import label
+from annotated_mt.data.pair import Pair
+from annotated_mt.data.store import TokenStore
+from annotated_mt.events import Report, Warn, silent
+from annotated_mt.files import write_json, write_lines
+from annotated_mt.model.build import count_parameters
+from annotated_mt.run.diagnoses import no_gain
+from annotated_mt.run.replay import General
+from annotated_mt.run.scoring import mean_scores, translate_pairs
+from annotated_mt.run.supervisor import Supervisor
+from annotated_mt.runtime import choose_runtime
+from annotated_mt.storage.model_files import load_model
+from annotated_mt.translation.engines import new_engine
+
+
+def sum_up(
+    supervisor: Supervisor, store: TokenStore, test: list[Pair], report: Report
+) -> dict[str, Any]:
+    run, state, runtime = supervisor.folder, supervisor.state, supervisor.updater.runtime
+    config = supervisor.config
+    summary: dict[str, Any] = {
+        "steps": state.step,
+        "epochs": state.epochs,
+        "target_tokens": state.target_tokens,
+        "train_seconds": state.train_seconds,
+        "valid_seconds": state.valid_seconds,
+        "skipped_updates": state.skipped,
+        "stopped_by": "patience" if supervisor.out_of_patience else "budget",
+        "parameters": count_parameters(supervisor.updater.model),
+        "device": str(runtime.device),
+        "precision": runtime.precision,
+        "processes": supervisor.world.size,
+        "data": store.figures,
+        "best": supervisor.validator.best,
+        "diagnoses": supervisor.metrics.diagnose(finished=True),
+    }
+    if state.before:
+        summary["before"] = state.before
+        best = supervisor.validator.best  # An earlier release did not keep the starting model.
+        if not best["step"] or state.before["valid_bleu"] > best["valid_bleu"]:
+            report(Warn(no_gain(state.step, is_kept=not best["step"])))
+    supervisor.validator.mend_model()
+    general = General.load(run, config)
+    if config.data.has_lists:
+        validated = supervisor.validator.best["directions"]
+        summary["directions"] = {
+            name: figures | validated[name] for name, figures in store.info["directions"].items()
+        }
+    if test or general.scored:
+        runtime = choose_runtime(str(runtime.device), "auto", silent, training=False)
+        engine = new_engine([load_model(run.model)], runtime, "auto")
+    if general.scored:
+        scores = {"before": general.bleu_before, "after": general.bleu(engine, config)}
+        summary["general"] = scores | {"pairs": len(general.scored)}
+    if test:
+        tested = []
+        for output in translate_pairs(engine, test, config, report=report):
+            name = f"test.{label(output.languages)}.txt" if config.data.has_lists else "test.txt"
+            write_lines(run.path / name, output.translations)
+            tested.append(output.scores())
+            if config.data.has_lists:
+                summary["directions"][label(output.languages)]["test"] = tested[-1]
+        summary["test"] = mean_scores(tested)
+    write_json(run.summary, summary)
+    return summary

@@ -1,0 +1,217 @@
+"""Back-translation and distillation."""
+
+import json
+import shutil
+import sys
+
+import pytest
+import sacrebleu
+
+from annotated_mt import InputError, Translator, train
+from annotated_mt.data.store import TokenStore
+from annotated_mt.events import Progress, silent
+from annotated_mt.run import stages, synthesis
+from annotated_mt.storage.model_files import load_spec
+from annotated_mt.training.distributed import ALONE
+from tests.run.test_distributed import torchrun
+from tests.support import Events, amt, as_flags, contents, weights_file
+
+pytestmark = pytest.mark.xdist_group("stages")
+
+
+def read(path):
+    return path.read_text().splitlines()
+
+
+def records(path):
+    return [tuple(json.loads(line).values()) for line in read(path)]
+
+
+@pytest.fixture(scope="module")
+def plain(toy, tmp_path_factory):
+    """150 new lines in each language, one of them twice, and one of the validation set."""
+    folder = tmp_path_factory.mktemp("plain")
+    for language in ("en", "toy"):
+        lines = read(toy / f"train.{language}")[-150:]
+        lines += [lines[0], read(toy / f"valid.{language}")[0]]
+        (folder / f"text.{language}").write_text("\n".join(lines))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def settings(tiny, toy, trained, plain):
+    """All stages at once."""
+    data = {"data.train": [str(toy / "few")], "data.mono": sorted(map(str, plain.iterdir()))}
+    brief = {"training.steps": 10, "validation.every": 5, "cleaning.max_ratio": 0}
+    return tiny | data | brief | {"training.teacher": str(trained)}
+
+
+@pytest.fixture(scope="module")
+def whole(settings, tmp_path_factory):
+    run, events = tmp_path_factory.mktemp("whole"), Events()
+    return run, train(out=run, settings=settings, report=events), events
+
+
+def test_each_stage_leaves_its_file_and_the_last_trains_on_them(whole, toy, trained, plain):
+    run, summary, events = whole
+    names = ["teacher", "distilled", "reverse", "back-translated", "last"]
+    assert [stage["stage"] for stage in summary["stages"]] == names
+    assert "2. Train the reverse direction, toy-en" in events.notes
+
+    sources = read(toy / "few.en") + read(plain / "text.en")[:150]
+    taught = Translator.load(trained).translate(sources, report=silent)
+    assert records(run / "stages/distilled.en-toy.jsonl") == [*zip(sources, taught, strict=True)]
+    targets, reverse = read(plain / "text.toy")[:150], Translator.load(run / "stages/reverse")
+    assert (reverse.src, reverse.tgt) == ("toy", "en")
+    assert [tgt for _, tgt in records(run / "stages/back-translated.en-toy.jsonl")] == targets
+
+    store = TokenStore(next((run / "data").glob("[!.]*")))
+    own = load_spec(run / "model").vocabularies.source
+    firsts = [own.table[ids[0]] for ids in store.sentences(range(len(store.lengths)), 0)]
+    assert [first == "<synthetic>" for first in firsts] == [False] * 450 + [True] * 150
+    assert not own.prefix
+
+
+def test_teacher_and_student_are_scored_on_the_same_sentences(whole, toy, trained):
+    run, summary, _ = whole
+    for name, folder in (("teacher", trained), ("student", run)):
+        found = Translator.load(folder).translate(
+            read(toy / "valid.en"), split="never", report=silent
+        )
+        bleu = sacrebleu.corpus_bleu(found, [read(toy / "valid.toy")]).score
+        own = json.loads((folder / "summary.json").read_text())
+        assert (summary[name]["bleu"], summary[name]["sentences"]) == (pytest.approx(bleu), 20)
+        assert summary[name]["parameters"] == own["parameters"]
+
+
+class Killed(BaseException):
+    """Unlike a signal, it gives the run no chance to save."""
+
+
+def test_killed_in_each_stage_it_ends_like_an_unbroken_run(whole, settings, tmp_path):
+    moments = ["Translating 100", "Training step 7", "Translating 100", "Training step 7"]
+    stage_of_kill, notes = [], Events()
+
+    def report(event):
+        notes(event)
+        if isinstance(event, Progress) and moments:
+            where = event.detail.partition(",")[0] or event.done
+            if f"{event.task} {where}" == moments[0]:
+                moments.pop(0)
+                raise Killed
+
+    while moments:
+        with pytest.raises(Killed):
+            train(out=tmp_path, settings=settings, report=report)
+        stage_of_kill.append(len(list((tmp_path / "stages").glob("*-*.jsonl"))))
+        for path in (tmp_path / "stages").glob("*.jsonl"):
+            if not json.loads(synthesis.record_of(path).read_text())["is_finished"]:
+                path.write_bytes(path.read_bytes() + b'{"source": "half a li')
+    train(out=tmp_path, report=notes)
+    assert stage_of_kill == [1, 1, 2, 2]
+    assert notes.notes.count("Resuming from line 101") == notes.notes.count("from step") == 2
+    assert weights_file(tmp_path) == weights_file(whole[0])
+
+
+def test_a_finished_run_stays_and_a_larger_budget_goes_to_its_last_stage(whole, settings, tmp_path):
+    run = shutil.copytree(whole[0], tmp_path / "moved")
+    before = contents(run / "stages")
+    assert train(out=run, settings=settings, report=silent) == whole[1]
+    assert train(out=run, settings={"training.steps": 14}, report=silent)["steps"] == 14
+    assert contents(run / "stages") == before
+    (tmp_path / "other.toy").write_text("Bruno mikam videt.\n")
+    for changes in ({"data.mono": tmp_path / "other.toy"}, {"model.d_ff": 48}):
+        with pytest.raises(InputError, match=f"(?s)different run.*{next(iter(changes))}"):
+            train(out=run, settings=settings | changes, report=silent)
+    assert train(out=run, report=silent)["steps"] == 14
+    assert "belongs to" in amt("translate", run, "-o", run / "stages/x.txt", status=2).stderr
+
+
+def test_a_teacher_needs_no_pairs_and_no_languages(trained, plain, tmp_path):
+    text = "--teacher", trained, "--mono", plain / "text.en"
+    shown = amt("train", *text, "--steps", 3, "--out", tmp_path).stdout
+    assert "Sentences a second" in shown and "against the teacher's text" in shown
+    assert Translator.load(tmp_path).tgt == "toy"
+
+
+def test_pairs_are_read_once_by_the_users_settings_and_held_out_for_all(
+    settings, toy, plain, tmp_path
+):
+    rows = zip(read(toy / "few.toy"), read(toy / "few.en"), strict=True)
+    (tmp_path / "t.tsv").write_text("b\ta\n" + "".join(f"{b}\t{a}\n" for b, a in rows), "utf-16")
+    data = {"data.train": tmp_path / "t.tsv", "data.columns": "a,b", "data.valid": None}
+    data |= {"data.mono": plain / "text.toy", "training.teacher": None, "training.steps": 2}
+    summary = train(out=tmp_path / "run", settings=settings | data, report=silent)
+    kept, held_out = map(records, sorted((tmp_path / "run/stages/pairs").iterdir()))
+    assert sorted(kept + held_out) == sorted(
+        zip(read(toy / "few.en"), read(toy / "few.toy"), strict=True)
+    )
+    assert (len(held_out), summary["data"]["held_out"]) == (15, 0)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"training.teacher": None}, "text in en needs a --teacher"),
+        ({"data.train": []}, "text in toy needs --train"),
+        ({"data.mono": "text.txt"}, "toy=FILE"),
+        ({"model.heads": 5}, "must divide"),
+        ({"training.teacher": "nowhere"}, "nowhere does not exist"),
+    ],
+)
+def test_bad_input_is_refused_before_the_work_and_binds_nothing(
+    settings, tmp_path, changes, message
+):
+    with pytest.raises(InputError, match=message):
+        train(out=tmp_path, settings=settings | changes, report=silent)
+
+    def stop(event):
+        if isinstance(event, Progress) and event.task == "Translating":
+            raise Killed
+
+    with pytest.raises(Killed):
+        train(out=tmp_path, settings=settings, report=stop)
+
+
+def test_an_ordinary_run_takes_on_no_stages(settings, trained):
+    with pytest.raises(InputError, match="holds a run with no --mono"):
+        train(out=trained, settings=settings)
+
+
+def test_translating_stops_at_its_share_of_the_time_and_says_so(tmp_path, monkeypatch):
+    clock, events, lines = [0.0], Events(), [str(n) for n in range(5000)]
+    monkeypatch.setattr(synthesis, "monotonic", lambda: clock[0])
+
+    def translate(texts, first):
+        clock[0] += len(texts) / 8
+        return [f"{first}:{text}" for text in texts]
+
+    path, text = tmp_path / "pairs.jsonl", lambda: (len(lines), iter(lines))
+    at = synthesis.synthesise(path, text, translate, -1, 1000, 200, ALONE, events)
+    assert (at.lines, at.seconds, records(path)[-1]) == (1600, 200, ("1100:1599", "1599"))
+    assert "last 3,400 of the 5,000 lines are left out" in events.warnings
+
+
+def test_the_stages_share_the_time(settings, tmp_path, monkeypatch):
+    given = []
+
+    def train_model(run, file, own, *others):
+        given.append(float(own.pop("training.time").removesuffix("s")))
+        summary = real(run, file, own | {"training.steps": 1}, *others)
+        return summary | {"train_seconds": given[-1], "valid_seconds": 0}
+
+    real = stages.train_model
+    monkeypatch.setattr(stages, "train_model", train_model)
+    budget = {"training.steps": None, "training.time": "1000s"}
+    summary = train(out=tmp_path, settings=settings | budget, report=silent)
+    assert 100 < given[0] < given[1]
+    assert sum(stage["seconds"] for stage in summary["stages"]) == pytest.approx(1000, abs=1)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs the network interface lo")
+def test_two_processes_share_the_translating(whole, settings, tmp_path):
+    torchrun("-m", "annotated_mt", "train", *as_flags(settings), "--out", tmp_path)
+    name = "stages/distilled.en-toy.jsonl"
+    assert records(tmp_path / name) == records(whole[0] / name)
+    assert json.loads((tmp_path / "summary.json").read_text())["processes"] == 2
