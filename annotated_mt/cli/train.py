@@ -103,6 +103,6 @@ def side_by_side(summary: dict[str, Any]) -> str:
         own = summary[name]
         bleu = "-" if own["bleu"] is None else f"{own['bleu']:.2f}"
         lines += [f"  {name}{bleu:>8}{own['parameters']:>15,}{own['sentences_per_second']:>21,.1f}"]
-    if summary["teacher"]["bleu"] is None:
+    if summary["data"]["held_out"]:
         lines += ["With no --valid, the validation BLEU above is against the teacher's text."]
     return "\n".join(lines)

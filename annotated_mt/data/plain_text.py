@@ -60,5 +60,5 @@ def clean_lines(
     if not count:
         raise InputError(f"No line of {names} is left to translate ({reasons}). Give other text.")
     left_out = f" Dropped: {reasons}." if reasons else ""
-    report(Note(f"Read {plural(len(kept), 'line')} and kept {count:,}.{left_out}"))
+    report(Note(f"{names}: read {plural(len(kept), 'line')} and kept {count:,}.{left_out}"))
     return count, (pair.source for _, _, pair in survey.select(kept))

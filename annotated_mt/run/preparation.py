@@ -87,6 +87,13 @@ class Preparation:
             held_out |= survey.draw(count, among)
         return held_out
 
+    def held_out_pairs(self) -> list[Pair]:
+        return (
+            [pair for _, _, pair in self.survey.select(self.held_out)]
+            if self.held_out.any()
+            else []
+        )
+
     def of_direction(self, own: tuple[str, ...]) -> NDArray[np.bool_]:
         return self.survey.where(lambda corpus: corpus.languages == own)
 

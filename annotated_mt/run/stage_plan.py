@@ -1,35 +1,30 @@
 """A run made of runs: what its stages are, and whether a command continues the one in its folder.
 
 RUN/stages.json      the settings as they were given, and the digests of the text
-RUN/stages/pairs/    the real pairs, cleaned and split once, so that all stages have the same
+RUN/stages/pairs/    the real pairs: see `stage_pairs.py`
 RUN/stages/          a run or a file for each stage but the last, which is RUN itself
 """
 
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from annotated_mt.config import BUDGET_KEYS, KEYS, Config, Languages
 from annotated_mt.convert.hub import is_on_hub
-from annotated_mt.data.directions import label
-from annotated_mt.data.pair import Pair
-from annotated_mt.data.plain_text import open_text
+from annotated_mt.data.plain_text import clean_lines, open_text
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, silent
 from annotated_mt.files import (
-    atomic_folder,
     check_utf8,
     discard,
     remove_partials,
     write_json,
-    write_lines,
 )
-from annotated_mt.run.inputs import Inputs, check_directions, open_inputs
+from annotated_mt.run.inputs import check_directions, open_inputs
 from annotated_mt.run.planning import NAMED_PARTS
 from annotated_mt.run.preparation import Preparation
+from annotated_mt.run.stage_pairs import Copy, copies_of, write_pairs
 from annotated_mt.settings import Settings, flatten, load_config
 from annotated_mt.storage.run_folder import RUN_VERSION, RunFolder, damaged, read_object
 from annotated_mt.storage.weights import check_version
@@ -40,17 +35,6 @@ TEXTS = [f"data.{key}" for key in ("train", "mono", "synthetic", "valid", "test"
 # These decide what the stages are given. Each stage's own run sees to the other keys.
 BINDING = ["data.src", "data.tgt", "training.teacher", *READING]
 BINDING += [name for name in KEYS if name.startswith("cleaning.")]
-# A model's translations are for one direction, so their files name it and their records don't.
-ROLES = ("source", "target")
-
-
-class Copy(NamedTuple):
-    """A file in `pairs/`."""
-
-    path: Path
-    languages: Languages
-    weight: float
-    is_synthetic: bool
 
 
 class StagePlan(NamedTuple):
@@ -60,21 +44,15 @@ class StagePlan(NamedTuple):
     taught: list[Languages]  # The directions that the teacher translates,
     back: list[Languages]  # and those whose target text is back-translated.
 
-    def settings(self, seconds: float, *scored: str) -> Settings:
-        """For a stage that trains, but without its training text."""
+    def settings(self, seconds: float, **scored: str) -> Settings:
+        """For a stage that trains, but without its training text. `scored` names files of pairs."""
         given = flatten(self.config.model_dump(exclude_unset=True))
         for name in (*READING, *TEXTS, "data.weights", "training.teacher"):
             given.pop(name, None)
-        files = {f"data.{key}": self.pairs / f"{key}.jsonl" for key in scored}
-        given |= {name: str(path) for name, path in files.items() if path.exists()}
-        return given | (
-            {"training.time": f"{max(round(seconds), 1)}s"} if self.config.training.time else {}
-        )
-
-    def scored_lines(self) -> set[str]:
-        files = (self.pairs / f"{key}.jsonl" for key in ("valid", "test"))
-        lines = (line for path in files if path.exists() for line in path.read_bytes().splitlines())
-        return {text for line in lines for text in json.loads(line).values()}
+        if self.config.training.time:
+            given["training.time"] = f"{max(round(seconds), 1)}s"
+        files = {f"data.{key}": self.pairs / f"{name}.jsonl" for key, name in scored.items()}
+        return given | {key: path for key, path in files.items() if path.exists()}
 
 
 def has_stages(run: RunFolder, file: str | Path | None, settings: Mapping[str, Any]) -> bool:
@@ -110,19 +88,15 @@ def plan_stages(
             "To go on with it, give its own settings and data. For a new run, choose another --out."
         )
     folder = run.stages.absolute() / "pairs"
-    copies = []
-    for number, (corpus, origin) in enumerate(zip(inputs.train, inputs.origins, strict=True), 1):
-        src, tgt = corpus.languages or data.directions[0]
-        weight = data.weights[origin] if data.weights and not corpus.is_synthetic else 1.0
-        path = folder / f"train-{number}.{label((src, tgt))}.jsonl"
-        copies.append(Copy(path, (src, tgt), weight, corpus.is_synthetic))
-    plan = StagePlan(
-        config, folder, copies, *directions_of(config, copies, [x.languages[0] for x in texts])
-    )
-
+    copies = copies_of(inputs, folder)
+    taught, back = directions_of(config, copies, [text.languages[0] for text in texts])
     preparation = Preparation(inputs, report)
-    if not before and inputs.train:
-        _ = preparation.held_out  # Only once the input has proved good do we make the folder.
+    if changed or not before:  # Only once the input has proved good do we make the folder.
+        held_out = preparation.held_out_pairs() if inputs.train else []
+        scored = {side for pair in inputs.valid + inputs.test + held_out for side in pair[:2]}
+        for text in texts:
+            clean_lines([text], config.cleaning, scored, report)
+
     record = {"format_version": RUN_VERSION, "settings": given, "digests": digests}
     with run.lock():  # The last stage will take this lock itself, so we keep another.
         if not before:
@@ -136,8 +110,8 @@ def plan_stages(
         stack.enter_context(restoring(run.stage_record, before))
     write_json(run.stage_record, record)
     if not folder.exists():
-        write_copies(plan, inputs, preparation)
-    return plan._replace(copies=[copy for copy in copies if copy.path.exists()])
+        write_pairs(preparation, back, folder)
+    return StagePlan(config, folder, [x for x in copies if x.path.exists()], taught, back)
 
 
 @contextmanager
@@ -209,6 +183,10 @@ def directions_of(
         raise InputError("With --mono or --teacher, --src and --tgt need different names.")
     if teacher and data.weights:
         raise InputError("The teacher translates each source once. Leave out data.weights.")
+    if back and config.training.two_way_epochs:
+        raise InputError(
+            "Back-translation does the work of training.two_way_epochs. Set that to 0."
+        )
     if teacher:
         check_directions(taught, data, "--train or --mono")
     for language in plain:
@@ -220,28 +198,3 @@ def directions_of(
             )
             raise InputError(f"--mono text in {language} needs {remedy}.")
     return taught, back
-
-
-def write_copies(plan: StagePlan, inputs: Inputs, preparation: Preparation) -> None:
-    def write(path: Path, pairs: Iterable[Pair]) -> None:
-        usual = plan.config.data.directions[0]
-        keys = lambda pair: ROLES if pair.is_synthetic else pair.languages or usual  # noqa: E731
-        write_lines(path, (json_record(keys(pair), pair.source, pair.target) for pair in pairs))
-
-    with atomic_folder(plan.pairs) as folder:
-        valid = list(inputs.valid)
-        if inputs.train:
-            survey = preparation.survey
-            names = {
-                id(x): copy.path.name for x, copy in zip(inputs.train, plan.copies, strict=True)
-            }
-            for corpus, found in groupby(survey.select(preparation.trained_on), lambda x: id(x[1])):
-                write(folder / names[corpus], (pair for _, _, pair in found))
-            valid += [pair for _, _, pair in survey.select(preparation.held_out)]
-        for name, pairs in (("valid", valid), ("test", inputs.test)):
-            if pairs:
-                write(folder / f"{name}.jsonl", pairs)
-
-
-def json_record(keys: Sequence[str], source: str, target: str) -> str:
-    return json.dumps(dict(zip(keys, (source, target), strict=True)), ensure_ascii=False)

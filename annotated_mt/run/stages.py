@@ -22,6 +22,7 @@ from annotated_mt.events import Note, Report, silent
 from annotated_mt.files import write_json
 from annotated_mt.run.distillation import MOST_COMPARED, TEACHER_TO_STUDENT, compared, measure
 from annotated_mt.run.one_model import train_model
+from annotated_mt.run.stage_pairs import Copy, scored_lines
 from annotated_mt.run.stage_plan import StagePlan, plan_stages
 from annotated_mt.run.synthesis import Position, synthesise
 from annotated_mt.runtime import choose_runtime
@@ -98,48 +99,43 @@ class Stages:
         src, tgt = languages
         return Translator.load(model, src=src, tgt=tgt, device=self.device, report=self.report)
 
-    def text(self, kind: str, languages: Languages, report: Report) -> tuple[int, Iterator[str]]:
+    def text(self, kind: str, languages: Languages) -> tuple[int, Iterator[str]]:
         """What a stage translates for one of the run's directions."""
-        (src, tgt), data = languages, self.config.data
-        texts = [open_text(name, data) for name in data.mono]
-        texts = [text for text in texts if text.languages == (src if kind == "distilled" else tgt,)]
+        (src, tgt), data, texts = languages, self.config.data, []
         if kind == "distilled":
-            copies = (
-                x for x in self.plan.copies if x.languages == languages and not x.is_synthetic
-            )
-            texts[:0] = [
-                sources_of(open_corpus(str(x.path), DataConfig(src=src, tgt=tgt))) for x in copies
-            ]
-        return clean_lines(texts, self.config.cleaning, self.plan.scored_lines(), report)
+            reading = DataConfig(src=src, tgt=tgt)
+            texts = [sources_of(open_corpus(str(x.path), reading)) for x in self.real(languages)]
+        plain = (open_text(name, data) for name in data.mono)
+        texts += [x for x in plain if x.languages == (src if kind == "distilled" else tgt,)]
+        return clean_lines(texts, self.config.cleaning, scored_lines(self.plan.pairs), silent)
+
+    def real(self, *directions: Languages) -> list[Copy]:
+        return [x for x in self.plan.copies if x.languages in directions and not x.is_synthetic]
 
     def compared_pairs(self) -> list[Pair]:
         """With no references, some of the text still shows the speeds."""
-        data, valid = self.config.data, self.plan.pairs / "valid.jsonl"
-        if valid.exists():
-            return compared(
-                read_directions(
-                    open_directions(str(valid), DataConfig(src=data.src, tgt=data.tgt)), silent
-                )
-            )
+        reading = DataConfig(src=self.config.data.src, tgt=self.config.data.tgt)
+        for path in (self.plan.pairs / "valid.jsonl", self.plan.pairs / "test.jsonl"):
+            if path.exists():
+                return compared(read_directions(open_directions(str(path), reading), silent))
         own = self.plan.taught[0]
-        lines = islice(self.text("distilled", own, silent)[1], MOST_COMPARED)
+        lines = islice(self.text("distilled", own)[1], MOST_COMPARED)
         return [Pair(line, "", 0, languages=own) for line in lines]
 
     def distil(self) -> None:
         directions, record = self.plan.taught, self.folder / "teacher.json"
         positions, teacher = self.positions("distilled", directions), None
-        if self.world.on_rank_zero(lambda: not record.exists()) or not all(
-            x.is_finished for x in positions
-        ):
+        is_scored = self.world.on_rank_zero(record.exists)
+        if not (is_scored and all(position.is_finished for position in positions)):
             self.report(Note(f"Translating with the teacher, {self.config.training.teacher}."))
             teacher = self.load(self.config.training.teacher, directions[0])
             for own in directions:  # One that it lacks should not wait for the others.
                 teacher.engine_for(*own)
 
         def score_teacher() -> dict[str, Any]:
-            if teacher and not record.exists():
+            if teacher and not is_scored:
                 found = measure(teacher, self.compared_pairs(), self.config, self.limits["teacher"])
-                lines = sum(self.text("distilled", own, silent)[0] for own in directions)
+                lines = sum(self.text("distilled", own)[0] for own in directions)
                 seconds = lines / found["sentences_per_second"] / self.world.size
                 # All of the text, searched greedily, is worth more than some of it with a beam.
                 write_json(record, found | {"is_greedy": 0 < self.limits["distilled"] < seconds})
@@ -169,11 +165,9 @@ class Stages:
         self.translate("back-translated", directions, positions, model, BACK_SEARCH | {"raw": True})
 
     def reverse_settings(self) -> dict[str, Any]:
-        copies = [
-            x for x in self.plan.copies if x.languages in self.plan.back and not x.is_synthetic
-        ]
+        copies = self.real(*self.plan.back)
         sources, targets = (",".join(dict.fromkeys(x)) for x in zip(*self.plan.back, strict=True))
-        settings = self.plan.settings(self.limits["reverse"], "valid")
+        settings = self.plan.settings(self.limits["reverse"], valid="valid-reverse")
         settings.pop("data.general", None)
         return settings | {
             "data.src": targets,
@@ -202,7 +196,7 @@ class Stages:
             path, chunk = self.path(kind, own), CHUNKS[self.device.type]
             if not position.is_finished:
                 limit = max(left / (len(directions) - number), 1e-3) if self.limits[kind] else 0
-                text = partial(self.text, kind, own, self.report)
+                text = partial(self.text, kind, own)
                 position = synthesise(
                     path, text, partial(translate, own), step, chunk, limit, self.world, self.report
                 )
@@ -213,7 +207,7 @@ class Stages:
     def train_last(self) -> dict[str, Any]:
         plan, whole = self.plan, self.config.training.time
         left = max(whole - sum(stage["seconds"] for stage in self.done), whole / 5)
-        real = [copy for copy in plan.copies if not copy.is_synthetic]
+        real = self.real(*self.config.data.directions)
         synthetic = [copy.path for copy in plan.copies if copy.is_synthetic]
         synthetic += [self.path("back-translated", own) for own in plan.back]
         settings: dict[str, Any] = {
@@ -227,9 +221,8 @@ class Stages:
             settings["data.train"] = [copy.path for copy in real]
             settings["data.weights"] = [copy.weight for copy in real]
         self.report(Note(f"Training the {'student' if plan.taught else 'final model'}."))
-        return train_model(
-            self.run, None, settings | plan.settings(left, "valid", "test"), self.world, self.report
-        )
+        settings |= plan.settings(left, valid="valid", test="test")
+        return train_model(self.run, None, settings, self.world, self.report)
 
     def sum_up(self, summary: dict[str, Any]) -> dict[str, Any]:
         if "stages" in summary:
@@ -244,13 +237,6 @@ class Stages:
 
 
 def trained(stage: str, run: RunFolder, summary: Mapping[str, Any]) -> dict[str, Any]:
-    seconds, bleu = (
-        summary["train_seconds"] + summary["valid_seconds"],
-        summary["best"]["valid_bleu"],
-    )
-    return {
-        "stage": stage,
-        "path": str(run.path.absolute()),
-        "seconds": seconds,
-        "valid_bleu": bleu,
-    }
+    seconds = summary["train_seconds"] + summary["valid_seconds"]
+    figures = {"seconds": seconds, "valid_bleu": summary["best"]["valid_bleu"]}
+    return {"stage": stage, "path": str(run.path.absolute())} | figures

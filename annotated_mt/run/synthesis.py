@@ -14,7 +14,7 @@ from time import monotonic
 
 from annotated_mt.events import Done, Note, Progress, Report, Warn, plural
 from annotated_mt.files import explain_write_errors, write_json
-from annotated_mt.run.stage_plan import ROLES, json_record
+from annotated_mt.run.stage_pairs import ROLES, json_record
 from annotated_mt.storage.run_folder import damaged, read_object
 from annotated_mt.training.distributed import World
 

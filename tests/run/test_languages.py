@@ -14,7 +14,7 @@ from annotated_mt.convert.export import export
 from annotated_mt.decoding.options import Search
 from annotated_mt.events import silent
 from annotated_mt.server.service import Service
-from tests.support import Events, amt, stop_at, weights_file
+from tests.support import Events, amt, metrics, stop_at, weights_file
 
 pytestmark = pytest.mark.xdist_group("languages")
 TARGETS = ("toy", "rot")
@@ -161,3 +161,15 @@ def test_it_resumes_exactly(settings, tmp_path):
     stop_at(7, tmp_path / "broken", settings)
     train(out=tmp_path / "broken", report=silent)
     assert weights_file(tmp_path / "broken") == weights_file(tmp_path / "whole")
+
+
+def test_one_of_its_targets_is_back_translated(settings, texts, tmp_path):
+    plain = {"data.mono": texts / "test.rot", "training.steps": 2, "cleaning.max_ratio": 0}
+    each = train(out=tmp_path, settings=settings | plain, report=silent)["directions"]
+    assert (each["en-toy"]["pairs"], each["en-rot"]["pairs"]) == (1500, 330)
+    reverse = tmp_path / "stages/reverse"
+    scores = Translator.load(reverse).score(
+        zip(read(texts / "valid.rot"), read(texts / "valid.en"), strict=True)
+    )
+    loss = -sum(score for score, _ in scores) / sum(length for _, length in scores)
+    assert metrics(reverse, "valid_loss")[-1]["valid_loss"] == pytest.approx(loss, abs=1e-4)

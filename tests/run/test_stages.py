@@ -142,7 +142,7 @@ def test_pairs_are_read_once_by_the_users_settings_and_held_out_for_all(
     data = {"data.train": tmp_path / "t.tsv", "data.columns": "a,b", "data.valid": None}
     data |= {"data.mono": plain / "text.toy", "training.teacher": None, "training.steps": 2}
     summary = train(out=tmp_path / "run", settings=settings | data, report=silent)
-    kept, held_out = map(records, sorted((tmp_path / "run/stages/pairs").iterdir()))
+    kept, _, held_out = map(records, sorted((tmp_path / "run/stages/pairs").iterdir()))
     assert sorted(kept + held_out) == sorted(
         zip(read(toy / "few.en"), read(toy / "few.toy"), strict=True)
     )
@@ -171,6 +171,14 @@ def test_bad_input_is_refused_before_the_work_and_binds_nothing(
 
     with pytest.raises(Killed):
         train(out=tmp_path, settings=settings, report=stop)
+
+
+@pytest.mark.parametrize(("content", "message"), [(b"a\nb\xff\n", "line 2"), (b"\n \n", "No line")])
+def test_bad_plain_text_does_not_wait_for_its_stage(settings, tmp_path, content, message):
+    (tmp_path / "bad.toy").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        train(out=tmp_path / "run", settings=settings | {"data.mono": tmp_path / "bad.toy"})
+    assert not (tmp_path / "run").exists()
 
 
 def test_an_ordinary_run_takes_on_no_stages(settings, trained):
