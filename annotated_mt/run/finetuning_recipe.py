@@ -29,6 +29,8 @@ def fine_tuning_settings(
         config = config.with_defaults(training={"warmup": min(max(steps // 12, 1), 500)})
     replay = min(max(1, round(passes / MOST_PASSES)), 1000) if can_replay else 0
     config = config.with_defaults(training={"replay": float(replay)})
+    if config.training.replay:  # Most pairs are then fresh, and it is used to this much noise.
+        config = config.with_defaults(model={"dropout": base.shape.dropout})
     corpus = corpus._replace(pairs=corpus.pairs * (1 + config.training.replay))
 
     asked, config = config, choose_settings(config, corpus, runtime, world_size)

@@ -86,9 +86,10 @@ def choose_settings(
 
     warmup = min(max(steps // (6 if training.optimizer == "muon" else 3), 1), 4000)
     config = config.with_defaults(training={"batch_tokens": batch, "warmup": warmup})
-    # A trained model has more to lose from large steps than a fresh one.
     rate = peak_rate(config.model, training.optimizer, config.training.warmup)
-    rate = rate / 2 if training.init else rate
+    # A trained model has more to lose from large steps, most of all if it is to keep what it knows.
+    if training.init:
+        rate /= 8 if training.replay else 2
     # Averaging gains as much as a cool-down, but needs many checkpoints. So it is for runs
     # whose end is not known.
     cooldown = 0.5 if has_budget else 0.0

@@ -25,7 +25,8 @@ from annotated_mt.run.one_model import train_model
 from annotated_mt.run.stage_pairs import Copy, scored_lines
 from annotated_mt.run.stage_plan import StagePlan, plan_stages
 from annotated_mt.run.synthesis import Position, synthesise
-from annotated_mt.runtime import choose_runtime
+from annotated_mt.runtime import best_precision, choose_runtime
+from annotated_mt.storage.model_files import is_ctranslate2
 from annotated_mt.storage.run_folder import RunFolder, read_object
 from annotated_mt.training.distributed import World
 from annotated_mt.translation.translator import Translator
@@ -95,9 +96,21 @@ class Stages:
             lambda: [Position.of(self.path(kind, own)) for own in directions]
         )
 
-    def load(self, model: str | Path, languages: Languages) -> Translator:
-        src, tgt = languages
-        return Translator.load(model, src=src, tgt=tgt, device=self.device, report=self.report)
+    def load(self, model: str | Path, languages: Languages, precision: str = "auto") -> Translator:
+        (src, tgt), report = languages, self.report
+        return Translator.load(
+            model, src=src, tgt=tgt, device=self.device, precision=precision, report=report
+        )
+
+    def load_teacher(self) -> Translator:
+        """A large model is faster in bf16. That its output then depends on the batch does no harm."""
+        training, path = self.config.training, Path(self.config.training.teacher)
+        is_bf16 = training.precision != "fp32" and best_precision(self.device) == "bf16"
+        precision = "bf16" if is_bf16 and not is_ctranslate2(path) else "auto"
+        teacher = self.load(path, self.plan.taught[0], precision)
+        for own in self.plan.taught:  # One that it lacks should not wait for the others.
+            teacher.engine_for(*own)
+        return teacher
 
     def text(self, kind: str, languages: Languages) -> tuple[int, Iterator[str]]:
         """What a stage translates for one of the run's directions."""
@@ -128,9 +141,7 @@ class Stages:
         is_scored = self.world.on_rank_zero(record.exists)
         if not (is_scored and all(position.is_finished for position in positions)):
             self.report(Note(f"Translating with the teacher, {self.config.training.teacher}."))
-            teacher = self.load(self.config.training.teacher, directions[0])
-            for own in directions:  # One that it lacks should not wait for the others.
-                teacher.engine_for(*own)
+            teacher = self.load_teacher()
 
         def score_teacher() -> dict[str, Any]:
             if teacher and not is_scored:

@@ -24,6 +24,7 @@ from benchmarks.throughput import SMALL
 from benchmarks.train_amt import train_amt
 
 ROUNDS = 3
+RAW = {"raw": True, "split": "never", "report": silent}  # The peers do no more than that.
 System = Callable[[list[str], int], list[str]]  # From lines and a beam size to translations.
 
 
@@ -91,9 +92,9 @@ def decoding(data: Path, out: Path) -> None:
         settings = [(n, size) for n in {1, torch.get_num_threads()} for size in (32, 128)]
         in_fp32, in_int8 = (Translator.load(each, device="cpu") for each in (fp32, int8))
         choices: dict[str, list[System]] = {
-            "amt, torch": [partial(ours.translate, split="never", report=silent)],
-            "amt, ctranslate2": [partial(in_fp32.translate, split="never", report=silent)],
-            "amt, int8": [partial(in_int8.translate, split="never", report=silent)],
+            "amt, torch": [partial(ours.translate, **RAW)],
+            "amt, ctranslate2": [partial(in_fp32.translate, **RAW)],
+            "amt, int8": [partial(in_int8.translate, **RAW)],
             "transformers": [generate(hf, spec, size) for size in (32, 100)],
             "CTranslate2 fp32": [native(fp32, spec, *setting) for setting in settings],
             "CTranslate2 int8": [native(int8, spec, *setting) for setting in settings],

@@ -8,8 +8,7 @@ import sacrebleu
 import torch
 
 from annotated_mt import Translator
-from annotated_mt.events import silent
-from benchmarks.decoding import ROUNDS, System, timed
+from benchmarks.decoding import RAW, ROUNDS, System, timed
 from benchmarks.jobs import read_split
 
 NAME, PREFIX, SENTENCES = "google-t5/t5-small", "translate English to German: ", 200
@@ -48,7 +47,7 @@ def public(data: Path, out: Path) -> None:
     print("| System | Beam | Sentences a second | BLEU |\n|---|---|---|---|")
     for beam, batch_size in ((1, 50), (4, 25)):
         systems = {
-            "amt": partial(ours.translate, split="never", report=silent),
+            "amt": partial(ours.translate, **RAW),
             "transformers": generate(batch_size),
         }
         rounds = [
