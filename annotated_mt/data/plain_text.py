@@ -9,7 +9,7 @@ from annotated_mt.data.corpus import TABLES, Corpus
 from annotated_mt.data.directions import language_of
 from annotated_mt.data.pair import Pair, trim
 from annotated_mt.data.survey import survey_corpora
-from annotated_mt.data.text import ending_of, read_lines
+from annotated_mt.data.text import ending_of, first_bytes, read_lines
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, plural
 
@@ -28,6 +28,8 @@ def open_text(name: str, data: DataConfig) -> Corpus:
         )
     if not path.is_file():
         raise InputError(f"There is no file {path}. --mono takes a saved file, a sentence a line.")
+    if not first_bytes(path):
+        raise InputError(f"{path} is empty. Check that it is the right file.")
     if ending_of(path) in TABLES.keys() - {".txt", f".{language}"}:
         raise InputError(f"{path} is a file of pairs. --mono takes plain text, a sentence a line.")
 

@@ -103,7 +103,7 @@ class Stages:
         )
 
     def load_teacher(self) -> Translator:
-        """A large model is faster in bf16. That its output then depends on the batch does no harm."""
+        """A large model is faster in bf16. Its output then depends on the batch: no harm here."""
         training, path = self.config.training, Path(self.config.training.teacher)
         is_bf16 = training.precision != "fp32" and best_precision(self.device) == "bf16"
         precision = "bf16" if is_bf16 and not is_ctranslate2(path) else "auto"

@@ -173,7 +173,9 @@ def test_bad_input_is_refused_before_the_work_and_binds_nothing(
         train(out=tmp_path, settings=settings, report=stop)
 
 
-@pytest.mark.parametrize(("content", "message"), [(b"a\nb\xff\n", "line 2"), (b"\n \n", "No line")])
+@pytest.mark.parametrize(
+    ("content", "message"), [(b"a\nb\xff\n", "line 2"), (b"\n \n", "No line"), (b"", "is empty")]
+)
 def test_bad_plain_text_does_not_wait_for_its_stage(settings, tmp_path, content, message):
     (tmp_path / "bad.toy").write_bytes(content)
     with pytest.raises(InputError, match=message):
