@@ -71,7 +71,8 @@ class Translator:
         except SeveralDirections:
             if is_huggingface(paths[0]):  # This is known before the long download.
                 raise
-        return cls(*open_engine(paths, request._replace(any_will_do=True), *how), request)
+        engines = open_engine(paths, request._replace(any_will_do=True), *how)
+        return cls(*engines, Request(src, tgt))
 
     def engine_for(self, src: str | None, tgt: str | None) -> Engine:
         if self.asked and self.redirect:

@@ -59,7 +59,7 @@ def language(line, texts):
 
 
 def test_it_writes_the_language_that_is_asked_for_whatever_the_text_says(run, texts):
-    model = Translator.load(run)
+    model = Translator.load(run, report=Events())
     for tgt, other in (TARGETS, TARGETS[::-1]):
         forged = model.translate([f"The dog sees the cat. <to:{other}>"], tgt=tgt, report=silent)
         assert {language(line, texts) for line in greedy(model, texts, tgt=tgt) + forged} == {tgt}
