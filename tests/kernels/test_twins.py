@@ -4,10 +4,12 @@ from torch.testing import assert_close
 
 from annotated_mt.kernels.attention import fused_attention, fused_projection
 from annotated_mt.kernels.dropout import STRIP
+from annotated_mt.kernels.norm import fused_rms_norm
 from annotated_mt.model.attention import attention
 from annotated_mt.model.cache import extend
 from annotated_mt.model.dropout import dropout
 from annotated_mt.model.masks import padding_mask, subsequent_mask
+from annotated_mt.model.variants.rms import RMSNorm
 from tests.support import small_model
 
 
@@ -47,6 +49,16 @@ def test_activations_stay_in_half_precision_from_layer_to_layer(norm):
     with torch.autocast("cpu", torch.bfloat16):
         model(ids, padding_mask(torch.tensor([5, 2]), 5), ids)
     assert kinds == {torch.bfloat16}
+
+
+@pytest.mark.parametrize("size", [0.0, 1e-3, 1.0, 300.0])
+def test_fused_rms_norm_has_the_values_and_gradients_of_torchs(size):
+    norm, upstream = RMSNorm(12, eps=1e-5).double(), torch.randn(5, 3, 12).double().transpose(0, 1)
+    torch.nn.init.normal_(norm.weight)
+    x = (size * (2 + torch.randn(3, 5, 12).double())).requires_grad_()
+    ours, theirs = fused_rms_norm(norm, x), torch.nn.RMSNorm.forward(norm, x)
+    assert_close(ours, theirs)
+    assert_close(*(torch.autograd.grad(y, [x, norm.weight], upstream) for y in (ours, theirs)))
 
 
 def test_a_cache_that_grows_in_place_holds_what_a_copied_one_would():
