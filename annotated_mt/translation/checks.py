@@ -3,12 +3,15 @@
 import regex
 
 from annotated_mt.data.cleaning import weighted_length
+from annotated_mt.languages import UNSPACED
 from annotated_mt.translation.segment import Problem, Span
 
 LOOP = regex.compile(
     r"(?i)(?<!\w)(\w++(?:\W++\w++){0,7}?)(?:\W++\1(?!\w)){2}|([^\W\d]{2,20}?)\2{3}"
 )
 STUTTER = regex.compile(r"(?i)(?<!\w)(\w++(?: \w++)??)(?:[ ,.!-]++\1(?!\w))+")
+ECHO = regex.compile(rf"([{UNSPACED}]{{2,20}}?)\W*+\1|([{UNSPACED}])(?:\W*+\2){{2}}")
+LOOPED = Problem("loop", "the model looped, so this was searched again without repeats. Check it.")
 LOOPING = Problem("loop", "the translation repeats itself, and the source does not.")
 TOO_SHORT = Problem(
     "length", "the translation is far shorter than the source, and may lack a part."
@@ -17,9 +20,14 @@ TOO_LONG = Problem("length", "the translation is far longer than the source, and
 
 
 def problems_of(source: str, translation: str) -> list[Problem]:
-    problems = [LOOPING] if loops(translation) and not STUTTER.search(source) else []
+    problems = [LOOPING] if is_looping(source, translation) else []
     ratio = (weighted_length(translation) + 10) / (weighted_length(source) + 10)
     return problems + [TOO_SHORT] * (ratio < 0.4) + [TOO_LONG] * (ratio > 2.5)
+
+
+def is_looping(source: str, translation: str) -> bool:
+    """Where the source repeats itself, so may the translation."""
+    return loops(translation) and not (STUTTER.search(source) or ECHO.search(source))
 
 
 def loops(text: str) -> bool:

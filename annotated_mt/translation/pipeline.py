@@ -19,6 +19,7 @@ from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.errors import InputError
 from annotated_mt.events import Done, Progress, Report, Warn, lines_of
 from annotated_mt.runtime import release_freed_memory
+from annotated_mt.translation.checks import LOOPED, is_looping
 from annotated_mt.translation.engines import Engine
 from annotated_mt.translation.layout import put_together, take_apart
 from annotated_mt.translation.mbr import expected_chrf
@@ -27,6 +28,7 @@ from annotated_mt.translation.sentences import Sentence
 from annotated_mt.translation.splitting import join, split
 
 MOST_ROUNDS, MOST_WARNINGS = 6, 20
+FORBIDDEN_RUNS = (3, 2)  # In pieces.
 UNWRITABLE = re.compile(f"{LINE_BREAKS.pattern}|{STAND_IN.pattern}")
 UNKNOWN = Problem(
     "unknown", "the model's tokeniser has no piece for some characters, and reads them as <unk>."
@@ -92,7 +94,7 @@ def translate_sentences(
     waiting = [sentence for sentence in sentences if sentence.needs_model]
     for left in reversed(range(MOST_ROUNDS)):
         asked = [sentence.question() for sentence in waiting]
-        answers = run_search(asked, engine, search, progress) if asked else []
+        answers = search_without_loops(asked, engine, search, progress) if asked else []
         waiting = [
             s for s, answer in zip(waiting, answers, strict=True) if not s.accept(answer, left)
         ]
@@ -112,6 +114,24 @@ def translate_sentences(
         sentence.finish([[next(scores) for _ in own] for _ in sentence.answer.translations])
         for sentence, own in zip(sentences, questions, strict=True)
     ]
+
+
+def search_without_loops(
+    segments: Sequence[Segment], engine: Engine, search: Search, progress: Callable[[float], None]
+) -> list[Segment]:
+    """Search freely, and again for each sentence on which the model loops, with ever shorter
+    repeats forbidden. To forbid them from the start would spoil the sentences that need them."""
+    answers = run_search(segments, engine, search, progress)
+    for run in () if search.temperature and not search.mbr else FORBIDDEN_RUNS:
+        looping = [at for at, a in enumerate(answers) if is_looping(a.text, a.translations[0].text)]
+        if not looping:
+            break
+        stricter = replace(search, no_repeat=min(run, search.no_repeat or run))
+        again = run_search([segments[at] for at in looping], engine, stricter, lambda _: None)
+        for at, answer in zip(looping, again, strict=True):
+            still_loops = is_looping(answer.text, answer.translations[0].text)
+            answers[at] = answer if still_loops else answer.warn(LOOPED)
+    return answers
 
 
 def run_search(

@@ -86,9 +86,8 @@ def test_the_run_folder_tells_what_happened(trained, toy):
     assert logged[-1]["loss"] < logged[0]["loss"] / 2
     assert logged[-1]["learning_rate"] < logged[0]["learning_rate"] / 100
     assert summary["best"]["valid_bleu"] == max(line["valid_bleu"] for line in validations)
-    assert (
-        summary["best"]["valid_bleu"] == evaluate(trained, toy / "valid", beam=1)["bleu"]["score"]
-    )
+    again = evaluate(trained, toy / "valid", beam=1, raw=True)
+    assert summary["best"]["valid_bleu"] == again["bleu"]["score"]
     for metric, result in evaluate(trained, toy / "test").items():
         plain = result["signature"].replace("bs:1000|seed:12345|", "")
         assert summary["test"][metric] == {"score": result["score"], "signature": plain}

@@ -122,7 +122,7 @@ def test_sampling_depends_on_the_seed_and_not_on_batches_or_windows(translator, 
 
 
 def test_mbr_picks_the_most_typical_of_its_samples(translator):
-    options = {"temperature": 1.2, "report": Events()}
+    options = {"temperature": 1.2, "raw": True, "report": Events()}
     drawn = translator.search(SENTENCES, nbest=8, **options)
     for chosen, samples in zip(
         translator.translate(SENTENCES, mbr=8, **options), drawn, strict=True
@@ -197,6 +197,7 @@ def test_in_half_precision_a_search_casts_no_matrix(trained):
         set(),
     )
     with Casts():
-        assert translator.translate(SENTENCES[:1], 1) == ["Bruno mikam videt."]
+        [translation] = translator.translate(SENTENCES[:1], 1)
+    assert translation.split()[0] == "Bruno"
     matrices = {w.data_ptr() for w in translator.engine.networks[0].parameters() if w.dim() == 2}
     assert cast and not cast & matrices

@@ -201,6 +201,28 @@ def test_loops_and_wrong_lengths_are_reported_but_real_repeats_are_not():
     assert Scripted(lambda _: "Hund Hund Hund.")("Dog").text == "Hund"
 
 
+@pytest.mark.parametrize(
+    ("source", "options", "loops"),
+    [
+        ("The dog sees the cat in the park.", {}, False),
+        ("The dog sees the cat in the park.", {"raw": True}, True),
+        ("The dog, the dog, the dog sees the cat.", {}, True),
+        ("犬だ、犬だ、犬だ、猫が見える。", {}, True),
+    ],
+)
+def test_a_loop_is_searched_again_unless_the_source_has_one(source, options, loops):
+    class Looping(Scripted):
+        def search(self, sources, keys, search):
+            self.answer = lambda _: (
+                "Der Hund" + ", der Hund" * 2 * (not search.no_repeat) + " sieht."
+            )
+            return super().search(sources, keys, search)
+
+    done = Looping()(source, **options)
+    assert done.text.count("Hund") == (3 if loops else 1)
+    assert ("loop" in done.kinds) != loops
+
+
 def test_terms_are_whole_words_and_the_longest_wins():
     glossary = Glossary(
         [("red dog", "a"), ("dog house door", "b"), ("cat", "c"), ("US", "d"), ("猫", "e")]
