@@ -203,12 +203,12 @@ class ModelConfig(Section):
     norm: Literal["pre", "post"] = key(
         "pre", "The norm before each sublayer, or after the residual sum as in the paper."
     )
-    norm_type: str = key("layer", "The kind of norm.")
+    norm_type: str = auto("layer", "The kind of norm.")
     norm_epsilon: float = key(1e-5, "Added to the variance in each norm.", gt=0)
     scale_embeddings: bool = key(True, "Multiply the embeddings by the root of `d_model`.")
     embedding_norm: bool = key(False, "A norm on the embeddings too.")
     activation: str = key("relu", "Of the feed-forward networks.")
-    positions: str = key(
+    positions: str = auto(
         "sinusoidal", "How the model learns of word order. `none` suits only `xl` attention."
     )
     learned_positions: int = key(
@@ -232,7 +232,7 @@ class ModelConfig(Section):
     buckets: int = key(4, "For `lsh`: buckets in each round.", ge=2, le=65_536, multiple_of=2)
     hash_rounds: int = key(2, "For `lsh`: rounds of hashing.", ge=1, le=1000)
     memory: int = key(1, "For `xl`: the segments that a segment remembers.", ge=0, le=1000)
-    biases: bool = key(True, "Biases in the linear layers of both stacks.")
+    biases: bool = auto(True, "Biases in the linear layers of both stacks.")
     generator_bias: bool = key(False, "A bias on the output's logits.")
     tie_embeddings: bool = key(
         True, "One matrix for the output and for every embedding of the same vocabulary."
@@ -324,6 +324,7 @@ class TrainingConfig(Section):
         1, "Muon treats each matrix as this many parts. More is cheaper and rougher.", ge=1
     )
     learning_rate: float = auto(0.004, "The rate at the end of warm-up.", gt=0)
+    embedding_rate: float = auto(1.0, "The embeddings' rate, as a share of that.", gt=0)
     relative_rate: bool = auto(
         False, "For Adam: multiply each tensor's rate by its root mean square at the start."
     )
@@ -341,6 +342,15 @@ class TrainingConfig(Section):
     )
     augmentation: float = auto(
         0.0, "The share of pairs that get lower case, markers to copy, and the like.", ge=0, le=1
+    )
+    counted_start: bool = auto(
+        False, "Without `--init`: start the embeddings from counts of which pieces occur together."
+    )
+    curriculum: float = auto(
+        0.0, "Short pairs come first, and all lengths by this share of the first epoch.", ge=0, le=1
+    )
+    sampled_pieces: int = auto(
+        0, "The softmax has only a batch's own pieces and about this many more. 0 has all.", ge=0
     )
     two_way_epochs: int = auto(
         0, "In this many first epochs, half of the pairs run from target to source.", ge=0
@@ -375,6 +385,9 @@ class ValidationConfig(Section):
     )
     average: int = auto(
         1, "At the end, try the mean of the weights at this many last validations.", ge=1
+    )
+    choose_penalty: bool = auto(
+        False, "At the end, give the model the length penalty with the best validation BLEU."
     )
     samples: int = key(2, "Translations to show at each validation.", ge=0)
     tokenize: str = key("", "sacreBLEU's tokeniser. Empty chooses it by the target language.")
@@ -467,6 +480,12 @@ class Config(Section):
                 f"model.attention = {model.attention} can't keep the pairs of a row apart. Set "
                 "training.packing to false."
             )
+        for name in ("curriculum", "sampled_pieces") if training.packing else ():
+            if getattr(training, name):
+                raise InputError(
+                    f"training.{name} needs batches of many shapes. Set it to 0, or "
+                    "training.packing to false."
+                )
         if training.rdrop and not (model.dropout or model.attention_dropout or model.ff_dropout):
             raise InputError(
                 "training.rdrop compares two passes under dropout, but this run has no dropout. "

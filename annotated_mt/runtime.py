@@ -28,6 +28,7 @@ MOST_WORKERS = 4  # They take turns at the Python between torch's kernels.
 class Runtime:
     device: torch.device
     precision: str = "fp32"
+    measured_flops: float = 0.0
 
     @property
     def dtype(self) -> torch.dtype:
@@ -79,8 +80,10 @@ class Runtime:
     def nominal_flops(self) -> float:
         """Roughly what such hardware sustains in training, for planning a run.
 
-        It is a guess and not a measurement, so that one command always plans the same run.
+        Unless it has been measured it is a guess, so that one command always plans the same run.
         """
+        if self.measured_flops:
+            return self.measured_flops
         if self.device.type == "cpu":
             per_core = 100e9 if self.precision == "bf16" and cpu_has_bf16() else 45e9
             return per_core * min(torch.get_num_threads(), 16) ** 0.8 * 2**0.2

@@ -27,6 +27,9 @@ TINY = {
     "model.decoder_layers": 2,
     "training.batch_tokens": 1536,
     "training.epochs": 2,
+    "training.counted_start": False,  # These three were tuned for the default blocks alone.
+    "training.curriculum": 0.0,
+    "training.sampled_pieces": 0,
     "validation.every": 10_000,
 }
 # Sentences have about 16 pieces. With the default window of 64, no pattern would hide anything.

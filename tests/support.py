@@ -55,6 +55,7 @@ VARIANTS = {
     "learned": {"positions": "learned", "learned_positions": 9},
     "rotary": {"positions": "rotary"},
     "relative": {"positions": "relative", "relative_buckets": 8, "relative_reach": 6},
+    "T5": {"positions": "relative", "norm_type": "rms", "biases": False, "head_size": 6},
     "no biases": {"biases": False, "activation": "geglu", "scale_embeddings": False},
     "fairseq": {"positions": "fairseq", "generator_bias": True},
     "gelu": {"activation": "gelu"},

@@ -27,20 +27,24 @@ def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -
     check_expressible(
         shape,
         "CTranslate2",
-        positions=("sinusoidal", "fairseq", "learned", "relative", "none"),
+        positions=("sinusoidal", "fairseq", "learned", "relative", "rotary", "none"),
         activation=tuple(ACTIVATIONS),
         norm_type=("layer", "rms"),
     )
     specs = require("ctranslate2").specs
-    spec = specs.TransformerSpec.from_config(
-        (shape.encoder_layers, shape.decoder_layers),
-        shape.heads,
-        pre_norm=shape.norm == "pre",
-        activation=getattr(specs.Activation, ACTIVATIONS[shape.activation]),
-        ffn_glu=shape.activation.endswith("glu"),
-        relative_attention_bias=shape.positions == "relative",
-        rms_norm=shape.norm_type == "rms",
-        layernorm_embedding=shape.embedding_norm,
+    blocks = {
+        "pre_norm": shape.norm == "pre",
+        "activation": getattr(specs.Activation, ACTIVATIONS[shape.activation]),
+        "ffn_glu": shape.activation.endswith("glu"),
+        "relative_attention_bias": shape.positions == "relative",
+        "rms_norm": shape.norm_type == "rms",
+        "layernorm_embedding": shape.embedding_norm,
+    }
+    if shape.positions == "rotary":
+        blocks |= {"rotary_dim": shape.d_k, "rotary_interleave": False}
+    spec = specs.TransformerSpec(
+        specs.TransformerEncoderSpec(shape.encoder_layers, shape.heads, **blocks),
+        specs.TransformerDecoderSpec(shape.decoder_layers, shape.heads, **blocks),
     )
     positions = torch.arange(model.spec.max_positions)
     stacks: list[tuple[Any, Any, Any]] = [
@@ -50,7 +54,7 @@ def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -
     for stack_spec, embeddings_spec, stack in stacks:
         embeddings_spec.weight = stack.embed.pieces.weight.detach().numpy()
         stack_spec.scale_embeddings = shape.scale_embeddings
-        if shape.positions != "relative":
+        if hasattr(stack_spec, "position_encodings"):
             table = stack.embed.positions(positions)
             stack_spec.position_encodings.encodings = table.detach().numpy()
         if shape.embedding_norm:

@@ -1,16 +1,20 @@
 """Hugging Face folders, which load without our package or any remote code.
 
-Our pre-norm model is exactly transformers' Pegasus, and our post-norm model its Marian.
+With relative positions, RMSNorm and no biases, our model is exactly transformers' T5. With the
+paper's blocks it is Pegasus or, with post-norm, Marian. No class there has rotary positions and
+our other blocks.
 """
 
 import re
 from pathlib import Path
+from typing import Any
 
+from annotated_mt.convert import layout, t5
 from annotated_mt.convert.family import renamed
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.huggingface_tokenizer import convert_tokenizer
-from annotated_mt.convert.layout import RENAMES
 from annotated_mt.convert.limits import check_expressible
+from annotated_mt.convert.public import network_of, their_weights
 from annotated_mt.errors import InputError
 from annotated_mt.extras import require
 from annotated_mt.storage.model_files import (
@@ -23,23 +27,30 @@ from annotated_mt.storage.spec import Model
 from annotated_mt.storage.weights import load_weights, weights_of
 
 OURS = "amt"  # The folder inside an export that has our settings and tokeniser, for --init.
+COMMON = {"embedding_norm": (False,), "scale_embeddings": (True,), "generator_bias": (False,)}
+T5_TAKES = {
+    "activation": tuple(t5.ACTIVATIONS.values()),
+    "norm": ("pre",),
+    "norm_type": ("rms",),
+    "biases": (False,),
+    "tie_embeddings": (True,),
+}
+PEGASUS_TAKES = {
+    "positions": ("sinusoidal",),
+    "activation": ("relu", "gelu", "swish"),
+    "norm_type": ("layer",),
+    "norm_epsilon": (1e-5,),
+    "biases": (True,),
+}
 
 
 def write_huggingface(model: Model, folder: Path) -> None:
-    spec = model.spec
-    check_expressible(
-        spec.shape,
-        "transformers",
-        positions=("sinusoidal",),
-        activation=("relu", "gelu", "swish"),
-        norm_type=("layer",),
-        embedding_norm=(False,),
-        head_size=(0, spec.shape.d_model / spec.shape.heads),
-        scale_embeddings=(True,),
-        norm_epsilon=(1e-5,),
-        biases=(True,),
-        generator_bias=(False,),
-    )
+    spec, shape = model.spec, model.spec.shape
+    if is_t5 := shape.positions == "relative":
+        check_expressible(shape, "transformers' T5", **COMMON, **T5_TAKES)
+    else:
+        whole = (0, shape.d_model / shape.heads)
+        check_expressible(shape, "transformers", **COMMON, **PEGASUS_TAKES, head_size=whole)
     transformers = require("transformers")
     transformers.logging.disable_progress_bar()
     if not spec.vocabularies.joint:
@@ -47,39 +58,14 @@ def write_huggingface(model: Model, folder: Path) -> None:
             "A Hugging Face folder has one tokeniser, so it can't express tokenizer.joint = false. "
             "Export to ctranslate2, or train with a joint vocabulary."
         )
-    shape, ours = spec.shape, spec.vocabularies.target
+    ours = spec.vocabularies.target
     tokenizer = convert_tokenizer(spec.vocabularies.source, transformers, spec.max_source)
     ids = {
         "pad_token_id": tokenizer.pad_token_id,
         "eos_token_id": ours.special.eos,
         "decoder_start_token_id": ours.special.bos,
     }
-    config = transformers.AutoConfig.for_model(
-        "pegasus" if shape.norm == "pre" else "marian",
-        vocab_size=len(ours),
-        max_position_embeddings=spec.max_positions,
-        d_model=shape.d_model,
-        encoder_layers=shape.encoder_layers,
-        decoder_layers=shape.decoder_layers,
-        encoder_ffn_dim=shape.d_ff,
-        decoder_ffn_dim=shape.d_ff,
-        encoder_attention_heads=shape.heads,
-        decoder_attention_heads=shape.heads,
-        activation_function=shape.activation,
-        dropout=shape.dropout,
-        attention_dropout=shape.attention_dropout,
-        activation_dropout=shape.ff_dropout,
-        scale_embedding=True,
-        tie_word_embeddings=shape.tie_embeddings,
-        forced_eos_token_id=None,
-        **ids,
-    )
-    theirs = transformers.AutoModelForSeq2SeqLM.from_config(config)
-    weights = {rename(name): weight for name, weight in model.network.state_dict().items()}
-    weights["model.shared.weight"] = weights["model.decoder.embed_tokens.weight"]
-    own = re.compile("embed_positions|final_logits_bias")  # They compute these as we do, or as 0.
-    weights |= {name: value for name, value in theirs.state_dict().items() if own.search(name)}
-    theirs.load_state_dict(weights)
+    theirs = (as_t5 if is_t5 else as_pegasus)(model, transformers, ids)
     theirs.generation_config = transformers.GenerationConfig(
         num_beams=spec.search.beam,
         # transformers refuses to save one beside a beam of 1.
@@ -97,9 +83,34 @@ def write_huggingface(model: Model, folder: Path) -> None:
     save_spec(folder / OURS, spec)
 
 
+def as_t5(model: Model, transformers: Any, ids: dict[str, int]) -> Any:
+    config = transformers.T5Config(**t5.config_of(model.spec), **ids, exported_by=OURS)
+    theirs, weights = transformers.T5ForConditionalGeneration(config), their_weights(model, t5.T5)
+    tied = ("shared.weight", "decoder.embed_tokens.weight", "lm_head.weight")
+    theirs.load_state_dict(weights | dict.fromkeys(tied, weights["encoder.embed_tokens.weight"]))
+    return theirs
+
+
+def as_pegasus(model: Model, transformers: Any, ids: dict[str, int]) -> Any:
+    """Or as Marian."""
+    settings = layout.config_of(model.spec) | {"max_position_embeddings": model.spec.max_positions}
+    kind = "pegasus" if model.spec.shape.norm == "pre" else "marian"
+    config = transformers.AutoConfig.for_model(kind, **settings, **ids, forced_eos_token_id=None)
+    theirs = transformers.AutoModelForSeq2SeqLM.from_config(config)
+    weights = {rename(name): weight for name, weight in model.network.state_dict().items()}
+    weights["model.shared.weight"] = weights["model.decoder.embed_tokens.weight"]
+    own = re.compile("embed_positions|final_logits_bias")  # They compute these as we do, or as 0.
+    weights |= {name: value for name, value in theirs.state_dict().items() if own.search(name)}
+    theirs.load_state_dict(weights)
+    return theirs
+
+
 def is_export(repository: Repository) -> bool:
     """Of a model that we trained. It may have been put on the hub since."""
-    is_possible = repository.json("config.json").get("model_type") in ("pegasus", "marian")
+    config = repository.json("config.json")
+    if config.get("exported_by") == OURS:  # So that a public T5 is not asked for files of ours.
+        return True
+    is_possible = config.get("model_type") in ("pegasus", "marian")
     return is_possible and repository.find(f"{OURS}/{SETTINGS}") is not None
 
 
@@ -107,6 +118,8 @@ def read_huggingface(repository: Repository) -> Model:
     """An export of ours, with whatever weights it has now. This needs no transformers."""
     repository.need(f"{OURS}/tokenizer.model")
     spec, theirs = load_spec(repository.folder / OURS), repository.weights()
+    if spec.shape.positions == "relative":
+        return Model(spec, network_of(spec, t5.T5, theirs, repository.name))
     network = spec.allocate()
     # transformers saves a tied matrix once, under a name of its own.
     shared = theirs.get("model.shared.weight")
@@ -121,4 +134,4 @@ def read_huggingface(repository: Repository) -> Model:
 
 
 def rename(name: str) -> str:
-    return renamed(name, RENAMES)
+    return renamed(name, layout.RENAMES)

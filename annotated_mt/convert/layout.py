@@ -1,5 +1,5 @@
 """Marian, M2M-100, BART and mBART have one layout in transformers: the same keys in their configs,
-and the same names for their weights. Pegasus, as which our own models leave, has it too."""
+and the same names for their weights. Pegasus, as which the paper's model leaves, has it too."""
 
 from annotated_mt.config import ModelConfig
 from annotated_mt.convert.family import Place, Record, renamed

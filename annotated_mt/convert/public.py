@@ -168,16 +168,22 @@ def network_of(
     return network.eval()
 
 
-def write_public(model: Model, folder: Path) -> None:
-    """As a model of its own family, which transformers loads with its own classes."""
-    spec, family, weights = model.spec, FAMILIES[model.spec.family], {}
-    (_, target), search = spec.vocabularies, spec.search
+def their_weights(model: Model, family: Family) -> dict[str, Tensor]:
+    """The inverse of `network_of`."""
+    weights = {}
     for ours, weight in weights_of(model.network).items():
-        place = family.place(ours, spec.shape)
+        place = family.place(ours, model.spec.shape)
         weight = torch.cat([weight.new_zeros(place.skipped, *weight.shape[1:]), weight])
         weight = weight[0].T if ours.endswith("distances.bias") else weight
         weight = weight.unsqueeze(0) if ours == "generator.bias" else weight
         weights[place.name] = (weight / place.factor).contiguous()
+    return weights
+
+
+def write_public(model: Model, folder: Path) -> None:
+    """As a model of its own family, which transformers loads with its own classes."""
+    spec, family = model.spec, FAMILIES[model.spec.family]
+    (_, target), search, weights = spec.vocabularies, spec.search, their_weights(model, family)
     config = family.write(spec, folder)
     stacks = (f"{stack}.embed.pieces.weight" for stack in ("encoder", "decoder"))
     first, second = (family.place(name, spec.shape).name for name in stacks)

@@ -139,16 +139,22 @@ def order(src: str, tgt: str) -> str:
 
 
 def write(spec: ModelSpec, folder: Path) -> Record:
-    shape, source = spec.shape, spec.vocabularies.source
+    source = spec.vocabularies.source
     sentinels = sum(piece.startswith("<extra_id_") for piece in source.table)
     write_tokenizer(spec, folder, tokenizer_class="T5Tokenizer", extra_ids=sentinels)
     words = "".join(source.table[index] for index in source.prefix).replace("\u2581", " ").strip()
     task = {"prefix": f"{words} " if words else "", "num_beams": spec.search.beam}
-    scales = shape.tie_embeddings and shape.scale_embeddings
-    return {
+    return config_of(spec) | {
         "model_type": spec.family.lower(),
         "architectures": [f"{spec.family}ForConditionalGeneration"],
-        "vocab_size": len(source),
+        "task_specific_params": {f"translation_{spec.src}_to_{spec.tgt}": task},
+    }
+
+
+def config_of(spec: ModelSpec) -> Record:
+    shape = spec.shape
+    return {
+        "vocab_size": len(spec.vocabularies.source),
         "n_positions": spec.max_source,
         "d_model": shape.d_model,
         "d_ff": shape.d_ff,
@@ -160,9 +166,8 @@ def write(spec: ModelSpec, folder: Path) -> Record:
         "layer_norm_epsilon": shape.norm_epsilon,
         "relative_attention_num_buckets": shape.relative_buckets,
         "relative_attention_max_distance": shape.relative_reach,
-        "tie_word_embeddings": scales,
+        "tie_word_embeddings": shape.tie_embeddings and shape.scale_embeddings,
         "dropout_rate": shape.dropout,
-        "task_specific_params": {f"translation_{spec.src}_to_{spec.tgt}": task},
     }
 
 

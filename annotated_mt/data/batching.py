@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
 Ids = Sequence[int] | NDArray[np.integer]
+FIRST_ADMITTED = 0.05  # The share of the batches with which a curriculum begins.
 
 
 @dataclass(frozen=True)
@@ -124,4 +125,26 @@ def epoch_order(
         start += size
     order = np.concatenate(shown)
     random.shuffle(order)
+    return order
+
+
+def short_first(
+    batches: Sequence[Ints], lengths: NDArray[np.integer], share: float, random: np.random.Generator
+) -> list[Ints]:
+    """The same batches, in the order of a curriculum (Platanios et al., 2019).
+
+    A young model can't yet tell which words of a long pair belong together, and learns more
+    from short ones. So each batch is drawn from the shortest few that are left, and the few
+    grow steadily into all, by the time that a `share` of the batches has been drawn.
+    """
+    waiting = sorted(batches, key=lambda batch: lengths[batch].max(), reverse=True)
+    admitted: list[Ints] = []
+    order: list[Ints] = []
+    for draw in random.random(len(batches)):
+        competence = FIRST_ADMITTED + (1 - FIRST_ADMITTED) * len(order) / len(batches) / share
+        while waiting and (not admitted or len(waiting) > (1 - competence) * len(batches)):
+            admitted.append(waiting.pop())
+        at = int(draw * len(admitted))
+        admitted[at], admitted[-1] = admitted[-1], admitted[at]
+        order.append(admitted.pop())
     return order

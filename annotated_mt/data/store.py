@@ -27,6 +27,7 @@ from annotated_mt.events import Report, Warn
 from annotated_mt.files import atomic_file, write_bytes, write_json
 
 STORE_VERSION = 1
+MOST_COUNTED, STRETCH = 8_000_000, 10_000
 
 
 @dataclass(eq=False)
@@ -79,6 +80,19 @@ class TokenStore(EncodedPairs):
             "longest_source": int(self.lengths[:, 0].max()),
             "long_source": int(np.percentile(self.lengths[:, 0], 95)),
         }
+
+    def sample(self, side: int) -> NDArray[np.integer]:
+        """One side's ids or, of a large store, even stretches of them."""
+        ids = self.ids[side]
+        if len(ids) <= MOST_COUNTED:
+            return ids
+        starts = np.linspace(0, len(ids) - STRETCH, MOST_COUNTED // STRETCH, dtype=np.int64)
+        return np.concatenate([ids[start : start + STRETCH] for start in starts])
+
+    def frequencies(self, pieces: int, sides: Sequence[int]) -> NDArray[np.float32]:
+        """Each piece's share of those on these sides."""
+        counts = np.sum([np.bincount(self.sample(s), minlength=pieces) for s in sides], axis=0)
+        return (counts / counts.sum()).astype(np.float32)
 
     def real_pairs(self, languages: tuple[str, ...]) -> Ints:
         """Those of one direction that are not back-translated. Replayed ones count if there is no

@@ -30,7 +30,9 @@ class Search:
     top_k: int = option(0, "K", "Sample among the K likeliest pieces.")
     top_p: float = option(1.0, "P", "Sample among the likeliest pieces that add up to P.")
     seed: int = option(1, "N", "The seed for sampling.")
-    mbr: int = option(0, "N", "Draw N samples, and give the most typical by chrF.")
+    mbr: int = option(
+        0, "N", "Give the most typical of N samples. Use it for chrF: a beam gets more BLEU."
+    )
     no_repeat: int = option(0, "N", "Never repeat a run of N pieces. 0 leaves it to the model.")
     split: Split | None = option(
         None, None, "Split lines into sentences. auto splits those that are long for the model."

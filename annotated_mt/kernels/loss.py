@@ -24,12 +24,16 @@ def fused_loss(
 
 
 def factors(hidden: Tensor, generator: nn.Linear) -> tuple[Tensor, Tensor]:
-    """The two matrices whose product is the logits. Marian's generator has a bias, which is
-    one more column of its weights:   h W^T + b = [h 1] [W b]^T"""
+    """The two matrices whose product is the logits. Marian's generator has a bias."""
     if generator.bias is None:
         return hidden, generator.weight
-    column = pad(generator.bias.unsqueeze(1), (0, ALIGNMENT - 1))
-    return pad(hidden, (0, ALIGNMENT), value=1.0), torch.cat([generator.weight, column], dim=1)
+    return with_bias(hidden, generator.weight, generator.bias)
+
+
+def with_bias(hidden: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    """A bias is one more column of the weights:   h W^T + b = [h 1] [W b]^T"""
+    column = pad(bias.unsqueeze(1), (0, ALIGNMENT - 1))
+    return pad(hidden, (0, ALIGNMENT), value=1.0), torch.cat([weight, column], dim=1)
 
 
 def chunk_rows(device: torch.device, dtype: torch.dtype, vocabulary: int) -> int:

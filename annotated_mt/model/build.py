@@ -160,7 +160,7 @@ def initialize(model: nn.Module) -> None:
     for name, parameter in model.named_parameters():
         if parameter.dim() == 2:
             nn.init.xavier_uniform_(parameter)
-        if name.endswith(("bias", "w_o.weight", "w_2.weight")):
+        if name.endswith(("bias", "w_o.weight", "w_2.weight")) and "distances" not in name:
             nn.init.zeros_(parameter)
 
 

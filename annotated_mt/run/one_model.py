@@ -24,6 +24,7 @@ from annotated_mt.run.validation import Validator
 from annotated_mt.runtime import Runtime, choose_runtime, explain_memory_errors
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.storage.spec import Model, ModelSpec, Offer
+from annotated_mt.training.counted_start import start_from_counts
 from annotated_mt.training.distributed import World
 from annotated_mt.training.freezing import freeze
 from annotated_mt.training.lora import add_lora
@@ -67,8 +68,11 @@ def set_up(
         prepared.device, prepared.precision, silent, training=True, local_rank=world.local_rank
     )
     model = new_model(config, *saved_vocabularies(run), store, runtime)
-    is_starting = config.training.init and not run.checkpoints.steps()
-    base = copy_weights(config, model) if is_starting else None
+    is_starting = not run.checkpoints.steps()
+    base = copy_weights(config, model) if is_starting and config.training.init else None
+    if is_starting and config.training.counted_start and not base:
+        report(Note("Counting which pieces occur together."))
+        start_from_counts(model.network, store)
     if frozen := freeze(model.network, config.training.freeze):
         report(Note(f"Keeping {plural(frozen, 'parameter')} frozen."))
     if config.training.keep_pieces:
@@ -83,6 +87,10 @@ def set_up(
             )
         )
     updater = new_updater(model.network, config.training, runtime, report, world)
+    if samples := config.training.sampled_pieces:
+        sides = (0, 1) if config.training.two_way_epochs else (1,)
+        frequencies = store.frequencies(len(model.spec.vocabularies.target), sides)
+        updater.objective.sample(torch.from_numpy(frequencies), samples)
     pairs = prepared.valid + store.held_out
     state = restore(run, prepared.plan, updater, world, report)
     if base:

@@ -27,6 +27,7 @@ from annotated_mt.run.preparation import Preparation
 from annotated_mt.run.recipe import choose_settings
 from annotated_mt.run.replay import General, general_text
 from annotated_mt.run.resuming import continued_plan, extends
+from annotated_mt.run.speed import measured_flops
 from annotated_mt.run.tensorboard import require_tensorboard
 from annotated_mt.runtime import Runtime, best_precision, choose_device, choose_runtime
 from annotated_mt.settings import flatten, load_config
@@ -156,6 +157,8 @@ def resolve(
 ) -> Config:
     """The config of a new run, with what the rules have chosen."""
     asked, facts = preparation.config, preparation.facts()
+    if asked.training.time and runtime.device.type == "cpu" and not base:
+        runtime = replace(runtime, measured_flops=measured_flops(runtime))
     if base:
         config = fine_tuning_settings(
             asked, base, facts, runtime, world.size, bool(general.replayed)
@@ -175,8 +178,8 @@ def resolve(
     return config
 
 
-def shown(value: float) -> str:
-    return str(value).lower() if isinstance(value, bool) else f"{value:g}"
+def shown(value: float | str) -> str:
+    return str(value).lower() if isinstance(value, bool | str) else f"{value:g}"
 
 
 def start_folder(

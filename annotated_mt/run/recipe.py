@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from annotated_mt.config import Config, ModelConfig
+from annotated_mt.config import AUTO_KEYS, Config, ModelConfig
 from annotated_mt.data.cleaning import weighted_length
 from annotated_mt.data.pair import Pair
 from annotated_mt.languages import are_two_languages
@@ -24,8 +24,7 @@ class Size(NamedTuple):
     min_pairs: int  # With less data than this, the size below does as well.
 
 
-# Sinusoids, although rotary positions score higher, because a default must export. A second
-# decoder layer and tied embeddings are each worth about a BLEU point even at the smallest size.
+# A second decoder layer and tied embeddings are each worth about a BLEU point at the smallest size.
 SIZES = (
     Size(128, 384, 4, 3, 2, 4000, 0),
     Size(160, 320, 4, 4, 3, 5000, 20_000),
@@ -33,9 +32,15 @@ SIZES = (
     Size(512, 2048, 8, 6, 3, 16000, 500_000),
     Size(512, 2048, 8, 6, 6, 32000, 2_000_000),
 )
+# Relative positions do as well as rotary ones, which no class of transformers has beside our other
+# blocks. With this norm and no biases, the model is its T5.
+T5_BLOCKS = {"positions": "relative", "norm_type": "rms", "biases": False}
+PAPER_BLOCKS = {name: ModelConfig.model_fields[name].default for name in T5_BLOCKS}
+SAMPLED_PIECES, MOST_PIECES = 512, 16_000
 TOKENS_PER_PARAMETER = 3  # A size is chosen only if the budget can feed it this many.
 OPEN_ENDED_EPOCHS, OPEN_ENDED_SECONDS = 20, 8 * 3600  # What we plan for, given no budget.
 MANY_PASSES, RDROP_PASSES = 25, 45  # Epochs from which overfitting is worth spending time on.
+FEW_PASSES = 3  # With more, the order of the first hardly matters.
 AUGMENTATION = 0.08
 TOTAL_DECAY = 6  # Over so many passes, the best sum of rate * weight decay over all steps.
 
@@ -65,15 +70,19 @@ def choose_settings(
     """`config`, with a value for each automatic key that it lacks. Later rules follow earlier."""
     has_budget, training = any(Budget.of(config.training)), config.training
     can_replay = runtime.device.type == "cuda" and config.model.attention == "softmax"
+    can_replay = can_replay and not (training.curriculum or training.sampled_pieces)
     translates = are_two_languages(*config.data.directions[0])
     augmentation = AUGMENTATION if translates else 0.0
     config = config.with_defaults(training={"packing": can_replay, "augmentation": augmentation})
+    config = for_a_fresh_model(config, runtime, translates)
     size = Forecast(config, corpus, runtime, world_size).largest_size()
     d_model = config.model.d_model if config.gives("model.d_model") else size.d_model
     shape = {name: getattr(size, name) for name in ("heads", "encoder_layers", "decoder_layers")}
     config = config.with_defaults(
         model=shape | {"d_model": d_model, "d_ff": d_model * size.d_ff // size.d_model},
-        tokenizer={"vocab_size": vocabulary_size(size, corpus)},
+        tokenizer={
+            "vocab_size": vocabulary_size(size, corpus, bool(config.training.sampled_pieces))
+        },
     )
 
     *_, passes = Forecast(config, corpus, runtime, world_size).pace(cost=1)
@@ -90,13 +99,20 @@ def choose_settings(
     # A trained model has more to lose from large steps, most of all if it is to keep what it knows.
     if training.init:
         rate /= 8 if training.replay else 2
+    # At Muon's rate, Adam would soon shake out of the embeddings what the counts have put in.
+    spares = config.training.counted_start and training.optimizer == "muon" and not training.init
+    rate = float(f"{1.25 * rate:.2g}") if spares else rate
     # Averaging gains as much as a cool-down, but needs many checkpoints. So it is for runs
     # whose end is not known.
     cooldown = 0.5 if has_budget else 0.0
     config = config.with_defaults(training={"learning_rate": rate, "cooldown": cooldown})
+    is_ordered = has_budget and translates and not (training.init or config.training.packing)
+    curriculum = curriculum_share(epochs) if is_ordered else 0.0
     ratio = max(1.0, corpus.target_tokens / corpus.source_tokens)
     return config.with_defaults(
         training={
+            "embedding_rate": 0.4 if spares else 1.0,
+            "curriculum": curriculum,
             "compile": Forecast(config, corpus, runtime, world_size).repays_compiling(),
             "weight_decay": weight_decay(steps, config.training.learning_rate, overfits),
             # On a CPU, whole matrices of this width would cost Muon a sixth of each step.
@@ -106,14 +122,32 @@ def choose_settings(
             "every": validation_interval(steps, epochs, has_budget),
             "patience": 0 if has_budget else 5,
             "average": 1 if config.training.cooldown else 5,
+            "choose_penalty": translates and not config.gives("decoding.length_penalty"),
         },
         decoding={"max_length_ratio": round(1.5 * ratio, 1)},
     )
 
 
+def for_a_fresh_model(config: Config, runtime: Runtime, translates: bool) -> Config:
+    """Whoever names a block of their own gets the paper's for the rest, which go with any."""
+    named = {f"model.{name}" for name in config.model.model_fields_set}
+    sizes = AUTO_KEYS - {f"model.{name}" for name in T5_BLOCKS}
+    # A bias on the scores would cost a GPU its fastest attention, so packing keeps the paper's too.
+    is_open = named <= sizes and not config.training.packing
+    is_fresh = not config.training.init
+    samples = is_fresh and runtime.device.type == "cpu" and not config.training.packing
+    return config.with_defaults(
+        model=T5_BLOCKS if is_open else PAPER_BLOCKS,
+        training={
+            "counted_start": is_fresh and translates,
+            "sampled_pieces": SAMPLED_PIECES if samples else 0,
+        },
+    )
+
+
 @dataclass(frozen=True)
 class Forecast:
-    """How much a run will train on, from its budget and the device's nominal speed."""
+    """How much a run will train on, from its budget and the device's speed."""
 
     config: Config
     corpus: CorpusFacts
@@ -143,6 +177,8 @@ class Forecast:
     def tokens(self, shape: Size | ModelConfig, pieces: int, cost: float = 1) -> float:
         batch, budget = self.batch(shape, pieces), Budget.of(self.config.training)
         plan = budget if any(budget) else Budget(OPEN_ENDED_SECONDS, 0, OPEN_ENDED_EPOCHS)
+        if samples := self.config.training.sampled_pieces:  # Adam still visits every piece.
+            pieces = min(pieces, 2 * samples + pieces // 8)
         # A weight costs 2 operations forward and 4 backward, for each token.
         seconds = cost * batch * 6 * count_weights(shape, pieces) / self.runtime.nominal_flops()
         rate = self.world_size * batch / max(seconds, self.shortest_step(shape))
@@ -192,12 +228,16 @@ class Forecast:
         batch = self.batch(model, pieces, wanted)
         update = min(batch * self.batches, self.corpus.epoch_tokens)
         steps = min(max(1, round(tokens / update)), self.config.training.steps or 2**63)
-        return batch, steps, round(steps * update / self.corpus.epoch_tokens, 1)
+        return batch, steps, round(steps * update / self.corpus.epoch_tokens, 2)
 
 
-def vocabulary_size(size: Size, corpus: CorpusFacts) -> int:
-    """A piece needs examples to be learned from, and a large alphabet needs room of its own."""
-    pieces = min(size.vocab_size, max(500, 100 * round(corpus.epoch_tokens / 5000)))
+def vocabulary_size(size: Size, corpus: CorpusFacts, is_sampled: bool) -> int:
+    """A piece needs examples to be learned from, and a large alphabet needs room of its own.
+
+    With a sampled softmax, more pieces cost little and make each sentence shorter.
+    """
+    cheap = min(1000 * round(4 * math.sqrt(corpus.epoch_tokens) / 1000), MOST_PIECES) * is_sampled
+    pieces = min(max(size.vocab_size, cheap), max(500, 100 * round(corpus.epoch_tokens / 5000)))
     return pieces + corpus.alphabet // 500 * 500
 
 
@@ -220,13 +260,22 @@ def against_overfitting(config: Config, passes: float, overfits: bool) -> Config
     )
 
 
+def curriculum_share(epochs: float) -> float:
+    """All lengths come in before the end, even if the run is a fifth slower than planned.
+
+    A longer curriculum would use up the short pairs, and the model would forget how to stop.
+    """
+    return round(min(max(0.8 * epochs, 0.01), 0.3), 2) if epochs < FEW_PASSES else 0.0
+
+
 def weight_decay(steps: int, rate: float, overfits: bool) -> float:
     decay = TOTAL_DECAY / (steps * rate / 2) if overfits else 0  # The mean rate is about half.
     return round(min(max(decay, 0.2), 0.7), 2)
 
 
 def validation_interval(steps: int, epochs: float, has_budget: bool) -> int:
-    validations = min(max(4, epochs / 2), 8) if has_budget else epochs
+    fewest = 2 if steps < 1500 else 4  # Each takes as long as dozens of steps.
+    validations = min(max(fewest, epochs / 2), 8) if has_budget else epochs
     return min(max(50 * math.ceil(steps / max(validations, 1) / 50), 100), 2000)
 
 

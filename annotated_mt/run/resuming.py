@@ -32,7 +32,12 @@ FREE_KEYS = {
     "data.store",
     "data.general",  # The run has its own copy.
 }
-FORMER_DEFAULTS = {"training.weight_decay": (0.05, 0.2)}
+FORMER_DEFAULTS = {
+    "training.weight_decay": (0.05, 0.2),
+    "model.positions": ("sinusoidal",),
+    "model.norm_type": ("layer",),
+    "model.biases": (True,),
+}
 
 
 def continued_plan(plan: Plan, inputs: Inputs, run: RunFolder) -> Plan:

@@ -174,6 +174,7 @@ class Supervisor:
     def measure(self, **facts: list[int]) -> Scores:
         state, fitting = self.state, self.updater.fitting_tokens
         state.train_seconds += self.lap()
+        self.check_weights()
         try:
             known = {"step": state.step, **facts}
             scores = self.validator.validate(known, self.signals.check, fitting)
@@ -191,11 +192,15 @@ class Supervisor:
 
     def write_checkpoint(self) -> float:
         state, weights = self.state, weights_of(self.updater.model)
-        if not torch.stack([weight.isfinite().all() for weight in weights.values()]).all():
-            raise self.diverged("the weights are not finite")
+        self.check_weights()
         state.budget, state.metrics_bytes = list(self.budget), self.folder.logged_bytes()
         self.folder.checkpoints.save(state, weights, self.updater.optimizer.state())
         return state.seconds
+
+    def check_weights(self) -> None:
+        """The loss need not show an overflow: RMSNorm turns one into zeros."""
+        if not torch.nn.utils.get_total_norm(self.updater.model.parameters()).isfinite():
+            raise self.diverged("the norm of the weights is not finite")
 
     def diverged(self, symptom: str) -> RunError:
         self.folder.checkpoints.wait()

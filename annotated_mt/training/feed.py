@@ -10,7 +10,7 @@ import numpy as np
 
 from annotated_mt.config import Config
 from annotated_mt.data.augmentation import TypedText, reverse_pairs
-from annotated_mt.data.batching import Batch, Ints, epoch_batches
+from annotated_mt.data.batching import Batch, Ints, epoch_batches, short_first
 from annotated_mt.data.mixture import epoch_weights
 from annotated_mt.data.packing import PackedBatch, epoch_rows, packed_batch, row_widths
 from annotated_mt.data.store import EncodedPairs, TokenStore
@@ -74,7 +74,9 @@ def plan_epoch(
         text = change(text, random)
     how = training.batch_tokens, training.seed, epoch, corpora
     if not training.packing:
-        plan = epoch_batches(text.lengths.max(axis=1), *how)
+        plan = epoch_batches(longer := text.lengths.max(axis=1), *how)
+        if training.curriculum and epoch == 0:
+            plan = short_first(plan, longer, training.curriculum, random)
         return text, [(pairs, partial(text.batch, bos=bos)) for pairs in plan]
     # The shapes must be the same in each epoch, whichever pairs it reverses.
     lengths = np.concatenate([store.lengths, store.lengths[:, ::-1]]) if two_way else store.lengths

@@ -16,6 +16,7 @@ from annotated_mt.model.transformer import Transformer
 from annotated_mt.runtime import Runtime
 from annotated_mt.training.loss import LabelSmoothing, batch_loss
 from annotated_mt.training.rdrop import RDrop
+from annotated_mt.training.sampled_softmax import SampledSoftmax
 
 CROSS_ENTROPY = LabelSmoothing(0.0)
 
@@ -40,6 +41,11 @@ class Objective(nn.Module):
         if config.compile or config.checkpoint_activations:
             for layer in (*model.encoder.layers, *model.decoder.layers):
                 layer.forward = for_training(layer.forward, config)
+
+    def sample(self, frequencies: Tensor, samples: int) -> None:
+        """From now on, use a sampled softmax. R-Drop still compares whole ones."""
+        smoothing, frequencies = self.label_smoothing.smoothing, frequencies.to(self.runtime.device)
+        self.label_smoothing = SampledSoftmax(smoothing, frequencies, samples)
 
     def forward(self, batch: Batch | PackedBatch) -> Tensor:
         if isinstance(batch, PackedBatch):

@@ -26,9 +26,11 @@ class Optimizer:
         matrices = [name for name, weight in self.weights.items() if weight.dim() == 2]
         for_muon = [name for name in matrices if config.optimizer == "muon" and ".layers." in name]
         self.muon_stacks = stacks({name: self.weights[name] for name in for_muon})
-        self.adam_groups = [
-            ([name for name in matrices if name not in for_muon], config.weight_decay),
-            ([name for name in self.weights if name not in matrices], 0.0),
+        tables = [name for name in matrices if ".layers." not in name]
+        self.adam_groups = [  # With each one's decay, and its share of the rate.
+            (tables, config.weight_decay, config.embedding_rate),
+            ([name for name in matrices if name not in for_muon + tables], config.weight_decay, 1),
+            ([name for name in self.weights if name not in matrices], 0.0, 1),
         ]
         self.states = {
             name: {"momentum": torch.zeros_like(weight)} if name in for_muon else adam_state(weight)
@@ -70,11 +72,12 @@ class Optimizer:
             torch._foreach_mul_(gradients, (config.clip_norm / (norm + 1e-6)).clamp(max=1.0))
         result = torch.stack([loss, norm])
         go = result.isfinite().all().to(norm.dtype)
-        for names, decay in self.adam_groups:
+        for names, decay, factor in self.adam_groups:
+            own = rate * factor
             if not config.relative_rate:
-                adam_step(*self.of(names), rate, decay, go, config)
+                adam_step(*self.of(names), own, decay, go, config)
             for name in names if config.relative_rate else ():
-                adam_step(*self.of([name]), rate * self.states[name]["size"], decay, go, config)
+                adam_step(*self.of([name]), own * self.states[name]["size"], decay, go, config)
         dtype = torch.float32 if self.scaler else self.runtime.dtype  # Gradients underflow fp16.
         for names in self.muon_stacks:
             muon_step(*self.of(names), rate, config.weight_decay, go, dtype, config.muon_blocks)

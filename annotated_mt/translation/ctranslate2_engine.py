@@ -57,11 +57,9 @@ class CTranslate2Engine:
             self.spec = directed(name, self.spec, request)
         target = self.spec.vocabularies.target
         self.banned, self.blank = set(target.banned_ids()), set(target.blank_ids())
-        names, (unk, _, eos, _) = target.table, target.special
+        names, (unk, _, eos, _), blank = target.table, target.special, self.blank - self.banned
         self.suppressed = [[names[index]] for index in self.banned - {unk}]
-        self.suppressed += [
-            [names[index], names[eos]] for index in self.blank - self.banned - {eos}
-        ]
+        self.suppressed += [[names[a], names[b]] for a in blank - {eos} for b in blank]
         require("ctranslate2")
         for device in ("cuda", "cpu") if on_gpu else ("cpu",):
             try:
@@ -115,7 +113,7 @@ class CTranslate2Engine:
         return [[source.table[piece] for piece in ids[:end]] for ids in sources]
 
     def is_allowed(self, found: Hypothesis, limit: int) -> bool:
-        is_blank, length = self.blank.issuperset(found.ids), len(found.ids) + found.complete
+        is_blank, length = self.blank.issuperset(found.ids[:2]), len(found.ids) + found.complete
         chosen = found.ids[len(self.spec.vocabularies.target.prefix) :]
         return length <= limit and not is_blank and self.banned.isdisjoint(chosen)
 

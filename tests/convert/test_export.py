@@ -113,15 +113,16 @@ def test_a_variant_exports_exactly_or_is_refused_by_name(trained, lines, tmp_pat
         return -theirs(ids, labels=ids).loss.item() * ids.size(1)
 
     common = {"softmax", "post-norm", "gelu"}
-    takes = {by_transformers: common}
-    takes[by_ctranslate2] = common | {"rms", "embedding norm", "learned", "swiglu"}
-    takes[by_ctranslate2] |= {"head size", "relative", "no biases", "fairseq"}
+    takes = {by_transformers: common | {"T5"}}
+    takes[by_ctranslate2] = common | {"T5", "rms", "embedding norm", "learned", "swiglu"}
+    takes[by_ctranslate2] |= {"head size", "relative", "no biases", "fairseq", "rotary"}
     for score, names in takes.items():
         (folder := tmp_path / score.__name__).mkdir()
         if name in names:
             assert score(folder) == pytest.approx(ours, abs=2e-3)
         else:
-            with pytest.raises(InputError, match=rf"express model\.({'|'.join(VARIANTS[name])}) ="):
+            keys = "norm_type" if name == "relative" else "|".join(VARIANTS[name])
+            with pytest.raises(InputError, match=rf"express model\.({keys}) ="):
                 score(folder)
 
 
@@ -182,17 +183,18 @@ def test_int8_runs_straight_from_a_run(trained, lines, tmp_path):
         Translator.load(trained, engine="torch", precision="int8")
 
 
-@pytest.mark.parametrize("piece", ["▁the", "<0x0A>", "<unk>", "</s>"])
+@pytest.mark.parametrize("piece", ["▁the", "<0x0A>", "<unk>", "</s>", "▁"])
 def test_ctranslate2_keeps_our_limit_and_bans(trained, tmp_path, piece):
     model, lines = load_model(trained), ["The dog.", "The old dog sees two red cats in the city."]
-    row = model.network.generator.weight[model.spec.vocabularies.target.ids[piece]]
-    model.network.decoder.norm.bias.data += 300 * row.detach()  # It is now always the likeliest.
+    first = model.network.generator.weight.data[:, 0].fill_(3)  # Of the embeddings too.
+    first[model.spec.vocabularies.target.ids[piece]] = 12  # It is now always the likeliest.
     save_model(tmp_path / "model", model, {})
     ours, theirs = (
         Translator.load(tmp_path, engine=engine).translate(lines, 1, report=Events())
         for engine in ("torch", "ctranslate2")
     )
-    assert ours == theirs
+    assert all(line.strip() for line in ours + theirs)
+    assert ours == theirs or piece == "▁"  # It can only forbid two blanks in a row everywhere.
 
 
 def test_an_engine_that_can_not_start_on_the_gpu_takes_the_cpu(trained, lines, monkeypatch):

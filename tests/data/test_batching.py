@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from annotated_mt.data.batching import Batch, epoch_batches
+from annotated_mt.data.batching import Batch, epoch_batches, short_first
 from tests.support import random_batch
 
 
@@ -14,6 +14,22 @@ def test_an_epoch_shows_each_pair_once_within_the_budget(lengths, budget):
     batches = epoch_batches(lengths, budget, seed=1, epoch=0)
     assert sorted(np.concatenate(batches)) == list(range(len(lengths)))
     assert all(len(batch) == 1 or len(batch) * lengths[batch].max() <= budget for batch in batches)
+
+
+@given(lengths=st.lists(st.integers(1, 60), min_size=1, max_size=200), share=st.floats(1e-9, 1))
+def test_a_curriculum_changes_only_the_order(lengths, share):
+    batches = epoch_batches(lengths := np.array(lengths, dtype=np.uint32), 100, seed=1, epoch=0)
+    order = short_first(batches, lengths, share, np.random.default_rng(0))
+    assert sorted(map(tuple, order)) == sorted(map(tuple, batches))
+
+
+def test_a_curriculum_admits_longer_pairs_steadily_and_then_mixes_all():
+    lengths, batches = np.arange(1000, dtype=np.uint32), list(np.arange(1000).reshape(-1, 1))
+    seen = np.concatenate(short_first(batches, lengths, 0.2, np.random.default_rng(0)))
+    assert (seen <= 51 + 950 * np.arange(1000) / 200).all()
+    assert seen[:20].max() < 150 < 600 < seen[150:200].max()
+    assert seen[200:300].min() < 100 and seen[200:300].max() > 900
+    assert abs(np.corrcoef(seen[200:], np.arange(800))[0, 1]) < 0.1
 
 
 def test_batches_are_full_and_depend_on_seed_and_epoch_alone():

@@ -155,3 +155,16 @@ def test_half_precision_gives_nearly_the_same_loss(variant, precision):
 def test_settings_that_clash_are_refused(shape, named):
     with pytest.raises(InputError, match=named):
         ModelConfig(**shape).complete()
+
+
+def test_fresh_relative_positions_fall_with_a_power_of_the_distance():
+    model = build_model(ModelConfig(d_model=16, heads=4, positions="relative"), 20, None)
+    distance, powers = torch.arange(8.0), torch.linspace(2, 0.25, 4).unsqueeze(1)
+    expected = (1 + distance) ** -powers
+    behind = model.decoder.layers[0].self_attention.distances(1, 8)[0, :, 0].flip(1)
+    assert_close(behind.exp(), expected)
+    around = model.encoder.layers[0].self_attention.distances(15, 15)[0, :, 7].exp()
+    behind, ahead = around[:, :8].flip(1), around[:, 7:]
+    assert_close(behind[[0, 2, 3]], expected[[0, 2, 3]])
+    assert_close(ahead[1:], expected[1:])
+    assert ahead[0, 1] < behind[0, 1] / 5 and behind[1, 1] < ahead[1, 1] / 5

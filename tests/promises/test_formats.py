@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from annotated_mt import Translator, train
+from annotated_mt.storage.run_folder import RunFolder
 from tests.promises.record import PAIRS, SMALL, translations
 from tests.support import Events, amt, contents, metrics
 
@@ -74,3 +75,6 @@ def test_an_old_run_goes_on_twice_by_the_command_that_began_it(tmp_path):
     for steps in (185, 190):  # The first writes down the settings that are newer than the run.
         summary = train(out=run, settings=SMALL | {"training.steps": steps}, report=Events())
     assert summary["steps"] == 190
+    config = RunFolder(run).read_plan().config
+    assert (config.model.positions, config.training.embedding_rate) == ("sinusoidal", 1)
+    assert not (config.training.sampled_pieces or config.training.curriculum)

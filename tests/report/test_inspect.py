@@ -35,8 +35,8 @@ def test_the_terminal_shows_the_model_and_a_sentence(trained):
 def test_the_parts_have_the_sizes_that_the_shape_implies(trained):
     sizes = describe(trained).sections["Parameters"]
     assert sizes["Embeddings"].startswith(f"{400 * 32:,} ")
-    assert sizes["Decoder source attention"].startswith(f"{4 * 32 * 33:,} ")
-    assert sizes["Encoder feed-forward"].startswith(f"{2 * 32 * 64 + 64 + 32:,} ")
+    assert sizes["Decoder source attention"].startswith(f"{4 * 32 * 32:,} ")
+    assert sizes["Encoder feed-forward"].startswith(f"{2 * 32 * 64:,} ")
 
 
 def test_the_pieces_probabilities_make_the_translations_score(trained):

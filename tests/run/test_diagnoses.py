@@ -66,8 +66,8 @@ def test_swings(tiny, trained, toy, tmp_path):
     (tmp_path / "both.tsv").write_text(f"{source}\t{first}\n{source}\t{second}\n")
     (tmp_path / "one.tsv").write_text(f"{source}\t{first}\n")
     torn = {"data.train": str(tmp_path / "both.tsv"), "data.valid": str(tmp_path / "one.tsv")}
-    torn |= {"training.init": str(trained), "training.batch_tokens": 1, "training.steps": 90}
-    torn |= {"training.cooldown": 0.0, "validation.every": 3, "cleaning.max_ratio": 0.0}
+    torn |= {"training.init": str(trained), "training.batch_tokens": 1, "training.steps": 200}
+    torn |= {"training.cooldown": 0.0, "validation.every": 10, "cleaning.max_ratio": 0.0}
     torn |= {"training.replay": 0.0, "training.anchor": 0.0}
     events = Events()
     train(out=tmp_path / "run", settings=tiny | STEADY | torn, report=events)

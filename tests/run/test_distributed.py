@@ -25,6 +25,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs the netwo
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
 # With the usual epsilon, Adam would blow rounding errors in zero gradients up to full size.
 EXACT = {"model.dropout": 0.0, "training.adam_epsilon": 1e-3, "training.learning_rate": 0.005}
+EXACT |= {"training.sampled_pieces": 0}  # Like dropout's masks, samples are each process's own.
 
 
 def free_port():

@@ -147,13 +147,12 @@ def test_an_extended_vocabulary_is_lossless_and_shorter(toy, algorithm):
 
 def test_a_hugging_face_export_serves_as_the_start(tuning, trained, tmp_path):
     export(trained, "huggingface", tmp_path / "hf")
-    assert_close(
-        weights_of(open_model(tmp_path / "hf", Request()).network), weights(trained), atol=0, rtol=0
-    )
+    back = weights_of(open_model(tmp_path / "hf", Request()).network)
+    assert_close(back, weights(trained), atol=0, rtol=2e-7)  # T5 has our scales in its weights.
     summary = train(out=tmp_path / "run", settings=tuning | {"training.init": str(tmp_path / "hf")})
     assert summary["before"]["valid_bleu"] > 10
     shutil.rmtree(tmp_path / "hf/amt")
-    with pytest.raises(InputError, match="`amt export` did not write it"):
+    with pytest.raises(InputError, match=r"has no amt/tokenizer\.model"):
         open_model(tmp_path / "hf", Request())
 
 
@@ -179,7 +178,7 @@ def test_replaying_its_own_text_keeps_a_model_from_forgetting(shouting, trained,
     off = {"training.replay": 0.0, "training.anchor": 0.0}
     bare = train(out=tmp_path / "bare", settings=shouting | off, report=Events())["general"]
     before, after = (
-        evaluate(run, toy / "valid", beam=1, report=silent)["bleu"]["score"]
+        evaluate(run, toy / "valid", beam=1, raw=True, report=silent)["bleu"]["score"]
         for run in (trained, tmp_path / "guarded")
     )
     assert guarded["general"] == pytest.approx({"before": before, "after": after, "pairs": 20})

@@ -108,8 +108,10 @@ def test_exports_the_other_engine_and_the_server_take_the_target(run, texts, tmp
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "huggingface")
     theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(tmp_path / "huggingface")
-    ids = theirs.generate(**tokenizer(lines[:5], padding=True, return_tensors="pt"), num_beams=1)
-    assert tokenizer.batch_decode(ids, skip_special_tokens=True) == expected[:5]
+    ids = theirs.generate(**tokenizer(lines, padding=True, return_tensors="pt"), num_beams=1)
+    both = zip(tokenizer.batch_decode(ids, skip_special_tokens=True), expected, strict=True)
+    ended = [(a, b) for a, b in both if b.endswith(".")]  # Its length limit is not ours.
+    assert len(ended) > 5 and all(a == b for a, b in ended)
 
     service = Service([(ours, ours.engine.spec.offers)], Search(beam=1), None)
     for tgt in TARGETS:

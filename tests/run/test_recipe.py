@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from annotated_mt.config import AUTO_KEYS, KEYS, ModelConfig
 from annotated_mt.model.build import build_model
 from annotated_mt.run.recipe import CorpusFacts, choose_settings, fitting_tokens
+from annotated_mt.run.speed import measured_flops
 from annotated_mt.runtime import Runtime
 from annotated_mt.settings import load_config
 from annotated_mt.training.loss import LabelSmoothing
@@ -133,10 +135,11 @@ def test_the_vocabulary_follows_the_text_and_its_alphabet():
 def test_adam_starts_more_gently_than_muon():
     """On Multi30k, two epochs of Adam gave 25 BLEU like this, and 6 with a rate of 0.003."""
     adam, muon = (
-        choose(29_000, training__epochs=2, training__optimizer=x) for x in ("adam", "muon")
+        choose(29_000, **GERMAN, training__epochs=2, training__optimizer=x)
+        for x in ("adam", "muon")
     )
     assert (adam["training.learning_rate"], adam["training.warmup"]) == (0.002, 340)
-    assert (muon["training.learning_rate"], muon["training.warmup"]) == (0.01, 170)
+    assert (muon["training.learning_rate"], muon["training.warmup"]) == (0.013, 170)
 
 
 def test_rules_follow_what_the_user_set():
@@ -153,3 +156,63 @@ def test_a_gpu_gets_packed_batches_and_compiles_where_the_budget_repays_it():
 
     assert [fast(GPU, "2m"), fast(GPU, "1h")] == [(True, False), (True, True)]
     assert fast(CPU, "1d") == fast(GPU, "1h", model__attention="linear") == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("given", "runtime", "positions"),
+    [
+        ({}, CPU, "relative"),
+        ({"model__d_model": 64, "model__dropout": 0.2}, CPU, "relative"),
+        ({"model__attention": "lsh"}, CPU, "sinusoidal"),
+        ({"model__norm": "post"}, CPU, "sinusoidal"),
+        ({"model__norm_type": "layer"}, CPU, "sinusoidal"),
+        ({}, GPU, "sinusoidal"),
+    ],
+)
+def test_t5s_blocks_come_together_and_only_where_no_other_is_named(given, runtime, positions):
+    chosen = choose(30_000, runtime, **given)
+    assert (chosen["model.positions"], chosen["model.biases"]) == (
+        positions,
+        positions != "relative",
+    )
+
+
+def test_a_curriculum_ends_within_the_budget_and_leaves_short_pairs_for_later():
+    def share(pairs, **given):
+        return choose(pairs, **GERMAN, **given)["training.curriculum"]
+
+    tenth = {"training__steps": 1800, "training__batch_tokens": 1000}
+    assert share(1_000_000, **tenth) == 0.08
+    assert share(30_000, training__epochs=1) == 0.3
+    assert share(30_000, training__epochs=10) == share(30_000) == 0
+    assert share(1_000_000, **tenth, training__init="model") == 0
+
+
+def test_a_sampled_softmax_brings_a_large_corpus_more_pieces():
+    sampled, whole = (
+        choose(1_000_000, training__time="10m", training__sampled_pieces=n) for n in (512, 0)
+    )
+    assert (sampled["tokenizer.vocab_size"], whole["tokenizer.vocab_size"]) == (16_000, 4000)
+    assert not choose(1_000_000, GPU, training__sampled_pieces=512)["training.packing"]
+
+
+def test_a_faster_machine_gets_a_larger_model_for_the_same_time():
+    slow, fast = (replace(CPU, measured_flops=flops) for flops in (30e9, 3000e9))
+    widths = [choose(400_000, own, training__time="20m")["model.d_model"] for own in (slow, fast)]
+    assert widths == [128, 256]
+
+
+def test_measuring_the_speed_draws_nothing_from_the_runs_seed():
+    before = torch.get_rng_state()
+    assert 0 < measured_flops.__wrapped__(CPU) < math.inf
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("name", ["paper-base", "paper-big"])
+def test_the_papers_configs_get_none_of_our_additions(name):
+    config = load_config(name, {"data.src": "en", "data.tgt": "de"})
+    config = choose_settings(config, CorpusFacts(4e6, 30, 30, 100), CPU)
+    model, training = config.model, config.training
+    assert (model.positions, model.norm_type, model.biases) == ("sinusoidal", "layer", True)
+    assert not (training.counted_start or training.curriculum or training.sampled_pieces)
+    assert training.embedding_rate == 1

@@ -27,6 +27,8 @@ def settings(tiny, toy):
     return tiny | {
         "training.two_way_epochs": 1,
         "training.rdrop": 1.0,
+        "training.curriculum": 0.5,
+        "training.sampled_pieces": 50,
         "training.steps": 40,
         "training.accumulate": 2,
         "training.cooldown": 0.4,
@@ -51,6 +53,10 @@ def finished(unbroken, tmp_path):
 
 def assert_same_run(run, unbroken):
     assert weights_file(run) == weights_file(unbroken)
+    assert_same_validations(run, unbroken)
+
+
+def assert_same_validations(run, unbroken):
     for key in ("step", "valid_loss", "target_tokens"):
         ours, theirs = ([line[key] for line in metrics(r, "valid_bleu")] for r in (run, unbroken))
         assert ours == theirs
@@ -95,7 +101,12 @@ def test_a_larger_budget_goes_on_from_before_the_cooldown(finished, settings, tm
     assert train(out=finished, settings={"training.steps": 70}, report=events)["steps"] == 70
     train(out=tmp_path / "whole", settings=longer)
     assert "Resuming from step 33" in events.notes
-    assert_same_run(finished, tmp_path / "whole")
+    # The model is the best so far, which may be that of the shorter run.
+    ours, theirs = (
+        RunFolder(r).checkpoints.load(70).weights for r in (finished, tmp_path / "whole")
+    )
+    torch.testing.assert_close(ours, theirs, atol=0, rtol=0)
+    assert_same_validations(finished, tmp_path / "whole")
 
 
 def test_settings_chosen_at_the_start_stay(tmp_path, tiny):

@@ -24,7 +24,7 @@ class Distances(nn.Module):
 
     def __init__(self, heads: int, buckets: int, reach: int, causal: bool) -> None:
         super().__init__()
-        self.bias = nn.Parameter(torch.zeros(1, heads, buckets))
+        self.bias = nn.Parameter(nearness(heads, buckets, reach, causal).unsqueeze(0))
         self.reach, self.causal = reach, causal
 
     def forward(self, queries: int, keys: int) -> Tensor:
@@ -39,6 +39,22 @@ class Distances(nn.Module):
             ahead > 0
         )
         return self.bias.index_select(2, bucket.flatten()).unflatten(2, (queries, keys))
+
+
+def nearness(heads: int, buckets: int, reach: int, causal: bool) -> Tensor:
+    """The (H, buckets) biases of a fresh model, so that it need not learn to look nearby.
+
+    A key's weight falls with a power of its distance, steeply in the first head and gently in
+    the last. In the encoder, the first head also prefers to look back, and the second ahead.
+    """
+    own = buckets // (1 if causal else 2)
+    near, bucket = own // 2, torch.arange(buckets) % own
+    far = near * ((bucket - near) / (own - near) * math.log(reach / near)).exp()
+    bias = -torch.linspace(2, 0.25, heads).unsqueeze(1) * far.where(bucket > near, bucket).log1p()
+    if not causal:
+        bias[:1, own:] -= 2
+        bias[1:2, 1:own] -= 2
+    return bias
 
 
 class RelativeAttention(SelfAttention):

@@ -1,0 +1,39 @@
+"""A cheaper output layer for training: sampled softmax (Bengio and Senécal, 2008).
+
+In a small model, the generator can be more than half of the work, and nearly all its pieces are
+unlikely. So a batch gets the logits of only its own labels and a random few more. A piece that is
+taken with a chance of c stands for 1 / c of its kind:
+
+    sum over all pieces of exp(z)  ~  sum over the pieces taken of exp(z - log c)
+
+Validation and search use the whole softmax.
+"""
+
+import torch
+from torch import Tensor
+
+from annotated_mt.kernels.loss import with_bias
+from annotated_mt.training.loss import LabelSmoothing
+
+LEAST_FREQUENCY = 2e-7  # A piece that no target has must still learn to be unlikely.
+
+
+class SampledSoftmax(LabelSmoothing):
+    def __init__(self, smoothing: float, frequencies: Tensor, samples: int) -> None:
+        """`frequencies` has each piece's share of all the targets' pieces."""
+        super().__init__(smoothing)
+        weights = (frequencies + LEAST_FREQUENCY).sqrt()
+        self.frequencies, self.drawn = frequencies, (samples * weights / weights.sum()).clamp(max=1)
+
+    def forward(self, hidden: Tensor, weight: Tensor, labels: Tensor) -> Tensor:
+        pieces, chances = self.draw(labels)
+        rows = weight.index_select(0, pieces)
+        places = torch.searchsorted(pieces, labels)
+        return super().forward(*with_bias(hidden, rows, -chances.log()), places)
+
+    def draw(self, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The pieces taken, in order, and the chance of each to be drawn or to be a label."""
+        is_taken = (torch.rand_like(self.drawn) < self.drawn).index_fill_(0, labels, True)
+        pieces = is_taken.nonzero().squeeze(1)
+        no_label = (len(labels) * (-self.frequencies[pieces]).log1p()).exp()
+        return pieces, 1 - (1 - self.drawn[pieces]) * no_label
