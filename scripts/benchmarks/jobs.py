@@ -2,7 +2,6 @@
 
 import json
 import multiprocessing
-import os
 import resource
 import shutil
 import sys
@@ -13,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import sacrebleu
-import torch
 
 from annotated_mt.config import Config, DataConfig
 from annotated_mt.data.corpus import open_corpus
@@ -26,7 +24,8 @@ from annotated_mt.storage.run_folder import RunFolder
 WARM_STEPS = 5  # Left out of a speed.
 
 # `log` has (seconds, target tokens so far) every WARM_STEPS steps, and `curve` has (seconds,
-# greedy validation BLEU). `test` is the last model's BLEU with beam 4, and `gib` the peak memory.
+# greedy validation BLEU). `test` has the translations of test2016 with beam 4,
+# and `gib` the peak memory.
 Result = dict[str, Any]
 
 
@@ -38,7 +37,6 @@ class Job:
     seconds: int = 0
     validations: int = 0
     test: bool = False
-    threads: int = 0  # 0 means all.
     settings: dict[str, Any] = field(default_factory=dict)  # For amt.
     like: Path = Path()  # For a peer: the run of amt whose shape, pieces and pairs it gets.
     rate: float = 1e-4
@@ -54,19 +52,12 @@ def run(system: Callable[[Job], Result], job: Job) -> Result:
     saved = job.out / "result.json"
     if not saved.exists():
         shutil.rmtree(job.out, ignore_errors=True)  # A run that was cut off is timed anew.
+        job.out.mkdir(parents=True)
         print(f"Running {job.out.name}", file=sys.stderr, flush=True)
         # A spawned process would inherit this one's peak memory.
         with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-            saved.write_text(json.dumps(pool.submit(with_threads, system, job).result()))
+            saved.write_text(json.dumps(pool.submit(system, job).result()))
     return json.loads(saved.read_text())
-
-
-def with_threads(system: Callable[[Job], Result], job: Job) -> Result:
-    if job.threads:
-        torch.set_num_threads(job.threads)
-        os.environ["OMP_NUM_THREADS"] = str(job.threads)
-    job.out.mkdir(parents=True)
-    return system(job)
 
 
 def peak_gib(who: int = resource.RUSAGE_SELF) -> float:
@@ -78,11 +69,18 @@ def speed(result: Result) -> float:
     return (after - before) / (ended - began)
 
 
-def read_split(data: Path, name: str) -> tuple[list[str], list[str]]:
-    pairs = open_corpus(str(data / name), DataConfig(src="en", tgt="de")).read_whole(silent)
+def read_split(
+    data: Path, name: str, src: str = "en", tgt: str = "de"
+) -> tuple[list[str], list[str]]:
+    pairs = open_corpus(str(data / name), DataConfig(src=src, tgt=tgt)).read_whole(silent)
     return [pair.source for pair in pairs], [pair.target for pair in pairs]
 
 
 def bleu(translate: Callable[[list[str]], list[str]], data: Path, name: str) -> float:
     sources, references = read_split(data, name)
     return sacrebleu.corpus_bleu(translate(sources), [references]).score
+
+
+def translated_test(translate: Callable[[list[str]], list[str]], data: Path) -> list[str]:
+    """They are scored only if the run is chosen, on `val`."""
+    return translate(read_split(data, "test2016")[0])

@@ -1,22 +1,21 @@
 """BLEU against training time: amt with no CONFIG, and each peer after a search on `val`."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-import torch
+import sacrebleu
 from matplotlib.figure import Figure
 
-from benchmarks.jobs import WARM_STEPS, Job, Result, run
+from benchmarks.jobs import WARM_STEPS, Job, Result, read_split, run, speed
 from benchmarks.train_amt import train_amt
 from benchmarks.train_eole import train_eole
 from benchmarks.train_transformers import train_transformers
 
-SHORT, LONG = 200, 600
-PEERS = {"transformers": train_transformers, "Eole": train_eole}
-SEARCH_STEPS, RATES, WARMUPS = 400, (0.001, 0.002, 0.004, 0.008), (0.3, 0.1)
-VALIDATIONS = 4
+SHORT, LONG, VALIDATIONS = 150, 600, 4
+FIRST_RATE, WARMUPS = 0.002, (0.25, 0.1)
+System = Callable[[Job], Result]
 
 
 def race(data: Path, out: Path) -> None:
@@ -24,43 +23,56 @@ def race(data: Path, out: Path) -> None:
     for seconds in (SHORT, LONG):
         job = Job(data, out / f"amt-{seconds}", seconds=seconds, test=True)
         results[f"amt, {seconds} s"] = run(train_amt, job)
-    example = Job(data, out, like=out / f"amt-{LONG}")
-    with ThreadPoolExecutor(min(len(PEERS), torch.get_num_threads())) as pool:  # This is not timed.
-        tuned = list(pool.map(lambda name: search(name, PEERS[name], example), PEERS))
-    for (name, system), job in zip(PEERS.items(), tuned, strict=True):
-        job = replace(job, out=out / f"{name}-{LONG}", seconds=LONG, validations=VALIDATIONS)
-        job = in_steps(job) if system is train_eole else job
-        results[f"{name}, {LONG} s"] = run(system, replace(job, test=True))
+    job = Job(data, out, like=out / f"amt-{LONG}")
+    full = replace(job, seconds=LONG, validations=VALIDATIONS, test=True)
+    results[f"transformers, {LONG} s"] = tuned("transformers", fastest_transformers(job), full)
+    results[f"Eole, {LONG} s"] = tuned("Eole", train_eole, in_steps(full))
 
+    references = [read_split(data, "test2016")[1]]
     print("\n| System | Seconds | Target tokens seen | Greedy `val` BLEU | Test BLEU, beam 4 |")
     print("|---|---|---|---|---|")
     for name, result in results.items():
         (seconds, score), tokens = result["curve"][-1], result["log"][-1][1]
-        print(f"| {name} | {seconds:.0f} | {tokens:,} | {score:.2f} | {result['test']:.2f} |")
+        test = sacrebleu.corpus_bleu(result["test"], references).score
+        print(f"| {name} | {seconds:.0f} | {tokens:,} | {score:.2f} | {test:.2f} |")
     draw(results, out.parent / "race.png")
 
 
-def search(name: str, system: Callable[[Job], Result], job: Job) -> Job:
-    """The best rate, and then the best warm-up at that rate."""
+def fastest_transformers(job: Job) -> System:
+    """Which kind of attention that is depends on the CPU and the precision."""
+    kinds = {kind: partial(train_transformers, attention=kind) for kind in ("eager", "sdpa")}
+    speeds = {
+        kind: speed(run(system, replace(job, out=job.out / f"{kind}-pace", steps=80)))
+        for kind, system in kinds.items()
+    }
+    return kinds[max(speeds, key=speeds.__getitem__)]
 
-    def score(rate: float, warmup: float) -> float:
-        trial = replace(job, rate=rate, warmup=warmup, steps=SEARCH_STEPS, validations=1, threads=1)
-        return run(system, replace(trial, out=job.out / f"{name}-{rate}-{warmup}"))["curve"][0][1]
 
-    scores = {(rate, WARMUPS[0]): score(rate, WARMUPS[0]) for rate in RATES}
-    rate, _ = max(scores, key=scores.__getitem__)
-    scores |= {(rate, warmup): score(rate, warmup) for warmup in WARMUPS[1:]}
-    tried = "; ".join(
-        f"{rate}, {warmup:.0%}: {bleu:.1f}" for (rate, warmup), bleu in scores.items()
-    )
+def tuned(name: str, system: System, job: Job) -> Result:
+    """The best of several runs of the full length, since a short run prefers other settings.
+
+    The rate is doubled or halved until the best lies between two worse. Then comes the warm-up.
+    """
+    results: dict[tuple[float, float], Result] = {}
+
+    def score(rate: float, warmup: float = WARMUPS[0]) -> float:
+        trial = replace(job, out=job.out / f"{name}-{rate}-{warmup}", rate=rate, warmup=warmup)
+        results[rate, warmup] = run(system, trial)
+        return results[rate, warmup]["curve"][-1][1]
+
+    rate = FIRST_RATE
+    for factor in (2, 0.5):
+        while score(rate * factor) > score(rate):
+            rate *= factor
+    warmup = max(WARMUPS, key=partial(score, rate))
+    tried = "; ".join(f"{r}, {w:.0%}: {score(r, w):.1f}" for r, w in sorted(results))
     print(f"{name}, by rate and warm-up: {tried}", flush=True)
-    rate, warmup = max(scores, key=scores.__getitem__)
-    return replace(job, rate=rate, warmup=warmup)
+    return results[rate, warmup]
 
 
 def in_steps(job: Job) -> Job:
     """The steps that Eole can take in the job's time, judged by a short run."""
-    trial = replace(job, out=job.out.with_name("Eole-pace"), steps=80, validations=0)
+    trial = replace(job, out=job.out / "Eole-pace", steps=80, validations=0, test=False)
     log = run(train_eole, trial)["log"]
     pace, unit = (log[-1][0] - log[0][0]) / (trial.steps - WARM_STEPS), WARM_STEPS * VALIDATIONS
     return replace(job, steps=unit * round(job.seconds / pace / unit))

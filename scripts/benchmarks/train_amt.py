@@ -3,7 +3,7 @@
 from annotated_mt import Translator, train
 from annotated_mt.events import silent
 from annotated_mt.storage.run_folder import RunFolder
-from benchmarks.jobs import WARM_STEPS, Job, Result, bleu, peak_gib
+from benchmarks.jobs import WARM_STEPS, Job, Result, peak_gib, translated_test
 
 
 def train_amt(job: Job) -> Result:
@@ -26,9 +26,8 @@ def train_amt(job: Job) -> Result:
     }
     if job.test:
         model = Translator.load(job.out, device="cpu")
-        result["test"] = bleu(
+        result["test"] = translated_test(
             lambda lines: model.translate(lines, 4, split="never", report=silent),
             job.data,
-            "test2016",
         )
     return result

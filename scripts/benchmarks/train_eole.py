@@ -18,7 +18,7 @@ import torch
 from annotated_mt.config import Config
 from annotated_mt.data.vocabulary import Vocabulary
 from annotated_mt.runtime import best_precision
-from benchmarks.jobs import WARM_STEPS, Job, Result, bleu, peak_gib
+from benchmarks.jobs import WARM_STEPS, Job, Result, bleu, peak_gib, translated_test
 
 MARKERS = 4  # Eole adds as many of its own.
 REPORT = re.compile(r"\[(.{23}) INFO\] Step +\d+/.*bsz: *\d+/ *(\d+)/")
@@ -47,7 +47,7 @@ def train_eole(job: Job) -> Result:
         result["curve"].append((seconds[step // WARM_STEPS - 1], score))
     if job.test:
         best = partial(translate, job.out, job.steps, tokenizer, 4)
-        result["test"] = bleu(best, job.data, "test2016")
+        result["test"] = translated_test(best, job.data)
     return result
 
 

@@ -12,7 +12,7 @@ from annotated_mt.data.batching import epoch_batches, pad
 from annotated_mt.data.vocabulary import Vocabulary
 from annotated_mt.events import silent
 from annotated_mt.runtime import choose_runtime
-from benchmarks.jobs import WARM_STEPS, Job, Result, bleu, peak_gib
+from benchmarks.jobs import WARM_STEPS, Job, Result, bleu, peak_gib, translated_test
 
 
 def train_transformers(job: Job, attention: str = "sdpa") -> Result:
@@ -50,7 +50,7 @@ def train_transformers(job: Job, attention: str = "sdpa") -> Result:
             break
     result = {"log": log, "curve": curve, "gib": peak_gib()}
     if job.test:
-        result["test"] = bleu(partial(translate, model, tokenizer, 4), job.data, "test2016")
+        result["test"] = translated_test(partial(translate, model, tokenizer, 4), job.data)
     return result
 
 
