@@ -70,6 +70,8 @@ def write_huggingface(model: Model, folder: Path) -> None:
         num_beams=spec.search.beam,
         # transformers refuses to save one beside a beam of 1.
         length_penalty=spec.search.length_penalty if spec.search.beam > 1 else None,
+        # Under a strong penalty, its beam would otherwise go on to ever longer hypotheses.
+        early_stopping=spec.search.beam > 1 and spec.search.length_penalty > 1,
         max_length=spec.length_limit(spec.longest_source) + 1,
         min_new_tokens=spec.search.min_length or None,
         no_repeat_ngram_size=spec.search.no_repeat or None,
