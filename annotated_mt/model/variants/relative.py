@@ -50,7 +50,9 @@ def nearness(heads: int, buckets: int, reach: int, causal: bool) -> Tensor:
     own = buckets // (1 if causal else 2)
     near, bucket = own // 2, torch.arange(buckets) % own
     far = near * ((bucket - near) / (own - near) * math.log(reach / near)).exp()
-    bias = -torch.linspace(2, 0.25, heads).unsqueeze(1) * far.where(bucket > near, bucket).log1p()
+    # Not torch.linspace, which can ignore the default device once transformers has loaded a model.
+    powers = 2 - 1.75 * torch.arange(heads) / max(heads - 1, 1)
+    bias = -powers.unsqueeze(1) * far.where(bucket > near, bucket).log1p()
     if not causal:
         bias[:1, own:] -= 2
         bias[1:2, 1:own] -= 2
