@@ -36,10 +36,11 @@ SIZES = (
 # blocks. With this norm and no biases, the model is its T5.
 T5_BLOCKS = {"positions": "relative", "norm_type": "rms", "biases": False}
 PAPER_BLOCKS = {name: ModelConfig.model_fields[name].default for name in T5_BLOCKS}
-SAMPLED_PIECES, MOST_PIECES = 512, 16_000
+SAMPLED_PIECES, SHORT_RUN_PIECES, MOST_PIECES = 512, 8000, 16_000
 TOKENS_PER_PARAMETER = 3  # A size is chosen only if the budget can feed it this many.
 OPEN_ENDED_EPOCHS, OPEN_ENDED_SECONDS = 20, 8 * 3600  # What we plan for, given no budget.
 MANY_PASSES, RDROP_PASSES = 25, 45  # Epochs from which overfitting is worth spending time on.
+DROPOUT_PASSES = 5  # With fewer, nothing is memorised.
 FEW_PASSES = 3  # With more, the order of the first hardly matters.
 AUGMENTATION = 0.08
 TOTAL_DECAY = 6  # Over so many passes, the best sum of rate * weight decay over all steps.
@@ -75,14 +76,15 @@ def choose_settings(
     augmentation = AUGMENTATION if translates else 0.0
     config = config.with_defaults(training={"packing": can_replay, "augmentation": augmentation})
     config = for_a_fresh_model(config, runtime, translates)
-    size = Forecast(config, corpus, runtime, world_size).largest_size()
+    forecast = Forecast(config, corpus, runtime, world_size)
+    size = forecast.largest_size()
+    passes = forecast.tokens(size, size.vocab_size) / corpus.epoch_tokens
+    pieces = vocabulary_size(size, corpus, bool(config.training.sampled_pieces), passes)
     d_model = config.model.d_model if config.gives("model.d_model") else size.d_model
     shape = {name: getattr(size, name) for name in ("heads", "encoder_layers", "decoder_layers")}
     config = config.with_defaults(
         model=shape | {"d_model": d_model, "d_ff": d_model * size.d_ff // size.d_model},
-        tokenizer={
-            "vocab_size": vocabulary_size(size, corpus, bool(config.training.sampled_pieces))
-        },
+        tokenizer={"vocab_size": pieces},
     )
 
     *_, passes = Forecast(config, corpus, runtime, world_size).pace(cost=1)
@@ -231,13 +233,17 @@ class Forecast:
         return batch, steps, round(steps * update / self.corpus.epoch_tokens, 2)
 
 
-def vocabulary_size(size: Size, corpus: CorpusFacts, is_sampled: bool) -> int:
+def vocabulary_size(size: Size, corpus: CorpusFacts, is_sampled: bool, passes: float) -> int:
     """A piece needs examples to be learned from, and a large alphabet needs room of its own.
 
-    With a sampled softmax, more pieces cost little and make each sentence shorter.
+    With a sampled softmax, more pieces cost little and make each sentence shorter. A short run
+    gains most, since it has no time to learn to spell.
     """
-    cheap = min(1000 * round(4 * math.sqrt(corpus.epoch_tokens) / 1000), MOST_PIECES) * is_sampled
-    pieces = min(max(size.vocab_size, cheap), max(500, 100 * round(corpus.epoch_tokens / 5000)))
+    pieces = size.vocab_size
+    if is_sampled:
+        cheap = min(1000 * round(4 * math.sqrt(corpus.epoch_tokens) / 1000), MOST_PIECES)
+        pieces = max(pieces, cheap, SHORT_RUN_PIECES if passes < DROPOUT_PASSES else 0)
+    pieces = min(pieces, max(500, 100 * round(corpus.epoch_tokens / 5000)))
     return pieces + corpus.alphabet // 500 * 500
 
 
@@ -246,7 +252,8 @@ def against_overfitting(config: Config, passes: float, overfits: bool) -> Config
 
     Subword sampling and word dropout add nothing to these measures, so we have neither.
     """
-    dropout = 0.0 if passes < 5 else 0.1 if passes < 15 else 0.2 if passes < 40 else 0.3
+    dropout = 0.1 if passes < 15 else 0.2 if passes < 40 else 0.3
+    dropout = 0.0 if passes < DROPOUT_PASSES else dropout
     if overfits and passes < 100:  # The other measures take over part of dropout's work.
         dropout = 0.15
     data = config.data

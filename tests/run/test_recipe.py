@@ -196,6 +196,15 @@ def test_a_sampled_softmax_brings_a_large_corpus_more_pieces():
     assert not choose(1_000_000, GPU, training__sampled_pieces=512)["training.packing"]
 
 
+def test_a_short_run_gets_more_pieces_than_a_long_one_if_the_text_can_teach_them():
+    def pieces(pairs, epochs, runtime=CPU):
+        return choose(pairs, runtime, training__epochs=epochs)["tokenizer.vocab_size"]
+
+    assert (pieces(30_000, 4), pieces(30_000, 5)) == (8000, 4000)
+    assert pieces(2000, 4) == 700
+    assert pieces(30_000, 4, GPU) == 4000  # Its softmax is whole, so each piece costs time.
+
+
 def test_a_faster_machine_gets_a_larger_model_for_the_same_time():
     slow, fast = (replace(CPU, measured_flops=flops) for flops in (30e9, 3000e9))
     widths = [choose(400_000, own, training__time="20m")["model.d_model"] for own in (slow, fast)]
