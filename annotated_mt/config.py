@@ -1,7 +1,7 @@
 """Every setting, described once. `docs/config.md` is generated from this file.
 
 A section knows which of its keys were given. The others hold their defaults until the rules of
-`run/recipe.py` have had their say, and `complete` then fixes all of them.
+`run/recipe/rules.py` have had their say, and `complete` then fixes all of them.
 """
 
 import re
@@ -35,7 +35,7 @@ def key(default: Any, description: str, **limits: Any) -> Any:
 
 
 def auto(default: Any, description: str, **limits: Any) -> Any:
-    """A key that `run/recipe.py` chooses when the user does not."""
+    """A key that `run/recipe/rules.py` chooses when the user does not."""
     return Field(default, description=description, json_schema_extra={"auto": True}, **limits)
 
 

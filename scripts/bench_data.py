@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from annotated_mt.config import DataConfig
-from annotated_mt.data.corpus import open_corpus
+from annotated_mt.corpus.corpus import open_corpus
 from annotated_mt.events import Done, Event, Progress, silent
 
 

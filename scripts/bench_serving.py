@@ -16,8 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
-from annotated_mt.data.text import read_lines
 from annotated_mt.events import silent
+from annotated_mt.formats.text import read_lines
 
 
 def call(port: int, requests: list[tuple[bytes, int]], seconds: float, seed: int) -> list[tuple]:

@@ -11,7 +11,7 @@ import sacrebleu
 
 from annotated_mt import Translator
 from annotated_mt.config import DataConfig
-from annotated_mt.data.corpus import open_corpus
+from annotated_mt.corpus.corpus import open_corpus
 from annotated_mt.events import silent
 
 FORMS = {

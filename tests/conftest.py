@@ -10,7 +10,7 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from annotated_mt import train
-from annotated_mt.data.formats.synthetic import read_synthetic
+from annotated_mt.corpus.readers.synthetic import read_synthetic
 from tests.support import ROOT, TINY
 
 QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking "

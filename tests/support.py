@@ -13,19 +13,19 @@ import pytest
 import torch
 
 from annotated_mt import Interrupted, train
+from annotated_mt.batching.batches import Batch, pad
+from annotated_mt.batching.packing import pack, packed_batch
+from annotated_mt.batching.store import EncodedPairs
 from annotated_mt.config import DataConfig
-from annotated_mt.data.batching import Batch, pad
-from annotated_mt.data.corpus import open_corpus
-from annotated_mt.data.packing import pack, packed_batch
-from annotated_mt.data.store import EncodedPairs
-from annotated_mt.data.tokenizer import train_segmenter
-from annotated_mt.data.vocabulary import Vocabulary
+from annotated_mt.corpus.corpus import open_corpus
 from annotated_mt.decoding.constraints import ban, never_blank
 from annotated_mt.decoding.incremental import IncrementalDecoder
 from annotated_mt.decoding.step import Step
 from annotated_mt.events import Note, Progress, Warn
 from annotated_mt.model import make_model, padding_mask
 from annotated_mt.storage.checkpoints import Checkpoints
+from annotated_mt.vocabulary.tokenizer import train_segmenter
+from annotated_mt.vocabulary.vocabulary import Vocabulary
 from tests.processes import start_amt
 
 ROOT = Path(__file__).parent.parent

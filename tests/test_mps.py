@@ -15,7 +15,7 @@ from annotated_mt.runtime import Runtime
 from annotated_mt.storage.model_files import load_model
 from annotated_mt.training.feed import Update
 from annotated_mt.training.updater import Updater
-from annotated_mt.translation.torch_engine import TorchEngine
+from annotated_mt.translation.engines.torch_engine import TorchEngine
 from tests.support import VARIANTS, packed, random_batch, sentences, small_model
 
 CPU = Runtime(torch.device("cpu"))

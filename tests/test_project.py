@@ -15,7 +15,7 @@ from tests.support import ROOT
 
 LAYERS = ["cli", "server", "report", "run", "evaluation", "documents", "translation", "convert"]
 LAYERS += ["storage", "decoding"]
-LAYERS += ["training", "model", "kernels", "data"]
+LAYERS += ["training", "model", "kernels", "batching", "corpus", "lexicon", "vocabulary", "formats"]
 LAYERS += ["runtime", "settings", "config", "languages", "files", "extras", "events", "errors"]
 SOURCES = [
     path

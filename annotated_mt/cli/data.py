@@ -24,10 +24,10 @@ def command(
     assignments: options.Assignments = None,
 ) -> None:
     """Show a corpus as training would read and clean it."""
-    from annotated_mt.data.directions import open_directions
-    from annotated_mt.data.legacy import reading_settings
-    from annotated_mt.data.overview import dropped_pair, overview
-    from annotated_mt.data.survey import survey_corpora
+    from annotated_mt.corpus.directions import open_directions
+    from annotated_mt.corpus.legacy import reading_settings
+    from annotated_mt.corpus.overview import dropped_pair, overview
+    from annotated_mt.corpus.survey import survey_corpora
 
     if as_json + pairs + dropped > 1:
         raise InputError("Give only one of --json, --pairs and --dropped.")

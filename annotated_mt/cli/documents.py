@@ -5,13 +5,13 @@ from pathlib import Path
 
 from annotated_mt.cli.streams import show
 from annotated_mt.cli.terminal import terminal
-from annotated_mt.data.text import explain_read_errors
 from annotated_mt.documents.formats import parse, read_source
 from annotated_mt.documents.passage import Job
 from annotated_mt.documents.translating import Translate, translate_document, warnings_of
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Warn, plural
 from annotated_mt.files import write_bytes
+from annotated_mt.formats.text import explain_read_errors
 
 
 class DocumentFile:

@@ -52,7 +52,7 @@ def command(
     amt eval MODEL --test DATA
     amt eval --hyp FILE --ref FILE --tgt de
     """
-    from annotated_mt.data.glossary import Glossary, read_glossary
+    from annotated_mt.corpus.glossary import Glossary, read_glossary
     from annotated_mt.evaluation.evaluate import judge, read_outputs, translate_test
     from annotated_mt.evaluation.scores import Scorer
 

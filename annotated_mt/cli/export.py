@@ -19,8 +19,8 @@ def command(
     tgt: options.Tgt = None,
 ) -> None:
     """Write a model for another runtime."""
-    from annotated_mt.convert.directions import Request
     from annotated_mt.convert.export import export
+    from annotated_mt.convert.language_names import Request
 
     export(model, to, out, quantize, Request(src, tgt, report=terminal))
     show(printable(f"Wrote {out}."))

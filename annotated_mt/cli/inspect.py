@@ -25,7 +25,7 @@ def command(
     if html:
         check_output(html)
 
-    from annotated_mt.convert.directions import Request
+    from annotated_mt.convert.language_names import Request
     from annotated_mt.report.description import describe
     from annotated_mt.report.trace import trace
     from annotated_mt.runtime import choose_runtime

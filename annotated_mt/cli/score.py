@@ -27,7 +27,7 @@ def command(
     assignments: options.Assignments = None,
 ) -> None:
     """Print the log-probability of each pair's target, given its source."""
-    from annotated_mt.data.corpus import open_corpus
+    from annotated_mt.corpus.corpus import open_corpus
     from annotated_mt.translation.translator import Translator
 
     config = options.reading_config(assignments, encoding=encoding, columns=columns)

@@ -36,13 +36,13 @@ def command(
 
     listener = bind(host, port, bool(api_key), terminal)
 
-    from annotated_mt.convert.directions import Request
-    from annotated_mt.data.glossary import read_glossary
+    from annotated_mt.convert.language_names import Request
+    from annotated_mt.corpus.glossary import read_glossary
     from annotated_mt.decoding.options import Search
     from annotated_mt.server.routes import make_app
     from annotated_mt.server.service import Service
     from annotated_mt.storage.spec import Offer
-    from annotated_mt.translation.engines import open_engine
+    from annotated_mt.translation.engines.engine import open_engine
     from annotated_mt.translation.translator import Translator
 
     search, loaded = Search(beam=beam), list[tuple[Translator, list[Offer]]]()

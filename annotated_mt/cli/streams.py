@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from annotated_mt.cli.terminal import mute, terminal
-from annotated_mt.data.text import decode, read_lines, split_lines
 from annotated_mt.errors import InputError
 from annotated_mt.events import silent
 from annotated_mt.files import explain_write_errors, write_lines
+from annotated_mt.formats.text import decode, read_lines, split_lines
 from annotated_mt.translation.windows import prompt_windows, windows
 
 

@@ -60,7 +60,7 @@ def command(
     else:
         document = DocumentFile(input, chosen, encoding or "")
 
-    from annotated_mt.data.glossary import read_glossary
+    from annotated_mt.corpus.glossary import read_glossary
     from annotated_mt.translation.pipeline import translate_segments, translate_windows
     from annotated_mt.translation.translator import Translator
 

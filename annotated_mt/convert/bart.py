@@ -10,14 +10,14 @@ mBART is pre-norm, and its tags stand in one of two ways:
 import re
 from pathlib import Path
 
-from annotated_mt.convert import layout
-from annotated_mt.convert.directions import Offer, Request, choose_direction
+from annotated_mt.convert import bart_layout as layout
 from annotated_mt.convert.family import Family, Record, Text, table_of, vocabulary, write_tokenizer
 from annotated_mt.convert.hub import Repository
+from annotated_mt.convert.language_names import Offer, Request, choose_direction
 from annotated_mt.convert.segmenters import json_segmenter
-from annotated_mt.data.vocabulary import Vocabularies
 from annotated_mt.languages import are_two_languages
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 # In the order of their ids, which a SentencePiece model does not hold. mBART has the first 25.
 CODES = """ar_AR cs_CZ de_DE en_XX es_XX et_EE fi_FI fr_XX gu_IN hi_IN it_IT ja_XX kk_KZ ko_KR lt_LT

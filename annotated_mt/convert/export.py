@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from annotated_mt.convert.ctranslate2 import write_ctranslate2
-from annotated_mt.convert.directions import Request
 from annotated_mt.convert.huggingface import write_huggingface
+from annotated_mt.convert.language_names import Request
 from annotated_mt.convert.loading import open_model
 from annotated_mt.convert.public import write_public
 from annotated_mt.errors import InputError

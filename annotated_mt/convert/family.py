@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from annotated_mt.config import ModelConfig
-from annotated_mt.convert.directions import Direction, Request
 from annotated_mt.convert.hub import AGAIN, Repository
-from annotated_mt.data.public_vocabulary import Conventions, PublicVocabulary
-from annotated_mt.data.tokenizer_json import JsonSegmenter
-from annotated_mt.data.vocabulary import AnySegmenter, SpecialIds, Vocabularies
+from annotated_mt.convert.language_names import Direction, Request
 from annotated_mt.errors import InputError
 from annotated_mt.files import write_json
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.vocabulary.public import Conventions, PublicVocabulary
+from annotated_mt.vocabulary.tokenizer_json import JsonSegmenter
+from annotated_mt.vocabulary.vocabulary import AnySegmenter, SpecialIds, Vocabularies
 
 Record = dict[str, Any]
 

@@ -9,7 +9,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from annotated_mt.convert import layout, t5
+from annotated_mt.convert import bart_layout as layout
+from annotated_mt.convert import t5
 from annotated_mt.convert.family import renamed
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.huggingface_tokenizer import convert_tokenizer

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from annotated_mt.data.tokenizer import SPACE_MARK
-from annotated_mt.data.vocabulary import Vocabulary
-from annotated_mt.data.vocabulary_extension import own_segmenter
 from annotated_mt.errors import InputError
+from annotated_mt.vocabulary.extension import own_segmenter
+from annotated_mt.vocabulary.tokenizer import SPACE_MARK
+from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 PROBES = ["A dog runs, and 12 cats (or more) don't.", "  m² ﬁ，\u200c猫\t😀 <s> </s> <0x41> "]
 

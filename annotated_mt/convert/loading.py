@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from annotated_mt.convert.directions import Request, choose_direction, pick
 from annotated_mt.convert.hub import Repository, is_on_hub
 from annotated_mt.convert.huggingface import is_export, read_huggingface
+from annotated_mt.convert.language_names import Request, choose_direction, pick
 from annotated_mt.convert.public import read_public
 from annotated_mt.events import Note
 from annotated_mt.storage.model_files import SETTINGS, load_model

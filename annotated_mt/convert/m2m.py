@@ -6,15 +6,15 @@ Both sentences start with their language's tag. The decoder starts from the end 
 import re
 from pathlib import Path
 
-from annotated_mt.convert import layout
-from annotated_mt.convert.directions import Offer, Request, choose_direction
+from annotated_mt.convert import bart_layout as layout
 from annotated_mt.convert.family import Family, Record, Text, table_of, vocabulary, write_tokenizer
 from annotated_mt.convert.hub import Repository
+from annotated_mt.convert.language_names import Offer, Request, choose_direction
 from annotated_mt.convert.segmenters import json_segmenter
-from annotated_mt.data.tokenizer import Segmenter
-from annotated_mt.data.vocabulary import AnySegmenter, Vocabularies
 from annotated_mt.files import write_bytes, write_json
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.vocabulary.tokenizer import Segmenter
+from annotated_mt.vocabulary.vocabulary import AnySegmenter, Vocabularies
 
 # M2M-100's tags follow its vocab.json in these orders, which its files need not state.
 CODES = {

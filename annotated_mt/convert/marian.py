@@ -8,14 +8,14 @@ The decoder starts from the padding piece. A model with several targets reads a 
 import re
 from pathlib import Path
 
-from annotated_mt.convert import layout
-from annotated_mt.convert.directions import Offer, Request, choose_direction, is_language
+from annotated_mt.convert import bart_layout as layout
 from annotated_mt.convert.family import Family, Record, Text, table_of, vocabulary, write_tokenizer
 from annotated_mt.convert.hub import Repository
-from annotated_mt.data.tokenizer import Segmenter
-from annotated_mt.data.vocabulary import Vocabularies
+from annotated_mt.convert.language_names import Offer, Request, choose_direction, is_language
 from annotated_mt.files import write_bytes, write_json
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.vocabulary.tokenizer import Segmenter
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 TAG = re.compile(r">>(\w+)<<")
 

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from annotated_mt.config import DecodingConfig, ModelConfig
 from annotated_mt.convert.bart import BART, MBART
-from annotated_mt.convert.directions import Request
 from annotated_mt.convert.family import Family, Record, Text
 from annotated_mt.convert.hub import AGAIN, Repository
+from annotated_mt.convert.language_names import Request
 from annotated_mt.convert.m2m import M2M
 from annotated_mt.convert.marian import MARIAN
 from annotated_mt.convert.t5 import T5, scales_output

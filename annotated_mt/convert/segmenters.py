@@ -5,9 +5,9 @@ from functools import lru_cache
 from typing import Any
 
 from annotated_mt.convert.hub import AGAIN, Repository
-from annotated_mt.data.tokenizer import Segmenter
-from annotated_mt.data.tokenizer_json import JsonSegmenter
 from annotated_mt.errors import InputError
+from annotated_mt.vocabulary.tokenizer import Segmenter
+from annotated_mt.vocabulary.tokenizer_json import JsonSegmenter
 
 FAIRSEQ_MARKERS = ["<s>", "<pad>", "</s>", "<unk>"]
 

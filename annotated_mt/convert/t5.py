@@ -12,7 +12,6 @@ from pathlib import Path
 from babel import Locale
 
 from annotated_mt.config import ModelConfig
-from annotated_mt.convert.directions import Offer, Request, choose_direction, is_language
 from annotated_mt.convert.family import (
     Family,
     Place,
@@ -24,11 +23,12 @@ from annotated_mt.convert.family import (
     write_tokenizer,
 )
 from annotated_mt.convert.hub import Repository
+from annotated_mt.convert.language_names import Offer, Request, choose_direction, is_language
 from annotated_mt.convert.segmenters import json_segmenter
-from annotated_mt.data.vocabulary import Vocabularies
 from annotated_mt.errors import InputError
 from annotated_mt.languages import are_two_languages, language_code
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 RENAMES = {
     r"^generator": "lm_head",

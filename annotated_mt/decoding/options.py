@@ -9,7 +9,7 @@ from annotated_mt.config import WIDEST_BEAM, DecodingConfig, Split
 from annotated_mt.errors import InputError
 
 if TYPE_CHECKING:
-    from annotated_mt.data.glossary import Glossary
+    from annotated_mt.corpus.glossary import Glossary
 
 MBR_TEMPERATURE = 0.5
 MOST_SAMPLES = 10_000

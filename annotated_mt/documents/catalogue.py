@@ -8,7 +8,7 @@ import re
 import textwrap
 from dataclasses import dataclass, field
 
-from annotated_mt.data.formats.po import STATEMENT
+from annotated_mt.corpus.readers.po import STATEMENT
 from annotated_mt.documents.passage import Job
 
 KEYWORDS = re.compile(r"(msgctxt )?msgid (msgstr|msgid_plural( msgstr\[\d\])+)")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pysubs2
 
-from annotated_mt.data.formats.subtitles import TIMING
+from annotated_mt.corpus.readers.subtitles import TIMING
 from annotated_mt.documents.codes import Piece, is_space, plain, words
 from annotated_mt.documents.passage import Job
 

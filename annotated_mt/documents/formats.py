@@ -8,11 +8,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
-from annotated_mt.data.formats.po import CHARSET
-from annotated_mt.data.text import CHUNK, XML_ENCODING, decode, ending_of, unpack
+from annotated_mt.corpus.readers.po import CHARSET
 from annotated_mt.documents.passage import Document, Job
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report
+from annotated_mt.formats.text import CHUNK, XML_ENCODING, decode, ending_of, unpack
 from annotated_mt.languages import language_in_name
 
 FormatName = Literal["text", "po", "xliff", "srt", "vtt", "html", "markdown"]

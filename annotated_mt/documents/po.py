@@ -7,7 +7,7 @@ from pathlib import Path
 
 from babel.messages.plurals import DEFAULT_PLURAL, PLURALS
 
-from annotated_mt.data.formats.po import language_of_path
+from annotated_mt.corpus.readers.po import language_of_path
 from annotated_mt.documents import accelerators
 from annotated_mt.documents.catalogue import Catalogue, Entry, statement
 from annotated_mt.documents.codes import Piece

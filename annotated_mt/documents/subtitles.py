@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import regex
 
-from annotated_mt.data.text import unescape
 from annotated_mt.documents.codes import Code, Kind, Piece, has_letters, is_a, joined, pairs, plain
 from annotated_mt.documents.cues import Cue, read_cues, wrap
 from annotated_mt.documents.passage import Document, Job, Passage
+from annotated_mt.formats.text import unescape
 from annotated_mt.translation.segment import Problem
 
 STYLE = regex.compile(r"(<rt>[^<]*(?:</rt>)?|</?[A-Za-z][^<>]*>|<\d[\d:.]*>|\{\\[^{}]*\})")

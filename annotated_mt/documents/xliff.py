@@ -7,10 +7,10 @@ from typing import Any
 import regex
 from lxml import etree
 
-from annotated_mt.data.formats.xliff import inherited, sentences
-from annotated_mt.data.formats.xmlfile import SAFE, XML, check_tree
+from annotated_mt.corpus.readers.xliff import inherited, sentences
 from annotated_mt.documents.codes import Code, Kind, Piece, with_codes
 from annotated_mt.documents.passage import Document, Job, Passage, laid_out
+from annotated_mt.formats.xmlfile import SAFE, XML, check_tree
 
 FINISHED = ("translated", "reviewed", "final", "signed-off")
 AROUND = ("g", "mrk", "pc")  # These hold text. All other inline elements are copied whole.

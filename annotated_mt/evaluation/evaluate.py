@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from annotated_mt.config import Config, Split
-from annotated_mt.data.corpus import open_corpus
-from annotated_mt.data.formats.aligned import zip_lines
-from annotated_mt.data.formats.sniff import wmt_form
-from annotated_mt.data.glossary import Glossary
+from annotated_mt.corpus.corpus import open_corpus
+from annotated_mt.corpus.glossary import Glossary
+from annotated_mt.corpus.readers.aligned import zip_lines
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
-from annotated_mt.evaluation.checks import doubts
+from annotated_mt.evaluation.caveats import doubts
 from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.evaluation.significance import compare
 from annotated_mt.events import Note, Report, Warn, plural, warnings_only
 from annotated_mt.files import check_output, write_lines
+from annotated_mt.formats.sniff import wmt_form
 from annotated_mt.languages import are_two_languages
 from annotated_mt.settings import load_config
 
@@ -142,7 +142,7 @@ def read_outputs(
     files = [(role, path) for role, paths in roles.items() for path in paths]
     texts: dict[str, list[Text]] = {role: [] for role in roles}
     if any(wmt_form(path, encoding) for _, path in files):
-        from annotated_mt.data.formats.testsets import side_by_side  # It loads lxml.
+        from annotated_mt.corpus.readers.testsets import side_by_side  # It loads lxml.
 
         for column in side_by_side(files, language, encoding, report):
             texts[column.role].append(Text(column.name, column.texts))

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from annotated_mt.data.glossary import Glossary, uses
+from annotated_mt.corpus.glossary import Glossary, uses
 from annotated_mt.evaluation.analysis import numbers
-from annotated_mt.translation.patterns import UNNAMED
+from annotated_mt.translation.protect.patterns import UNNAMED
+from annotated_mt.translation.protect.spans import protect
 from annotated_mt.translation.segment import STAND_IN, Segment, Span
-from annotated_mt.translation.spans import protect
 
 KINDS = {
     "numbers": "The output's numbers are neither those of the source nor of a reference.",

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from annotated_mt.config import Config, DataConfig, ModelConfig
-from annotated_mt.convert.directions import Request
+from annotated_mt.convert.language_names import Request
 from annotated_mt.convert.loading import is_huggingface, open_model
 from annotated_mt.evaluation.scores import LABELS
 from annotated_mt.events import plural

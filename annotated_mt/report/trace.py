@@ -5,13 +5,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from annotated_mt.data.pair import trim
+from annotated_mt.corpus.pair import trim
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.evaluation.attention_maps import KINDS, attention_maps
 from annotated_mt.runtime import Runtime
 from annotated_mt.storage.spec import Model
-from annotated_mt.translation.torch_engine import TorchEngine
+from annotated_mt.translation.engines.torch_engine import TorchEngine
 
 MOST_PIECES, RUNNERS_UP = 128, 4
 

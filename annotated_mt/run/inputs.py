@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from annotated_mt.config import Config, DataConfig
-from annotated_mt.data.corpus import Corpus, file_digest
-from annotated_mt.data.directions import label, open_directions, read_directions
-from annotated_mt.data.legacy import reading_settings
-from annotated_mt.data.pair import Pair
-from annotated_mt.data.residue import Residue
-from annotated_mt.data.vocabulary import Vocabularies, supplied_vocabularies
+from annotated_mt.corpus.corpus import Corpus, file_digest
+from annotated_mt.corpus.directions import label, open_directions, read_directions
+from annotated_mt.corpus.legacy import reading_settings
+from annotated_mt.corpus.pair import Pair
+from annotated_mt.corpus.residue import Residue
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn
+from annotated_mt.vocabulary.vocabulary import Vocabularies, supplied_vocabularies
 
 
 @dataclass(frozen=True)

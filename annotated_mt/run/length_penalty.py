@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from annotated_mt.config import Config
-from annotated_mt.data.directions import by_direction
-from annotated_mt.data.pair import Pair, trim
+from annotated_mt.corpus.directions import by_direction
+from annotated_mt.corpus.pair import Pair, trim
 from annotated_mt.decoding.beam import length_penalty
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.events import silent
 from annotated_mt.storage.spec import ModelSpec
-from annotated_mt.translation.torch_engine import TorchEngine
+from annotated_mt.translation.engines.torch_engine import TorchEngine
 
 PENALTIES = (0.0, 0.6, 1.0, 1.5, 2.0, 3.0)
 FEWEST_PAIRS, MOST_PAIRS = 200, 1000  # With fewer, the choice would be chance.

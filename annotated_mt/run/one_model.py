@@ -7,14 +7,12 @@ from typing import Any
 
 import torch
 
+from annotated_mt.batching.store import TokenStore
 from annotated_mt.config import Config
-from annotated_mt.data.store import TokenStore
-from annotated_mt.data.vocabulary import Vocabularies
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, plural, silent
 from annotated_mt.model.build import count_parameters
-from annotated_mt.run.fast_step import new_updater
-from annotated_mt.run.finetuning import copy_weights, keep_pieces, with_known_lengths
+from annotated_mt.run.finetune.base import copy_weights, keep_pieces, with_known_lengths
 from annotated_mt.run.planning import Prepared, prepare_run, saved_vocabularies
 from annotated_mt.run.resuming import restore
 from annotated_mt.run.signals import deferred_signals
@@ -26,8 +24,10 @@ from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.storage.spec import Model, ModelSpec, Offer
 from annotated_mt.training.counted_start import start_from_counts
 from annotated_mt.training.distributed import World
+from annotated_mt.training.fast_step import new_updater
 from annotated_mt.training.freezing import freeze
 from annotated_mt.training.lora import add_lora
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 
 def train_model(

@@ -12,22 +12,21 @@ import torch
 
 from annotated_mt.config import AUTO_KEYS, KEYS, Config
 from annotated_mt.convert.hub import is_on_hub
-from annotated_mt.data.legacy import LEGACY_CLEANING
-from annotated_mt.data.pair import Pair
-from annotated_mt.data.vocabulary import Vocabularies
+from annotated_mt.corpus.legacy import LEGACY_CLEANING
+from annotated_mt.corpus.pair import Pair
 from annotated_mt.errors import InputError
 from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.events import Note, Report, Warn, silent
 from annotated_mt.files import check_utf8, discard, explain_write_errors, write_bytes
 from annotated_mt.model.build import CHOICES, build_model
-from annotated_mt.run.finetuning import inherit, load_base
-from annotated_mt.run.finetuning_recipe import fine_tuning_settings
+from annotated_mt.run.finetune.base import inherit, load_base
+from annotated_mt.run.finetune.replay import General, general_text
+from annotated_mt.run.finetune.rules import fine_tuning_settings
 from annotated_mt.run.inputs import open_inputs
 from annotated_mt.run.preparation import Preparation
-from annotated_mt.run.recipe import choose_settings
-from annotated_mt.run.replay import General, general_text
+from annotated_mt.run.recipe.rules import choose_settings
+from annotated_mt.run.recipe.speed import measured_flops
 from annotated_mt.run.resuming import continued_plan, extends
-from annotated_mt.run.speed import measured_flops
 from annotated_mt.run.tensorboard import require_tensorboard
 from annotated_mt.runtime import Runtime, best_precision, choose_device, choose_runtime
 from annotated_mt.settings import flatten, load_config
@@ -37,6 +36,7 @@ from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.training.distributed import World
 from annotated_mt.training.freezing import freeze
 from annotated_mt.training.schedule import SCHEDULES
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 # The keys that name a part of the code, with the parts that there are.
 NAMED_PARTS = {f"model.{key}": CHOICES[key] for key in CHOICES} | {"training.schedule": SCHEDULES}

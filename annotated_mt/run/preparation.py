@@ -13,23 +13,23 @@ import filelock
 import numpy as np
 from numpy.typing import NDArray
 
+from annotated_mt.batching.mixture import Part, epoch_weights
+from annotated_mt.batching.store import STORE_VERSION, TokenStore, write_store
 from annotated_mt.config import Config
-from annotated_mt.data.cleaning import REASONS
-from annotated_mt.data.directions import label
-from annotated_mt.data.legacy import LEGACY_CLEANING
-from annotated_mt.data.mixture import Part, epoch_weights
-from annotated_mt.data.pair import Pair
-from annotated_mt.data.public_vocabulary import PublicVocabulary
-from annotated_mt.data.store import STORE_VERSION, TokenStore, write_store
-from annotated_mt.data.survey import Survey, survey_corpora
-from annotated_mt.data.vocabulary import Vocabularies, train_vocabularies
-from annotated_mt.data.vocabulary_extension import extend_vocabularies, with_characters, with_tags
+from annotated_mt.corpus.cleaning import REASONS
+from annotated_mt.corpus.directions import label
+from annotated_mt.corpus.legacy import LEGACY_CLEANING
+from annotated_mt.corpus.pair import Pair
+from annotated_mt.corpus.survey import Survey, survey_corpora
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, counted, plural
 from annotated_mt.files import atomic_folder, explain_write_errors
 from annotated_mt.run.inputs import Inputs
-from annotated_mt.run.recipe import CorpusFacts
+from annotated_mt.run.recipe.rules import CorpusFacts
 from annotated_mt.storage.run_folder import Plan
+from annotated_mt.vocabulary.extension import extend_vocabularies, with_characters, with_tags
+from annotated_mt.vocabulary.public import PublicVocabulary
+from annotated_mt.vocabulary.vocabulary import Vocabularies, train_vocabularies
 
 MOST_HELD_OUT = 1000  # Of each direction.
 
@@ -156,7 +156,7 @@ class Preparation:
 
     def vocabularies(self, config: Config, inherited: Vocabularies | None) -> Vocabularies:
         if inherited and isinstance(inherited.source, PublicVocabulary):
-            pairs = (pair for _, _, pair in self.survey.select(self.trained_on))
+            pairs = (pair[:2] for _, _, pair in self.survey.select(self.trained_on))
             return with_characters(inherited, pairs, self.report)
         return with_tags(self.inputs.vocabularies or self.learned(config, inherited), config.data)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from annotated_mt.data.batching import Batch
+from annotated_mt.batching.batches import Batch
 from annotated_mt.evaluation.attention_maps import attention_maps
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.model.transformer import Transformer

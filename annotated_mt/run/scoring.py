@@ -5,11 +5,11 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from annotated_mt.config import Config, Languages
-from annotated_mt.data.directions import by_direction
-from annotated_mt.data.pair import Pair
+from annotated_mt.corpus.directions import by_direction
+from annotated_mt.corpus.pair import Pair
 from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.events import silent
-from annotated_mt.translation.torch_engine import TorchEngine
+from annotated_mt.translation.engines.torch_engine import TorchEngine
 from annotated_mt.translation.translator import Translator
 
 QUICK: dict[str, Any] = {"beam": 1, "raw": True}  # How validation searches.

@@ -4,22 +4,22 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
+from annotated_mt.batching.store import TokenStore
 from annotated_mt.config import Config
-from annotated_mt.data.directions import label
-from annotated_mt.data.pair import Pair
-from annotated_mt.data.store import TokenStore
+from annotated_mt.corpus.directions import label
+from annotated_mt.corpus.pair import Pair
 from annotated_mt.events import Note, Report, Warn, silent
 from annotated_mt.files import write_json, write_lines
 from annotated_mt.model.build import count_parameters
 from annotated_mt.run.diagnoses import no_gain
+from annotated_mt.run.finetune.replay import General
 from annotated_mt.run.length_penalty import best_penalty, bleu_by_penalty, telling_pairs
-from annotated_mt.run.replay import General
 from annotated_mt.run.scoring import mean_scores, translate_pairs
 from annotated_mt.run.supervisor import Supervisor
 from annotated_mt.runtime import choose_runtime
 from annotated_mt.storage.model_files import load_model, save_spec
-from annotated_mt.translation.engines import new_engine
-from annotated_mt.translation.torch_engine import TorchEngine
+from annotated_mt.translation.engines.engine import new_engine
+from annotated_mt.translation.engines.torch_engine import TorchEngine
 
 
 def sum_up(

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from annotated_mt.batching.augmentation import TypedText
+from annotated_mt.batching.store import TokenStore
 from annotated_mt.config import Config
-from annotated_mt.data.augmentation import TypedText
-from annotated_mt.data.store import TokenStore
 from annotated_mt.errors import Interrupted, OutOfMemory, RunError
 from annotated_mt.events import Done, Progress, Report
 from annotated_mt.kernels.cores import CoreSharing

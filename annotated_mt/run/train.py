@@ -6,8 +6,8 @@ from typing import Any
 
 from annotated_mt.events import Report, silent, warnings_only
 from annotated_mt.run.one_model import train_model
-from annotated_mt.run.stage_plan import has_stages
-from annotated_mt.run.stages import train_in_stages
+from annotated_mt.run.stages.plan import has_stages
+from annotated_mt.run.stages.runner import train_in_stages
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.training.distributed import join_world
 

@@ -13,11 +13,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from annotated_mt.batching.batches import Batch, group_by_length
 from annotated_mt.config import Config, Languages
-from annotated_mt.data.batching import Batch, group_by_length
-from annotated_mt.data.directions import by_direction, label
-from annotated_mt.data.pair import Pair
-from annotated_mt.data.vocabulary import Vocabularies
+from annotated_mt.corpus.directions import by_direction, label
+from annotated_mt.corpus.pair import Pair
 from annotated_mt.errors import InputError, OutOfMemory
 from annotated_mt.events import Note, Report, Warn
 from annotated_mt.run.probes import probe
@@ -27,7 +26,8 @@ from annotated_mt.storage.model_files import WEIGHTS, load_spec, save_model, sav
 from annotated_mt.storage.spec import Model
 from annotated_mt.storage.weights import DamagedFile, read_tensors
 from annotated_mt.training.objective import loss_on
-from annotated_mt.translation.torch_engine import TorchEngine
+from annotated_mt.translation.engines.torch_engine import TorchEngine
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 Scores = dict[str, Any]
 NO_ROOM = "Validation does not fit in memory. Resume with more, or validate on shorter sentences."

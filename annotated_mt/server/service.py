@@ -7,8 +7,8 @@ from typing import Any
 
 from babel import Locale
 
-from annotated_mt.convert.directions import is_language, pick
-from annotated_mt.data.glossary import Glossary
+from annotated_mt.convert.language_names import is_language, pick
+from annotated_mt.corpus.glossary import Glossary
 from annotated_mt.decoding.options import Search
 from annotated_mt.documents.formats import parse
 from annotated_mt.documents.passage import Job
@@ -16,7 +16,7 @@ from annotated_mt.documents.translating import translate_document, warnings_of
 from annotated_mt.errors import InputError
 from annotated_mt.events import silent
 from annotated_mt.languages import language_code, variety
-from annotated_mt.server.batching import Batcher, SharedEngine
+from annotated_mt.server.request_queue import Batcher, SharedEngine
 from annotated_mt.storage.spec import Offer
 from annotated_mt.translation.pipeline import translate_segments
 from annotated_mt.translation.segment import Segment

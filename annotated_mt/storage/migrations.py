@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from annotated_mt.data.vocabulary import Vocabularies
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 Record = dict[str, Any]
 

@@ -17,10 +17,6 @@ from typing import Any
 import torch
 
 from annotated_mt.config import DecodingConfig, ModelConfig
-from annotated_mt.data.public_vocabulary import Conventions, PublicVocabulary
-from annotated_mt.data.tokenizer import Segmenter
-from annotated_mt.data.tokenizer_json import JsonSegmenter
-from annotated_mt.data.vocabulary import SpecialIds, Vocabularies, Vocabulary
 from annotated_mt.errors import InputError
 from annotated_mt.files import atomic_folder, check_utf8, write_bytes, write_json
 from annotated_mt.storage.migrations import MODEL_MIGRATIONS, Record
@@ -33,6 +29,10 @@ from annotated_mt.storage.weights import (
     weights_of,
     write_tensors,
 )
+from annotated_mt.vocabulary.public import Conventions, PublicVocabulary
+from annotated_mt.vocabulary.tokenizer import Segmenter
+from annotated_mt.vocabulary.tokenizer_json import JsonSegmenter
+from annotated_mt.vocabulary.vocabulary import SpecialIds, Vocabularies, Vocabulary
 
 MODEL_VERSION = len(MODEL_MIGRATIONS) + 1
 WEIGHTS, SETTINGS = "model.safetensors", "settings.json"

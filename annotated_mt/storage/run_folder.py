@@ -11,7 +11,7 @@ import filelock
 import tomli_w
 
 from annotated_mt.config import Config
-from annotated_mt.data.legacy import LEGACY_CLEANING
+from annotated_mt.corpus.legacy import LEGACY_CLEANING
 from annotated_mt.errors import InputError
 from annotated_mt.files import (
     PARTIAL,

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from torch.overrides import TorchFunctionMode
 
 from annotated_mt.config import DecodingConfig, Languages, ModelConfig
-from annotated_mt.data.vocabulary import Vocabularies
 from annotated_mt.languages import are_two_languages
 from annotated_mt.model.build import build_model
 from annotated_mt.model.transformer import Transformer
 from annotated_mt.training.lora import merge_lora
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 
 class Offer(NamedTuple):

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize, pad
 
-from annotated_mt.data.cooccurrence import Sparse, alignments, neighbours
-from annotated_mt.data.store import TokenStore
+from annotated_mt.batching.cooccurrence import Sparse, alignments, neighbours
+from annotated_mt.batching.store import TokenStore
 from annotated_mt.model.transformer import Transformer
 
 LENGTH = 0.5  # Of each vector.

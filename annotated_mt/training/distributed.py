@@ -19,7 +19,7 @@ import torch.distributed as dist
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
-from annotated_mt.data.batching import Ints
+from annotated_mt.batching.batches import Ints
 from annotated_mt.errors import InputError, Interrupted, RunError
 from annotated_mt.runtime import Runtime
 

@@ -8,12 +8,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from annotated_mt.batching.augmentation import TypedText, reverse_pairs
+from annotated_mt.batching.batches import Batch, Ints, epoch_batches, short_first
+from annotated_mt.batching.mixture import epoch_weights
+from annotated_mt.batching.packing import PackedBatch, epoch_rows, packed_batch, row_widths
+from annotated_mt.batching.store import EncodedPairs, TokenStore
 from annotated_mt.config import Config
-from annotated_mt.data.augmentation import TypedText, reverse_pairs
-from annotated_mt.data.batching import Batch, Ints, epoch_batches, short_first
-from annotated_mt.data.mixture import epoch_weights
-from annotated_mt.data.packing import PackedBatch, epoch_rows, packed_batch, row_widths
-from annotated_mt.data.store import EncodedPairs, TokenStore
 from annotated_mt.training.distributed import World
 
 T = TypeVar("T")

@@ -6,8 +6,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from annotated_mt.batching.batches import Batch
 from annotated_mt.config import TrainingConfig
-from annotated_mt.data.batching import Batch
 from annotated_mt.training.feed import Update
 from annotated_mt.training.optimizers import Optimizer
 from annotated_mt.training.schedule import learning_rate

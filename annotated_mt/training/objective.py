@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from annotated_mt.batching.batches import Batch
+from annotated_mt.batching.packing import PackedBatch
 from annotated_mt.config import TrainingConfig
-from annotated_mt.data.batching import Batch
-from annotated_mt.data.packing import PackedBatch
 from annotated_mt.kernels.packed import packed_loss
 from annotated_mt.model.transformer import Transformer
 from annotated_mt.runtime import Runtime

@@ -8,8 +8,8 @@ from typing import Any
 from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
+from annotated_mt.batching.batches import Batch
 from annotated_mt.config import TrainingConfig
-from annotated_mt.data.batching import Batch
 from annotated_mt.errors import RunError
 from annotated_mt.events import Report, Warn, warnings_only
 from annotated_mt.model.transformer import Transformer

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import regex
 
-from annotated_mt.data.glossary import Glossary
-from annotated_mt.data.tokenizer import LINE_BREAKS
-from annotated_mt.data.vocabulary import Vocabulary
-from annotated_mt.translation.patterns import MARKS, WALL
+from annotated_mt.corpus.glossary import Glossary
+from annotated_mt.translation.protect.patterns import MARKS, WALL
+from annotated_mt.translation.protect.spans import protect, restore
 from annotated_mt.translation.segment import STAND_IN, Problem, Segment, Span, Spans, Translation
-from annotated_mt.translation.spans import protect, restore
+from annotated_mt.vocabulary.tokenizer import LINE_BREAKS
+from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 NUMBERED = regex.compile(r"[ \t]*+\d{1,3}[.)][ \t]++(?=[\p{Lu}\W_])")
 ICU = r"\{\w+, *(?:plural|select|selectordinal),(?: *offset:\d+)? *=?\w+ *\{"

@@ -11,21 +11,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from annotated_mt.data.pair import trim
-from annotated_mt.data.tokenizer import LINE_BREAKS
-from annotated_mt.data.vocabulary import Vocabulary
+from annotated_mt.corpus.pair import trim
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.errors import InputError
 from annotated_mt.events import Done, Progress, Report, Warn, lines_of
 from annotated_mt.runtime import release_freed_memory
-from annotated_mt.translation.checks import LOOPED, is_looping
-from annotated_mt.translation.engines import Engine
+from annotated_mt.translation.engines.engine import Engine
+from annotated_mt.translation.faults import LOOPED, is_looping
 from annotated_mt.translation.layout import put_together, take_apart
 from annotated_mt.translation.mbr import expected_chrf
 from annotated_mt.translation.segment import STAND_IN, Problem, Segment, Translation
 from annotated_mt.translation.sentences import Sentence
 from annotated_mt.translation.splitting import join, split
+from annotated_mt.vocabulary.tokenizer import LINE_BREAKS
+from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 MOST_ROUNDS, MOST_WARNINGS = 6, 20
 FORBIDDEN_RUNS = (3, 2)  # In pieces.

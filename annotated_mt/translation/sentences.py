@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 from annotated_mt.storage.spec import ModelSpec
-from annotated_mt.translation import alignment, casing, checks, frames, markers
-from annotated_mt.translation.alignment import Pair
-from annotated_mt.translation.markers import Edit
+from annotated_mt.translation import faults as checks
+from annotated_mt.translation.protect import casing, frames, markers
+from annotated_mt.translation.protect import tag_alignment as alignment
+from annotated_mt.translation.protect.markers import Edit
+from annotated_mt.translation.protect.spans import typewritten
+from annotated_mt.translation.protect.tag_alignment import Pair
 from annotated_mt.translation.segment import STAND_IN, Problem, Segment, Spans, Translation
-from annotated_mt.translation.spans import typewritten
 
 MOST_PAIRS = 64  # In a sentence with more, they are placed by position.
 

@@ -8,18 +8,18 @@ from typing import Any
 import torch
 
 from annotated_mt.config import EngineName
-from annotated_mt.convert.directions import Request, SeveralDirections
+from annotated_mt.convert.language_names import Request, SeveralDirections
 from annotated_mt.convert.loading import is_huggingface
-from annotated_mt.data.glossary import Glossary
-from annotated_mt.data.pair import trim
+from annotated_mt.corpus.glossary import Glossary
+from annotated_mt.corpus.pair import trim
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, warnings_only
 from annotated_mt.languages import fold
-from annotated_mt.translation.engines import Engine, Redirect, open_engine
+from annotated_mt.translation.engines.engine import Engine, Redirect, open_engine
+from annotated_mt.translation.engines.torch_engine import TorchEngine
 from annotated_mt.translation.pipeline import translate_windows
 from annotated_mt.translation.segment import Translation
-from annotated_mt.translation.torch_engine import TorchEngine
 from annotated_mt.translation.windows import windows
 
 MOST_DIRECTIONS = 32  # Those that are kept ready.

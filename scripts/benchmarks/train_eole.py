@@ -16,8 +16,8 @@ import numpy as np
 import torch
 
 from annotated_mt.config import Config
-from annotated_mt.data.vocabulary import Vocabulary
 from annotated_mt.runtime import best_precision
+from annotated_mt.vocabulary.vocabulary import Vocabulary
 from benchmarks.jobs import WARM_STEPS, Job, Result, bleu, peak_gib, translated_test
 
 MARKERS = 4  # Eole adds as many of its own.

@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
+from annotated_mt.batching.batches import epoch_batches, pad
 from annotated_mt.config import Config
-from annotated_mt.data.batching import epoch_batches, pad
-from annotated_mt.data.vocabulary import Vocabulary
 from annotated_mt.events import silent
 from annotated_mt.runtime import choose_runtime
+from annotated_mt.vocabulary.vocabulary import Vocabulary
 from benchmarks.jobs import WARM_STEPS, Job, Result, bleu, peak_gib, translated_test
 
 

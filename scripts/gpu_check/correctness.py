@@ -11,11 +11,11 @@ import torch
 
 from annotated_mt import Interrupted, Translator, train
 from annotated_mt.config import ModelConfig, TrainingConfig
-from annotated_mt.data.formats.synthetic import read_synthetic
+from annotated_mt.corpus.readers.synthetic import read_synthetic
 from annotated_mt.events import Event, Progress, Warn, silent
 from annotated_mt.model.build import ATTENTIONS, build_model
-from annotated_mt.run import fast_step
 from annotated_mt.runtime import Runtime, best_precision
+from annotated_mt.training import fast_step
 from annotated_mt.training.feed import Update
 from annotated_mt.training.loss import LabelSmoothing
 from annotated_mt.training.objective import loss_on

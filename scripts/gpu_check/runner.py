@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from annotated_mt.data.batching import Batch
+from annotated_mt.batching.batches import Batch
 from annotated_mt.events import silent
 from annotated_mt.files import write_json
 from annotated_mt.runtime import Runtime, choose_runtime

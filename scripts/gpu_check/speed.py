@@ -9,17 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from annotated_mt.batching.batches import epoch_batches
+from annotated_mt.batching.packing import epoch_rows, packed_batch, row_widths
+from annotated_mt.batching.store import EncodedPairs
 from annotated_mt.config import ModelConfig, TrainingConfig
-from annotated_mt.data.batching import epoch_batches
-from annotated_mt.data.packing import epoch_rows, packed_batch, row_widths
-from annotated_mt.data.store import EncodedPairs
 from annotated_mt.events import Event, Warn
 from annotated_mt.model.build import build_model
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.model.positions import sinusoids
-from annotated_mt.run.fast_step import new_updater
-from annotated_mt.run.recipe import count_weights, fitting_tokens
+from annotated_mt.run.recipe.rules import count_weights, fitting_tokens
 from annotated_mt.runtime import Runtime
+from annotated_mt.training.fast_step import new_updater
 from annotated_mt.training.feed import Update
 from gpu_check.runner import Bench
 

@@ -12,10 +12,10 @@ import torch
 from annotated_mt import Translator, train
 from annotated_mt.config import DecodingConfig, TokenizerConfig
 from annotated_mt.convert.huggingface import write_huggingface
-from annotated_mt.data.vocabulary import train_vocabularies
 from annotated_mt.events import Event, Warn, silent
 from annotated_mt.storage.spec import Model, ModelSpec
-from annotated_mt.translation.torch_engine import TorchEngine
+from annotated_mt.translation.engines.torch_engine import TorchEngine
+from annotated_mt.vocabulary.vocabulary import train_vocabularies
 from gpu_check.runner import Bench, Skipped
 from gpu_check.speed import SHAPES, TOY
 

@@ -23,7 +23,7 @@ from annotated_mt.runtime import Runtime
 from annotated_mt.settings import find_config, read_config
 from annotated_mt.storage.model_files import load_model, save_model
 from annotated_mt.storage.spec import Model
-from annotated_mt.translation.torch_engine import TorchEngine
+from annotated_mt.translation.engines.torch_engine import TorchEngine
 from tests.support import VARIANTS, Events, amt, contents, small_model
 
 RECIPES = {
@@ -199,7 +199,9 @@ def test_ctranslate2_keeps_our_limit_and_bans(trained, tmp_path, piece):
 
 def test_an_engine_that_can_not_start_on_the_gpu_takes_the_cpu(trained, lines, monkeypatch):
     gpu, events = Runtime(torch.device("cuda:0")), Events()  # A real failure, with no GPU here.
-    monkeypatch.setattr("annotated_mt.translation.engines.choose_runtime", lambda *_, **__: gpu)
+    monkeypatch.setattr(
+        "annotated_mt.translation.engines.engine.choose_runtime", lambda *_, **__: gpu
+    )
     if ctranslate2.get_cuda_device_count():
         pytest.skip("CTranslate2 may start on this GPU")
     assert Translator.load(trained, precision="int8", report=events).translate(lines[:1])[0]

@@ -15,8 +15,8 @@ from huggingface_hub import errors
 from torch.testing import assert_close
 
 from annotated_mt import InputError, Translator, train
-from annotated_mt.convert.directions import Request, pick
 from annotated_mt.convert.export import export
+from annotated_mt.convert.language_names import Request, pick
 from annotated_mt.convert.loading import open_model
 from annotated_mt.model import padding_mask
 from tests.convert.families import FAMILIES, build

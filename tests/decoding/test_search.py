@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from annotated_mt.data.batching import pad
+from annotated_mt.batching.batches import pad
 from annotated_mt.decoding.beam import beam_search
 from annotated_mt.decoding.constraints import no_repeat
 from annotated_mt.decoding.greedy import greedy_search

@@ -14,10 +14,10 @@ from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
 from annotated_mt import InputError
-from annotated_mt.data.formats.synthetic import read_synthetic
+from annotated_mt.corpus.readers.synthetic import read_synthetic
 from annotated_mt.evaluation import significance
 from annotated_mt.evaluation.analysis import differences, faults, length_groups, word_gaps
-from annotated_mt.evaluation.checks import doubts
+from annotated_mt.evaluation.caveats import doubts
 from annotated_mt.evaluation.evaluate import Outputs, Text, judge
 from annotated_mt.evaluation.scores import Scorer
 from tests.support import Events, amt

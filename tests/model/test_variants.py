@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from annotated_mt import InputError, train
+from annotated_mt.batching.batches import Batch
 from annotated_mt.config import ModelConfig, TrainingConfig
-from annotated_mt.data.batching import Batch
 from annotated_mt.decoding.beam import beam_search
 from annotated_mt.evaluation.attention_maps import KINDS, attention_maps
 from annotated_mt.model.build import build_model

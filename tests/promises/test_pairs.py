@@ -6,11 +6,11 @@ import shutil
 from pathlib import Path
 
 from annotated_mt import train
-from annotated_mt.data.store import TokenStore
-from annotated_mt.data.vocabulary import Vocabularies
+from annotated_mt.batching.store import TokenStore
 from annotated_mt.run.inputs import open_inputs
 from annotated_mt.run.preparation import Preparation, store_name
 from annotated_mt.storage.run_folder import RunFolder
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 from tests.support import Events, stop_at
 
 UNITS = [("one<ph/>two", "zh-CN", "一二"), ("three", "zh-TW", "三"), ("OK", "zh-CN", "OK")]

@@ -13,8 +13,8 @@ from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_
 
 from annotated_mt import InputError, Interrupted, train
 from annotated_mt.events import silent
-from annotated_mt.run import fast_step
 from annotated_mt.run.validation import Validator
+from annotated_mt.training import fast_step
 from annotated_mt.training.updater import Updater
 from tests.replaying import TapeRecorder
 

@@ -9,16 +9,16 @@ from torch.testing import assert_close
 
 from annotated_mt import InputError, Translator, evaluate, train
 from annotated_mt.config import TokenizerConfig
-from annotated_mt.convert.directions import Request
 from annotated_mt.convert.export import export
+from annotated_mt.convert.language_names import Request
 from annotated_mt.convert.loading import open_model
-from annotated_mt.data.vocabulary_extension import extend, spellings
 from annotated_mt.events import silent
 from annotated_mt.model import padding_mask
 from annotated_mt.storage.checkpoints import Checkpoints
 from annotated_mt.storage.model_files import load_model
 from annotated_mt.storage.weights import weights_of
 from annotated_mt.training.lora import add_lora, merge_lora
+from annotated_mt.vocabulary.extension import extend, spellings
 from tests.support import (
     Events,
     amt,
@@ -224,7 +224,7 @@ def test_merging_lora_changes_no_output():
 def test_little_memory_chooses_lora_whose_change_has_low_rank(
     shouting, trained, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("annotated_mt.run.finetuning_recipe.host_memory", lambda: 1e6)
+    monkeypatch.setattr("annotated_mt.run.finetune.rules.host_memory", lambda: 1e6)
     events = Events()
     train(out=tmp_path / "run", settings=shouting | {"training.steps": 8}, report=events)
     assert "lora=16" in events.notes

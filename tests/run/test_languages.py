@@ -9,8 +9,8 @@ import sacrebleu
 import transformers
 
 from annotated_mt import InputError, Translator, evaluate, train
-from annotated_mt.convert.directions import Request
 from annotated_mt.convert.export import export
+from annotated_mt.convert.language_names import Request
 from annotated_mt.decoding.options import Search
 from annotated_mt.events import silent
 from annotated_mt.server.service import Service

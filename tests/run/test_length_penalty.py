@@ -4,7 +4,7 @@ import pytest
 import sacrebleu
 
 from annotated_mt import Translator, train
-from annotated_mt.data.pair import Pair
+from annotated_mt.corpus.pair import Pair
 from annotated_mt.run import length_penalty
 from annotated_mt.run.length_penalty import best_penalty, bleu_by_penalty
 from annotated_mt.storage.run_folder import RunFolder

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from annotated_mt.config import AUTO_KEYS, KEYS, ModelConfig
 from annotated_mt.model.build import build_model
-from annotated_mt.run.recipe import CorpusFacts, choose_settings, fitting_tokens
-from annotated_mt.run.speed import measured_flops
+from annotated_mt.run.recipe.rules import CorpusFacts, choose_settings, fitting_tokens
+from annotated_mt.run.recipe.speed import measured_flops
 from annotated_mt.runtime import Runtime
 from annotated_mt.settings import load_config
 from annotated_mt.training.loss import LabelSmoothing

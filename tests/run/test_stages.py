@@ -8,9 +8,10 @@ import pytest
 import sacrebleu
 
 from annotated_mt import InputError, Translator, train
-from annotated_mt.data.store import TokenStore
+from annotated_mt.batching.store import TokenStore
 from annotated_mt.events import Progress, silent
-from annotated_mt.run import stages, synthesis
+from annotated_mt.run.stages import runner as stages
+from annotated_mt.run.stages import synthesis
 from annotated_mt.storage.model_files import load_spec
 from annotated_mt.training.distributed import ALONE
 from tests.run.test_distributed import torchrun

@@ -8,12 +8,12 @@ import torch
 from torch.testing import assert_close
 
 from annotated_mt import InputError, Translator, evaluate, train
-from annotated_mt.data.store import TokenStore
-from annotated_mt.data.vocabulary import Vocabularies
+from annotated_mt.batching.store import TokenStore
 from annotated_mt.run import validation
 from annotated_mt.storage.checkpoints import Checkpoints
 from annotated_mt.storage.weights import read_tensors
 from annotated_mt.training import objective
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 from tests.support import Events, metrics, weights_file, write_corpus
 
 

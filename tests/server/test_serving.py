@@ -20,7 +20,7 @@ from annotated_mt import InputError, Translator
 from annotated_mt.cli import serve
 from annotated_mt.decoding.options import Search
 from annotated_mt.server import routes
-from annotated_mt.server.batching import Batcher
+from annotated_mt.server.request_queue import Batcher
 from annotated_mt.server.running import bind
 from annotated_mt.server.service import Service
 from annotated_mt.storage.spec import Offer

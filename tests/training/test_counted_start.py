@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import normalize
 
+from annotated_mt.batching import cooccurrence
+from annotated_mt.batching.cooccurrence import PRIOR, ROUNDS, Sparse, alignments, neighbours
+from annotated_mt.batching.store import TokenStore
 from annotated_mt.config import TrainingConfig
-from annotated_mt.data import cooccurrence
-from annotated_mt.data.cooccurrence import PRIOR, ROUNDS, Sparse, alignments, neighbours
-from annotated_mt.data.store import TokenStore
 from annotated_mt.model import make_model
 from annotated_mt.runtime import Runtime
 from annotated_mt.training.counted_start import (

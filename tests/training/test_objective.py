@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from annotated_mt.batching.batches import Batch
 from annotated_mt.config import TrainingConfig
-from annotated_mt.data.batching import Batch
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.runtime import Runtime
 from annotated_mt.training.objective import Objective

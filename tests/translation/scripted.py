@@ -3,13 +3,13 @@
 from types import SimpleNamespace
 
 from annotated_mt.config import DecodingConfig, ModelConfig, TokenizerConfig
-from annotated_mt.data.vocabulary import Vocabularies
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.events import silent
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.pipeline import translate_segments
 from annotated_mt.translation.segment import Segment
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 from tests.support import trained_vocabulary
 
 WORDS = (

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from annotated_mt.storage.model_files import load_model
+from annotated_mt.translation.protect.spans import protect, restore
 from annotated_mt.translation.segment import Segment, Translation
-from annotated_mt.translation.spans import protect, restore
 from annotated_mt.translation.splitting import (
     cut_to_fit,
     join,

@@ -10,13 +10,13 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from annotated_mt import InputError, Translator, evaluate
-from annotated_mt.data.glossary import Glossary, uses
+from annotated_mt.corpus.glossary import Glossary, uses
 from annotated_mt.evaluation.fidelity import broken
-from annotated_mt.translation.casing import ordinary, recase
-from annotated_mt.translation.frames import take_frame
 from annotated_mt.translation.layout import cells
+from annotated_mt.translation.protect.casing import ordinary, recase
+from annotated_mt.translation.protect.frames import take_frame
+from annotated_mt.translation.protect.spans import clean, protect, restore
 from annotated_mt.translation.segment import Segment
-from annotated_mt.translation.spans import clean, protect, restore
 from tests.support import Events, amt
 from tests.translation.scripted import VOCABULARY, Scripted
 

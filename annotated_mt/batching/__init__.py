@@ -1,0 +1,1 @@
+"""From tokenised pairs to batches: the token store, length buckets, packing and augmentation."""

@@ -1,0 +1,181 @@
+"""Text is tokenised once, into files that training maps into memory.
+
+source.ids, target.ids   all sentences end to end, each with its tags and its end marker
+lengths.bin              the two lengths of each pair, as uint32
+held-out.jsonl           the pairs held out for validation, if any
+store.json               the format version, the type of the ids, and the size of each corpus
+"""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annotated_mt.batching.batches import Batch, Ints
+from annotated_mt.batching.mixture import Part
+from annotated_mt.corpus.pair import Pair
+from annotated_mt.events import Report, Warn
+from annotated_mt.files import atomic_file, write_bytes, write_json
+from annotated_mt.vocabulary.tokenizer import SPACE_MARK
+from annotated_mt.vocabulary.vocabulary import Vocabularies, Vocabulary
+
+STORE_VERSION = 1
+MOST_COUNTED, STRETCH = 8_000_000, 10_000
+
+
+@dataclass(eq=False)
+class EncodedPairs:
+    ids: list[NDArray[np.integer]]  # Of the sources and of the targets, end to end.
+    ends: Ints  # (pairs, 2): where in those each sentence ends.
+    lengths: NDArray[np.integer]  # (pairs, 2)
+    # (pairs, 2): which of `ids` holds each sentence, if a view has swapped or replaced some.
+    arrays: NDArray[np.integer] | None = None
+
+    def sentences(self, pairs: Ints, side: int) -> list[NDArray[np.integer]]:
+        ends, lengths = self.ends[pairs, side].tolist(), self.lengths[pairs, side].tolist()
+        places = zip(self.sides()[pairs, side].tolist(), ends, lengths, strict=True)
+        return [self.ids[array][end - length : end] for array, end, length in places]
+
+    def batch(self, pairs: Ints, bos: int) -> Batch:
+        return Batch.of(self.sentences(pairs, 0), self.sentences(pairs, 1), bos)
+
+    def sides(self) -> NDArray[np.integer]:
+        plain = np.broadcast_to(np.array([0, 1], np.uint8), self.ends.shape)
+        return plain if self.arrays is None else self.arrays
+
+
+class TokenStore(EncodedPairs):
+    def __init__(self, folder: Path) -> None:
+        self.info = json.loads((folder / "store.json").read_bytes())
+        plain = [(size, n, (), False) for n, size in enumerate(self.info["corpus_sizes"])]
+        parts = self.info.get("parts", plain)
+        self.parts = [Part(size, n, tuple(own), flag) for size, n, own, flag in parts]
+        self.replayed: int = self.info.get("replayed", 0)  # General pairs, after all the corpora.
+        self.lengths = np.fromfile(folder / "lengths.bin", dtype="<u4").reshape(-1, 2)
+        self.ends = self.lengths.cumsum(axis=0, dtype=np.int64)
+        self.ids = [
+            np.asarray(np.memmap(folder / name, dtype=self.info["dtype"], mode="r"))
+            for name in ("source.ids", "target.ids")
+        ]
+        held_out = map(json.loads, (folder / "held-out.jsonl").read_bytes().splitlines())
+        self.held_out = [Pair(**x | {"languages": tuple(x.get("languages", ()))}) for x in held_out]
+        whole = [len(ids) for ids in self.ids] == self.ends[-1].tolist()
+        if not whole or len(self.held_out) != self.info["held_out"]:
+            raise ValueError("a file of the store was cut short")
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        return {
+            "read": self.info["read"],
+            "dropped": self.info["dropped"],
+            "held_out": len(self.held_out),
+            "pairs": len(self.lengths) - self.replayed,
+            "longest_source": int(self.lengths[:, 0].max()),
+            "long_source": int(np.percentile(self.lengths[:, 0], 95)),
+        }
+
+    def sample(self, side: int) -> NDArray[np.integer]:
+        """One side's ids or, of a large store, even stretches of them."""
+        ids = self.ids[side]
+        if len(ids) <= MOST_COUNTED:
+            return ids
+        starts = np.linspace(0, len(ids) - STRETCH, MOST_COUNTED // STRETCH, dtype=np.int64)
+        return np.concatenate([ids[start : start + STRETCH] for start in starts])
+
+    def frequencies(self, pieces: int, sides: Sequence[int]) -> NDArray[np.float32]:
+        """Each piece's share of those on these sides."""
+        counts = np.sum([np.bincount(self.sample(s), minlength=pieces) for s in sides], axis=0)
+        return (counts / counts.sum()).astype(np.float32)
+
+    def real_pairs(self, languages: tuple[str, ...]) -> Ints:
+        """Those of one direction that are not back-translated. Replayed ones count if there is no
+        other direction."""
+        wanted = [part.languages == languages and not part.is_synthetic for part in self.parts]
+        sizes = [*(part.pairs for part in self.parts), self.replayed]
+        return np.flatnonzero(np.repeat([*wanted, not languages], sizes))
+
+    @classmethod
+    def open(cls, folder: Path) -> "TokenStore | None":
+        """None if it is missing or damaged: a store can always be made again."""
+        try:
+            return cls(folder)
+        except (OSError, ValueError, KeyError, IndexError, TypeError):
+            return None
+
+
+class WordCache:
+    """Encodes a corpus several times as fast, by asking SentencePiece about each word once.
+
+    That is exact for the BPE models that we train, in which no piece spans a space.
+    """
+
+    MOST_WORDS = 500_000
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.known: dict[str, tuple[int, ...]] = {}
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        if len(self.known) > self.MOST_WORDS:
+            self.known.clear()
+        lines = [text.split(" ") for text in texts]
+        new = list(set(chain.from_iterable(lines)).difference(self.known))
+        for word, ids in zip(new, self.vocabulary.encode(new), strict=True):
+            self.known[word] = tuple(ids[:-1])
+        look_up, end = self.known.__getitem__, self.vocabulary.special.eos
+        return [
+            self.vocabulary.encode([text])[0]  # Spaces that are not between words need context.
+            if "" in words or SPACE_MARK in text
+            else [*chain.from_iterable(map(look_up, words)), end]
+            for text, words in zip(texts, lines, strict=True)
+        ]
+
+
+def write_store(
+    folder: Path,
+    pairs: Iterable[Pair],
+    held_out: Sequence[Pair],
+    vocabularies: Vocabularies,
+    by_word: bool,
+    info: dict[str, Any],
+    report: Report,
+    tags: Callable[[Pair], list[int]] | None = None,
+) -> None:
+    dtype = "<u2" if max(map(len, vocabularies)) <= 1 << 16 else "<u4"
+    encoders = [WordCache(each).encode if by_word else each.encode for each in vocabularies]
+    pairs, unknown = iter(pairs), 0
+    with ExitStack() as stack:
+        *id_files, lengths_file = (
+            stack.enter_context(atomic_file(folder / name))
+            for name in ("source.ids", "target.ids", "lengths.bin")
+        )
+        while chunk := list(islice(pairs, 5000)):
+            lengths = []
+            for side, (vocabulary, file) in enumerate(zip(vocabularies, id_files, strict=True)):
+                encoded = encoders[side]([pair.target if side else pair.source for pair in chunk])
+                if tags and side == 0:
+                    encoded = [tags(pair) + ids for pair, ids in zip(chunk, encoded, strict=True)]
+                ids = np.fromiter(chain.from_iterable(encoded), dtype=dtype)
+                file.write(ids.tobytes())
+                lengths.append([len(sentence) for sentence in encoded])
+                unknown += int((ids == vocabulary.special.unk).sum())
+            lengths_file.write(np.array(lengths, dtype="<u4").T.tobytes())
+    if unknown:
+        report(
+            Warn(
+                f"The model's tokeniser has no piece for some of this text, which became <unk> "
+                f"{unknown:,} times. A SentencePiece model with byte_fallback loses nothing."
+            )
+        )
+    fields = ("source", "target", "line", "languages")
+    lines = (json.dumps({name: getattr(pair, name) for name in fields}) + "\n" for pair in held_out)
+    write_bytes(folder / "held-out.jsonl", "".join(lines).encode())
+    facts = {"format_version": STORE_VERSION, "dtype": dtype, "held_out": len(held_out)}
+    write_json(folder / "store.json", facts | info)

@@ -1,1 +1,0 @@
-"""From parallel text to batches of token ids."""

@@ -1,1 +1,0 @@
-"""One reader for each form of DATA. All of them yield `Pair`s."""

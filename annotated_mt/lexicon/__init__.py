@@ -1,0 +1,1 @@
+"""Which words translate which, estimated from the corpus."""

@@ -1,0 +1,1 @@
+"""Runs made of runs: back-translation and distillation. Start at `runner.py`."""

@@ -1,0 +1,72 @@
+"""The real pairs of a run made of runs. They are read, cleaned and split once, into plain files,
+so that all stages have the same ones, in either direction."""
+
+import json
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from annotated_mt.config import Languages
+from annotated_mt.corpus.directions import label
+from annotated_mt.corpus.pair import Pair
+from annotated_mt.files import atomic_folder, write_lines
+from annotated_mt.run.inputs import Inputs
+from annotated_mt.run.preparation import Preparation
+
+# A model's translations are for one direction, so their files name it and their records don't.
+ROLES = ("source", "target")
+
+
+class Copy(NamedTuple):
+    """The file for one of the training corpora."""
+
+    path: Path
+    languages: Languages
+    weight: float
+    is_synthetic: bool
+
+
+def copies_of(inputs: Inputs, folder: Path) -> list[Copy]:
+    data, copies = inputs.config.data, []
+    for number, (corpus, origin) in enumerate(zip(inputs.train, inputs.origins, strict=True), 1):
+        src, tgt = corpus.languages or data.directions[0]
+        weight = data.weights[origin] if data.weights and not corpus.is_synthetic else 1.0
+        path = folder / f"train-{number}.{label((src, tgt))}.jsonl"
+        copies.append(Copy(path, (src, tgt), weight, corpus.is_synthetic))
+    return copies
+
+
+def write_pairs(preparation: Preparation, back: Sequence[Languages], path: Path) -> None:
+    """The copies, `valid` and `test`, and in `valid-reverse` the directions that go `back`."""
+    inputs, usual = preparation.inputs, preparation.config.data.directions[0]
+
+    def record(pair: Pair) -> str:
+        return json_record(ROLES if pair.is_synthetic else pair.languages or usual, *pair[:2])
+
+    def write(path: Path, pairs: Iterable[Pair]) -> None:
+        write_lines(path, map(record, pairs))
+
+    with atomic_folder(path) as folder:
+        valid = list(inputs.valid)
+        if inputs.train:
+            copies = dict(zip(map(id, inputs.train), copies_of(inputs, folder), strict=True))
+            select = preparation.survey.select
+            for corpus, found in groupby(select(preparation.trained_on), lambda each: id(each[1])):
+                write(copies[corpus].path, (pair for _, _, pair in found))
+            valid += preparation.held_out_pairs()
+        reverse = [pair for pair in valid if (pair.languages or usual) in back]
+        for name, pairs in (("valid", valid), ("valid-reverse", reverse), ("test", inputs.test)):
+            if pairs:
+                write(folder / f"{name}.jsonl", pairs)
+
+
+def scored_lines(folder: Path) -> set[str]:
+    """Both sides of the validation and test pairs."""
+    files = (folder / f"{key}.jsonl" for key in ("valid", "test"))
+    lines = (line for path in files if path.exists() for line in path.read_bytes().splitlines())
+    return {text for line in lines for text in json.loads(line).values()}
+
+
+def json_record(keys: Sequence[str], source: str, target: str) -> str:
+    return json.dumps(dict(zip(keys, (source, target), strict=True)), ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""The engines that run a search: torch and CTranslate2. Start at `engine.py`."""

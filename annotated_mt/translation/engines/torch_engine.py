@@ -1,0 +1,174 @@
+"""Running search, and scoring, on our own model."""
+
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
+from copy import copy
+from functools import cached_property
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from annotated_mt.batching.batches import Batch, Ints, group_by_length, pad
+from annotated_mt.decoding.beam import beam_search
+from annotated_mt.decoding.constraints import (
+    Constraint,
+    at_least,
+    ban,
+    never_blank,
+    no_repeat,
+    starting_with,
+)
+from annotated_mt.decoding.full_beam import full_beam_search
+from annotated_mt.decoding.greedy import greedy_search
+from annotated_mt.decoding.incremental import IncrementalDecoder
+from annotated_mt.decoding.options import Search
+from annotated_mt.decoding.sampling import sample
+from annotated_mt.decoding.step import Hypothesis, Step
+from annotated_mt.errors import OutOfMemory
+from annotated_mt.kernels.search import packed, prepare_for_search
+from annotated_mt.model.masks import padding_mask
+from annotated_mt.runtime import Runtime, is_out_of_memory
+from annotated_mt.storage.spec import Model, ModelSpec
+
+T = TypeVar("T")
+
+
+class TorchEngine:
+    """One model, or an ensemble of models that share their vocabularies.
+
+    It rearranges their weights, so a model that is still training must be copied for it.
+    """
+
+    def __init__(self, models: Sequence[Model], runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.networks = [model.network.to(runtime.device) for model in models]
+        for network in self.networks:
+            prepare_for_search(network, runtime.dtype)
+        self.adopt(models[0].spec)
+
+    def towards(self, spec: ModelSpec) -> "TorchEngine":
+        """For another direction of the same weights."""
+        other = copy(self)
+        other.adopt(spec)
+        return other
+
+    def adopt(self, spec: ModelSpec) -> None:
+        self.spec, target = spec, spec.vocabularies.target
+        _, self.bos, self.eos, _ = target.special
+        banned, blank = (
+            torch.tensor(ids, dtype=torch.long, device=self.runtime.device)
+            for ids in (target.banned_ids(), target.blank_ids())
+        )
+        self.constraints = [ban(banned), never_blank(blank, self.eos)]
+
+    def constraints_of(self, search: Search) -> list[Constraint]:
+        constraints = self.constraints
+        if prefix := list(self.spec.vocabularies.target.prefix):
+            constraints = [starting_with(prefix, each) for each in constraints]
+        if least := self.spec.search.min_length:
+            constraints = [*constraints, at_least(least, self.eos)]
+        return [*constraints, no_repeat(search.no_repeat)] if search.no_repeat else constraints
+
+    @cached_property
+    def packed(self) -> list[Callable[[Tensor], Tensor]]:
+        return [packed(network.generator) for network in self.networks]
+
+    def search(
+        self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
+    ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
+        lengths = np.array([len(ids) for ids in sources])
+        generators = self.packed if len(sources) >= 8 else [None] * len(self.networks)
+        return self.in_batches(
+            lambda batch: self.search_batch(
+                [sources[i] for i in batch], [keys[i] for i in batch], search, generators
+            ),
+            lengths,
+            search.batch_tokens or int(self.runtime.search_tokens / search.width**0.8),
+        )
+
+    def search_batch(
+        self,
+        sources: list[list[int]],
+        keys: Sequence[Sequence[int]],
+        search: Search,
+        generators: Sequence[Callable[[Tensor], Tensor] | None],
+    ) -> list[list[Hypothesis]]:
+        limits = [self.spec.length_limit(len(ids)) for ids in sources]
+        alpha = search.alpha
+        source, lengths = map(self.runtime.send, pad(sources))
+        mask = padding_mask(lengths, source.size(1))
+        decoders = [
+            IncrementalDecoder(network, source, mask, generator)
+            for network, generator in zip(self.networks, generators, strict=True)
+        ]
+        step = Step(decoders, self.bos, self.eos, self.constraints_of(search))
+        if search.temperature:
+            return sample(step, limits, alpha, search, keys)
+        if search.width == 1:
+            return greedy_search(step, limits, alpha)
+        if (rule := self.spec.search.beam_rule) != "narrowing":
+            early = rule == "full-early"
+            return full_beam_search(step, limits, alpha, search.width, search.nbest, early)
+        return beam_search(step, limits, alpha, search.width, search.nbest)
+
+    def score(
+        self, sources: list[list[int]], targets: list[list[int]], batch_tokens: int | None
+    ) -> Iterator[tuple[int, list[float]]]:
+        """Each pair's index and the log-probability of each piece of its target, in any order."""
+        lengths = np.maximum([len(ids) for ids in sources], [len(ids) for ids in targets])
+        return self.in_batches(
+            lambda batch: self.score_batch(
+                Batch.of([sources[i] for i in batch], [targets[i] for i in batch], self.bos)
+            ),
+            lengths,
+            batch_tokens or self.runtime.search_tokens // 4,
+        )
+
+    def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
+        return [scores for _, scores in sorted(self.score(sources, targets, None))]
+
+    def score_batch(self, batch: Batch) -> list[list[float]]:
+        source, lengths, target, real, labels = map(self.runtime.send, batch.arrays())
+        members = []
+        for network in self.networks:
+            hidden = network(source, padding_mask(lengths, source.size(1)), target)
+            logits = network.generator(hidden.flatten(0, 1).index_select(0, real)).float()
+            members.append(logits.log_softmax(dim=1).gather(1, labels.unsqueeze(1)).squeeze(1))
+        log_probs = torch.stack(members).logsumexp(dim=0).cpu().numpy() - np.log(len(members))
+        return [each.tolist() for each in np.split(log_probs, batch.target_lengths.cumsum()[:-1])]
+
+    def in_batches(
+        self, work: Callable[[Ints], Sequence[T]], lengths: Ints, batch_tokens: int
+    ) -> Generator[tuple[int, T], None, None]:
+        # Each worker's shard takes every n-th sentence, so that all have as much to do.
+        order = lengths.argsort(kind="stable")
+        n = self.runtime.workers if len(order) >= 16 * self.runtime.workers else 1
+        shards = (group_by_length(order[first::n], lengths, batch_tokens) for first in range(n))
+        batches = sorted(chain(*shards), key=lambda batch: -lengths[batch].sum())
+
+        fitting = math.inf  # Lowered when a batch does not fit in memory.
+
+        def run(batch: Ints) -> Sequence[T]:
+            """In halves, and halves of those, until they fit."""
+            nonlocal fitting
+            if (tokens := len(batch) * lengths[batch].max()) < fitting or len(batch) == 1:
+                try:
+                    with torch.inference_mode(), self.runtime.autocast():
+                        return work(batch)
+                except (RuntimeError, MemoryError) as error:
+                    if not is_out_of_memory(error):
+                        raise
+                if len(batch) == 1:
+                    raise OutOfMemory(
+                        f"Even one sentence of {tokens:,} pieces does not fit in memory. Use a "
+                        "narrower --beam, shorter lines, or another --device."
+                    )
+                fitting = min(fitting, tokens)
+            return [result for half in np.array_split(batch, 2) for result in run(half)]
+
+        with self.runtime.parallel_map(len(batches)) as mapper:
+            for batch, results in zip(batches, mapper(run, batches), strict=True):
+                yield from zip(batch.tolist(), results, strict=True)

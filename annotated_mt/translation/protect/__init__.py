@@ -1,0 +1,1 @@
+"""What must survive translation: case, numbers, placeholders, tags and terms."""

@@ -1,0 +1,1 @@
+"""From text to ids and back: segmenters, tables and special ids. Start at `vocabulary.py`."""

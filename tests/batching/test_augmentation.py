@@ -1,0 +1,65 @@
+import re
+from itertools import permutations
+
+import numpy as np
+
+from annotated_mt.batching.augmentation import TypedText, reverse_pairs
+from annotated_mt.batching.store import EncodedPairs
+from annotated_mt.config import TokenizerConfig
+from annotated_mt.events import silent
+from annotated_mt.vocabulary.vocabulary import Vocabularies
+from tests.support import sentences, trained_vocabulary
+
+
+def encoded(sources, targets):
+    lengths = np.array([[len(s), len(t)] for s, t in zip(sources, targets, strict=True)], "<u4")
+    ids = [np.concatenate(side).astype("<u2") for side in (sources, targets)]
+    return EncodedPairs(ids, lengths.cumsum(axis=0, dtype=np.int64), lengths)
+
+
+def listed(pairs):
+    batches = (pairs.batch(np.array([index]), 2) for index in range(len(pairs.lengths)))
+    return [(batch.source[0].tolist(), batch.labels.tolist()) for batch in batches]
+
+
+def test_half_of_the_pairs_are_turned_and_the_rest_stay():
+    whole = encoded(sentences(1000, 1), sentences(1000, 2))
+    both = list(
+        zip(listed(whole), listed(reverse_pairs(whole, np.random.default_rng(0))), strict=True)
+    )
+    assert all(after in (before, before[::-1]) for before, after in both)
+    assert 450 < sum(before != after for before, after in both) < 550
+
+
+def test_turning_pairs_copies_no_tokens():
+    whole = encoded(sentences(50, 1), sentences(50, 2))
+    turned = reverse_pairs(whole, np.random.default_rng(0))
+    assert all(a is b for a, b in zip(whole.ids, turned.ids, strict=True))
+
+
+def test_typed_text_changes_its_share_and_both_sides_alike():
+    nouns = {"dog": "Hund", "cat": "Katze", "house": "Haus", "tree": "Baum", "king": "König"}
+    pairs = [
+        (f"Tom has {n} {a} near a {b}.", f"Tom hat bei {nouns[b]} {n} {nouns[a]}.")
+        for n in range(10, 40)
+        for a, b in permutations(nouns, 2)
+    ]
+    pairs.append(("A " * 60, "B " * 60))
+    own = trained_vocabulary([x for p in pairs for x in p], TokenizerConfig(vocab_size=340), silent)
+    store = encoded(*(own.encode(side) for side in zip(*pairs, strict=True)))
+    typed = TypedText(store, np.arange(len(store.ends)), Vocabularies(own, own), 0.5)
+    assert nouns.items() <= typed.lexicon.items()
+
+    def epoch(seed):
+        return [
+            tuple(map(own.decode, p)) for p in listed(typed(store, np.random.default_rng(seed)))
+        ]
+
+    changed = [new for new, old in zip(epoch(0), pairs, strict=True) if new != old]
+    assert 0.3 < len(changed) / len(pairs) <= 0.5
+    assert epoch(0) == epoch(0) != epoch(1)
+    assert all(
+        sorted(re.findall(r"X?\d+", a)) == sorted(re.findall(r"X?\d+", b)) for a, b in changed
+    )
+    assert ("Dog.", "Hund.") in changed
+    assert any("X1" in a for a, _ in changed) and any(a.startswith("tom") for a, _ in changed)
