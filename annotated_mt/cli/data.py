@@ -25,7 +25,6 @@ def command(
 ) -> None:
     """Show a corpus as training would read and clean it."""
     from annotated_mt.corpus.directions import open_directions
-    from annotated_mt.corpus.legacy import reading_settings
     from annotated_mt.corpus.overview import dropped_pair, overview
     from annotated_mt.corpus.survey import survey_corpora
 
@@ -41,7 +40,7 @@ def command(
         warnings.extend([event.text] if isinstance(event, Warn) else [])
         terminal(event)
 
-    corpora = [each for name in names for each in open_directions(name, reading_settings(config))]
+    corpora = [each for name in names for each in open_directions(name, config.data)]
     survey = survey_corpora(corpora, config.cleaning, report)
     if pairs:
         terminal(Note(survey.describe()))

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from annotated_mt.config import DataConfig
-from annotated_mt.corpus.legacy import LegacyReading
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.corpus.readers import hub_dataset, synthetic
 from annotated_mt.corpus.readers.aligned import read_aligned
@@ -122,8 +121,6 @@ def reader(name: str) -> Any:
 
 
 def two_file_reader(files: list[Path], config: DataConfig) -> Any:
-    if isinstance(config, LegacyReading):
-        return read_aligned
     if all(ending_of(path) in SUBTITLES for path in files):
         return reader("subtitles.read_subtitles")
     if any(sniff.wmt_form(path, config.encoding) for path in files):
@@ -191,7 +188,7 @@ def table_reader(
     if not known and (root := sniff.root_element(path, config.encoding)) in ROOTS:
         return reader(ROOTS[root])
     is_table = known.startswith("delimited")
-    may_have_bars = not known or (is_table and not isinstance(config, LegacyReading))
+    may_have_bars = not known or is_table
     if may_have_bars and sniff.has_triple_bars(path, config.encoding, may_be_table=is_table):
         return reader("triplebar.read_triple_bars")
     if known:

@@ -14,8 +14,8 @@ BLOCK = regex.compile(r"</?(?:br|p|div|li|td|th|tr|h\d)\b", regex.IGNORECASE)
 GLUED = regex.compile(rf"(?![{UNSPACED}])[\w.,;:!?…%)\]”»](?![{UNSPACED}])[\w(\[„«¿¡]")
 
 
-def segment_text(segment: Any, *, spaced: bool = True) -> tuple[str, int]:
-    """The text, and the number of codes left out. Unless `spaced`, no space is added or removed."""
+def segment_text(segment: Any) -> tuple[str, int]:
+    """The text, and the number of codes left out."""
     if not len(segment):
         return segment.text or "", 0
     parts: list[str] = []
@@ -24,7 +24,7 @@ def segment_text(segment: Any, *, spaced: bool = True) -> tuple[str, int]:
         if isinstance(piece, bool):
             codes, after_code, parted = codes + 1, True, parted or piece
         elif piece:
-            if spaced and after_code and parts:
+            if after_code and parts:
                 if parts[-1][-1] == piece[0] == " ":
                     parts[-1] = parts[-1][:-1]
                 elif parted and GLUED.match(parts[-1][-1] + piece[0]):

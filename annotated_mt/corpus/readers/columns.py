@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from annotated_mt.config import DataConfig
-from annotated_mt.corpus.legacy import LegacyReading
 from annotated_mt.corpus.pair import Pair, cell_pair, trim
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, plural
@@ -40,14 +39,13 @@ def candidates(labels: Sequence[str], config: DataConfig) -> tuple[list[int], li
     asked = asked_columns(config)
     folded = [fold(trim(label)) for label in labels]
     leaves = [label.rpartition(".")[2] for label in folded]  # As in `translation.en`.
-    fits = names_language if isinstance(config, LegacyReading) else fits_language
 
     def side(which: int, language: str, other: str) -> list[int]:
         name = asked[which] if asked else language
         matches = [[label == name for label in labels]]
         matches += [[label == fold(name) for label in names] for names in (folded, leaves)]
         if not asked:
-            matches.append([fits(label, language, other) for label in folded])
+            matches.append([fits_language(label, language, other) for label in folded])
             matches.append([leaf in ROLES[which] for leaf in leaves])
         best = next((match for match in matches if any(match)), [])
         return [index for index, matched in enumerate(best) if matched]
@@ -61,8 +59,6 @@ def candidates(labels: Sequence[str], config: DataConfig) -> tuple[list[int], li
 
 def other_varieties(labels: Iterable[str], config: DataConfig) -> list[str]:
     """The labels that name one of our languages, but in a region or script that is not ours."""
-    if isinstance(config, LegacyReading):
-        return []
     sides = (config.src, config.tgt), (config.tgt, config.src)
     return [
         label

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from annotated_mt.config import DataConfig
-from annotated_mt.corpus.legacy import LegacyReading
 from annotated_mt.corpus.pair import Pair, cell_pair
 from annotated_mt.corpus.readers.columns import (
     candidates,
@@ -35,7 +34,7 @@ class Layout(NamedTuple):
 
 
 def read_tmx(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
-    name, spaced = str(path), not isinstance(config, LegacyReading)
+    name = str(path)
     tally, layout_of = Tally(name, config), lru_cache(lambda labels: find_layout(labels, config))
     first, passed, several, lost = None, "", 0, 0
     for unit in read_elements(path, "tu", config.encoding, report):
@@ -56,7 +55,7 @@ def read_tmx(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
             passed = f"{layout.passed_over[0]} on line {line:,}"
         texts = {-1: ""}  # For a side that the unit lacks.
         for index in {*layout.sources, *layout.targets}:
-            parts = [segment_text(seg, spaced=spaced) for seg in variants[index].iter("{*}seg")]
+            parts = [segment_text(seg) for seg in variants[index].iter("{*}seg")]
             texts[index] = "".join(text for text, _ in parts)
             tally.codes += sum(codes for _, codes in parts)
         for source, target in product(layout.sources or [-1], layout.targets or [-1]):
