@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from annotated_mt.cli import options
+from annotated_mt.cli import flags
 from annotated_mt.cli.streams import show, write_windows
 from annotated_mt.cli.terminal import json_line, printable, terminal
 from annotated_mt.errors import InputError
@@ -12,16 +12,16 @@ from annotated_mt.translation.windows import windows
 
 def command(
     names: Annotated[list[str], Argument(metavar="DATA", help="As for amt train --train.")],
-    src: options.Src = None,
-    tgt: options.Tgt = None,
-    as_json: options.Json = False,
+    src: flags.Src = None,
+    tgt: flags.Tgt = None,
+    as_json: flags.Json = False,
     pairs: Annotated[bool, Option("--pairs", help="Print each kept pair, as JSON Lines.")] = False,
     dropped: Annotated[
         bool, Option("--dropped", help="Print each dropped pair, with its line and the reason.")
     ] = False,
-    encoding: options.Encoding = None,
-    columns: options.Columns = None,
-    assignments: options.Assignments = None,
+    encoding: flags.Encoding = None,
+    columns: flags.Columns = None,
+    assignments: flags.Assignments = None,
 ) -> None:
     """Show a corpus as training would read and clean it."""
     from annotated_mt.corpus.directions import open_directions
@@ -30,8 +30,8 @@ def command(
 
     if as_json + pairs + dropped > 1:
         raise InputError("Give only one of --json, --pairs and --dropped.")
-    flags = {"src": src, "tgt": tgt, "encoding": encoding, "columns": columns}
-    config = options.reading_config(assignments, "cleaning", **flags)
+    reading = {"src": src, "tgt": tgt, "encoding": encoding, "columns": columns}
+    config = flags.reading_config(assignments, "cleaning", **reading)
     if not (config.data.src and config.data.tgt):
         raise InputError("Give the two languages, as in --src en --tgt de.")
     warnings = []

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from annotated_mt.cli import options
+from annotated_mt.cli import flags
 from annotated_mt.cli.streams import show
 from annotated_mt.cli.terminal import json_line, printable, terminal
 from annotated_mt.config import DataConfig
@@ -15,9 +15,9 @@ from annotated_mt.files import check_output, write_lines
 Files = list[Path] | None
 
 
-@options.search_flags("nbest", split="never")
+@flags.search_flags("nbest", split="never")
 def command(
-    models: Annotated[Files, Argument(metavar="MODEL", help=options.MODEL)] = None,
+    models: Annotated[Files, Argument(metavar="MODEL", help=flags.MODEL)] = None,
     *,
     test: Annotated[str | None, Option(metavar="DATA", help="Pairs to score MODEL on.")] = None,
     hyp: Annotated[Files, Option(metavar="FILE", help="Translations. May be repeated.")] = None,
@@ -25,11 +25,11 @@ def command(
     source: Annotated[
         Path | None, Option(metavar="FILE", help="What --hyp translates, for the page.")
     ] = None,
-    src: options.Src = None,
-    tgt: options.Tgt = None,
-    glossary: options.Glossary = None,
+    src: flags.Src = None,
+    tgt: flags.Tgt = None,
+    glossary: flags.GlossaryFile = None,
     search: Search,
-    engine: options.Engine = "auto",
+    engine: flags.EngineChoice = "auto",
     tokenize: Annotated[
         str, Option(metavar="NAME", help="sacreBLEU's tokeniser. By default, the language's own.")
     ] = "",
@@ -38,13 +38,13 @@ def command(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Keep MODEL's translations.")
     ] = None,
-    as_json: options.Json = False,
-    html: options.Html = None,
-    device: options.Device = None,
-    precision: options.Precision = "auto",
-    encoding: options.Encoding = None,
-    columns: options.Columns = None,
-    assignments: options.Assignments = None,
+    as_json: flags.Json = False,
+    html: flags.Html = None,
+    device: flags.Device = None,
+    precision: flags.PrecisionChoice = "auto",
+    encoding: flags.Encoding = None,
+    columns: flags.Columns = None,
+    assignments: flags.Assignments = None,
 ) -> None:
     """Score models, or files of translations, with sacreBLEU, and compare each with the first.
 
@@ -66,7 +66,7 @@ def command(
     if models and test and not (hyp or ref or source):
         if output and len(models) > 1:
             raise InputError("--output keeps one model's translations. Give one MODEL.")
-        config = options.reading_config(
+        config = flags.reading_config(
             assignments, src=src, tgt=tgt, encoding=encoding, columns=columns
         )
         planned = [path for path in (output, html) if path]

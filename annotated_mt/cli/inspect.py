@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from annotated_mt.cli import options
+from annotated_mt.cli import flags
 from annotated_mt.cli.streams import show
 from annotated_mt.cli.terminal import printable, terminal
 from annotated_mt.events import Warn
@@ -12,26 +12,26 @@ from annotated_mt.files import check_output
 
 
 def command(
-    model: Annotated[Path, Argument(metavar="MODEL", help=options.MODEL)],
+    model: Annotated[Path, Argument(metavar="MODEL", help=flags.MODEL)],
     text: Annotated[
         str | None, Option(metavar="SENTENCE", help="A sentence to follow through the model.")
     ] = None,
-    src: options.Src = None,
-    tgt: options.Tgt = None,
-    html: options.Html = None,
-    device: options.Device = None,
+    src: flags.Src = None,
+    tgt: flags.Tgt = None,
+    html: flags.Html = None,
+    device: flags.Device = None,
 ) -> None:
     """Show a model: its shape, its data and scores, and what it does with a sentence."""
     if html:
         check_output(html)
 
-    from annotated_mt.convert.language_names import Request
+    from annotated_mt.convert.language_names import DirectionRequest
     from annotated_mt.report.description import describe
     from annotated_mt.report.trace import trace
     from annotated_mt.runtime import choose_runtime
 
     runtime = choose_runtime(device or "auto", "fp32", terminal, training=False)
-    request = Request(src, tgt, report=terminal, any_will_do=not (src or tgt or text))
+    request = DirectionRequest(src, tgt, report=terminal, any_direction=not (src or tgt or text))
     about, traced = describe(model, request), None
     sections = dict(about.sections)
     if text is not None and about.model:

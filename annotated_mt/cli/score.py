@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from annotated_mt.cli import options
+from annotated_mt.cli import flags
 from annotated_mt.cli.streams import write_windows
 from annotated_mt.cli.terminal import json_line, terminal
 from annotated_mt.events import Warn, counted, lines_of, silent
@@ -13,24 +13,24 @@ from annotated_mt.translation.windows import windows
 
 
 def command(
-    model: Annotated[Path, Argument(metavar="MODEL", help=options.MODEL)],
+    model: Annotated[Path, Argument(metavar="MODEL", help=flags.MODEL)],
     data: Annotated[str, Argument(metavar="DATA", help="The pairs, as for amt train --train.")],
-    src: options.Src = None,
-    tgt: options.Tgt = None,
-    output: options.Output = None,
-    format: options.Format = "text",
-    batch_tokens: options.BatchTokens = None,
-    device: options.Device = None,
-    precision: options.Precision = "auto",
-    encoding: options.Encoding = None,
-    columns: options.Columns = None,
-    assignments: options.Assignments = None,
+    src: flags.Src = None,
+    tgt: flags.Tgt = None,
+    output: flags.OutputFile = None,
+    format: flags.OutputFormat = "text",
+    batch_tokens: flags.BatchTokens = None,
+    device: flags.Device = None,
+    precision: flags.PrecisionChoice = "auto",
+    encoding: flags.Encoding = None,
+    columns: flags.Columns = None,
+    assignments: flags.Assignments = None,
 ) -> None:
     """Print the log-probability of each pair's target, given its source."""
     from annotated_mt.corpus.corpus import open_corpus
     from annotated_mt.translation.translator import Translator
 
-    config = options.reading_config(assignments, encoding=encoding, columns=columns)
+    config = flags.reading_config(assignments, encoding=encoding, columns=columns)
     translator = Translator.load(
         model, src=src, tgt=tgt, engine="torch", device=device, precision=precision, report=terminal
     )

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from annotated_mt.cli import options
+from annotated_mt.cli import flags
 from annotated_mt.cli.terminal import terminal
 from annotated_mt.config import DataConfig
 from annotated_mt.errors import InputError
@@ -12,19 +12,19 @@ from annotated_mt.extras import require
 
 
 def command(
-    models: Annotated[list[Path], Argument(metavar="MODEL", help=options.MODEL)],
+    models: Annotated[list[Path], Argument(metavar="MODEL", help=flags.MODEL)],
     host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 5000,
     api_key: Annotated[
         str, Option(metavar="KEY", envvar="AMT_API_KEY", help="What each request must give.")
     ] = "",
-    glossary: options.Glossary = None,
-    src: options.Src = None,
-    tgt: options.Tgt = None,
+    glossary: flags.GlossaryFile = None,
+    src: flags.Src = None,
+    tgt: flags.Tgt = None,
     beam: Annotated[int | None, Option(metavar="N", help="By default, each model's own.")] = None,
-    engine: options.Engine = "auto",
-    device: options.Device = None,
-    precision: options.Precision = "auto",
+    engine: flags.EngineChoice = "auto",
+    device: flags.Device = None,
+    precision: flags.PrecisionChoice = "auto",
 ) -> None:
     """Serve models over HTTP, with LibreTranslate's API and a page to try them on.
 
@@ -36,7 +36,7 @@ def command(
 
     listener = bind(host, port, bool(api_key), terminal)
 
-    from annotated_mt.convert.language_names import Request
+    from annotated_mt.convert.language_names import DirectionRequest
     from annotated_mt.corpus.glossary import read_glossary
     from annotated_mt.decoding.options import Search
     from annotated_mt.server.routes import make_app
@@ -46,10 +46,10 @@ def command(
     from annotated_mt.translation.translator import Translator
 
     search, loaded = Search(beam=beam), list[tuple[Translator, list[Offer]]]()
-    request = Request(src, tgt, report=terminal, any_will_do=not (src or tgt))
+    request = DirectionRequest(src, tgt, report=terminal, any_direction=not (src or tgt))
     for path in models:
         translator = Translator(*open_engine([path], request, engine, device or "auto", precision))
-        offers = list(translator.engine.spec.offers) if request.any_will_do else []
+        offers = list(translator.engine.spec.offers) if request.any_direction else []
         if not all(side for offer in offers for side in offer):
             raise InputError(f"{path} does not name its languages. Give --src and --tgt.")
         if glossary and not loaded and sum(len(a) * len(b) for a, b in offers) > 1:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from annotated_mt.cli import options
+from annotated_mt.cli import flags
 from annotated_mt.cli.streams import show
 from annotated_mt.cli.terminal import printable, terminal
 from annotated_mt.settings import load_config, shipped_configs
@@ -18,8 +18,8 @@ def command(
         Text,
         Argument(metavar="CONFIG", help=f"A TOML file, or {', '.join(shipped_configs())}."),
     ] = None,
-    src: options.Src = None,
-    tgt: options.Tgt = None,
+    src: flags.Src = None,
+    tgt: flags.Tgt = None,
     train: Annotated[
         list[str] | None, Option(metavar="DATA", help="Training pairs. May be repeated.")
     ] = None,
@@ -41,10 +41,10 @@ def command(
     teacher: Annotated[
         Text, Option(metavar="MODEL", help="Learn from this model's translations of the sources.")
     ] = None,
-    device: options.Device = None,
-    encoding: options.Encoding = None,
-    columns: options.Columns = None,
-    assignments: options.Assignments = None,
+    device: flags.Device = None,
+    encoding: flags.Encoding = None,
+    columns: flags.Columns = None,
+    assignments: flags.Assignments = None,
 ) -> None:
     """Train a translator from parallel text, or resume the run in --out.
 
@@ -59,7 +59,7 @@ def command(
     """
     data = {"src": src, "tgt": tgt, "train": train, "valid": valid, "test": test}
     budget = {"time": time, "steps": steps, "epochs": epochs}
-    settings = options.overrides(
+    settings = flags.overrides(
         assignments,
         data=data | {"mono": mono, "encoding": encoding, "columns": columns},
         training=budget | {"seed": seed, "init": init, "teacher": teacher, "device": device},

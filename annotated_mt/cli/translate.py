@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from annotated_mt.cli import options
-from annotated_mt.cli.documents import DocumentFile
+from annotated_mt.cli import flags
+from annotated_mt.cli.document_file import DocumentFile
 from annotated_mt.cli.streams import input_windows, write_windows
 from annotated_mt.cli.terminal import json_line, terminal
 from annotated_mt.config import DataConfig
@@ -16,30 +16,30 @@ from annotated_mt.files import check_output
 from annotated_mt.translation.segment import Segment
 
 
-@options.search_flags()
+@flags.search_flags()
 def command(
     models: Annotated[
         list[Path],
-        Argument(metavar="MODEL", help=f"{options.MODEL} Several are an ensemble."),
+        Argument(metavar="MODEL", help=f"{flags.MODEL} Several are an ensemble."),
     ],
     *,
     input: Annotated[
         Path | None, Option("--input", "-i", metavar="FILE", help="By default, standard input.")
     ] = None,
-    output: options.Output = None,
+    output: flags.OutputFile = None,
     kind: Annotated[
         FormatName | None,
         Option("--as", help="The kind of document. By default, the ending of -i says."),
     ] = None,
-    src: options.Src = None,
-    tgt: options.Tgt = None,
-    format: options.Format = "text",
-    glossary: options.Glossary = None,
+    src: flags.Src = None,
+    tgt: flags.Tgt = None,
+    format: flags.OutputFormat = "text",
+    glossary: flags.GlossaryFile = None,
     search: Search,
-    engine: options.Engine = "auto",
-    device: options.Device = None,
-    precision: options.Precision = "auto",
-    encoding: options.Encoding = None,
+    engine: flags.EngineChoice = "auto",
+    device: flags.Device = None,
+    precision: flags.PrecisionChoice = "auto",
+    encoding: flags.Encoding = None,
 ) -> None:
     """Translate text, one line out for each line in, or a whole document."""
     if search.nbest > 1 and format == "text":

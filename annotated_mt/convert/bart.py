@@ -13,7 +13,7 @@ from pathlib import Path
 from annotated_mt.convert import bart_layout as layout
 from annotated_mt.convert.family import Family, Record, Text, table_of, vocabulary, write_tokenizer
 from annotated_mt.convert.hub import Repository
-from annotated_mt.convert.language_names import Offer, Request, choose_direction
+from annotated_mt.convert.language_names import DirectionRequest, Offer, choose_direction
 from annotated_mt.convert.segmenters import json_segmenter
 from annotated_mt.languages import are_two_languages
 from annotated_mt.storage.spec import ModelSpec
@@ -36,7 +36,7 @@ def shape(config: Record, tied: bool) -> Record:
     }
 
 
-def bart_text(repository: Repository, config: Record, request: Request) -> Text:
+def bart_text(repository: Repository, config: Record, request: DirectionRequest) -> Text:
     segmenter = json_segmenter(repository, "merges.txt")
     table = table_of(segmenter.table, config["vocab_size"], segmenter.special)
     summarizes = "summarization" in (config.get("task_specific_params") or {})
@@ -55,7 +55,7 @@ def bart_text(repository: Repository, config: Record, request: Request) -> Text:
     return Text("Bart", vocabularies, direction)
 
 
-def mbart_text(repository: Repository, config: Record, request: Request) -> Text:
+def mbart_text(repository: Repository, config: Record, request: DirectionRequest) -> Text:
     named = repository.json("tokenizer_config.json").get("tokenizer_class")
     is_50 = "50" in (named or config.get("tokenizer_class") or "")
     codes = CODES.split()[: None if is_50 else 25]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from annotated_mt.convert.limits import check_expressible
+from annotated_mt.convert.expressible import check_expressible
 from annotated_mt.errors import InputError
 from annotated_mt.extras import require
 from annotated_mt.storage.model_files import save_spec

@@ -5,15 +5,19 @@ from pathlib import Path
 
 from annotated_mt.convert.ctranslate2 import write_ctranslate2
 from annotated_mt.convert.huggingface import write_huggingface
-from annotated_mt.convert.language_names import Request
+from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.convert.loading import open_model
-from annotated_mt.convert.public import write_public
+from annotated_mt.convert.public_models import write_public
 from annotated_mt.errors import InputError
 from annotated_mt.files import atomic_folder, check_utf8, explain_write_errors
 
 
 def export(
-    model: Path, target: str, out: Path, quantize: str | None = None, request: Request | None = None
+    model: Path,
+    target: str,
+    out: Path,
+    quantize: str | None = None,
+    request: DirectionRequest | None = None,
 ) -> None:
     check_utf8(out.resolve())
     with explain_write_errors(out):
@@ -21,7 +25,7 @@ def export(
             raise InputError(f"{out} is in use. Give --out a new folder.")
     if quantize and target != "ctranslate2":
         raise InputError("--quantize is for --to ctranslate2. Leave it out.")
-    loaded = open_model(model, request or Request())
+    loaded = open_model(model, request or DirectionRequest())
     if not loaded.spec.family:  # An export is for one direction.
         loaded = loaded._replace(spec=replace(loaded.spec, offers=()))
     with atomic_folder(out) as folder:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from annotated_mt.config import ModelConfig
 from annotated_mt.convert.hub import AGAIN, Repository
-from annotated_mt.convert.language_names import Direction, Request
+from annotated_mt.convert.language_names import Direction, DirectionRequest
 from annotated_mt.errors import InputError
 from annotated_mt.files import write_json
 from annotated_mt.storage.spec import ModelSpec
@@ -38,7 +38,7 @@ class Place(NamedTuple):
 
 class Family(NamedTuple):
     shape: Callable[[Record, bool], Record]  # From config.json, and whether the output is tied.
-    text: Callable[[Repository, Record, Request], Text]
+    text: Callable[[Repository, Record, DirectionRequest], Text]
     place: Callable[[str, ModelConfig], Place]
     write: Callable[[ModelSpec, Path], Record]  # Writes the tokeniser, and gives config.json.
 

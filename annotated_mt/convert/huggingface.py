@@ -11,11 +11,11 @@ from typing import Any
 
 from annotated_mt.convert import bart_layout as layout
 from annotated_mt.convert import t5
+from annotated_mt.convert.expressible import check_expressible
 from annotated_mt.convert.family import renamed
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.huggingface_tokenizer import convert_tokenizer
-from annotated_mt.convert.limits import check_expressible
-from annotated_mt.convert.public import network_of, their_weights
+from annotated_mt.convert.public_models import network_of, their_weights
 from annotated_mt.errors import InputError
 from annotated_mt.extras import require
 from annotated_mt.storage.model_files import (

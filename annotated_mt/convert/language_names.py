@@ -18,12 +18,12 @@ class SeveralDirections(InputError):
     """The request leaves open which of them is meant."""
 
 
-class Request(NamedTuple):
+class DirectionRequest(NamedTuple):
     src: str | None = None
     tgt: str | None = None
-    to_learn: bool = False  # Fine-tuning may teach a direction that the model lacks.
+    for_fine_tuning: bool = False  # Fine-tuning may teach a direction that the model lacks.
     report: Report = warnings_only
-    any_will_do: bool = False  # For a caller that will choose later.
+    any_direction: bool = False  # For a caller that will choose later.
 
 
 class Direction(NamedTuple):
@@ -35,13 +35,15 @@ class Direction(NamedTuple):
 
 
 def choose_direction(
-    name: str, offers: Sequence[Offer], request: Request, to_learn: Offer | None = None
+    name: str, offers: Sequence[Offer], request: DirectionRequest, to_learn: Offer | None = None
 ) -> Direction:
     """`to_learn` is what the model could be taught, since it needs no tag for it."""
     src, tgt = request.src, request.tgt
-    if request.any_will_do:
+    if request.any_direction:
         src, tgt = (side[0] if side else None for side in offers[0])
-    found = [(pick(src, offer.sources), pick(tgt, offer.targets)) for offer in offers]
+    found = [
+        (match_language(src, offer.sources), match_language(tgt, offer.targets)) for offer in offers
+    ]
     whole = [(s, t) for s, t in found if s is not None and t is not None]
     if len(whole) == 1 and (src or tgt or len(offers) == 1):
         [(source, target)] = whole
@@ -54,13 +56,13 @@ def choose_direction(
         problem = "has several directions" if fits else f"does not translate {given}"
         error = SeveralDirections if fits else InputError
         raise error(f"{name} {problem}. Choose with --src and --tgt. It has: {listed}.")
-    if request.to_learn and to_learn and pick(tgt, to_learn.targets) is not None:
+    if request.for_fine_tuning and to_learn and match_language(tgt, to_learn.targets) is not None:
         request.report(Warn(f"{name} does not know {src} to {tgt} yet. It has: {listed}."))
         return choose_direction(name, [to_learn], request)
     raise InputError(f"{name} does not translate {src} to {tgt}. It has: {listed}.")
 
 
-def pick(wanted: str | None, offered: Sequence[str]) -> str | None:
+def match_language(wanted: str | None, offered: Sequence[str]) -> str | None:
     """The one of `offered` that is meant: for `zh-TW`, `zho_Hant` and never `zho_Hans`."""
     if not offered:
         return ""

@@ -9,7 +9,7 @@ from pathlib import Path
 from annotated_mt.convert import bart_layout as layout
 from annotated_mt.convert.family import Family, Record, Text, table_of, vocabulary, write_tokenizer
 from annotated_mt.convert.hub import Repository
-from annotated_mt.convert.language_names import Offer, Request, choose_direction
+from annotated_mt.convert.language_names import DirectionRequest, Offer, choose_direction
 from annotated_mt.convert.segmenters import json_segmenter
 from annotated_mt.files import write_bytes, write_json
 from annotated_mt.storage.spec import ModelSpec
@@ -31,7 +31,7 @@ def shape(config: Record, tied: bool) -> Record:
     return layout.shape_of(config, tied, "relu", scaled=True) | {"positions": "fairseq"}
 
 
-def text(repository: Repository, config: Record, request: Request) -> Text:
+def text(repository: Repository, config: Record, request: DirectionRequest) -> Text:
     settings = repository.json("tokenizer_config.json")
     segmenter: AnySegmenter
     if ids := repository.json("vocab.json"):

@@ -11,7 +11,12 @@ from pathlib import Path
 from annotated_mt.convert import bart_layout as layout
 from annotated_mt.convert.family import Family, Record, Text, table_of, vocabulary, write_tokenizer
 from annotated_mt.convert.hub import Repository
-from annotated_mt.convert.language_names import Offer, Request, choose_direction, is_language
+from annotated_mt.convert.language_names import (
+    DirectionRequest,
+    Offer,
+    choose_direction,
+    is_language,
+)
 from annotated_mt.files import write_bytes, write_json
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.vocabulary.tokenizer import Segmenter
@@ -24,7 +29,7 @@ def shape(config: Record, tied: bool) -> Record:
     return layout.shape_of(config, tied) | {"norm": "post", "generator_bias": True}
 
 
-def text(repository: Repository, config: Record, request: Request) -> Text:
+def text(repository: Repository, config: Record, request: DirectionRequest) -> Text:
     def table(file: str, rows: int) -> list[str]:
         ids = repository.json(file, needed=True)
         return table_of({index: piece for piece, index in ids.items()}, rows, ())

@@ -23,7 +23,12 @@ from annotated_mt.convert.family import (
     write_tokenizer,
 )
 from annotated_mt.convert.hub import Repository
-from annotated_mt.convert.language_names import Offer, Request, choose_direction, is_language
+from annotated_mt.convert.language_names import (
+    DirectionRequest,
+    Offer,
+    choose_direction,
+    is_language,
+)
 from annotated_mt.convert.segmenters import json_segmenter
 from annotated_mt.errors import InputError
 from annotated_mt.languages import are_two_languages, language_code
@@ -97,7 +102,7 @@ def place(name: str, shape: ModelConfig) -> Place:
     return Place(theirs, shape.d_k**0.5 if ".w_q." in name else 1.0)
 
 
-def text(repository: Repository, config: Record, request: Request) -> Text:
+def text(repository: Repository, config: Record, request: DirectionRequest) -> Text:
     segmenter = json_segmenter(repository, "spiece.model")
     table = table_of(segmenter.table, config["vocab_size"], segmenter.special)
     tasks = tasks_of(config)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annotated_mt.evaluation.words import tokens_of, words_of
+from annotated_mt.evaluation.word_splitting import tokens_of, words_of
 
 FAULTS = {
     "empty": "The output is blank.",

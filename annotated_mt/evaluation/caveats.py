@@ -10,7 +10,7 @@ import regex
 
 from annotated_mt.corpus.line_shifts import SHIFTS, Slip, convincing_slips, describe_slips
 from annotated_mt.corpus.residue import MARKS, Residue
-from annotated_mt.evaluation.words import words_of
+from annotated_mt.evaluation.word_splitting import words_of
 
 TOKENISED = regex.compile(r"\w \.$|\w , \w|&(apos|quot);")
 SUBWORDS = regex.compile("\\w@@ |\u2581\\w")
@@ -23,7 +23,7 @@ UNSPACED = {
 SAMPLE = 2000
 
 
-def doubts(
+def find_caveats(
     texts: Sequence[tuple[str, Sequence[str]]], references: int, tokenizer: str
 ) -> Iterator[str]:
     """`texts` has the name and lines of each set of references, and then of each system."""

@@ -11,7 +11,7 @@ from annotated_mt.corpus.glossary import Glossary
 from annotated_mt.corpus.readers.aligned import zip_lines
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
-from annotated_mt.evaluation.caveats import doubts
+from annotated_mt.evaluation.caveats import find_caveats
 from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.evaluation.significance import compare
 from annotated_mt.events import Note, Report, Warn, plural, warnings_only
@@ -160,7 +160,7 @@ def judge(outputs: Outputs, scorer: Scorer, report: Report) -> tuple[list[Scores
     texts = [*outputs.references, *outputs.systems]
     for text in texts:
         scorer.check_limits(*text)
-    warnings = list(dict.fromkeys(doubts(texts, len(outputs.references), scorer.tokenizer)))
+    warnings = list(dict.fromkeys(find_caveats(texts, len(outputs.references), scorer.tokenizer)))
     for warning in warnings:
         report(Warn(warning))
     references = outputs.reference_sets()

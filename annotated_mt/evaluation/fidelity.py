@@ -23,7 +23,7 @@ def spans_of(text: str) -> list[Span]:
     return [(protected.spans or {})[each] for each in STAND_IN.findall(protected.text)]
 
 
-def broken(
+def broken_kinds(
     source: str, output: str, references: Sequence[str], glossary: Glossary | None
 ) -> list[str]:
     """Which of `KINDS` one output has broken."""
@@ -61,7 +61,7 @@ def fidelity(
 ) -> dict[str, Any]:
     """The lines in which each kind is broken and, with a glossary, the uses of its terms."""
     rows = zip(sources, outputs, zip(*references, strict=True), strict=True)
-    counts = Counter(kind for row in rows for kind in broken(*row, glossary))
+    counts = Counter(kind for row in rows for kind in broken_kinds(*row, glossary))
     result = {"broken": {kind: counts[kind] for kind in KINDS if glossary or kind != "terms"}}
     if glossary:
         pairs = [terms_in(*each, glossary) for each in zip(sources, outputs, strict=True)]

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from types import SimpleNamespace
 from typing import Any
 
-from annotated_mt.evaluation.words import words_of
+from annotated_mt.evaluation.word_splitting import words_of
 from annotated_mt.extras import require
 
 KINDS = ("rouge1", "rouge2", "rougeL")

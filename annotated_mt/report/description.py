@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from annotated_mt.config import Config, DataConfig, ModelConfig
-from annotated_mt.convert.language_names import Request
+from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.convert.loading import is_huggingface, open_model
 from annotated_mt.evaluation.scores import LABELS
 from annotated_mt.events import plural
@@ -31,13 +31,13 @@ class Description(NamedTuple):
     diagnoses: list[str]
 
 
-def describe(path: Path, request: Request | None = None) -> Description:
+def describe(path: Path, request: DirectionRequest | None = None) -> Description:
     run = RunFolder.around(path)
     plan = run.read_record()
     model = (
         None
         if plan and not run.model.exists()
-        else open_model(path, request or Request(any_will_do=True))
+        else open_model(path, request or DirectionRequest(any_direction=True))
     )
     metrics, summary = (run.read_metrics(), run.read_summary()) if plan else ([], None)
     if plan:

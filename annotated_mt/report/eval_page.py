@@ -7,7 +7,7 @@ from typing import Any
 
 from annotated_mt.evaluation.analysis import FAULTS, differences, faults, length_groups, word_gaps
 from annotated_mt.evaluation.evaluate import Outputs, Scores
-from annotated_mt.evaluation.fidelity import KINDS, broken
+from annotated_mt.evaluation.fidelity import KINDS, broken_kinds
 from annotated_mt.evaluation.scores import LABELS, Scorer
 from annotated_mt.report.page import write_page
 
@@ -62,7 +62,7 @@ def sentence_row(
     chrf = {text: scorer.metrics["chrf"].sentence_score(text, wanted).score for text in set(texts)}
 
     def faults_of(text: str) -> list[str]:
-        lost = broken(source, text, wanted, outputs.glossary) if source else []
+        lost = broken_kinds(source, text, wanted, outputs.glossary) if source else []
         return list(dict.fromkeys(faults(text, source, wanted) + lost))
 
     return {

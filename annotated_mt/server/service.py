@@ -7,7 +7,7 @@ from typing import Any
 
 from babel import Locale
 
-from annotated_mt.convert.language_names import is_language, pick
+from annotated_mt.convert.language_names import is_language, match_language
 from annotated_mt.corpus.glossary import Glossary
 from annotated_mt.decoding.options import Search
 from annotated_mt.documents.formats import parse
@@ -58,14 +58,16 @@ class Service:
         """`auto` is no guess: it will do only if one language alone goes into the target."""
         if target in self.routes.get(source, ()):
             return source, target
-        fitting = [src for src, own in self.routes.items() if pick(target, list(own))]
+        fitting = [src for src, own in self.routes.items() if match_language(target, list(own))]
         if source == "auto" and len(fitting) > 1:
             raise InputError(
                 f"This server can't detect languages. Choose from: {', '.join(fitting)}."
             )
-        if not fitting or not (src := fitting[0] if source == "auto" else pick(source, fitting)):
+        if not fitting or not (
+            src := fitting[0] if source == "auto" else match_language(source, fitting)
+        ):
             raise InputError(f"There is no model for {source} to {target}. /languages lists them.")
-        return src, str(pick(target, list(self.routes[src])))
+        return src, str(match_language(target, list(self.routes[src])))
 
     def translate(self, texts: Sequence[str], src: str, tgt: str, is_html: bool) -> list[Result]:
         translator, source, target = self.routes[src][tgt]
@@ -105,7 +107,9 @@ def code_of(name: str, others: Sequence[str]) -> str:
     if ("_" not in name and len(name) != 3) or not is_language(name):
         return name
     code = language_code(name)
-    return code if pick(code, others) == name else f"{code}-{variety(name).script or name}"
+    return (
+        code if match_language(code, others) == name else f"{code}-{variety(name).script or name}"
+    )
 
 
 def name_of(code: str) -> str:

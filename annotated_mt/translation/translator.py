@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from annotated_mt.config import EngineName
-from annotated_mt.convert.language_names import Request, SeveralDirections
+from annotated_mt.convert.language_names import DirectionRequest, SeveralDirections
 from annotated_mt.convert.loading import is_huggingface
 from annotated_mt.corpus.glossary import Glossary
 from annotated_mt.corpus.pair import trim
@@ -29,7 +29,10 @@ class Translator:
     """A trained model, ready to translate. Make one with `Translator.load`."""
 
     def __init__(
-        self, engine: Engine, redirect: Redirect | None = None, asked: Request | None = None
+        self,
+        engine: Engine,
+        redirect: Redirect | None = None,
+        asked: DirectionRequest | None = None,
     ) -> None:
         """`asked` is a request that left the direction open. Then each call has to choose."""
         self.loaded, self.asked = engine, asked
@@ -65,14 +68,14 @@ class Translator:
         """
         paths = [Path(path)] if isinstance(path, str | Path) else [Path(each) for each in path]
         how = engine or "auto", str(device or "auto"), precision or "auto"
-        request = Request(src, tgt, report=report)
+        request = DirectionRequest(src, tgt, report=report)
         try:
             return cls(*open_engine(paths, request, *how))
         except SeveralDirections:
             if is_huggingface(paths[0]):  # This is known before the long download.
                 raise
-        engines = open_engine(paths, request._replace(any_will_do=True), *how)
-        return cls(*engines, Request(src, tgt))
+        engines = open_engine(paths, request._replace(any_direction=True), *how)
+        return cls(*engines, DirectionRequest(src, tgt))
 
     def engine_for(self, src: str | None, tgt: str | None) -> Engine:
         if self.asked and self.redirect:
@@ -83,7 +86,7 @@ class Translator:
             return self.loaded
         if not self.redirect:
             raise InputError(f"This model translates only {self.src} to {self.tgt}.")
-        return self.redirect(Request(src, tgt))
+        return self.redirect(DirectionRequest(src, tgt))
 
     def translate(
         self,

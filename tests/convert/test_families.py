@@ -16,7 +16,7 @@ from torch.testing import assert_close
 
 from annotated_mt import InputError, Translator, train
 from annotated_mt.convert.export import export
-from annotated_mt.convert.language_names import Request, pick
+from annotated_mt.convert.language_names import DirectionRequest, match_language
 from annotated_mt.convert.loading import open_model
 from annotated_mt.model import padding_mask
 from tests.convert.families import FAMILIES, build
@@ -71,7 +71,7 @@ def assert_same_logits(ours, theirs, tokenizer, prefix, lines):
 
 
 def test_ids_and_logits_are_those_of_transformers(family, lines, toy):
-    ours = open_model(family.path, Request(**family.way))
+    ours = open_model(family.path, DirectionRequest(**family.way))
     assert_same_logits(ours, family.model, family.tokenizer, family.prefix, lines)
     targets = (toy / "test.toy").read_text().splitlines()
     wanted = family.tokenizer(text_target=targets)["input_ids"]
@@ -117,7 +117,10 @@ def test_a_fine_tuned_model_gains_characters_and_exports_both_ways(family, lines
     settings |= {"decoding.max_length": 8}
     events = Events()
     train(out=tmp_path / "run", settings=settings, report=events)
-    ours, sources = open_model(tmp_path / "run", Request()), [source for source, _ in pairs]
+    ours, sources = (
+        open_model(tmp_path / "run", DirectionRequest()),
+        [source for source, _ in pairs],
+    )
     assert ("{ } ~" in events.notes) == (ours.spec.family != "Bart")  # Bytes spell anything.
     target = ours.spec.vocabularies.target
     assert [target.decode(ids) for ids in target.encode([pairs[0][1]])] == [pairs[0][1]]
@@ -159,7 +162,9 @@ def test_one_loaded_model_serves_its_other_directions(families, name, engine, li
     ],
 )
 def test_a_language_finds_its_tag(wanted, tag):
-    assert pick(wanted, ["zho_Hant", "zho_Hans", "deu_Latn", "nob_Latn", "srp_Cyrl"]) == tag
+    assert (
+        match_language(wanted, ["zho_Hant", "zho_Hans", "deu_Latn", "nob_Latn", "srp_Cyrl"]) == tag
+    )
 
 
 def test_every_command_takes_a_public_model(families, toy, tmp_path):
@@ -209,11 +214,13 @@ def test_pickled_shards_load_and_run_no_code(families, lines, tmp_path):
         torch.save({n: w.clone() for n, w in weights.items() if shards[n] == shard}, folder / shard)
     (folder / "pytorch_model.bin.index.json").write_text(json.dumps({"weight_map": shards}))
     (folder / "model.safetensors").unlink()
-    assert_same_logits(open_model(folder, Request()), family.model, family.tokenizer, "", lines)
+    assert_same_logits(
+        open_model(folder, DirectionRequest()), family.model, family.tokenizer, "", lines
+    )
     Harmful.mark = tmp_path / "ran"
     (folder / "pytorch_model-0.bin").write_bytes(pickle.dumps(Harmful(), 2))
     with pytest.raises(InputError, match="would run its code"):
-        open_model(folder, Request())
+        open_model(folder, DirectionRequest())
     assert not Harmful.mark.exists()
 
 

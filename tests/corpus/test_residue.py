@@ -4,7 +4,7 @@ import pytest
 
 from annotated_mt import train
 from annotated_mt.corpus.residue import Residue
-from annotated_mt.evaluation.caveats import doubts
+from annotated_mt.evaluation.caveats import find_caveats
 from tests.support import Events, amt, read_pairs, write_corpus
 
 
@@ -36,7 +36,7 @@ def test_entities_and_marks(text):
     ],
 )
 def test_markup_in_a_scored_file(text):
-    [warning] = doubts([("ref", ["A dog"]), ("hyp", [text])], 1, "13a")
+    [warning] = find_caveats([("ref", ["A dog"]), ("hyp", [text])], 1, "13a")
     assert warning.startswith("hyp: 1 of the 1 lines hold markup")
 
 

@@ -17,7 +17,7 @@ from annotated_mt import InputError
 from annotated_mt.corpus.readers.synthetic import read_synthetic
 from annotated_mt.evaluation import significance
 from annotated_mt.evaluation.analysis import differences, faults, length_groups, word_gaps
-from annotated_mt.evaluation.caveats import doubts
+from annotated_mt.evaluation.caveats import find_caveats
 from annotated_mt.evaluation.evaluate import Outputs, Text, judge
 from annotated_mt.evaluation.scores import Scorer
 from tests.support import Events, amt
@@ -199,7 +199,7 @@ def test_each_line_is_in_one_group_of_lengths(lines):
 @pytest.mark.parametrize("forms", [("NFC", "NFD"), ("NFD", "NFC"), ("NFD", "NFD"), ("NFC", "NFC")])
 def test_accents_in_different_forms_are_pointed_out(forms):
     texts = [(form, [unicodedata.normalize(form, "Ein Mädchen läuft.")]) for form in forms]
-    named = [warning.split()[0] for warning in doubts(texts, 1, "13a")]
+    named = [warning.split()[0] for warning in find_caveats(texts, 1, "13a")]
     assert named == (["NFD"] if forms[0] != forms[1] else [])
 
 

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from annotated_mt import InputError, Translator, evaluate, train
 from annotated_mt.config import TokenizerConfig
 from annotated_mt.convert.export import export
-from annotated_mt.convert.language_names import Request
+from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.convert.loading import open_model
 from annotated_mt.events import silent
 from annotated_mt.model import padding_mask
@@ -147,13 +147,13 @@ def test_an_extended_vocabulary_is_lossless_and_shorter(toy, algorithm):
 
 def test_a_hugging_face_export_serves_as_the_start(tuning, trained, tmp_path):
     export(trained, "huggingface", tmp_path / "hf")
-    back = weights_of(open_model(tmp_path / "hf", Request()).network)
+    back = weights_of(open_model(tmp_path / "hf", DirectionRequest()).network)
     assert_close(back, weights(trained), atol=0, rtol=2e-7)  # T5 has our scales in its weights.
     summary = train(out=tmp_path / "run", settings=tuning | {"training.init": str(tmp_path / "hf")})
     assert summary["before"]["valid_bleu"] > 10
     shutil.rmtree(tmp_path / "hf/amt")
     with pytest.raises(InputError, match=r"has no amt/tokenizer\.model"):
-        open_model(tmp_path / "hf", Request())
+        open_model(tmp_path / "hf", DirectionRequest())
 
 
 def test_a_harmful_fine_tuning_is_pointed_out_and_undone(tuning, trained, tmp_path):

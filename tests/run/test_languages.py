@@ -10,7 +10,7 @@ import transformers
 
 from annotated_mt import InputError, Translator, evaluate, train
 from annotated_mt.convert.export import export
-from annotated_mt.convert.language_names import Request
+from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.decoding.options import Search
 from annotated_mt.events import silent
 from annotated_mt.server.service import Service
@@ -101,7 +101,7 @@ def test_exports_the_other_engine_and_the_server_take_the_target(run, texts, tmp
     lines, ours = read(texts / "test.en"), Translator.load(run, tgt="rot")
     expected = greedy(ours, texts, raw=True)
     for target in ("ctranslate2", "huggingface"):
-        export(run, target, tmp_path / target, request=Request(tgt="rot"))
+        export(run, target, tmp_path / target, request=DirectionRequest(tgt="rot"))
         assert greedy(Translator.load(tmp_path / target), texts, raw=True) == expected
     converted = Translator.load(run, tgt="toy", engine="ctranslate2")
     assert greedy(converted, texts, tgt="rot", raw=True) == expected

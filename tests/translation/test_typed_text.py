@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from annotated_mt import InputError, Translator, evaluate
 from annotated_mt.corpus.glossary import Glossary, uses
-from annotated_mt.evaluation.fidelity import broken
+from annotated_mt.evaluation.fidelity import broken_kinds
 from annotated_mt.translation.layout import cells
 from annotated_mt.translation.protect.casing import ordinary, recase
 from annotated_mt.translation.protect.frames import take_frame
@@ -254,7 +254,7 @@ def test_a_real_model_keeps_spans_and_tags(trained, engine, tmp_path, monkeypatc
     lines += ["The dog sees the <b>cat</b>.", "The dog sees %s at https://example.org/a."]
     plain, loud, tagged, marked = model.translate(lines, report=Events())
     assert loud == plain.upper() and re.sub("</?b>", "", tagged) == plain
-    assert re.search(r"<b>\w+</b>", tagged) and not broken(lines[3], marked, [], None)
+    assert re.search(r"<b>\w+</b>", tagged) and not broken_kinds(lines[3], marked, [], None)
 
 
 def test_the_commands_take_a_glossary_and_count_what_is_broken(trained, tmp_path):
@@ -293,4 +293,4 @@ def test_the_commands_take_a_glossary_and_count_what_is_broken(trained, tmp_path
     ],
 )
 def test_what_counts_as_broken(output, kinds):
-    assert broken("<b>%s</b> has 1,000 %d.", output, [], None) == kinds
+    assert broken_kinds("<b>%s</b> has 1,000 %d.", output, [], None) == kinds

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from annotated_mt.config import Config, Languages
-from annotated_mt.convert.language_names import Request
+from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.convert.loading import open_model
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn, silent
@@ -29,7 +29,7 @@ DROPOUTS = {"dropout", "attention_dropout", "ff_dropout"}
 
 
 def load_base(config: Config, report: Report = silent) -> Model:
-    request = Request(*config.data.directions[0], to_learn=True, report=report)
+    request = DirectionRequest(*config.data.directions[0], for_fine_tuning=True, report=report)
     base = open_model(config.training.init, request)
     if base.spec.family and config.data.has_lists:
         raise InputError("A public model is fine-tuned in one direction. Give one --src and --tgt.")

@@ -16,9 +16,9 @@ from annotated_mt.batching.batches import group_by_length
 from annotated_mt.convert.ctranslate2 import CONVERTER_VERSION, write_ctranslate2
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.huggingface import is_export
-from annotated_mt.convert.language_names import Request
-from annotated_mt.convert.loading import directed, is_huggingface, open_model
-from annotated_mt.convert.public import read_spec
+from annotated_mt.convert.language_names import DirectionRequest
+from annotated_mt.convert.loading import is_huggingface, open_model, spec_for_direction
+from annotated_mt.convert.public_models import read_spec
 from annotated_mt.corpus.corpus import file_digest
 from annotated_mt.decoding.beam import length_penalty
 from annotated_mt.decoding.options import Search
@@ -43,7 +43,12 @@ OTHERWISE = "Leave out --precision, or delete that folder and export it again."
 
 class CTranslate2Engine:
     def __init__(
-        self, name: Path, request: Request, runtime: Runtime, may_move: bool, precision: str
+        self,
+        name: Path,
+        request: DirectionRequest,
+        runtime: Runtime,
+        may_move: bool,
+        precision: str,
     ) -> None:
         """With `precision` at "auto", the weights run as they were saved: fp32, or int8.
 
@@ -54,7 +59,7 @@ class CTranslate2Engine:
         if is_huggingface(name) and self.spec.family:
             self.spec = replace(self.spec, offers=read_spec(Repository(name), request).offers)
         else:
-            self.spec = directed(name, self.spec, request)
+            self.spec = spec_for_direction(name, self.spec, request)
         target = self.spec.vocabularies.target
         self.banned, self.blank = set(target.banned_ids()), set(target.blank_ids())
         names, (unk, _, eos, _), blank = target.table, target.special, self.blank - self.banned
@@ -167,7 +172,7 @@ def start(folder: Path, device: str, index: int, precision: str) -> Any:
     return translator
 
 
-def converted(name: Path, request: Request, is_int8: bool) -> Path:
+def converted(name: Path, request: DirectionRequest, is_int8: bool) -> Path:
     """The model's conversion, which is made on first use and kept in the user's cache."""
     quantize, direction = "int8" if is_int8 else None, ""
     if is_huggingface(name):

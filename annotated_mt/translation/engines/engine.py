@@ -7,9 +7,9 @@ from typing import Protocol, get_args
 
 from annotated_mt.config import EngineName
 from annotated_mt.convert.hub import Repository
-from annotated_mt.convert.language_names import Request
-from annotated_mt.convert.loading import directed, is_huggingface, open_model
-from annotated_mt.convert.public import read_spec
+from annotated_mt.convert.language_names import DirectionRequest
+from annotated_mt.convert.loading import is_huggingface, open_model, spec_for_direction
+from annotated_mt.convert.public_models import read_spec
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.errors import InputError
@@ -32,11 +32,11 @@ class Engine(Protocol):
         """The log-probability of each piece of each target."""
 
 
-Redirect = Callable[[Request], Engine]  # To the same model in another direction.
+Redirect = Callable[[DirectionRequest], Engine]  # To the same model in another direction.
 
 
 def open_engine(
-    paths: Sequence[Path], request: Request, kind: str, device: str, precision: str
+    paths: Sequence[Path], request: DirectionRequest, kind: str, device: str, precision: str
 ) -> tuple[Engine, Redirect]:
     if not paths or kind not in get_args(EngineName):
         raise InputError("Give a model, and an engine that is auto, torch or ctranslate2.")
@@ -50,7 +50,7 @@ def open_engine(
         if len(paths) > 1:
             raise InputError("An ensemble needs --engine torch, on models not exported.")
 
-        def converting(request: Request) -> Engine:
+        def converting(request: DirectionRequest) -> Engine:
             return CTranslate2Engine(first, request, runtime, device == "auto", precision)
 
         return converting(request), converting
@@ -61,10 +61,10 @@ def open_engine(
     engine = new_engine(models, runtime, precision)
     repository = Repository(first) if engine.spec.family and engine.spec.offers else None
 
-    def redirect(request: Request) -> Engine:
+    def redirect(request: DirectionRequest) -> Engine:
         if repository and all(model.spec.offers for model in models):
             return engine.towards(replace(read_spec(repository, request), shape=engine.spec.shape))
-        spec = directed(first, engine.spec, request)
+        spec = spec_for_direction(first, engine.spec, request)
         return engine if spec is engine.spec else engine.towards(spec)
 
     return engine, redirect

@@ -13,7 +13,7 @@ from annotated_mt.config import DecodingConfig, ModelConfig
 from annotated_mt.convert.bart import BART, MBART
 from annotated_mt.convert.family import Family, Record, Text
 from annotated_mt.convert.hub import AGAIN, Repository
-from annotated_mt.convert.language_names import Request
+from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.convert.m2m import M2M
 from annotated_mt.convert.marian import MARIAN
 from annotated_mt.convert.t5 import T5, scales_output
@@ -37,7 +37,7 @@ SEARCH |= {"early_stopping", "forced_eos_token_id"}
 IGNORED = {"repetition_penalty": 1.0, "do_sample": False, "encoder_no_repeat_ngram_size": 0}
 
 
-def read_spec(repository: Repository, request: Request) -> ModelSpec:
+def read_spec(repository: Repository, request: DirectionRequest) -> ModelSpec:
     """All that can be refused is refused here, before the weights are fetched."""
     name, config = repository.name, config_of(repository)
     if not (family := TYPES.get(str(config.get("model_type")))):
@@ -60,7 +60,7 @@ def config_of(repository: Repository) -> Record:
     return {key: value for key, value in config.items() if not (search and key in SEARCH)} | given
 
 
-def read_public(repository: Repository, request: Request) -> Model:
+def read_public(repository: Repository, request: DirectionRequest) -> Model:
     spec, name, config = read_spec(repository, request), repository.name, config_of(repository)
     family = TYPES[config["model_type"]]
     for key in (key for key, usual in IGNORED.items() if config.get(key, usual) != usual):

@@ -23,17 +23,17 @@ MODEL = "A run, a model folder, an export, or hf:NAME."
 Device = Annotated[
     str | None, Option(metavar="NAME", help="auto (the default), cpu, cuda, cuda:N or mps.")
 ]
-Precision = Annotated[
+PrecisionChoice = Annotated[
     str, Option(metavar="NAME", help="auto, fp32, bf16, fp16 or int8. On the CPU, auto is fp32.")
 ]
-Engine = Annotated[
+EngineChoice = Annotated[
     EngineName, Option(help="auto is torch, except for a CTranslate2 export or int8.")
 ]
 BatchTokens = Annotated[int | None, Option(min=1, metavar="N", help="Tokens in a batch.")]
-Format = Annotated[
+OutputFormat = Annotated[
     Literal["text", "jsonl"], Option(help="jsonl adds the source, scores and warnings.")
 ]
-Output = Annotated[
+OutputFile = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="By default, standard output.")
 ]
 Encoding = Annotated[
@@ -45,7 +45,7 @@ Columns = Annotated[
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="SECTION.KEY=VALUE", help="Set a config key.")
 ]
-Glossary = Annotated[
+GlossaryFile = Annotated[
     Path | None, Option(metavar="FILE", help="A table of terms and their set translations.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
