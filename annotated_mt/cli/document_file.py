@@ -5,8 +5,8 @@ from pathlib import Path
 
 from annotated_mt.cli.streams import show
 from annotated_mt.cli.terminal import terminal
-from annotated_mt.documents.formats import parse, read_source
 from annotated_mt.documents.passage import Job
+from annotated_mt.documents.reading import parse, read_source
 from annotated_mt.documents.translating import Translate, translate_document, warnings_of
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Warn, plural

@@ -10,7 +10,7 @@ from annotated_mt.cli.streams import input_windows, write_windows
 from annotated_mt.cli.terminal import json_line, terminal
 from annotated_mt.config import DataConfig
 from annotated_mt.decoding.options import Search
-from annotated_mt.documents.formats import FormatName, format_of
+from annotated_mt.documents.reading import FormatName, format_of
 from annotated_mt.errors import InputError
 from annotated_mt.files import check_output
 from annotated_mt.translation.segment import Segment

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from annotated_mt.documents.codes import Code, Kind, Piece, has_letters
-from annotated_mt.documents.elements import INLINE, Elements, Source, written
+from annotated_mt.documents.html_elements import INLINE, Elements, Source, written
+from annotated_mt.documents.html_tokens import tokens
 from annotated_mt.documents.passage import Document, Job, Passage
-from annotated_mt.documents.tags import tokens
 
 
 def read_html(text: str, job: Job) -> Document:

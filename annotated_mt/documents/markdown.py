@@ -7,8 +7,8 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from annotated_mt.documents.elements import Elements, written
 from annotated_mt.documents.html import read_markup
+from annotated_mt.documents.html_elements import Elements, written
 from annotated_mt.documents.markdown_inline import PARSER, Inline
 from annotated_mt.documents.passage import Document, Job
 from annotated_mt.errors import InputError

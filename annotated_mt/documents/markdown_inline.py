@@ -14,8 +14,8 @@ from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.front_matter import front_matter_plugin
 
 from annotated_mt.documents.codes import Code, Kind, Piece, plain
-from annotated_mt.documents.elements import Elements, written
-from annotated_mt.documents.tags import tokens
+from annotated_mt.documents.html_elements import Elements, written
+from annotated_mt.documents.html_tokens import tokens
 from annotated_mt.translation.segment import Problem
 
 Rule = Callable[[StateInline, bool], bool]

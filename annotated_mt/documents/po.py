@@ -8,11 +8,11 @@ from pathlib import Path
 from babel.messages.plurals import DEFAULT_PLURAL, PLURALS
 
 from annotated_mt.corpus.readers.po import language_of_path
-from annotated_mt.documents import accelerators
+from annotated_mt.documents import po_accelerators as accelerators
 from annotated_mt.documents.catalogue import Catalogue, Entry, statement
 from annotated_mt.documents.codes import Piece
-from annotated_mt.documents.directives import Directives
 from annotated_mt.documents.passage import Document, Job, Passage, laid_out
+from annotated_mt.documents.po_directives import Directives
 from annotated_mt.languages import language_code
 from annotated_mt.translation.segment import Problem
 

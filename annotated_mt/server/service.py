@@ -10,8 +10,8 @@ from babel import Locale
 from annotated_mt.convert.language_names import is_language, match_language
 from annotated_mt.corpus.glossary import Glossary
 from annotated_mt.decoding.options import Search
-from annotated_mt.documents.formats import parse
 from annotated_mt.documents.passage import Job
+from annotated_mt.documents.reading import parse
 from annotated_mt.documents.translating import translate_document, warnings_of
 from annotated_mt.errors import InputError
 from annotated_mt.events import silent

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from annotated_mt import InputError
-from annotated_mt.documents.formats import parse
 from annotated_mt.documents.passage import Job
+from annotated_mt.documents.reading import parse
 from annotated_mt.documents.translating import translate_document, warnings_of
 from annotated_mt.events import silent
 from annotated_mt.translation.segment import Segment, Translation

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from babel import Locale, UnknownLocaleError
 
 from annotated_mt.documents.codes import Code, Kind, Piece, plain
+from annotated_mt.documents.html_tokens import RAW_TEXT, Attribute, Token, attributes
 from annotated_mt.documents.passage import Job, Passage, laid_out
-from annotated_mt.documents.tags import RAW_TEXT, Attribute, Token, attributes
 from annotated_mt.languages import language_code
 
 
