@@ -16,7 +16,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
-from annotated_mt.events import silent
 from annotated_mt.formats.text import read_lines
 
 
@@ -53,7 +52,7 @@ def main() -> None:
     parser.add_argument("--tgt", default="de")
     parser.add_argument("--soak", type=int, default=10, metavar="MINUTES")
     arguments = parser.parse_args()
-    lines = list(read_lines(arguments.text, "", silent))
+    lines = list(read_lines(arguments.text, ""))
 
     def body(text: object) -> bytes:
         return json.dumps({"q": text, "source": arguments.src, "target": arguments.tgt}).encode()

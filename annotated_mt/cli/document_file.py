@@ -23,7 +23,7 @@ class DocumentFile:
             raise InputError("Standard input is closed. Give the document with -i FILE.")
         self.name, self.kind = "standard input" if is_piped else str(path), kind
         with explain_read_errors(self.name), open(0 if is_piped else self.name, "rb") as file:  # noqa: PTH123
-            self.text, self.codec = read_source(file, self.name, kind, encoding, terminal)
+            self.text, self.codec = read_source(file, self.name, kind, encoding)
 
     def translate(self, src: str, tgt: str, translate: Translate, output: Path | None) -> None:
         document = parse(self.text, self.kind, Job(self.name, src, tgt))

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from annotated_mt.cli.terminal import mute, terminal
 from annotated_mt.errors import InputError
-from annotated_mt.events import silent
 from annotated_mt.files import explain_write_errors, write_lines
 from annotated_mt.formats.text import decode, read_lines, split_lines
 from annotated_mt.translation.windows import prompt_windows, windows
@@ -20,16 +19,16 @@ def input_windows(path: Path | None, encoding: str) -> tuple[Iterator[list[str]]
             raise InputError("Standard input is closed. Give the text with -i FILE.")
         return prompt_windows(standard_input(encoding)), None
     if path.exists() and not (path.is_file() or path.is_dir()):  # A pipe with a name.
-        return prompt_windows(read_lines(path, encoding, terminal)), None
-    total = sum(1 for _ in read_lines(path, encoding, silent))  # Bad text is found before the work.
-    return windows(read_lines(path, encoding, terminal)), total
+        return prompt_windows(read_lines(path, encoding)), None
+    total = sum(1 for _ in read_lines(path, encoding))  # Bad text is found before the work.
+    return windows(read_lines(path, encoding)), total
 
 
 def standard_input(encoding: str) -> Iterator[str]:
     # Not `sys.stdin`: Python aborts at exit if a thread is still waiting on that.
     with open(sys.stdin.fileno(), "rb", closefd=False) as file:
         name = "standard input"
-        yield from split_lines(decode(file, name, encoding, terminal), name)
+        yield from split_lines(decode(file, name, encoding), name)
 
 
 def write_windows(path: Path | None, output: Iterable[list[str]]) -> None:

@@ -34,7 +34,7 @@ def open_text(name: str, data: DataConfig) -> Corpus:
         raise InputError(f"{path} is a file of pairs. --mono takes plain text, a sentence a line.")
 
     def pairs(report: Report) -> Iterator[Pair]:
-        for number, line in enumerate(map(trim, read_lines(path, data.encoding, report)), start=1):
+        for number, line in enumerate(map(trim, read_lines(path, data.encoding)), start=1):
             yield Pair(line, line, number)
 
     return Corpus(file, f"{language}={path.absolute()}", [path], pairs, (language,))

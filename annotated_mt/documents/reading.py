@@ -11,7 +11,6 @@ from typing import BinaryIO, Literal, NamedTuple
 from annotated_mt.corpus.readers.po import CHARSET
 from annotated_mt.documents.passage import Document, Job
 from annotated_mt.errors import InputError
-from annotated_mt.events import Report
 from annotated_mt.formats.text import CHUNK, XML_ENCODING, decode, ending_of, unpack
 from annotated_mt.languages import language_in_name
 
@@ -55,9 +54,7 @@ def parse(text: str, kind: str, job: Job) -> Document:
     return document._replace(write=lambda: document.write().replace("\n", line_end))
 
 
-def read_source(
-    file: BinaryIO, name: str, kind: str, encoding: str, report: Report
-) -> tuple[str, str]:
+def read_source(file: BinaryIO, name: str, kind: str, encoding: str) -> tuple[str, str]:
     """A document's text, and the codec for its translation: UTF-8, with a mark if it had one."""
     content = unpack(file).read(MAX_DOCUMENT + 1)
     if len(content) > MAX_DOCUMENT:
@@ -68,7 +65,7 @@ def read_source(
         encoding = encoding or declared[1].decode()
     if kind == "html" and re.fullmatch("(?i)iso-8859-1|latin-?1|(us-)?ascii", encoding):
         encoding = "cp1252"  # As the HTML standard says, and browsers do.
-    text = "".join(decode(io.BufferedReader(io.BytesIO(content), CHUNK), name, encoding, report))
+    text = "".join(decode(io.BufferedReader(io.BytesIO(content), CHUNK), name, encoding))
     marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     is_marked = content.startswith(marks) and kind != "po"  # msgfmt can't read a mark.
     return text, "utf-8-sig" if is_marked else "utf-8"

@@ -7,9 +7,9 @@ from typing import Any
 import regex
 from lxml import etree
 
-from annotated_mt.corpus.readers.xliff import inherited, sentences
 from annotated_mt.documents.codes import Code, Kind, Piece, with_codes
 from annotated_mt.documents.passage import Document, Job, Passage, laid_out
+from annotated_mt.formats.xliff import inherited, sentences
 from annotated_mt.formats.xmlfile import SAFE, XML, check_tree
 
 FINISHED = ("translated", "reviewed", "final", "signed-off")

@@ -147,7 +147,7 @@ def read_outputs(
         for column in side_by_side(files, language, encoding, report):
             texts[column.role].append(Text(column.name, column.texts))
     else:
-        rows = zip_lines([path for _, path in files], encoding, report)
+        rows = zip_lines([path for _, path in files], encoding)
         for (role, path), lines in zip(files, zip(*rows, strict=True), strict=False):
             texts[role].append(Text(str(path), lines))
     if not any(any(text.lines) for text in texts["ref"]):

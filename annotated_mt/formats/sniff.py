@@ -4,8 +4,7 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from annotated_mt.events import silent
-from annotated_mt.formats.text import ending_of, explain_read_errors, read_lines, start_of
+from annotated_mt.formats.text import ending_of, explain_read_errors, first_text, read_lines
 
 PROLOG = r"(?:\s|<\?[^>]*>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[.*?\]\s*)?>)*+"
 ROOT = re.compile(rf"{PROLOG}<(?:\w+:)?(\w+)[\s>]", re.DOTALL | re.IGNORECASE)
@@ -15,7 +14,7 @@ TRIPLE_BAR = re.compile(r"(?<!\|)\|\|\|(?!\|)")
 def root_element(path: Path, encoding: str) -> str:
     """Its name in lower case, or nothing if the file is not markup or can be read only once."""
     with explain_read_errors(path):
-        found = path.is_file() and ROOT.match(start_of(path, encoding))
+        found = path.is_file() and ROOT.match(first_text(path, encoding))
     return found[1].lower() if found else ""
 
 
@@ -30,7 +29,7 @@ def wmt_form(path: Path, encoding: str) -> str:
 
 def has_triple_bars(path: Path, encoding: str, *, may_be_table: bool) -> bool:
     """Whether most lines are `source ||| target`. In a table, bars may be text or empty cells."""
-    lines = [line for line in islice(read_lines(path, encoding, silent), 200) if line.strip()]
+    lines = [line for line in islice(read_lines(path, encoding), 200) if line.strip()]
     if not may_be_table:
         return sum(bool(TRIPLE_BAR.search(line)) for line in lines) > len(lines) / 2
     barred = [" ||| " in f" {line} " and "\t" not in line.strip() for line in lines]

@@ -11,14 +11,13 @@ from hypothesis import strategies as st
 from annotated_mt import InputError
 from annotated_mt.formats.limits import MAX_TEXT
 from annotated_mt.formats.text import decode, read_lines, split_lines
-from tests.support import Events
 
 LINES = ["Grüße aus Köln.", "", "两 只 猫 😀", "the end"]
 
 
-def lines_of(tmp_path, content, encoding="", report=None):
+def lines_of(tmp_path, content, encoding=""):
     (tmp_path / "text").write_bytes(content)
-    return list(read_lines(tmp_path / "text", encoding, report or Events()))
+    return list(read_lines(tmp_path / "text", encoding))
 
 
 def pipe(chunks):
@@ -36,9 +35,7 @@ def pipe(chunks):
     return io.BufferedReader(Pipe())
 
 
-@pytest.mark.parametrize(
-    "codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-)
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("last_end", [True, False])
 def test_encodings_and_line_ends_give_the_same_lines(tmp_path, codec, end, last_end):
@@ -67,7 +64,7 @@ def test_only_line_feeds_end_lines(tmp_path, character):
 def test_lines_survive_any_cut_into_chunks(lines, codec, size):
     content = "".join(f"x{line}\r\n" for line in lines).encode(codec)
     chunks = (content[start : start + size] for start in range(0, len(content), size))
-    read = split_lines(decode(pipe(chunks), "text", "", Events()), "text")
+    read = split_lines(decode(pipe(chunks), "text", ""), "text")
     assert list(read) == [f"x{line}" for line in lines]
 
 
@@ -79,42 +76,58 @@ def test_other_encodings_are_refused_by_line_until_named(tmp_path, good_lines):
     assert lines_of(tmp_path, content, "cp1252")[-1] == "Grüße – café"
 
 
-def test_a_named_encoding_does_not_garble_a_utf8_file(tmp_path):
-    events = Events()
+@pytest.mark.parametrize("encoding", ["latin-1", "cp1252", "gb18030"])
+def test_a_named_encoding_does_not_garble_a_utf8_file(tmp_path, encoding):
     content = b"plain\n" * 30_000 + "Grüße\n".encode()
-    assert lines_of(tmp_path, content, "latin-1", events)[-1] == "Grüße"
-    assert "is UTF-8" in events.warnings
+    with pytest.raises(InputError, match=r"text .*--encoding utf-8"):
+        lines_of(tmp_path, content, encoding)
+    assert lines_of(tmp_path, content, "utf-8")[-1] == "Grüße"
 
 
 @pytest.mark.parametrize(
     ("codec", "encoding"),
-    [("utf-8", ""), ("utf-16", ""), ("cp1252", "cp1252"), ("utf-8", "cp1252")],
+    [("utf-8", ""), ("utf-16", ""), ("cp1252", "cp1252")],
 )
 def test_a_pipes_line_is_passed_on_before_the_next_arrives(codec, encoding):
     lines, encoder = ["plain", "", "Grüße", "café"], codecs.getincrementalencoder(codec)()
     sent = []
     chunks = (sent.append(line) or encoder.encode(line + "\n") for line in lines)
-    for line in split_lines(decode(pipe(chunks), "text", encoding, Events()), "text"):
+    for line in split_lines(decode(pipe(chunks), "text", encoding), "text"):
         assert line == sent[-1]
     assert sent == lines
 
 
-@pytest.mark.parametrize(
-    ("codec", "encoding"), [("iso2022_jp",) * 2, ("shift_jis",) * 2, ("utf-16-be", "utf-16")]
-)
-def test_a_named_encoding_is_used_after_plain_text(tmp_path, codec, encoding):
+@pytest.mark.parametrize("codec", ["iso2022_jp", "shift_jis", "gb18030"])
+def test_a_named_encoding_is_used_after_plain_text(tmp_path, codec):
     lines = ["plain"] * 30_000 + ["二匹の猫"] * 30_000
-    assert lines_of(tmp_path, "\n".join(lines).encode(codec), encoding) == lines
+    assert lines_of(tmp_path, "\n".join(lines).encode(codec), codec) == lines
 
 
 def test_a_stray_byte_does_not_get_a_utf8_file_garbled(tmp_path):
-    with pytest.raises(InputError, match="line 1,001: this is not UTF-8"):
-        lines_of(tmp_path, "Grüße\n".encode() * 1000 + b"caf\xe9\n", "cp1252")
+    content = "Grüße\n".encode() * 1000 + b"caf\xe9\n"
+    with pytest.raises(InputError, match="--encoding utf-8"):
+        lines_of(tmp_path, content, "cp1252")
+    with pytest.raises(InputError, match="text, line 1,001: "):
+        lines_of(tmp_path, content, "utf-8")
 
 
-def test_unmarked_utf16_is_told_by_its_start(tmp_path):
-    lines = ["plain"] * 400 + ["Две кошки бегут"] * 3000
-    assert lines_of(tmp_path, "\n".join(lines).encode("utf-16-le")) == lines
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "lines", [["Only ASCII."], ["Only", "ASCII"], ["Две кошки"], ["Две", "кошки"], ["猫", "狗"]]
+)
+def test_utf16_without_a_mark_is_refused_until_named(tmp_path, codec, end, lines):
+    content = end.join(lines).encode(codec)
+    for encoding in ("", "cp1252", "utf-16"):
+        with pytest.raises(InputError, match=f"text .*--encoding {codec}"):
+            lines_of(tmp_path, content, encoding)
+    assert lines_of(tmp_path, content, codec) == lines
+
+
+def test_a_nul_at_a_lines_end_is_text_once_utf8_is_named(tmp_path):
+    with pytest.raises(InputError, match="--encoding utf-8"):
+        lines_of(tmp_path, b"a\0\nb\n")
+    assert lines_of(tmp_path, b"a\0\nb\n", "UTF8") == ["a\0", "b"]
 
 
 @pytest.mark.parametrize("name", ["klingon", "zip", "rot13", "idna"])

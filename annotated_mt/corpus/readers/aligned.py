@@ -9,19 +9,19 @@ from annotated_mt.config import DataConfig
 from annotated_mt.corpus.line_shifts import SHIFTS, find_slips
 from annotated_mt.corpus.pair import Pair, trim
 from annotated_mt.errors import InputError
-from annotated_mt.events import Report, plural, silent
+from annotated_mt.events import Report, plural
 from annotated_mt.formats.text import read_lines
 
 
 def read_aligned(paths: Sequence[Path], config: DataConfig, report: Report) -> Iterator[Pair]:
-    for line, (source, target) in enumerate(zip_lines(paths, config.encoding, report), start=1):
+    for line, (source, target) in enumerate(zip_lines(paths, config.encoding), start=1):
         yield Pair(source, target, line)
 
 
-def zip_lines(paths: Sequence[Path], encoding: str, report: Report) -> Iterator[list[str]]:
+def zip_lines(paths: Sequence[Path], encoding: str) -> Iterator[list[str]]:
     """Line by line through all the files at once. Blank lines at the end don't count."""
     blanks = 0
-    rows = zip_longest(*(read_lines(path, encoding, report) for path in paths))
+    rows = zip_longest(*(read_lines(path, encoding) for path in paths))
     for number, row in enumerate(rows):
         texts = [trim(line or "") for line in row]
         if not any(texts):
@@ -42,7 +42,7 @@ def unequal(longer: Path, shorter: Path, reached: int, total: int, encoding: str
     counts, hint = (total, reached), "Look for a missing or split line."
     if longer.is_file() and shorter.is_file():  # A pipe can't be read again.
         long, short = (
-            array("I", (len(trim(line)) for line in read_lines(path, encoding, silent)))
+            array("I", (len(trim(line)) for line in read_lines(path, encoding)))
             for path in (longer, shorter)
         )
         while not long[-1]:

@@ -19,7 +19,7 @@ from annotated_mt.corpus.readers.columns import (
     table_pairs,
 )
 from annotated_mt.errors import InputError
-from annotated_mt.events import Report, Warn, silent
+from annotated_mt.events import Report, Warn
 from annotated_mt.formats.limits import MAX_TEXT
 from annotated_mt.formats.text import read_lines
 
@@ -29,7 +29,7 @@ LONE_CR = "\ud800"  # Stands in for a CR while `csv` reads. No decoded text hold
 
 
 def read_csv(path: Path, config: DataConfig, report: Report, usual: str = ",") -> Iterator[Pair]:
-    lines = read_lines(path, config.encoding, report)
+    lines = read_lines(path, config.encoding)
     head = list(islice(lines, HEAD))
     if head and (hint := re.fullmatch(r'"?sep=(.)"?[,;\t]*', head[0])):  # Excel's convention.
         delimiter, head[0] = config.delimiter or hint[1], ""
@@ -37,7 +37,7 @@ def read_csv(path: Path, config: DataConfig, report: Report, usual: str = ",") -
         delimiter = config.delimiter or find_delimiter(head, str(path), usual, config)
     quoted = config.quotes != "text"
     if delimiter == "\t" and config.quotes == "auto":
-        quoted = is_quoted(read_lines(path, config.encoding, silent), str(path), report)
+        quoted = is_quoted(read_lines(path, config.encoding), str(path), report)
     rows = split_rows(chain(head, lines), delimiter, quoted, str(path))
     return table_pairs(rows, str(path), config, report)
 

@@ -22,7 +22,7 @@ BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 
 def read_json(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
     name = str(path)
-    values = stream_values(read_text(path, config.encoding, report), name)
+    values = stream_values(read_text(path, config.encoding), name)
     head = list(islice(values, 2))
     if len(head) == 1 and isinstance(head[0][1], dict):
         head = list(enumerate(unwrap(head[0][1]), start=1))

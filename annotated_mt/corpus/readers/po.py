@@ -122,7 +122,7 @@ def singular_form(plural_forms: str) -> int:
 
 
 def parse(path: Path, encoding: str, report: Report) -> Entries:
-    lines = read_all_lines(path, encoding or declared_encoding(path, CHARSET), report)
+    lines = read_all_lines(path, encoding or declared_encoding(path, CHARSET))
     catalogue = Entries()
     try:
         PoFileParser(catalogue, abort_invalid=True).parse(checked(lines, path))

@@ -61,7 +61,7 @@ def read_subtitles(paths: Sequence[Path], config: DataConfig, report: Report) ->
 
 def read_cues(path: Path, encoding: str, tally: Tally, report: Report) -> Iterator[Cue]:
     """pysubs2 reads the times. It would take WebVTT's notes and cue names for text."""
-    lines = [trim(line) for line in read_all_lines(path, encoding, report)]
+    lines = [trim(line) for line in read_all_lines(path, encoding)]
     starts = [index for index, line in enumerate(lines) if TIMING.match(line)]
     kind = ending_of(path)[1:]
     if not starts:

@@ -47,7 +47,7 @@ def side_by_side(
     orders: list[list[Key]] = []  # What the lines of a plain file may stand for.
     for role, path in files:
         if form := wmt_form(path, encoding):
-            versions = {"xml": read_xml, "sgml": read_sgml}[form](path, encoding, report)
+            versions = {"xml": read_xml, "sgml": read_sgml}[form](path, encoding)
             marked[role, path] = choose(versions, role, language, path, form == "xml", report)
             orders += [list(version.texts) for version in versions if version.role == "src"]
     leading = [v for (role, _), versions in marked.items() if role == "ref" for v in versions]
@@ -102,7 +102,7 @@ def choose(
 
 def plain(path: Path, orders: Sequence[list[Key]], encoding: str, report: Report) -> Version:
     """A line for each segment that has a reference, or else for each source."""
-    lines = [trim(line) for line in read_lines(path, encoding, report)]
+    lines = [trim(line) for line in read_lines(path, encoding)]
     filled = max((number for number, line in enumerate(lines, start=1) if line), default=0)
     for keys in orders:
         if filled <= len(keys) <= len(lines):

@@ -37,7 +37,7 @@ def read_tmx(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
     name = str(path)
     tally, layout_of = Tally(name, config), lru_cache(lambda labels: find_layout(labels, config))
     first, passed, several, lost = None, "", 0, 0
-    for unit in read_elements(path, "tu", config.encoding, report):
+    for unit in read_elements(path, "tu", config.encoding):
         line, variants = unit.sourceline, list(unit.iter("{*}tuv"))
         labels = tuple(each.get(f"{XML}lang") or each.get("lang", "") for each in variants)
         layout, first = layout_of(labels), first or (line, labels)

@@ -12,5 +12,5 @@ from annotated_mt.formats.text import read_lines
 
 
 def read_triple_bars(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
-    rows = map(TRIPLE_BAR.split, read_lines(path, config.encoding, report))
+    rows = map(TRIPLE_BAR.split, read_lines(path, config.encoding))
     return table_pairs(enumerate(rows, start=1), str(path), config, report)

@@ -44,10 +44,10 @@ class Versions(dict[tuple[str, str, str], Version]):
         version.texts[key], version.lines[key] = trim(text), line
 
 
-def read_xml(path: Path, encoding: str, report: Report) -> list[Version]:
+def read_xml(path: Path, encoding: str) -> list[Version]:
     check_size(path, encoding or declared_encoding(path))
     versions = Versions(path)
-    for document in read_elements(path, "doc", encoding, report):
+    for document in read_elements(path, "doc", encoding):
         for part in document.iterchildren("{*}src", "{*}ref", "{*}hyp"):
             author = part.get("translator") or part.get("system", "")
             language = part.get("lang") or part.get("language", "")
@@ -103,9 +103,9 @@ class SgmlParser(HTMLParser):
             )
 
 
-def read_sgml(path: Path, encoding: str, report: Report) -> list[Version]:
+def read_sgml(path: Path, encoding: str) -> list[Version]:
     parser = SgmlParser(path)
-    text = "\n".join(read_all_lines(path, encoding or declared_encoding(path), report))
+    text = "\n".join(read_all_lines(path, encoding or declared_encoding(path)))
     with suppress(AssertionError):  # Its way to stop at a bad declaration.
         parser.feed(text)
     parser.check_closed()
@@ -119,7 +119,7 @@ def read_sgml(path: Path, encoding: str, report: Report) -> list[Version]:
 
 def read_wmt(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
     """Each source of an XML test set, with the first of its references that is in our language."""
-    versions, tally = read_xml(path, config.encoding, report), Tally(str(path), config)
+    versions, tally = read_xml(path, config.encoding), Tally(str(path), config)
     references = [version for version in versions if version.role == "ref"]
     for source in (version for version in versions if version.role == "src"):
         steps = [direction(source.language, each.language, config) for each in references]

@@ -1,77 +1,41 @@
-"""XLIFF 1.2 and 2. Suggestions (`alt-trans`, `matches`) and ignorables are not pairs."""
+"""Pairs from the translated segments of an XLIFF job."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 
 from annotated_mt.config import DataConfig
 from annotated_mt.corpus.pair import Pair, trim
 from annotated_mt.corpus.readers.tally import Tally, direction
 from annotated_mt.events import Report
-from annotated_mt.formats.inline import segment_text
-from annotated_mt.formats.xmlfile import XML, read_elements
+from annotated_mt.formats.xliff import XliffSegment, read_xliff_segments
 
 
 def read_xliff(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
+    """A pair for each translated segment in the user's two languages. The others are counted."""
     tally = Tally(str(path), config)
     direction_of = lru_cache(partial(direction, config=config))
-    for unit in read_elements(path, ("trans-unit", "unit"), config.encoding, report):
-        for source, target in segments(unit):
-            languages = (
-                inherited(source, "source-language", "srcLang") or source.get(f"{XML}lang", ""),
-                inherited(source, "target-language", "trgLang")
-                or ("" if target is None else target.get(f"{XML}lang", "")),
-            )
-            (original, codes), (translation, more) = text_of(source), text_of(target)
-            state = "" if target is None else inherited(target, "state")
-            # Tools fill the target of a new unit with its source, or leave an outdated one there.
-            is_open = state == "needs-translation" or (
-                state in ("new", "initial") and original == translation
-            )
-            if not (step := direction_of(*languages)):
-                tally.left_out[f"from {languages[0] or '?'} to {languages[1] or '?'}"] += 1
-            elif inherited(source, "translate") == "no":
-                tally.left_out["not to be translated"] += 1
-            elif is_open or not translation:
-                tally.left_out["untranslated"] += 1
-            else:
-                tally.codes += codes + more
-                yield tally.take(languages, (original, translation), step, path, source.sourceline)
+    for segment in read_xliff_segments(path, config.encoding):
+        if not (step := direction_of(*segment.languages)):
+            source_language, target_language = segment.languages
+            tally.left_out[f"from {source_language or '?'} to {target_language or '?'}"] += 1
+        elif not segment.translate:
+            tally.left_out["not to be translated"] += 1
+        elif not is_translated(segment):
+            tally.left_out["untranslated"] += 1
+        else:
+            tally.codes += segment.codes
+            texts = segment.source, segment.target
+            yield tally.take(segment.languages, texts, step, path, segment.line)
     tally.finish("segment", report)
 
 
-def segments(unit: Any) -> Iterator[tuple[Any, Any]]:
-    """Each source with its target, which may be None. In 1.2, marks may cut both into sentences."""
-    for holder in unit.findall("{*}segment") or [unit]:
-        source, target = holder.find("{*}source"), holder.find("{*}target")
-        sources, targets = sentences(holder.find("{*}seg-source")), sentences(target)
-        if targets and sources.keys() >= targets.keys():
-            yield from ((mark, targets.get(key)) for key, mark in sources.items())
-        elif source is not None:
-            yield source, target
+def is_translated(segment: XliffSegment) -> bool:
+    """Whether a segment's target is a translation of its source.
 
-
-def sentences(element: Any) -> dict[str, Any]:
-    marks = [] if element is None else element.findall(".//{*}mrk[@mtype='seg']")
-    return {mark.get("mid", str(index)): mark for index, mark in enumerate(marks)}
-
-
-def text_of(element: Any) -> tuple[str, int]:
-    if element is None:
-        return "", 0
-    text, codes = segment_text(element)
-    if "\n" in text and inherited(element, f"{XML}space") != "preserve":
-        text = re.sub(r"\n[ \t]+", " ", text)  # The file's indentation.
-    return trim(text), codes
-
-
-def inherited(element: Any, *names: str) -> str:
-    """An attribute of the element, or of the nearest one around it."""
-    while element is not None:
-        for name in names:
-            if value := element.get(name):
-                return value
-        element = element.getparent()
-    return ""
+    Having a target is not enough: tools fill the target of a new segment with a copy of the
+    source, and leave an outdated translation in a segment that needs another.
+    """
+    target = trim(segment.target)
+    is_placeholder = segment.state in ("new", "initial") and target == trim(segment.source)
+    return bool(target) and not is_placeholder and segment.state != "needs-translation"

@@ -1,0 +1,96 @@
+"""The segments of an XLIFF file, in version 1.2 or 2.
+
+Suggestions (`alt-trans`, `matches`) and ignorables are not segments.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from annotated_mt.formats.inline import segment_text
+from annotated_mt.formats.xmlfile import XML, read_elements
+
+
+class XliffSegment(NamedTuple):
+    line: int
+    languages: tuple[str, str]  # Of the source and the target. Each is empty if it is not named.
+    source: str
+    target: str  # Empty if there is none.
+    codes: int  # The number of inline codes that were left out of the two texts.
+    state: str  # How far the translation has come, such as `new` or `final`.
+    translate: bool  # False where the file says `translate="no"`.
+
+
+def read_xliff_segments(path: Path, encoding: str) -> Iterator[XliffSegment]:
+    for unit in read_elements(path, ("trans-unit", "unit"), encoding):
+        for source, target in sources_and_targets(unit):
+            source_text, source_codes = unindented_text(source)
+            target_text, target_codes = ("", 0) if target is None else unindented_text(target)
+            yield XliffSegment(
+                line=source.sourceline,
+                languages=segment_languages(source, target),
+                source=source_text,
+                target=target_text,
+                codes=source_codes + target_codes,
+                state=inherited(target, "state"),
+                translate=inherited(source, "translate") != "no",
+            )
+
+
+def sources_and_targets(unit: Any) -> Iterator[tuple[Any, Any]]:
+    """Each source element of a unit, with its target element or None.
+
+    XLIFF 2 divides a unit into `<segment>` elements. XLIFF 1.2 has one source and one target,
+    which marks may divide into sentences; those are used if each in the target has its source.
+    """
+    for segment in unit.findall("{*}segment") or [unit]:
+        source = segment.find("{*}source")
+        target = segment.find("{*}target")
+        source_sentences = sentences(segment.find("{*}seg-source"))
+        target_sentences = sentences(target)
+        if target_sentences and source_sentences.keys() >= target_sentences.keys():
+            for mark_id, sentence in source_sentences.items():
+                yield sentence, target_sentences.get(mark_id)
+        elif source is not None:
+            yield source, target
+
+
+def sentences(element: Any) -> dict[str, Any]:
+    """The `<mrk>` elements that divide an XLIFF 1.2 text into sentences, by their ids.
+
+    `element` may be None, and then has no sentences.
+    """
+    marks = [] if element is None else element.findall(".//{*}mrk[@mtype='seg']")
+    return {mark.get("mid", str(index)): mark for index, mark in enumerate(marks)}
+
+
+def segment_languages(source: Any, target: Any) -> tuple[str, str]:
+    """The two languages that the file names (in 1.2's way or in 2's), or else the elements' own."""
+    target_label = "" if target is None else target.get(f"{XML}lang", "")
+    return (
+        inherited(source, "source-language", "srcLang") or source.get(f"{XML}lang", ""),
+        inherited(source, "target-language", "trgLang") or target_label,
+    )
+
+
+def unindented_text(element: Any) -> tuple[str, int]:
+    """The text of a source or target, and the number of inline codes that were left out of it.
+
+    A line break with indentation after it only lays out the file, and so becomes a space, unless
+    the file asks for its white space to be preserved.
+    """
+    text, codes = segment_text(element)
+    if "\n" in text and inherited(element, f"{XML}space") != "preserve":
+        text = re.sub(r"\n[ \t]+", " ", text)
+    return text, codes
+
+
+def inherited(element: Any, *names: str) -> str:
+    """The value of one of these attributes, on the element or its nearest ancestor that has one."""
+    while element is not None:
+        for name in names:
+            if value := element.get(name):
+                return value
+        element = element.getparent()
+    return ""
