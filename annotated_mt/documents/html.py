@@ -6,70 +6,79 @@ from collections.abc import Sequence
 from functools import partial
 
 from annotated_mt.documents.codes import Code, Kind, Piece, has_letters
-from annotated_mt.documents.html_elements import INLINE, Elements, Source, written
-from annotated_mt.documents.html_tokens import tokens
+from annotated_mt.documents.html_attributes import LazyText, resolved
+from annotated_mt.documents.html_elements import INLINE_ELEMENTS, PassageCollector
+from annotated_mt.documents.html_tokens import HtmlToken, html_tokens
 from annotated_mt.documents.passage import Document, Job, Passage
+
+# Only a whole page has such a tag. A fragment gets its encoding from the page that it goes into.
+PAGE_TAG = re.compile(r"(?i)<(html|head|!doctype)[\s>]")
+# The XML declaration of an XHTML page, up to the name of an encoding other than UTF-8.
+LEGACY_XML_DECLARATION = re.compile(r"""\A(<\?xml[^>]*encoding=["'])(?!(?i:utf-8))[\w-]+""")
 
 
 def read_html(text: str, job: Job) -> Document:
-    elements = Elements(job)
-    elements.is_ascii = bool(re.search(r"(?i)<(html|head|!doctype)[\s>]", text))
-    text = re.sub(r"""\A(<\?xml[^>]*encoding=["'])(?!(?i:utf-8))[\w-]+""", r"\1UTF-8", text)
-    source = read_markup(text, elements, 1)
-    return Document(elements.passages, partial(written, source))
+    """A document with a passage for each block of text, and for each attribute that people see."""
+    collector = PassageCollector(job, ascii_only=bool(PAGE_TAG.search(text)))
+    text = LEGACY_XML_DECLARATION.sub(r"\1UTF-8", text)  # The translation is written as UTF-8.
+    output = collect_html(text, collector, first_line=1)
+    return Document(collector.passages, partial(resolved, output))
 
 
-def read_markup(text: str, elements: Elements, first_line: int) -> Source:
-    """Each run of text and inline tags becomes one of the `elements.passages`."""
-    source: Source = []
-    run: list[str] = []
-    line = 0  # Where the words of this run start.
-
-    def end_run() -> None:
-        nonlocal line
-        part_links(elements.pieces)
-        if line:
-            source.append(partial(translation, elements.take(line), elements))
-        else:  # With no words in it, it keeps its own spelling of references.
-            texts = iter(run)
-            source.extend(
-                x
-                for p in elements.pieces
-                for x in (p.data if isinstance(p, Code) else [next(texts)])
-            )
-            elements.pieces, elements.frozen = [], None
-        run.clear()
-        line = 0
-
-    for token in tokens(text, elements.job, first_line):
-        if token.kind != "text":
-            elements.tag(token)
-            if token.kind != "other" and token.name not in INLINE and not elements.frozen:
-                end_run()
+def collect_html(text: str, collector: PassageCollector, first_line: int) -> list[LazyText]:
+    """Add each run of text and inline tags to the collector's passages, and return the output."""
+    output: list[LazyText] = []
+    texts: list[HtmlToken] = []  # Those of the current run that are not protected.
+    for token in html_tokens(text, collector.job, first_line):
+        if token.kind == "text":
+            collector.add(html.unescape(token.source), [token.source])
+            if not collector.protected:
+                texts.append(token)
             continue
-        elements.add(words := html.unescape(token.source), [token.source])
-        if not elements.frozen:
-            run.append(token.source)
-            if not line and has_letters([words]):
-                indent = len(token.source) - len(token.source.lstrip())
-                line = token.line + token.source.count("\n", 0, indent)
-    end_run()
-    return source
+        collector.add_markup(token)
+        is_block_tag = token.kind != "other" and token.name not in INLINE_ELEMENTS
+        if is_block_tag and not collector.protected:
+            output += end_run(collector, texts)
+            texts = []
+    return output + end_run(collector, texts)
 
 
-def part_links(pieces: Sequence[Piece]) -> None:
-    """Links with no words between them are a menu, and not a sentence."""
-    links, depth = [], 0
+def end_run(collector: PassageCollector, texts: Sequence[HtmlToken]) -> list[LazyText]:
+    """The output for the collector's current pieces, whose strings were made from `texts`.
+
+    If they hold words, they become a passage. Otherwise they are copied from the source, so that
+    a reference such as `&copy;` keeps its spelling.
+    """
+    separate_menu_links(collector.pieces)
+    for token in texts:
+        if has_letters([html.unescape(token.source)]):
+            indentation = token.source.removesuffix(token.source.lstrip())
+            passage = collector.end_passage(token.line + indentation.count("\n"))
+            return [partial(translated_html, passage, collector)]
+    output: list[LazyText] = []
+    sources = (token.source for token in texts)
+    for piece in collector.take_pieces():
+        output += piece.data if isinstance(piece, Code) else [next(sources)]
+    return output
+
+
+def separate_menu_links(pieces: Sequence[Piece]) -> None:
+    """If all words are inside links, this is a menu and no sentence: make each link end a text."""
+    link_tags = []
+    depth = 0  # How many links are open.
     for piece in pieces:
         if isinstance(piece, Code) and piece.name == "a" and piece.kind in (Kind.OPEN, Kind.CLOSE):
-            links.append(piece)
+            link_tags.append(piece)
             depth += 1 if piece.kind is Kind.OPEN else -1
-        elif not depth and has_letters([piece]):
+        elif depth == 0 and has_letters([piece]):
             return
-    for link in links:
-        link.kind = Kind.STOP
+    for tag in link_tags:
+        tag.kind = Kind.STOP
 
 
-def translation(passage: Passage, elements: Elements) -> str:
-    pieces = passage.translation
-    return "".join(elements.escape(p) if isinstance(p, str) else written(p.data) for p in pieces)
+def translated_html(passage: Passage, collector: PassageCollector) -> str:
+    """A passage's translation as HTML: its text escaped, and its codes as they were written."""
+    return "".join(
+        collector.escape(piece) if isinstance(piece, str) else resolved(piece.data)
+        for piece in passage.translation
+    )

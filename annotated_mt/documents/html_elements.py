@@ -1,207 +1,245 @@
-"""Which HTML elements are open, and so what a tag or a text is to the sentence around it."""
+"""Follows which HTML elements are open, and so what each tag or text is to the sentence around it.
+
+A tag of an inline element, such as `<b>`, becomes a code within the sentence. Any other tag ends
+the sentence. An element that must not be translated, such as `<code>`, is called protected here,
+and becomes a single code with all that is in it. The data of each code is its HTML, as a list of
+`LazyText`.
+"""
 
 import html
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from babel import Locale, UnknownLocaleError
-
-from annotated_mt.documents.codes import Code, Kind, Piece, plain
-from annotated_mt.documents.html_tokens import RAW_TEXT, Attribute, Token, attributes
+from annotated_mt.documents.codes import Code, Kind, Piece
+from annotated_mt.documents.html_attributes import (
+    LazyText,
+    StartTag,
+    language_values,
+    utf8_values,
+    visible_attributes,
+)
+from annotated_mt.documents.html_tokens import RAW_TEXT_ELEMENTS, HtmlToken
 from annotated_mt.documents.passage import Job, Passage, laid_out
-from annotated_mt.languages import language_code
 
 
-def names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+def name_set(names: str) -> frozenset[str]:
+    return frozenset(names.split())
 
 
-CODE = names("code kbd samp var tt pre svg math rt rp") | {*RAW_TEXT} - {"title"}
-INLINE = names(
+# The elements that hold no prose: code, drawings, formulas and hints on pronunciation.
+CODE_ELEMENTS = name_set("code kbd samp var tt pre svg math rt rp") | (
+    set(RAW_TEXT_ELEMENTS) - {"title"}
+)
+# The elements that can stand within a sentence.
+INLINE_ELEMENTS = name_set(
     "a abbr acronym b bdi bdo big br cite code data del dfn em font i img ins kbd mark math nobr q "
     "rp rt ruby s samp small span strike strong sub sup svg time tt u var wbr"
 )
-VOID = names("area base br col embed hr img input link meta param source track wbr")
-# The start tags that end an element whose end tag may be left out.
+# The elements that have no content and no end tag.
+VOID_ELEMENTS = name_set("area base br col embed hr img input link meta param source track wbr")
+# For each element whose end tag may be left out, the start tags that end it.
 ENDED_BY = {
-    "p": names(
+    "p": name_set(
         "address article aside blockquote dd details div dl dt fieldset figure footer form h1 h2 "
         "h3 h4 h5 h6 header hr li main menu nav ol p pre section table td th tr ul"
     ),
-    "li": names("li"),
-    "option": names("option optgroup"),
-    "tr": names("tr tbody tfoot"),
-    "head": names("body"),
-    **dict.fromkeys(("dt", "dd"), names("dt dd")),
-    **dict.fromkeys(("td", "th"), names("td th tr tbody tfoot")),
+    "li": name_set("li"),
+    "option": name_set("option optgroup"),
+    "tr": name_set("tr tbody tfoot"),
+    "head": name_set("body"),
+    "dt": name_set("dt dd"),
+    "dd": name_set("dt dd"),
+    "td": name_set("td th tr tbody tfoot"),
+    "th": name_set("td th tr tbody tfoot"),
 }
-SHOWN = ("alt", "title", "placeholder", "aria-label", "label")
-DESCRIPTIONS = names("description og:title og:description twitter:title twitter:description")
-# A code's data is its source. A part of that which is translated too is a function that gives it.
-Source = list[str | Callable[[], str]]
 
 
-class Element(NamedTuple):
+class OpenElement(NamedTuple):
+    """An element whose end has not come yet. Its depth is its index among the open elements."""
+
     name: str
-    translate: bool
-    is_foreign: bool  # Its `lang` is not the source language.
-    is_code: bool
-    block: int  # The depth of the nearest element that is not inline, which may be itself.
+    translate: bool = True  # It is False within `translate="no"` and `class="notranslate"`.
+    is_foreign: bool = False  # Its `lang` is not the source language.
+    is_code: bool = False  # It is one of the `CODE_ELEMENTS`, or lies in one.
+    block_depth: int = 0  # The depth of the nearest element that is not inline, maybe itself.
 
     @property
-    def is_frozen(self) -> bool:
+    def is_protected(self) -> bool:
+        """Whether its content must stay as it is."""
         return self.is_code or self.is_foreign or not self.translate
 
 
-class Elements:
-    """Gathers `pieces` from tags and text. All that must not be translated becomes one code."""
+class PassageCollector:
+    """Is given a document's tags and texts in order, and makes passages of them."""
 
-    def __init__(self, job: Job) -> None:
-        self.job, self.open, self.counts = job, [Element("", True, False, False, 0)], Counter[str]()
-        self.pieces: list[Piece] = []
+    def __init__(self, job: Job, ascii_only: bool = False) -> None:
+        self.job = job
+        # Whether to write other characters as `&#228;`, since nothing says that the page is UTF-8.
+        self.ascii_only = ascii_only
         self.passages: list[Passage] = []
-        self.frozen: Code | None = None
-        self.frozen_depth = 0  # That of the inline element which began it, if one did.
-        self.is_ascii = False  # The translation must be, as nothing says that the page is UTF-8.
+        self.pieces: list[Piece] = []  # Those of the passage that is being read.
+        self.open_elements = [OpenElement("")]  # The first stands for the document itself.
+        self.open_counts = Counter[str]()  # By name, so that a stray end tag needs no search.
+        self.protected: Code | None = None  # The code that is gathering protected content.
+        self.protected_depth = 0  # The depth of the inline element that began that code, or 0.
 
-    def add(self, piece: Piece, source: Source) -> None:
-        if not self.open[-1].is_frozen:
-            self.frozen = None
+    def add(self, piece: Piece, source: list[LazyText]) -> None:
+        """Add a piece to the passage. In a protected element, keep its source instead."""
+        if not self.open_elements[-1].is_protected:
+            self.protected = None
             self.pieces.append(piece)
             return
-        if self.frozen is None:
-            self.frozen, self.frozen_depth = Code(Kind.STOP, []), 0
-            self.pieces.append(self.frozen)
-        self.frozen.data += source
+        if self.protected is None:
+            self.protected = Code(Kind.STOP, [])
+            self.protected_depth = 0
+            self.pieces.append(self.protected)
+        self.protected.data += source
 
-    def take(self, line: int) -> Passage:
-        self.passages.append(passage := Passage(self.pieces, line))
-        self.pieces, self.frozen = [], None
+    def take_pieces(self) -> list[Piece]:
+        """Hand over the pieces that have been gathered, and start afresh."""
+        pieces = self.pieces
+        self.pieces = []
+        self.protected = None
+        return pieces
+
+    def end_passage(self, line: int) -> Passage:
+        """Make a passage of the pieces that have been gathered, which start on this line."""
+        passage = Passage(self.take_pieces(), line)
+        self.passages.append(passage)
         return passage
 
-    def tag(self, token: Token) -> None:
+    def add_markup(self, token: HtmlToken) -> None:
+        """Add a token that is not text. A comment may lie in a sentence, a stray end tag not."""
         if token.kind == "start":
-            self.start(token)
-        elif token.kind == "end" and self.counts[token.name]:
-            self.end(token)
+            self.start_element(StartTag(token))
+        elif token.kind == "end" and self.open_counts[token.name]:
+            self.end_element(token)
         else:
-            self.add(
-                Code(Kind.GAP if token.kind == "other" else Kind.STOP, [token.source]),
-                [token.source],
-            )
+            kind = Kind.GAP if token.kind == "other" else Kind.STOP
+            self.add(Code(kind, [token.source]), [token.source])
 
-    def start(self, tag: Token) -> None:
-        while tag.name in ENDED_BY.get(self.open[block := self.open[-1].block].name, ()):
-            self.close(block)
-        parent, found, is_inline = self.open[-1], attributes(tag), tag.name in INLINE
-        values = {name: each.value.strip().lower() for name, each in found.items()}
-        language = values.get("lang") or values.get("xml:lang", "")
+    def start_element(self, tag: StartTag) -> None:
+        """Open an element, and add a code for its start tag."""
+        self.close_elements_ended_by(tag.name)
+        parent = self.open_elements[-1]
+        depth = len(self.open_elements)
+        element = self.new_element(tag)
+        source = tag.with_values(self.new_attribute_values(tag, element.is_protected))
+        # Only now does a code element count as code, since its `title` is prose all the same.
+        if tag.name in CODE_ELEMENTS:
+            element = element._replace(is_code=True)
+        self.open_elements.append(element)
+        self.open_counts[tag.name] += 1
+
+        is_in_sentence = tag.name in INLINE_ELEMENTS and not parent.is_protected
+        if not parent.is_protected:
+            self.protected = None  # Two protected elements in a row get a code each.
+        kind = inline_kind(tag) if is_in_sentence else Kind.STOP
+        self.add(Code(kind, source, tag.name), source)
+        if self.protected and is_in_sentence:
+            self.protected_depth = depth
+        if is_empty_element(tag):
+            self.close_from(depth)
+
+    def close_elements_ended_by(self, start_tag: str) -> None:
+        """Close the elements whose end tag was left out, as that of an `<li>` before the next."""
+        while True:
+            block_depth = self.open_elements[-1].block_depth
+            if start_tag not in ENDED_BY.get(self.open_elements[block_depth].name, ()):
+                return
+            self.close_from(block_depth)
+
+    def new_element(self, tag: StartTag) -> OpenElement:
+        """The element that a tag starts. It inherits from its parent what the tag does not say."""
+        parent = self.open_elements[-1]
+        language = tag.keyword("lang") or tag.keyword("xml:lang")
         if tag.name == "html":
-            self.job.check_languages(tag.line, language)
-        said = "no" if "notranslate" in values.get("class", "").split() else values.get("translate")
-        element = Element(
-            tag.name,
-            parent.translate if said is None else said != "no",
-            not self.job.is_source(language) if language else parent.is_foreign,
-            parent.is_code,
-            parent.block if is_inline else len(self.open),
+            self.job.check_languages(tag.line, source=language)
+        if "notranslate" in tag.keyword("class").split():
+            translate = False
+        elif "translate" in tag.attributes:
+            translate = tag.keyword("translate") != "no"
+        else:
+            translate = parent.translate
+        is_inline = tag.name in INLINE_ELEMENTS
+        return OpenElement(
+            name=tag.name,
+            translate=translate,
+            is_foreign=not self.job.is_source(language) if language else parent.is_foreign,
+            is_code=parent.is_code,
+            block_depth=parent.block_depth if is_inline else len(self.open_elements),
         )
-        source = self.rewritten(tag, found, element)
-        self.open.append(element._replace(is_code=element.is_code or tag.name in CODE))
-        self.counts[tag.name] += 1
-        is_empty = tag.name in VOID or tag.source.endswith(
-            ("'/>", '"/>', " /", f"{tag.name}/>", " />")
-        )
-        kind = Kind.OPEN if not is_empty else Kind.BREAK if tag.name == "br" else Kind.GAP
-        if not parent.is_frozen:
-            self.frozen = None
-        self.add(
-            Code(kind if is_inline and not parent.is_frozen else Kind.STOP, source, tag.name),
-            source,
-        )
-        if self.frozen and is_inline and not parent.is_frozen:
-            self.frozen_depth = len(self.open) - 1
-        if is_empty:
-            self.close(len(self.open) - 1)
 
-    def end(self, tag: Token) -> None:
-        depth = next(n for n in reversed(range(len(self.open))) if self.open[n].name == tag.name)
-        kind = (
-            Kind.CLOSE if tag.name in INLINE and not self.open[depth - 1].is_frozen else Kind.STOP
-        )
-        self.add(Code(kind, [tag.source], tag.name), [tag.source])
-        if len(self.pieces) > 1 and kind is Kind.CLOSE and not self.frozen:
-            before = self.pieces[-2]
-            if isinstance(before, Code) and (before.kind, before.name) == (Kind.OPEN, tag.name):
-                self.pieces[-2:] = [
-                    Code(Kind.GAP, [*before.data, tag.source], tag.name)
-                ]  # An icon, say.
-        self.close(depth, is_explicit=True)
+    def new_attribute_values(self, tag: StartTag, is_protected: bool) -> dict[str, LazyText]:
+        """The values, in quotes, of the attributes that change: texts, languages and charsets.
 
-    def close(self, depth: int, is_explicit: bool = False) -> None:
-        """Only a whole inline element can move within its sentence."""
-        is_whole = is_explicit or depth == len(self.open) - 1
-        if self.frozen and depth == self.frozen_depth and is_whole:
-            self.frozen.kind = Kind.GAP if self.open[depth].name == "svg" else Kind.WORD
-        self.counts.subtract(element.name for element in self.open[depth:])
-        del self.open[depth:]
-
-    def rewritten(self, tag: Token, found: dict[str, Attribute], element: Element) -> Source:
-        """A start tag, with the attributes that change."""
-        values = {name: each.value.lower() for name, each in found.items()}
-        new: dict[str, str | Callable[[], str]] = {}
-        if not element.is_frozen:
-            shown = [*SHOWN]
-            if tag.name == "input" and values.get("type") in ("button", "reset", "submit"):
-                shown += ["value"] * ("name" not in values)  # With a name, it is sent as data.
-            if tag.name == "meta" and values.get("name", values.get("property")) in DESCRIPTIONS:
-                shown.append("content")
-            for name in filter(found.__contains__, shown):
-                self.passages.append(
-                    passage := Passage(laid_out(found[name].value), tag.line, name)
-                )
+        Each text, such as an image's `alt`, is added to the passages.
+        """
+        values: dict[str, LazyText] = {}
+        if not is_protected:
+            for name in visible_attributes(tag):
+                passage = Passage(laid_out(tag.attributes[name].value), tag.line, name)
+                self.passages.append(passage)
                 if passage.stretches:
-                    new[name] = partial(self.attribute, passage)
-            tgt = f'"{html.escape(self.job.tgt.replace("_", "-"))}"'
-            new |= {name: tgt for name in ("lang", "xml:lang") if name in found}
-            if tag.name == "html":
-                new["lang"] = tgt
-                if direction(self.job.tgt) != values.get("dir", "ltr"):
-                    new["dir"] = f'"{direction(self.job.tgt)}"'
-        if tag.name == "meta":
-            for name, value in values.items():
-                if name == "charset" or (name == "content" and re.search(r";\s*charset=", value)):
-                    self.is_ascii = False
-                    if not value.endswith("utf-8"):
-                        new[name] = '"utf-8"' if name == "charset" else '"text/html; charset=utf-8"'
-        end = len(tag.name) + 1
-        source: Source = [
-            tag.source[:end],
-            *(f" {name}={new[name]}" for name in new if name not in found),
-        ]
-        for name in filter(new.__contains__, found):
-            source += [tag.source[end : found[name].start], new[name]]
-            end = found[name].end
-        return [*source, tag.source[end:]]
+                    values[name] = partial(self.translated_value, passage)
+            values.update(language_values(tag, self.job.tgt))
+        for name, value in utf8_values(tag).items():
+            self.ascii_only = False  # The page will say that it is UTF-8.
+            if not tag.keyword(name).endswith("utf-8"):
+                values[name] = value
+        return values
 
-    def attribute(self, passage: Passage) -> str:
-        text = plain(p if isinstance(p, str) else p.data for p in passage.translation)
+    def end_element(self, tag: HtmlToken) -> None:
+        """Add a code for an end tag, and close the innermost open element of its name."""
+        depth = len(self.open_elements) - 1
+        while self.open_elements[depth].name != tag.name:
+            depth -= 1
+        parent = self.open_elements[depth - 1]
+        is_in_sentence = tag.name in INLINE_ELEMENTS and not parent.is_protected
+        kind = Kind.CLOSE if is_in_sentence else Kind.STOP
+        self.add(Code(kind, [tag.source], tag.name), [tag.source])
+        # An inline element with nothing in it, such as an icon, goes between words as one code.
+        if is_in_sentence and not self.protected and len(self.pieces) > 1:
+            before = self.pieces[-2]
+            if isinstance(before, Code) and before.kind is Kind.OPEN and before.name == tag.name:
+                self.pieces[-2:] = [Code(Kind.GAP, [*before.data, tag.source], tag.name)]
+        self.close_from(depth, has_end_tag=True)
+
+    def close_from(self, depth: int, has_end_tag: bool = False) -> None:
+        """Close the open element at this depth, and all within it.
+
+        The code of protected content has so far ended the sentence. If it turns out to be one
+        whole inline element, such as `<code>ls</code>`, it may move in the sentence like a word.
+        """
+        is_whole = has_end_tag or depth == len(self.open_elements) - 1
+        if self.protected and depth == self.protected_depth and is_whole:
+            is_icon = self.open_elements[depth].name == "svg"
+            self.protected.kind = Kind.GAP if is_icon else Kind.WORD
+        self.open_counts.subtract(element.name for element in self.open_elements[depth:])
+        del self.open_elements[depth:]
+
+    def translated_value(self, passage: Passage) -> str:
+        """The translation of an attribute's text, escaped and in quotes."""
+        text = "".join(
+            piece if isinstance(piece, str) else piece.data for piece in passage.translation
+        )
         return '"' + self.escape(text).replace('"', "&quot;") + '"'
 
     def escape(self, text: str) -> str:
+        """Text as HTML. A no-break space is spelled out, since it can't be told from a space."""
         text = html.escape(text, quote=False).replace("\u00a0", "&nbsp;")
-        return text.encode("ascii", "xmlcharrefreplace").decode() if self.is_ascii else text
+        return text.encode("ascii", "xmlcharrefreplace").decode() if self.ascii_only else text
 
 
-def written(source: Iterable[str | Callable[[], str]]) -> str:
-    return "".join(part if isinstance(part, str) else part() for part in source)
+def is_empty_element(tag: StartTag) -> bool:
+    """Whether no end tag will follow. The slash of `<a href=x/>` is a part of the link instead."""
+    is_self_closing = tag.source.endswith(("'/>", '"/>', " />", f"{tag.name}/>"))
+    return is_self_closing or tag.name in VOID_ELEMENTS
 
 
-def direction(language: str) -> str:
-    try:
-        return Locale.parse(language_code(language)).text_direction
-    except (ValueError, UnknownLocaleError):
-        return "ltr"
+def inline_kind(tag: StartTag) -> Kind:
+    """What the start tag of an inline element is to its sentence. An image lies between words."""
+    if tag.name == "br":
+        return Kind.BREAK
+    return Kind.GAP if is_empty_element(tag) else Kind.OPEN

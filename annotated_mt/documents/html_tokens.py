@@ -1,86 +1,98 @@
-"""HTML as tags and text, each with its source, so that all else can be written as it was.
+"""HTML as a sequence of tags and texts, each spelled exactly as it is in the file.
 
-lxml would add elements and rewrite links, and could not read the scraps of HTML in Markdown.
+So all that is not translated can be written again as it was. lxml would add elements and rewrite
+links, and could not read the fragments of HTML that occur in Markdown.
 """
 
-import html
 import re
 from collections.abc import Iterator
 from html.parser import HTMLParser
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any, Literal, NamedTuple
 
 from annotated_mt.documents.passage import Job
 
-RAW_TEXT = ("script", "style", "textarea", "title", "xmp", "iframe", "noembed", "noframes")
-ATTRIBUTE = re.compile(r"""[\s/]([^\s/>=]++)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""")
+# The elements in which a `<` starts no tag, other than their own end tag.
+RAW_TEXT_ELEMENTS = ("script", "style", "textarea", "title", "xmp", "iframe", "noembed", "noframes")
+
+# A start tag, an end tag, text, or something that is not shown: a comment or a declaration.
+TokenKind = Literal["start", "end", "text", "other"]
 
 
-class Token(NamedTuple):
-    kind: Literal["start", "end", "text", "other"]
-    name: str
-    source: str
+class HtmlToken(NamedTuple):
+    kind: TokenKind
+    name: str  # A tag's name in lower case. It is empty for the other kinds.
+    source: str  # As it is written in the file.
     line: int
 
 
-class Attribute(NamedTuple):
-    value: str
-    start: int  # Of the value with its quotes, in the tag's source.
-    end: int
+class TokenStart(NamedTuple):
+    kind: TokenKind
+    name: str
+    line: int  # Counted from 1.
+    column: int  # Counted from 0.
 
 
-class Tokenizer(HTMLParser):
-    CDATA_CONTENT_ELEMENTS = RAW_TEXT  # type: ignore[misc]
+class TokenFinder(HTMLParser):
+    """Python's HTML parser, made to record only where each token starts and what kind it is."""
+
+    CDATA_CONTENT_ELEMENTS = RAW_TEXT_ELEMENTS  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self.found: list[tuple[Any, str, tuple[int, int]]] = []
+        self.starts: list[TokenStart] = []
 
-    def note(self, kind: str, name: str = "") -> None:
-        if kind != "text" or not self.found or self.found[-1][0] != "text":
-            self.found.append((kind, name, self.getpos()))
+    def record(self, kind: TokenKind, name: str = "") -> None:
+        """Note that a token starts at the parser's position. Text that follows text joins it."""
+        continues_text = kind == "text" and self.starts and self.starts[-1].kind == "text"
+        if not continues_text:
+            self.starts.append(TokenStart(kind, name, *self.getpos()))
 
     def handle_starttag(self, tag: str, attrs: Any) -> None:
-        self.note("start", tag)
+        self.record("start", tag)
 
     handle_startendtag = handle_starttag
 
     def handle_endtag(self, tag: str) -> None:
-        self.note("end", tag)
+        self.record("end", tag)
 
     def handle_data(self, data: str) -> None:
-        self.note("text")
+        self.record("text")
 
     def handle_comment(self, data: str) -> None:
-        self.note("other")
+        self.record("other")
 
     handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
 
     def parse_marked_section(self, i: int, report: Any = True) -> int:
-        return self.parse_bogus_comment(i)  # As browsers do. Older Pythons raise an error.
+        """Take `<![…]>` for a comment, as browsers do. Older Pythons raise an error for it."""
+        return self.parse_bogus_comment(i)
 
 
-def tokens(text: str, job: Job, first_line: int = 1, may_be_open: bool = False) -> Iterator[Token]:
-    # `close` would take an unfinished tag for text, in a time that grows with its square.
-    tokenizer = Tokenizer()
-    tokenizer.feed(text)
-    if (tokenizer.cdata_elem and not may_be_open) or re.match("<[a-zA-Z/!?]", tokenizer.rawdata):
-        what = f"<{tokenizer.cdata_elem}>" if tokenizer.cdata_elem else "tag or comment"
-        line = first_line + tokenizer.getpos()[0] - 1
-        raise job.error(line, f"this {what} never ends. Close it, or write a mere < as &lt;.")
-    if tokenizer.rawdata:
-        tokenizer.note("text")
-    lines = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-    starts = [lines[line - 1] + column for _, _, (line, column) in tokenizer.found]
-    spans = pairwise([0, *starts[1:], len(text)])
-    for (kind, name, (line, _)), (start, end) in zip(tokenizer.found, spans, strict=False):
-        yield Token(kind, name, text[start:end], first_line + line - 1)
+def html_tokens(
+    text: str, job: Job, first_line: int = 1, may_end_in_raw_text: bool = False
+) -> Iterator[HtmlToken]:
+    """The tokens of HTML that starts on `first_line` of its file. Together they spell all of it.
 
+    A tag or a comment that never ends is refused. So is an element such as `<script>`, unless
+    `may_end_in_raw_text` says that the text is only a fragment, after which it may yet end.
+    """
+    finder = TokenFinder()
+    # We don't call `close`, which would take an unfinished tag for text, and in quadratic time.
+    finder.feed(text)
+    unparsed = finder.rawdata
+    open_element = finder.cdata_elem
+    if (open_element and not may_end_in_raw_text) or re.match("<[a-zA-Z/!?]", unparsed):
+        unfinished = f"<{open_element}>" if open_element else "tag or comment"
+        line = first_line + finder.getpos()[0] - 1
+        raise job.error(line, f"this {unfinished} never ends. Close it, or write a mere < as &lt;.")
+    if unparsed:
+        finder.record("text")
 
-def attributes(tag: Token) -> dict[str, Attribute]:
-    found: dict[str, Attribute] = {}
-    for each in ATTRIBUTE.finditer(tag.source):
-        if value := each[2]:
-            text = html.unescape(value[1:-1] if value[0] in "\"'" else value)
-            found.setdefault(each[1].lower(), Attribute(text, *each.span(2)))
-    return found
+    # Each token reaches from the end of the one before it to the start of the next.
+    line_offsets = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+    offsets = [line_offsets[start.line - 1] + start.column for start in finder.starts]
+    bounds = [0, *offsets[1:], len(text)]
+    for index, start in enumerate(finder.starts):
+        source = text[bounds[index] : bounds[index + 1]]
+        yield HtmlToken(start.kind, start.name, source, first_line + start.line - 1)

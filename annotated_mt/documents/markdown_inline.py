@@ -1,9 +1,13 @@
-"""The text of a Markdown paragraph, heading or cell: into pieces, and back into Markdown."""
+"""The text of a Markdown paragraph, heading or cell: into pieces, and back into Markdown.
+
+Whether a character such as `*` is a mark depends on its neighbours, which a translation changes.
+So each translation is parsed again, and is used only if it has the markup of its original.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.helpers import parseLinkLabel
@@ -14,162 +18,245 @@ from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.front_matter import front_matter_plugin
 
 from annotated_mt.documents.codes import Code, Kind, Piece, plain
-from annotated_mt.documents.html_elements import Elements, written
-from annotated_mt.documents.html_tokens import tokens
+from annotated_mt.documents.html_attributes import resolved
+from annotated_mt.documents.html_elements import PassageCollector
+from annotated_mt.documents.html_tokens import html_tokens
 from annotated_mt.translation.segment import Problem
 
-Rule = Callable[[StateInline, bool], bool]
-EMPHASES = {"em": "em", "strong": "strong", "s": "del"}  # With their tags in HTML.
-KEPT = re.compile(r"\[[ xX]\] +|\[![A-Za-z]+\]\s*")  # A task's box, or an alert's kind.
-SPECIAL = re.compile(r"[\\*_`\[\]<~$|#]|&(?=#?\w+;)|!\Z|\A\(")
-STARTS_A_BLOCK = re.compile(r"(?m)^ *(\d*)(?=(?<=\d)[.)]|(?<!\d)[-+>=:])")
-UNWRITABLE = Problem("tag", "the translation can't be written as Markdown, so the original stands.")
+# The types of markdown-it's tokens that are plain text. A soft break is a paragraph's line end.
+TEXT_TOKENS = ("text", "text_special", "softbreak")
+# The types of the tokens of emphasis, each with the HTML tag that means the same.
+EMPHASIS_TAGS = {
+    "em_open": "<em>",
+    "em_close": "</em>",
+    "strong_open": "<strong>",
+    "strong_close": "</strong>",
+    "s_open": "<del>",
+    "s_close": "</del>",
+}
+# What starts a paragraph and is not text: a task's box, `[x]`, or an alert's kind, `[!NOTE]`.
+PREFIX = re.compile(r"\[[ xX]\] +|\[![A-Za-z]+\]\s*")
+# The characters that could be read as marks. A `!` or a `(` could join a link beside the text.
+POSSIBLE_MARK = re.compile(r"[\\*_`\[\]<~$|#]|&(?=#?\w+;)|!\Z|\A\(")
+# The start of a line, up to a character that could make it a list, a quotation or a heading.
+BEFORE_BLOCK_MARK = re.compile(r"(?m)^ *(\d*)(?=(?<=\d)[.)]|(?<!\d)[-+>=:])")
+# Text that would change without escapes, though the markup that we compare would stay the same.
+ALWAYS_ESCAPED = re.compile(r"\\|&#?\w+;|[#!]\Z")
+NOT_MARKDOWN = Problem(
+    "tag", "the translation can't be written as Markdown, so the original stands."
+)
+
+# One of markdown-it's parsing functions. It is told whether only to look, and says if it matched.
+InlineRule = Callable[[StateInline, bool], bool]
 
 
-def with_sources(rule: Rule) -> Rule:
-    """markdown-it forgets how a link or a code span was written, and we must not change that."""
+class Spelling(NamedTuple):
+    """A way to write a translation as Markdown."""
 
-    def recording(state: StateInline, silent: bool) -> bool:
+    escapes_marks: bool  # A backslash goes before each character that could be read as a mark.
+    emphasis_as_html: bool  # `*` works only beside certain characters, but `<em>` works anywhere.
+
+
+# From the one that is easiest to read to the one that is safest.
+SPELLINGS = (
+    Spelling(escapes_marks=False, emphasis_as_html=False),
+    Spelling(escapes_marks=True, emphasis_as_html=False),
+    Spelling(escapes_marks=True, emphasis_as_html=True),
+)
+
+
+def recording_source(rule: InlineRule) -> InlineRule:
+    """The same rule, but it keeps the Markdown that it read in its last token's `meta["source"]`.
+
+    markdown-it forgets how a link or a formula was written, and the translation must keep that.
+    For a link or an image, only what follows its text is kept, as in `](/page "Title")`.
+    """
+
+    def recording_rule(state: StateInline, only_looking: bool) -> bool:
         start = state.pos
-        is_image = state.src.startswith("![", start)
-        if not rule(state, silent):
+        if not rule(state, only_looking):
             return False
-        if not silent:
-            last, source = state.tokens[-1], state.src[start : state.pos]
-            if source.startswith(("[", "![")) and last.type in ("link_close", "image"):
-                end = parseLinkLabel(state, start + is_image, False)
-                label, source = state.src[start + is_image + 1 : end], state.src[end : state.pos]
-                source = (
-                    f"][{label}]" if source in ("]", "][]") else source
-                )  # The text will change.
-            last.meta.setdefault("source", source)
+        if not only_looking:
+            token = state.tokens[-1]
+            source = state.src[start : state.pos]
+            if source.startswith(("[", "![")) and token.type in ("link_close", "image"):
+                source = link_ending(state, state.src.index("[", start))
+            token.meta.setdefault("source", source)
         return True
 
-    return recording
+    return recording_rule
 
 
-def new_parser() -> MarkdownIt:
+def link_ending(state: StateInline, opening_bracket: int) -> str:
+    """The source of the link that has just been parsed, from the `]` after its text onwards."""
+    closing_bracket = parseLinkLabel(state, opening_bracket, False)
+    ending = state.src[closing_bracket : state.pos]
+    # In `[text]` and `[text][]`, the text names the link's definition. As the text will be
+    # translated, that name must now be spelled out.
+    if ending in ("]", "][]"):
+        return f"][{state.src[opening_bracket + 1 : closing_bracket]}]"
+    return ending
+
+
+def make_parser() -> MarkdownIt:
+    """A parser of GitHub's Markdown, whose tokens keep the source of all that is not translated."""
     parser = MarkdownIt("gfm-like").use(front_matter_plugin)
     parser.use(footnote_plugin, inline=False, move_to_end=False)
+    # With these options, the dollars of "$5 or $6" are not taken for the ends of a formula.
     parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, double_inline=True)
+    # By default, a bare address would lose escapes such as `%20`.
     parser.normalizeLinkText = lambda link: link  # type: ignore[method-assign]
     for rule in list(parser.inline.ruler.__rules__):
         if rule.name in ("link", "image", "autolink", "footnote_ref", "math_inline"):
-            parser.inline.ruler.at(rule.name, with_sources(rule.fn))
+            parser.inline.ruler.at(rule.name, recording_source(rule.fn))
     return parser
 
 
-PARSER = new_parser()
+MARKDOWN = make_parser()
 
 
-class Inline:
+class InlineText:
+    """The text of one paragraph, heading or cell. Making it adds its passage to the collector.
+
+    `starts_line` says whether its first word could be read as the start of a list or the like.
+    `definitions` holds the document's link definitions, without which `[text][name]` is no link.
+    """
+
     def __init__(
-        self, token: Token, elements: Elements, environment: Any, line: int, starts_line: bool
+        self,
+        content: str,
+        line: int,
+        starts_line: bool,
+        collector: PassageCollector,
+        definitions: dict[str, Any],
     ) -> None:
-        self.elements, self.environment, self.starts_line = elements, environment, starts_line
-        self.kept = found[0] if (found := KEPT.match(token.content)) else ""
-        children = self.parse(token.content.removeprefix(self.kept))
-        self.structure, depth = structure(children), len(elements.open)
-        self.read(children, line)
-        elements.close(depth)  # An inline tag that is left open ends with its paragraph.
-        self.passage = elements.take(line)
+        self.starts_line = starts_line
+        self.definitions = definitions
+        prefix = PREFIX.match(content)
+        self.prefix = prefix[0] if prefix else ""
+        self.tokens = self.parse(content.removeprefix(self.prefix))
+        depth = len(collector.open_elements)
+        collect_tokens(self.tokens, collector, line)
+        collector.close_from(depth)  # An HTML tag that is left open ends with its paragraph.
+        self.passage = collector.end_passage(line)
 
     def parse(self, text: str) -> list[Token]:
-        return PARSER.parseInline(text, self.environment)[0].children or []
-
-    def read(self, children: Sequence[Token], line: int) -> None:
-        def add(kind: Kind, source: str, name: str = "", role: str = "") -> None:
-            self.elements.add(Code(kind, [source], name, role=role), [source])
-
-        rest = iter(children)
-        for token in rest:
-            name, _, end = token.type.partition("_")
-            if token.type in ("text", "text_special", "softbreak"):
-                text = " " if token.type == "softbreak" else token.content
-                self.elements.add(text, [escaped(text)])
-            elif token.type == "hardbreak":
-                add(Kind.BREAK, "\\\n")
-            elif token.type == "html_inline":
-                for tag in tokens(token.content, self.elements.job, line, may_be_open=True):
-                    self.elements.tag(tag)
-            elif name in EMPHASES:
-                add(
-                    Kind.OPEN if end == "open" else Kind.CLOSE, token.markup, f"*{name}", token.type
-                )
-            elif token.markup in ("autolink", "linkify"):
-                address, closing = next(rest).content, next(rest)
-                add(Kind.WORD, closing.meta.get("source", address))
-            elif token.type == "code_inline":
-                pad = " " * bool(re.search(r"\A`|`\Z|\A .*[^ ].* \Z", token.content))
-                add(Kind.WORD, token.markup + pad + token.content + pad + token.markup)
-            elif token.type == "link_open":
-                add(Kind.OPEN, "[", "[")
-            elif token.type == "link_close":
-                add(Kind.CLOSE, token.meta["source"], "[")
-            elif token.type == "image" and token.children:
-                add(Kind.OPEN, "![", "[")
-                self.read(token.children, line)
-                add(Kind.CLOSE, token.meta["source"], "[")
-            else:
-                add(Kind.WORD, "![" * (token.type == "image") + token.meta["source"])
+        """The tokens of a text, read as the inside of a paragraph."""
+        return MARKDOWN.parseInline(text, self.definitions)[0].children or []
 
     def write(self) -> str | None:
-        """The plainest Markdown that the parser reads as we mean it. None leaves the original."""
-        if not self.passage.stretches and not any(map(has_attribute, self.passage.source)):
+        """The translation in the plainest spelling that parses to the original's markup.
+
+        It is None if the original is to stay, as nothing was translated or no spelling works.
+        """
+        if not self.passage.stretches and not any(
+            map(has_translated_attribute, self.passage.source)
+        ):
             return None
         pieces = self.passage.translation
-        needs_escapes = re.search(r"\\|&#?\w+;|[#!]\Z", plain(pieces)) or KEPT.match(plain(pieces))
-        for escape, in_html in [(False, False), (True, False), (True, True)][bool(needs_escapes) :]:
-            text = "".join(written_piece(piece, escape, in_html) for piece in pieces).strip(" ")
-            text = STARTS_A_BLOCK.sub(r"\1\\", text) if escape and self.starts_line else text
-            wanted = in_tags(self.structure) if in_html else self.structure
-            if structure(self.parse(text)) == wanted and self.is_one_paragraph(text):
-                return self.kept + text
-        self.passage.problems.append(UNWRITABLE)
+        needs_escapes = ALWAYS_ESCAPED.search(plain(pieces)) or PREFIX.match(plain(pieces))
+        for spelling in SPELLINGS:
+            if needs_escapes and not spelling.escapes_marks:
+                continue
+            text = "".join(written_piece(piece, spelling) for piece in pieces).strip(" ")
+            if spelling.escapes_marks and self.starts_line:
+                text = BEFORE_BLOCK_MARK.sub(r"\1\\", text)
+            expected = markup_counts(self.tokens, spelling.emphasis_as_html)
+            keeps_markup = markup_counts(self.parse(text)) == expected
+            if keeps_markup and (not self.starts_line or is_one_paragraph(text)):
+                return self.prefix + text
+        self.passage.problems.append(NOT_MARKDOWN)
         return None
 
-    def is_one_paragraph(self, text: str) -> bool:
-        blocks = PARSER.parse("\n" + text) if self.starts_line else []
-        return not self.starts_line or [each.type for each in blocks[::2]] == [
-            "paragraph_open",
-            "paragraph_close",
-        ]
+
+def collect_tokens(tokens: Sequence[Token], collector: PassageCollector, line: int) -> None:
+    """Give the collector a paragraph's text, and a code with the source of each piece of markup."""
+
+    def add_code(kind: Kind, source: str, name: str = "", role: str = "") -> None:
+        collector.add(Code(kind, [source], name, role=role), [source])
+
+    remaining = iter(tokens)
+    for token in remaining:
+        if token.type in TEXT_TOKENS:
+            text = " " if token.type == "softbreak" else token.content
+            collector.add(text, [escape_marks(text)])
+        elif token.type == "hardbreak":
+            add_code(Kind.BREAK, "\\\n")
+        elif token.type == "html_inline":
+            for tag in html_tokens(token.content, collector.job, line, may_end_in_raw_text=True):
+                collector.add_markup(tag)
+        elif token.type in EMPHASIS_TAGS:
+            # The star in the name keeps this code from pairing with one for an HTML tag.
+            kind = Kind.OPEN if token.type.endswith("_open") else Kind.CLOSE
+            add_code(kind, token.markup, name=f"*{token.tag}", role=token.type)
+        elif token.markup in ("autolink", "linkify"):
+            # An address that is its own link has three tokens, and becomes one code.
+            address = next(remaining).content
+            link_close = next(remaining)
+            add_code(Kind.WORD, link_close.meta.get("source", address))
+        elif token.type == "code_inline":
+            add_code(Kind.WORD, code_span_source(token))
+        elif token.type == "link_open":
+            add_code(Kind.OPEN, "[", name="[")
+        elif token.type == "link_close":
+            add_code(Kind.CLOSE, token.meta["source"], name="[")
+        elif token.type == "image" and token.children:  # Its description is translated.
+            add_code(Kind.OPEN, "![", name="[")
+            collect_tokens(token.children, collector, line)
+            add_code(Kind.CLOSE, token.meta["source"], name="[")
+        elif token.type == "image":
+            add_code(Kind.WORD, "![" + token.meta["source"])
+        else:  # This is a formula or a reference to a footnote.
+            add_code(Kind.WORD, token.meta["source"])
 
 
-def has_attribute(piece: Piece) -> bool:
+def code_span_source(token: Token) -> str:
+    """Inline code with its backticks, and with a space inside each if the parser took one away."""
+    needs_padding = re.search(r"\A`|`\Z|\A .*[^ ].* \Z", token.content)
+    code = f" {token.content} " if needs_padding else token.content
+    return token.markup + code + token.markup
+
+
+def has_translated_attribute(piece: Piece) -> bool:
+    """Whether this is the code of an HTML tag with a text to translate, such as an `alt`."""
     return isinstance(piece, Code) and any(map(callable, piece.data))
 
 
-def escaped(text: str) -> str:
-    return SPECIAL.sub(r"\\\g<0>", text).replace("\n", "&#10;")
+def escape_marks(text: str) -> str:
+    """Text as Markdown in which nothing can be read as a mark or as the end of a line."""
+    return POSSIBLE_MARK.sub(r"\\\g<0>", text).replace("\n", "&#10;")
 
 
-def written_piece(piece: Piece, escape: bool, in_html: bool) -> str:
-    """Marks of emphasis work only beside certain characters, but tags work anywhere."""
+def written_piece(piece: Piece, spelling: Spelling) -> str:
+    """A piece of a translation as Markdown, in this spelling."""
     if isinstance(piece, str):
-        return escaped(piece) if escape else piece
-    if in_html and piece.role:
-        name, _, end = piece.role.partition("_")
-        return f"<{'/' * (end == 'close')}{EMPHASES[name]}>"
-    return written(piece.data)
+        return escape_marks(piece) if spelling.escapes_marks else piece
+    if spelling.emphasis_as_html and piece.role in EMPHASIS_TAGS:
+        return EMPHASIS_TAGS[piece.role]
+    return resolved(piece.data)
 
 
-def structure(children: Sequence[Token]) -> Counter[tuple[str, str]]:
-    """All but the text. An address in the text is text, though it is shown as a link."""
+def markup_counts(
+    tokens: Sequence[Token], emphasis_as_html: bool = False
+) -> Counter[tuple[str, str]]:
+    """How often each kind of markup occurs, told apart by its link target, code or formula.
 
-    def parts(children: Sequence[Token]) -> Iterator[tuple[str, str]]:
-        for token in children:
-            if (
-                token.type not in ("text", "text_special", "softbreak")
-                and token.markup != "linkify"
-            ):
-                content = token.content if token.type in ("code_inline", "math_inline") else ""
-                yield token.type, str(token.attrs.get("href", token.attrs.get("src", content)))
-            yield from parts(token.children or [])
+    With `emphasis_as_html`, emphasis is counted as the HTML tags that would stand for it. A bare
+    address counts as text, though it is shown as a link.
+    """
+    counts = Counter[tuple[str, str]]()
+    for token in tokens:
+        if emphasis_as_html and token.type in EMPHASIS_TAGS:
+            counts["html_inline", ""] += 1
+        elif token.type in ("code_inline", "math_inline"):
+            counts[token.type, token.content] += 1
+        elif token.type not in TEXT_TOKENS and token.markup != "linkify":
+            counts[token.type, str(token.attrs.get("href", token.attrs.get("src", "")))] += 1
+        counts.update(markup_counts(token.children or [], emphasis_as_html))
+    return counts
 
-    return Counter(parts(children))
 
-
-def in_tags(parts: Counter[tuple[str, str]]) -> Counter[tuple[str, str]]:
-    is_emphasis = {part: part[0].partition("_")[0] in EMPHASES for part in parts}
-    return Counter(("html_inline", "") if is_emphasis[part] else part for part in parts.elements())
+def is_one_paragraph(text: str) -> bool:
+    """Whether a text that starts a line is read as one paragraph, and not as a list or a rule."""
+    tokens = MARKDOWN.parse("\n" + text)  # On the first line, `---` could start front matter.
+    return [token.type for token in tokens] == ["paragraph_open", "inline", "paragraph_close"]

@@ -1,163 +1,194 @@
-"""gettext catalogues and templates. Empty translations are filled, and marked fuzzy."""
+"""gettext catalogues and templates (PO files).
 
-import gettext
-import re
-from collections.abc import Callable
-from pathlib import Path
+Empty translations are filled and marked fuzzy, which is gettext's flag for "to be reviewed". Only
+their lines and the header change.
+"""
 
-from babel.messages.plurals import DEFAULT_PLURAL, PLURALS
+from typing import NamedTuple
 
-from annotated_mt.corpus.readers.po import language_of_path
-from annotated_mt.documents import po_accelerators as accelerators
-from annotated_mt.documents.catalogue import Catalogue, Entry, statement
 from annotated_mt.documents.codes import Piece
 from annotated_mt.documents.passage import Document, Job, Passage, laid_out
+from annotated_mt.documents.po_accelerators import Accelerators, with_accelerator
 from annotated_mt.documents.po_directives import Directives
-from annotated_mt.languages import language_code
+from annotated_mt.documents.po_header import PluralRule, plural_rule, target_header
+from annotated_mt.formats.po import SAMPLE_NUMBERS, Entry, header_field, parse_po, statement_lines
 from annotated_mt.translation.segment import Problem
 
-UNSAFE = Problem(
+LABEL_LENGTH = 40  # A warning names an entry by this many characters of its original.
+OTHER_DIRECTIVES = Problem(
     "placeholder", "the translation has other format directives, so the entry is left untranslated."
 )
 
 
 class Message:
-    """A msgid or a msgid_plural."""
+    """A msgid or a msgid_plural that is being translated.
 
-    def __init__(self, entry: Entry, keyword: str, marks: accelerators.Accelerators) -> None:
-        self.original, self.directives = entry.strings[keyword], Directives(entry.flags)
-        text, self.accelerator = marks.take_out(self.original)
-        pieces = [
-            part
-            for piece in self.directives.pieces(text)
-            for part in (laid_out(piece) if isinstance(piece, str) else [piece])
-        ]
-        start = " ".join(self.original.split())
-        label = f'"{start[:40]}{"…" * (len(start) > 40)}"'
-        self.passage = Passage(pieces, entry.places[keyword][0] + 1, label)
+    The model sees neither its accelerator, such as the & of `&File`, nor its format directives,
+    such as `%s`. Both are put back into the translation.
+    """
+
+    def __init__(self, entry: Entry, keyword: str, accelerators: Accelerators) -> None:
+        self.original = entry.strings[keyword]
+        self.directives = Directives(entry.flags)
+        text, self.accelerator = accelerators.take_out(self.original)
+        pieces: list[Piece] = []
+        for piece in self.directives.pieces(text):
+            pieces += laid_out(piece) if isinstance(piece, str) else [piece]
+        self.passage = Passage(pieces, entry.line_number(keyword), label_of(self.original))
 
     def translation(self) -> str:
-        """Empty if it would not be safe to use."""
-        pieces: list[Piece] = self.passage.translation
+        """The msgstr. It is empty if its directives differ, since that could crash the program."""
+        pieces = self.passage.translation
         if self.accelerator:
-            pieces = accelerators.put_back(pieces, self.accelerator)
-        text = "".join(self.directives.escaped(p) if isinstance(p, str) else p.data for p in pieces)
+            pieces = with_accelerator(pieces, self.accelerator)
+        text = "".join(
+            self.directives.escaped(piece) if isinstance(piece, str) else piece.data
+            for piece in pieces
+        )
         if self.directives.signature(text) != self.directives.signature(self.original):
-            self.passage.problems.append(UNSAFE)
+            self.passage.problems.append(OTHER_DIRECTIVES)
             return ""
         return text
 
 
-def read_po(text: str, job: Job) -> Document:
-    catalogue = Catalogue(text, job)
-    if not catalogue.entries:
-        raise job.error(1, "there is no msgid in this file. Check that it is the right one.")
-    headers = [e for e in catalogue.entries if not e.strings["msgid"] and "msgctxt" not in e.places]
-    entries = [entry for entry in catalogue.entries if entry.strings["msgid"]]
-    old = headers[0].strings.get("msgstr", "") if headers else ""
-    is_begun = any(entry.is_translated for entry in entries)
-    header = fitted_header(old, is_begun, headers[0].start + 1 if headers else 1, job)
-    rule = plural_rule(header)
-    assert rule is not None
-    originals = [entry.strings["msgid"] for entry in entries]
-    marks = accelerators.Accelerators(originals, field(header, "X-Accelerator-Marker"))
+class UntranslatedEntry(NamedTuple):
+    entry: Entry
+    originals: dict[str, str]  # For each empty msgstr, whether it is made of msgid or msgid_plural.
+    messages: dict[str, Message]  # Those originals, by their keyword.
 
-    work: list[tuple[Entry, dict[str, str], dict[str, Message]]] = []
-    for entry in entries:
-        forms = {k: v for k, v in forms_of(entry, *rule).items() if not entry.strings.get(k)}
-        if forms:
-            messages = {key: Message(entry, key, marks) for key in sorted(set(forms.values()))}
-            work.append((entry, forms, messages))
+
+class CatalogueEditor:
+    """Changes statements and flags in the text of a PO file, and leaves all other lines alone."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
+        self.replacements: dict[int, list[str]] = {}  # By the index of the line that they replace.
+
+    def set(self, entry: Entry, keyword: str, text: str) -> None:
+        """Replace a statement of the entry, or add it at the end if the entry lacks it."""
+        if keyword in entry.places:
+            self.delete(entry, keyword)
+            self.replacements[entry.places[keyword][0]] = statement_lines(keyword, text)
+        else:
+            ending = self.replacements.setdefault(entry.end, [self.lines[entry.end]])
+            ending.extend(statement_lines(keyword, text))
+
+    def delete(self, entry: Entry, keyword: str) -> None:
+        for index in entry.places[keyword]:
+            self.replacements[index] = []
+
+    def mark_fuzzy(self, entry: Entry) -> None:
+        """Add `fuzzy` to the entry's line of flags, or add such a line where gettext puts it."""
+        if "fuzzy" in entry.flags:
+            return
+        for index in entry.comments:
+            line = self.lines[index].strip()
+            if line.startswith("#,"):
+                self.replacements[index] = ["#, fuzzy," + line.removeprefix("#,")]
+                return
+        # Flags come after all comments but those with `#|`, which quote an earlier msgid.
+        earlier_msgid = (index for index in entry.comments if self.lines[index].startswith("#|"))
+        index = next(earlier_msgid, entry.start)
+        self.replacements[index] = ["#, fuzzy", self.lines[index]]
+
+    def text(self) -> str:
+        edited: list[str] = []
+        for index, line in enumerate(self.lines):
+            edited += self.replacements.get(index, [line])
+        return "\n".join(edited)
+
+
+def read_po(text: str, job: Job) -> Document:
+    """A document with a passage for each original whose translation is still empty."""
+    lines = text.split("\n")
+    catalogue = parse_po(lines, job.name)
+    if not catalogue.entries and not catalogue.header_entry:
+        raise job.error(1, "there is no msgid in this file. Check that it is the right one.")
+    header = target_header(catalogue, job)
+    rule = plural_rule(header)
+    assert rule is not None  # `target_header` has replaced a rule that is not usable.
+    accelerators = Accelerators(
+        [entry.strings["msgid"] for entry in catalogue.entries],
+        declared_marks=header_field(header, "X-Accelerator-Marker"),
+    )
+
+    untranslated: list[UntranslatedEntry] = []
+    for entry in catalogue.entries:
+        originals = {
+            msgstr: original
+            for msgstr, original in originals_of_forms(entry, rule).items()
+            if not entry.strings.get(msgstr)
+        }
+        if originals:
+            keywords = sorted(set(originals.values()))
+            messages = {keyword: Message(entry, keyword, accelerators) for keyword in keywords}
+            untranslated.append(UntranslatedEntry(entry, originals, messages))
 
     def write() -> str:
-        for entry, forms, messages in work:
-            texts = {keyword: message.translation() for keyword, message in messages.items()}
-            for keyword, original in forms.items():
-                catalogue.set(entry, keyword, texts[original] if all(texts.values()) else "")
-            if all(texts.values()):
-                catalogue.mark_fuzzy(entry)
-            for (
-                keyword,
-                places,
-            ) in entry.places.items():  # A template has two, whatever the language.
-                if (
-                    keyword[6:7] == "["
-                    and int(keyword[7]) >= rule[0]
-                    and not entry.strings[keyword]
-                ):
-                    catalogue.replace(places, [])
-        if not headers:
-            return "\n".join(['msgid ""', *statement("msgstr", header), "", catalogue.text()])
-        if header != old:
-            catalogue.set(headers[0], "msgstr", header)
-        return catalogue.text()
+        editor = CatalogueEditor(lines)
+        for untranslated_entry in untranslated:
+            fill_entry(editor, untranslated_entry, rule.forms)
+        if not catalogue.header_entry:
+            return "\n".join(['msgid ""', *statement_lines("msgstr", header), "", editor.text()])
+        if header != catalogue.header:
+            editor.set(catalogue.header_entry, "msgstr", header)
+        return editor.text()
 
-    passages = [message.passage for _, _, messages in work for message in messages.values()]
-    return Document(passages, write, len(entries) - len(work))
+    passages = [message.passage for entry in untranslated for message in entry.messages.values()]
+    return Document(passages, write, left_alone=len(catalogue.entries) - len(untranslated))
 
 
-def forms_of(entry: Entry, count: int, form_of: Callable[[int], int]) -> dict[str, str]:
-    """The original that each msgstr is made from."""
+def fill_entry(editor: CatalogueEditor, untranslated: UntranslatedEntry, plural_forms: int) -> None:
+    """Write an entry's new translations. If one of them is unsafe, all of them stay empty."""
+    entry, originals, messages = untranslated
+    translations = {keyword: message.translation() for keyword, message in messages.items()}
+    is_safe = all(translations.values())
+    for msgstr, original in originals.items():
+        editor.set(entry, msgstr, translations[original] if is_safe else "")
+    if is_safe:
+        editor.mark_fuzzy(entry)
+    # A template has two plural forms, which is one too many for a language such as Chinese.
+    for form, translation in entry.translations.items():
+        if form >= plural_forms and not translation:
+            editor.delete(entry, f"msgstr[{form}]")
+
+
+def originals_of_forms(entry: Entry, rule: PluralRule) -> dict[str, str]:
+    """For each msgstr that the entry needs, the keyword of the original to translate for it.
+
+    A model can't inflect for a given number, so all plural forms are made of the msgid_plural.
+    Only the form for one thing is made of the msgid, where that is safe.
+    """
     if "msgid_plural" not in entry.strings:
         return {"msgstr": "msgid"}
-    forms = {f"msgstr[{form}]": "msgid_plural" for form in range(count)}
+    originals = {f"msgstr[{form}]": "msgid_plural" for form in range(rule.forms)}
+    if rule.forms > 1 and msgid_suits_singular(entry, rule):
+        originals[f"msgstr[{rule.form_of(1)}]"] = "msgid"
+    return originals
+
+
+def msgid_suits_singular(entry: Entry, rule: PluralRule) -> bool:
+    """Whether the translation of the msgid can serve as the plural form that the number 1 takes.
+
+    It can if it has the directives of the msgid_plural. If it lacks the number, as "One file" does
+    beside "%d files", the form must be for 1 alone. In Russian it is also the form for 21.
+    """
     directives = Directives(entry.flags)
-    (order, names), (plural_order, plural_names) = (
-        directives.signature(entry.strings[keyword]) for keyword in ("msgid", "msgid_plural")
-    )
-    # "One file" will do only where its form is not also that of 21 files, as it is in Russian.
-    is_only_one = all(form_of(n) != form_of(1) for n in (0, *range(2, 122)))
-    is_alike = (order, names) == (plural_order, plural_names)
-    may_lack = order == plural_order or (not order and "python-format" not in entry.flags)
-    if count > 1 and (is_alike or (is_only_one and may_lack and names <= plural_names)):
-        forms[f"msgstr[{form_of(1)}]"] = "msgid"
-    return forms
+    singular = directives.signature(entry.strings["msgid"])
+    plural = directives.signature(entry.strings["msgid_plural"])
+    if singular == plural:
+        return True
+    if any(rule.form_of(number) == rule.form_of(1) for number in SAMPLE_NUMBERS if number != 1):
+        return False
+    # C ignores arguments that no directive takes, but Python's `%` raises an error for them.
+    may_drop_arguments = not singular.unnamed and "python-format" not in entry.flags
+    unnamed_fit = singular.unnamed == plural.unnamed or may_drop_arguments
+    return unnamed_fit and singular.named <= plural.named
 
 
-def fitted_header(header: str, is_begun: bool, line: int, job: Job) -> str:
-    """With the target's language and plural rule. The rest stays."""
-    language = field(header, "Language")
-    if not language and is_begun:
-        language = language_of_path(Path(job.name))
-    is_template = not is_begun and (language in ("", "LANGUAGE") or job.is_source(language))
-    # A catalogue seldom names the language of its originals. By convention it is English, so
-    # only a Language that is not the model's target shows a slip.
-    job.check_languages(line, field(header, "X-Source-Language"), "" if is_template else language)
-    fields = {"Content-Type": "text/plain; charset=UTF-8"}
-    fields |= {} if field(header, "MIME-Version") else {"MIME-Version": "1.0"}
-    fields["Content-Transfer-Encoding"] = "8bit"
-    if is_template or not field(header, "Language"):
-        fields["Language"] = job.tgt.replace("-", "_")
-    if is_template or plural_rule(header) is None:
-        fields["Plural-Forms"] = plural_forms(job.tgt)
-    for name, value in fields.items():
-        if field(header, name).lower() != value.lower():
-            header, found = re.subn(rf"(?im)^{name}:.*", f"{name}: {value}", header)
-            if not found:
-                header = f"{header.rstrip()}\n{name}: {value}\n".lstrip()
-    return header
-
-
-def plural_forms(language: str) -> str:
-    """From Babel's table. A language that is not in it gets the rule of English, as in gettext."""
-    rules = (PLURALS.get(code) for code in (language.replace("-", "_"), language_code(language)))
-    count, rule = next(filter(None, rules), DEFAULT_PLURAL)
-    return f"nplurals={count}; plural={rule};"
-
-
-def field(header: str, name: str) -> str:
-    found = re.search(rf"(?im)^{name}:(.*)", header)
-    return found[1].strip() if found else ""
-
-
-def plural_rule(header: str) -> tuple[int, Callable[[int], int]] | None:
-    """How many forms there are, and which one a number takes."""
-    found = re.search(
-        r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;]+)", field(header, "Plural-Forms")
-    )
-    try:
-        if found and all(0 <= gettext.c2py(found[2])(n) < int(found[1]) for n in range(122)):
-            return int(found[1]), gettext.c2py(found[2])
-    except (ValueError, ArithmeticError):  # A template has `plural=EXPRESSION`.
-        pass
-    return None
+def label_of(original: str) -> str:
+    """The start of an original, on one line and in quotes, by which a warning names its entry."""
+    text = " ".join(original.split())
+    if len(text) > LABEL_LENGTH:
+        text = text[:LABEL_LENGTH] + "…"
+    return f'"{text}"'

@@ -1,7 +1,9 @@
-"""The mark before a label's keyboard shortcut: `&File` in Qt, `_File` in GTK, `~File` in
-LibreOffice. The model gets the label without it, and the mark goes to a letter of the result."""
+"""Accelerators: the mark before a label's keyboard shortcut.
 
-from collections import Counter
+It is `&File` in Qt, `_File` in GTK and `~File` in LibreOffice. The model gets the label without
+the mark, and the mark then goes before a letter of the translation.
+"""
+
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,66 +11,114 @@ import regex
 
 from annotated_mt.documents.codes import Piece
 
-LONGEST_LABEL = 100
-MARKED = regex.compile(r"(?<![^\s(\"'“‘>/-])([\p{L}\d]*)([&_~])([\p{L}\d]+)(?![\w;=@]|[./]\w)")
-WORD = regex.compile(r"(?<![^\s(\"'„“‚«])[\p{L}\p{M}\d-]++(?![_=@]|[./]\w)")
-ENDING = regex.compile(r"[\s:.…：]*+\Z")
+MAX_LABEL_LENGTH = 100  # A longer text is prose, not the label of a menu item or a button.
+# A word with a mark before one of its letters. The ends rule out entities (`&amp;`), addresses,
+# file names, and names with several underscores.
+MARKED_WORD = regex.compile(
+    r"(?<![^\s(\"'“‘>/-])(?P<before>[\p{L}\d]*)(?P<mark>[&_~])(?P<after>[\p{L}\d]+)"
+    r"(?![\w;=@]|[./]\w)"
+)
+# A marked word with a capital and then a small letter, as in `_File` or `E_xit`.
+CAPITALISED = regex.compile(r".?\p{Lu}.?\p{Ll}")
+# A word that can take a mark, which a part of an address, a file name or an identifier can't.
+MARKABLE_WORD = regex.compile(r"(?<![^\s(\"'„“‚«])[\p{L}\p{M}\d-]++(?![_=@]|[./]\w)")
+FINAL_PUNCTUATION = regex.compile(r"[\s:.…：]*+\Z")
 
 
 class Accelerator(NamedTuple):
     mark: str
-    key: str
-    occurrence: int  # How often the key comes before it.
+    key: str  # The letter after the mark.
+    occurrence: int  # How often that letter comes earlier in the label.
+
+
+class Letter(NamedTuple):
+    """A character of a translation, and where it is."""
+
+    character: str
+    piece: int  # The index of its piece.
+    offset: int  # Its index in that piece.
 
 
 class Accelerators:
-    """`AT&T` and `file_name` have none. The rest of the catalogue helps to tell."""
+    """Finds the accelerators in a catalogue's originals.
 
-    def __init__(self, originals: Sequence[str], declared: str) -> None:
-        self.words = {word for text in originals for word in regex.findall(r"\w+", text.lower())}
-        labels = filter(None, map(only_mark, originals))
-        plain = Counter(found[2] for found in labels if regex.match(r".?\p{Lu}.?\p{Ll}", found[0]))
-        self.marks = declared or "".join(plain) or "&"
+    `AT&T` and `file_name` look as if they had one. The catalogue as a whole helps to tell: it
+    shows which marks the program uses, and which words exist without a mark in them.
+    """
+
+    def __init__(self, originals: Sequence[str], declared_marks: str) -> None:
+        self.known_words = {
+            word for original in originals for word in regex.findall(r"\w+", original.lower())
+        }
+        marked_words = filter(None, map(only_marked_word, originals))
+        used_marks = {word["mark"] for word in marked_words if CAPITALISED.match(word[0])}
+        self.marks = set(declared_marks) or used_marks or {"&"}
 
     def take_out(self, text: str) -> tuple[str, Accelerator | None]:
-        if not (found := only_mark(text)) or found[2] not in self.marks:
+        """The text without its accelerator's mark, and that accelerator if it has one."""
+        marked = only_marked_word(text)
+        if not marked or marked["mark"] not in self.marks:
             return text, None
-        word = found[1] + found[3]
-        if found[1] and not (word.istitle() or word.lower() in self.words):
+        # A mark inside a word counts only if the word makes sense without it, as `E_xit` does.
+        word = marked["before"] + marked["after"]
+        if marked["before"] and not (word.istitle() or word.lower() in self.known_words):
             return text, None
-        before, after = text[: found.start(2)], text[found.end(2) :]
-        return before + after, Accelerator(found[2], after[0], before.count(after[0]))
+        before_mark = text[: marked.start("mark")]
+        after_mark = text[marked.end("mark") :]
+        key = after_mark[0]
+        return before_mark + after_mark, Accelerator(marked["mark"], key, before_mark.count(key))
 
 
-def only_mark(text: str) -> regex.Match[str] | None:
-    found = list(MARKED.finditer(text)) if len(text) <= LONGEST_LABEL else []
-    return found[0] if len(found) == 1 else None
+def only_marked_word(text: str) -> regex.Match[str] | None:
+    """The word with a mark in it, if the text could be a label: short, with just one such word."""
+    if len(text) > MAX_LABEL_LENGTH:
+        return None
+    marked_words = list(MARKED_WORD.finditer(text))
+    return marked_words[0] if len(marked_words) == 1 else None
 
 
-def put_back(pieces: Sequence[Piece], accelerator: Accelerator) -> list[Piece]:
-    """On the same key if the translation has it, or else on its first Latin letter. Text in
-    other scripts gets the key in brackets, as in `文件(&F)`."""
-    mark, key, occurrence = accelerator
-    # A model that was trained on catalogues writes marks of its own.
-    own = regex.compile(rf"(?<!\S){regex.escape(mark)}(?=\p{{L}})")
-    pieces = [own.sub("", piece) if isinstance(piece, str) else piece for piece in pieces]
-    letters = [
-        (piece[at], index, at)
-        for index, piece in enumerate(pieces)
-        if isinstance(piece, str)
-        for word in WORD.finditer(regex.sub(r"<[^<>]*>", lambda tag: " " * len(tag[0]), piece))
-        for at in range(*word.span())
+def with_accelerator(translation: Sequence[Piece], accelerator: Accelerator) -> list[Piece]:
+    """The translation with the accelerator's mark before one of its letters.
+
+    Text with no Latin letters gets the key in brackets at its end, as in `文件(&F)`.
+    """
+    # A model that was trained on catalogues writes marks too, and a label may have only one.
+    models_mark = regex.compile(rf"(?<!\S){regex.escape(accelerator.mark)}(?=\p{{L}})")
+    pieces = [
+        models_mark.sub("", piece) if isinstance(piece, str) else piece for piece in translation
     ]
-    choices = [
-        *[each for each in letters if each[0] == key][occurrence:],
-        *(each for each in letters if each[0].lower() == key.lower()),
-        *(each for each in letters if each[0].isascii() and each[0].isalpha()),
-    ]
-    if choices:
-        _, index, at = choices[0]
+    if letter := choose_letter(markable_letters(pieces), accelerator):
+        index = letter.piece
+        offset = letter.offset
+        insertion = accelerator.mark
     else:
-        pieces += [""] * (not isinstance(pieces[-1], str))
-        index, mark = len(pieces) - 1, f"({mark}{key.upper()})"
-        at = ENDING.search(str(pieces[index])).start()
+        if not isinstance(pieces[-1], str):
+            pieces.append("")
+        index = len(pieces) - 1
+        offset = FINAL_PUNCTUATION.search(pieces[index]).start()
+        insertion = f"({accelerator.mark}{accelerator.key.upper()})"
     text = str(pieces[index])
-    return [*pieces[:index], text[:at] + mark + text[at:], *pieces[index + 1 :]]
+    pieces[index] = text[:offset] + insertion + text[offset:]
+    return pieces
+
+
+def markable_letters(pieces: Sequence[Piece]) -> list[Letter]:
+    """The characters before which a mark would break nothing: those of plain words outside tags."""
+    letters = []
+    for index, piece in enumerate(pieces):
+        if isinstance(piece, str):
+            tags_blanked = regex.sub(r"<[^<>]*>", lambda tag: " " * len(tag[0]), piece)
+            for word in MARKABLE_WORD.finditer(tags_blanked):
+                letters += [Letter(piece[offset], index, offset) for offset in range(*word.span())]
+    return letters
+
+
+def choose_letter(letters: Sequence[Letter], accelerator: Accelerator) -> Letter | None:
+    """The letter to mark: the original's key, so that the shortcut stays, or else a Latin one."""
+    same_key = [letter for letter in letters if letter.character == accelerator.key]
+    in_any_case = [
+        letter for letter in letters if letter.character.lower() == accelerator.key.lower()
+    ]
+    latin = [letter for letter in letters if regex.fullmatch("[A-Za-z]", letter.character)]
+    choices = [*same_key[accelerator.occurrence :], *in_any_case, *latin]
+    return choices[0] if choices else None

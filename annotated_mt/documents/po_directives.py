@@ -1,19 +1,25 @@
-"""The format directives of a catalogue's messages. `msgfmt --check-format` demands that a
-translation has those of its original, and a program may crash on one that does not."""
+"""Format directives: the placeholders in a catalogue's messages, such as `%s` or `{name}`.
+
+`msgfmt --check-format` demands that a translation has the directives of its original, and a
+program may crash on one that does not. An entry's flags, such as `c-format`, name their syntax.
+"""
 
 from collections.abc import Iterable
 from functools import cache
+from typing import NamedTuple
 
 import regex
 
 from annotated_mt.documents.codes import Code, Kind, Piece, with_codes
 
-# Each pattern also matches a lone special character, so that one which the model adds shows.
+# These three patterns also match a lone special character, such as the % of "50%". So if the model
+# adds one, the directives of the translation differ from the original's, and it is not used.
 PRINTF = (
     r"%(?:\([^()]*\)|\d+\$)?[-+ #0'Iq]*[\d*$.]*(?:hh|ll|[hlLjzZt](?=[a-zA-Z]))?(?:<PRI\w+>|[^\n])?"
 )
 BRACES = r"\{\{|\}\}|\$?\{(?:[^{}]|\{[^{}]*\})*+\}|[{}]"
 TILDE = r"~(?:[-+\d,#@:vV]|'.)*(?:/[^/]*/|.)?"
+# The directives of each language that gettext knows. One that is missing here uses printf's.
 SYNTAX = {
     "python-brace": BRACES,
     "perl-brace": r"\{\w+\}",
@@ -34,41 +40,58 @@ SYNTAX = {
     "lisp": TILDE,
     "scheme": TILDE,
 }
-CONTROL = r"\x1b\[[\d;]*[a-zA-Z]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"  # As in a terminal's colours.
+# A terminal's colour codes and other control characters are kept in the way that directives are.
+CONTROL = r"\x1b\[[\d;]*[a-zA-Z]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
+# The start of a directive that picks its argument by name or number, and so may move.
 NAMED = regex.compile(r"%[({]|%<\w|%\d+[$%]|%L?\d+\Z|\$|\{\w")
-# In a tag or a link, a directive is left to go along with the whole.
-WHOLE = r"(?:<[A-Za-z][^<>]*>|://\S+)(*SKIP)(*FAIL)"
+# Makes a search skip tags and links. The translator copies those whole, with any directive inside.
+SKIP_TAGS_AND_LINKS = r"(?:<[A-Za-z][^<>]*>|://\S+)(*SKIP)(*FAIL)"
+
+
+class DirectiveSignature(NamedTuple):
+    """What a translation must share with its original."""
+
+    unnamed: list[str]  # Such as `%s`. They take the arguments in turn, so their order matters.
+    named: set[str]  # Such as `%(count)d` and `{0}`.
 
 
 class Directives:
-    """Those of the languages that an entry's flags name, such as `c-format`."""
+    """The directives of the programming languages that an entry's flags name."""
 
     def __init__(self, flags: Iterable[str]) -> None:
-        found = (regex.fullmatch(r"(?!no-)(?:possible-)?(.+)-format", flag) for flag in flags)
-        languages = tuple(each[1] for each in found if each)
-        self.everywhere, self.in_text = patterns(languages)
+        matches = (regex.fullmatch(r"(?!no-)(?:possible-)?(.+)-format", flag) for flag in flags)
+        languages = tuple(match[1] for match in matches if match)
+        self.anywhere, self.outside_tags = directive_patterns(languages)
+        # In Java's MessageFormat, an apostrophe starts a quotation unless it is doubled.
         self.doubles_apostrophes = "java" in languages
 
     def pieces(self, text: str) -> list[Piece]:
-        pieces = with_codes(text, self.in_text, Kind.WORD)
+        """The text with a code for each directive, so that the model can't change it."""
+        pieces = with_codes(text, self.outside_tags, Kind.WORD)
         for piece in pieces:
             if isinstance(piece, Code):
                 piece.ordered = not NAMED.match(piece.data)
         if self.doubles_apostrophes:
-            return [each.replace("''", "'") if isinstance(each, str) else each for each in pieces]
+            return [
+                piece.replace("''", "'") if isinstance(piece, str) else piece for piece in pieces
+            ]
         return pieces
 
     def escaped(self, text: str) -> str:
+        """Translated text as a format string must spell it: Java's doubles each apostrophe."""
         return text.replace("'", "''") if self.doubles_apostrophes else text
 
-    def signature(self, text: str) -> tuple[list[str], set[str]]:
-        """What a translation must share with its original: the unnamed in order, and the named."""
-        found = self.everywhere.findall(text)
-        named = set(filter(NAMED.match, found))
-        return [each for each in found if each not in named], named
+    def signature(self, text: str) -> DirectiveSignature:
+        """The directives of a text, in a form in which those of a safe translation are equal."""
+        directives = self.anywhere.findall(text)
+        return DirectiveSignature(
+            unnamed=[directive for directive in directives if not NAMED.match(directive)],
+            named={directive for directive in directives if NAMED.match(directive)},
+        )
 
 
 @cache
-def patterns(languages: tuple[str, ...]) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
-    either = "|".join([*(SYNTAX.get(language, PRINTF) for language in languages), CONTROL])
-    return regex.compile(either), regex.compile(f"{WHOLE}|{either}")
+def directive_patterns(languages: tuple[str, ...]) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
+    """Two patterns for these languages' directives. The second ignores those in tags and links."""
+    directive = "|".join([*(SYNTAX.get(language, PRINTF) for language in languages), CONTROL])
+    return regex.compile(directive), regex.compile(f"{SKIP_TAGS_AND_LINKS}|{directive}")

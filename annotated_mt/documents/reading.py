@@ -1,4 +1,4 @@
-"""The kinds of document, and the way from a file's bytes to its passages and back."""
+"""The formats that a document can have, and the way from a file's bytes to its passages."""
 
 import codecs
 import io
@@ -8,64 +8,86 @@ from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
-from annotated_mt.corpus.readers.po import CHARSET
 from annotated_mt.documents.passage import Document, Job
 from annotated_mt.errors import InputError
+from annotated_mt.formats.po import PO_ENCODING
 from annotated_mt.formats.text import CHUNK, XML_ENCODING, decode, ending_of, unpack
 from annotated_mt.languages import language_in_name
 
 FormatName = Literal["text", "po", "xliff", "srt", "vtt", "html", "markdown"]
 MAX_DOCUMENT = 20_000_000  # Bytes. A document is held in memory, at many times its size.
-HTML_CHARSET = rb"(?i)<meta\s[^>]{0,200}?charset\s*=\s*[\"']?(?!utf)([\w-]+)"
+# The encoding in a page's `<meta>` element, unless it is a form of UTF.
+HTML_ENCODING = rb"(?i)<meta\s[^>]{0,200}?charset\s*=\s*[\"']?(?!utf)([\w-]+)"
+BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
-class Format(NamedTuple):
+class DocumentFormat(NamedTuple):
+    # The file of this package that has the format's function, such as `read_srt`. It is imported
+    # only when it is needed, so that no command waits for the libraries of other formats.
     module: str
     endings: tuple[str, ...]
-    charset: bytes = b""  # Finds a legacy encoding that the file declares.
+    encoding_pattern: bytes = b""  # Finds the encoding that a file declares, if the format has one.
 
 
 FORMATS = {
-    "po": Format("po", (".po", ".pot"), CHARSET),
-    "xliff": Format("xliff", (".xlf", ".xliff"), XML_ENCODING),
-    "srt": Format("subtitles", (".srt",)),
-    "vtt": Format("subtitles", (".vtt",)),
-    "html": Format("html", (".html", ".htm"), HTML_CHARSET),
-    "markdown": Format("markdown", (".md",)),
+    "po": DocumentFormat("po", (".po", ".pot"), PO_ENCODING),
+    "xliff": DocumentFormat("xliff", (".xlf", ".xliff"), XML_ENCODING),
+    "srt": DocumentFormat("subtitles", (".srt",)),
+    "vtt": DocumentFormat("subtitles", (".vtt",)),
+    "html": DocumentFormat("html", (".html", ".htm"), HTML_ENCODING),
+    "markdown": DocumentFormat("markdown", (".md",)),
 }
 
 
 def format_of(path: Path | None) -> str:
-    ending = ending_of(path) if path else ""
-    return next((name for name, each in FORMATS.items() if ending in each.endings), "text")
-
-
-def parse(text: str, kind: str, job: Job) -> Document:
-    """The formats see only LF. The translation gets the line end that most lines have."""
-    crlf = text.count("\r\n")
-    counts = {"\n": text.count("\n") - crlf, "\r\n": crlf, "\r": text.count("\r") - crlf}
-    line_end = max(counts, key=counts.__getitem__)
-    # PO and XLIFF are named after their target. The others may be named as `film.fr.srt` is.
-    if kind not in ("po", "xliff") and len(Path(job.name).suffixes) > 1:
-        job.check_languages(1, source=language_in_name(Path(job.name).name))
-    module = import_module(f"annotated_mt.documents.{FORMATS[kind].module}")
-    read: Callable[[str, Job], Document] = getattr(module, f"read_{kind}")
-    document = read(re.sub("\r\n?", "\n", text), job)
-    return document._replace(write=lambda: document.write().replace("\n", line_end))
+    """The format that a file's ending shows. Any other file, and standard input, is `text`."""
+    for name, document_format in FORMATS.items():
+        if path and ending_of(path) in document_format.endings:
+            return name
+    return "text"
 
 
 def read_source(file: BinaryIO, name: str, kind: str, encoding: str) -> tuple[str, str]:
-    """A document's text, and the codec for its translation: UTF-8, with a mark if it had one."""
+    """A document's text, and the codec in which to write its translation.
+
+    `encoding` is the one that the user named, if any, and overrides the one that the file declares.
+    The translation is in UTF-8, with a byte-order mark if the original had one.
+    """
     content = unpack(file).read(MAX_DOCUMENT + 1)
     if len(content) > MAX_DOCUMENT:
         raise InputError(
             f"{name} is over the limit of {MAX_DOCUMENT:,} bytes for a document. Split it."
         )
-    if (charset := FORMATS[kind].charset) and (declared := re.search(charset, content[:CHUNK])):
-        encoding = encoding or declared[1].decode()
+    pattern = FORMATS[kind].encoding_pattern
+    if not encoding and pattern and (declared := re.search(pattern, content[:CHUNK])):
+        encoding = declared[1].decode()
     if kind == "html" and re.fullmatch("(?i)iso-8859-1|latin-?1|(us-)?ascii", encoding):
-        encoding = "cp1252"  # As the HTML standard says, and browsers do.
+        encoding = "cp1252"  # The HTML standard says that these names mean this encoding.
     text = "".join(decode(io.BufferedReader(io.BytesIO(content), CHUNK), name, encoding))
-    marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    is_marked = content.startswith(marks) and kind != "po"  # msgfmt can't read a mark.
-    return text, "utf-8-sig" if is_marked else "utf-8"
+    keeps_mark = content.startswith(BYTE_ORDER_MARKS) and kind != "po"  # msgfmt can't read a mark.
+    return text, "utf-8-sig" if keeps_mark else "utf-8"
+
+
+def parse(text: str, kind: str, job: Job) -> Document:
+    """A text in the format named `kind` as a document: its passages, and a way to write it again.
+
+    Each format's reader sees only LF as the end of a line. The translation gets the line end that
+    most lines of the original have.
+    """
+    # A name such as `film.fr.srt` gives the text's language, but that of a PO or XLIFF file gives
+    # the language to translate into.
+    path = Path(job.name)
+    if kind not in ("po", "xliff") and len(path.suffixes) > 1:
+        job.check_languages(1, source=language_in_name(path.name))
+    module = import_module(f"annotated_mt.documents.{FORMATS[kind].module}")
+    read: Callable[[str, Job], Document] = getattr(module, f"read_{kind}")
+    document = read(re.sub("\r\n?", "\n", text), job)
+    line_end = commonest_line_end(text)
+    return document._replace(write=lambda: document.write().replace("\n", line_end))
+
+
+def commonest_line_end(text: str) -> str:
+    """LF, CRLF or CR. It is LF for a text of one line."""
+    crlf = text.count("\r\n")
+    counts = {"\n": text.count("\n") - crlf, "\r\n": crlf, "\r": text.count("\r") - crlf}
+    return max(counts, key=lambda line_end: counts[line_end])

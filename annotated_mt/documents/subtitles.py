@@ -1,193 +1,265 @@
-"""SRT and WebVTT. Only the text of cues changes. A sentence that runs over several cues is
-translated whole, and shared out among them again."""
+"""Subtitles (SRT and WebVTT). Only the text of the cues changes.
+
+A cue may hold the words of two speakers, and a sentence may run over several cues. So cues are
+split into turns, the turns are joined into sentences, and each sentence is translated whole. Its
+translation is then shared out among its turns again, and wrapped into lines.
+"""
 
 import re
-from dataclasses import dataclass, field
-from itertools import pairwise
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import regex
 
 from annotated_mt.documents.codes import Code, Kind, Piece, has_letters, is_a, joined, pairs, plain
-from annotated_mt.documents.cues import Cue, read_cues, wrap
 from annotated_mt.documents.passage import Document, Job, Passage
+from annotated_mt.documents.subtitle_wrapping import wrap
+from annotated_mt.formats.subtitles import CUE_MARKUP, EXAMPLE_TIMING, Cue, parse_subtitles
 from annotated_mt.formats.text import unescape
 from annotated_mt.translation.segment import Problem
 
-STYLE = regex.compile(r"(<rt>[^<]*(?:</rt>)?|</?[A-Za-z][^<>]*>|<\d[\d:.]*>|\{\\[^{}]*\})")
-# Styles, and a dash, a speaker's name, a note or an ellipsis. None of these is translated.
-TAGS = r"(?:<[A-Za-z][^<>]*>|\{\\[^{}]*\}|\s)*+"
+# Any number of opening tags, styles and spaces.
+STYLES = r"(?:<[A-Za-z][^<>]*>|\{\\[^{}]*\}|\s)*+"
+# What shows that someone else speaks: a dash (but not a minus sign), `>>`, or a name as in `ANN:`.
 SPEAKER = r"[-–—](?![-\d])|>>|&gt;&gt;|\p{Lu}[\p{Lu}\d .]{1,20}:(?=\s|\Z)"
-OPENING = regex.compile(rf"{TAGS}(?:(?:{SPEAKER}){TAGS})*(?:[♪♫#]{TAGS})?")
-NEW_TURN = regex.compile(rf"{TAGS}(?:{SPEAKER}|[♪♫\[(])|<v[ .]")
-CLOSED = regex.compile(r"(?:[.!?…。！？؟।♪♫\])]|--|—)[\"'”’»」]*\Z")
-ELLIPSIS = ("...", "…")
-LONGEST_PAUSE, MOST_CUES = 2000, 6  # Milliseconds between two cues of a sentence, and how many.
-CROWDED = Problem("length", "the translation needs more lines than a cue should have.")
-REPEATED = Problem("length", "the translation is too short for its cues, so its end is repeated.")
+# What may stand before a turn's words, and is not translated. A note or # marks a song.
+TURN_OPENING = regex.compile(rf"{STYLES}(?:(?:{SPEAKER}){STYLES})*(?:[♪♫#]{STYLES})?")
+# The start of a line with a new speaker, a song, a sound such as `[music]`, or WebVTT's voice tag.
+NEW_TURN = regex.compile(rf"{STYLES}(?:{SPEAKER}|[♪♫\[(])|<v[ .]")
+# The end of a sentence, of a song, of a sound's description, or of speech that is cut off.
+SENTENCE_END = regex.compile(r"(?:[.!?…。！？؟।♪♫\])]|--|—)[\"'”’»」]*\Z")
+ELLIPSES = ("...", "…")
+MAX_PAUSE = 2000  # After a longer pause, in milliseconds, a cue starts a new sentence.
+MAX_SENTENCE_CUES = 6  # Without this limit, subtitles with no full stops would be one sentence.
+USUAL_CUE_LINES = 2  # A cue should have no more lines than this, unless its original had more.
+TOO_MANY_LINES = Problem("length", "the translation needs more lines than a cue should have.")
+END_REPEATED = Problem(
+    "length", "the translation is too short for its cues, so its end is repeated."
+)
 
 
 @dataclass
 class Turn:
-    """What one speaker says in one cue. It starts a line."""
+    """What one speaker says in one cue. It starts on a line of its own."""
 
     cue: Cue
-    opening: list[Piece]
-    pieces: list[Piece]
-    closing: list[Piece]
-    is_new: bool  # Something other than its words shows that it starts a sentence.
-    translation: list[Piece] = field(default_factory=list)
+    opening: list[Piece]  # What stays before the translation, such as a dash or an `<i>`.
+    pieces: list[Piece]  # What is translated.
+    closing: list[Piece]  # What stays after it, such as the `</i>`.
+    starts_sentence: bool  # Something other than its words shows this, such as a speaker's dash.
 
 
 def read_srt(text: str, job: Job) -> Document:
-    return read_subtitles(text, "srt", job)
+    return subtitle_document(text, "srt", job)
 
 
 def read_vtt(text: str, job: Job) -> Document:
-    head, blank, rest = text.partition("\n\n")
-    if not re.match(r"\s*WEBVTT(\s|\Z)", head):
+    """A WebVTT file as a document. If its header names a language, that becomes the target."""
+    header, blank_line, rest = text.partition("\n\n")
+    if not re.match(r"\s*WEBVTT(\s|\Z)", header):
         raise job.error(1, "a WebVTT file starts with WEBVTT. For an SRT file, add --as srt.")
-    if language := re.search(r"(?m)^Language: *(\S+)", head):
-        job.check_languages(head.count("\n", 0, language.start()) + 1, language[1])
-        head = head.replace(language[0], f"Language: {job.tgt}")
-    return read_subtitles(head + blank + rest, "vtt", job)
+    if language := re.search(r"(?m)^Language: *(\S+)", header):
+        job.check_languages(header.count("\n", 0, language.start()) + 1, source=language[1])
+        header = header.replace(language[0], f"Language: {job.tgt}")
+    return subtitle_document(header + blank_line + rest, "vtt", job)
 
 
-def read_subtitles(text: str, kind: str, job: Job) -> Document:
+def subtitle_document(text: str, kind: str, job: Job) -> Document:
+    """A document with a passage for each sentence. `kind` is `srt` or `vtt`."""
     lines = text.split("\n")
-    cues = read_cues(lines, kind, job)
-    sentences: list[list[Turn]] = []
-    for turn in (turn for cue in cues for turn in turns_of(cue, kind)):
-        if sentences and len(sentences[-1]) < MOST_CUES and goes_on(sentences[-1][-1], turn):
-            drop_ellipses(sentences[-1][-1], turn)
-            sentences[-1].append(turn)
-        else:
-            sentences.append([turn])
+    cues, untimed_lines = parse_subtitles(lines, kind, job.name)
+    if not cues and kind == "srt":  # A WebVTT file has shown by its header that it is one.
+        raise job.error(1, "there are no subtitles in this file. Check that it is the right one.")
+    if untimed_lines:  # Rewriting them as a part of the cue above could destroy a cue.
+        raise job.error(
+            untimed_lines[0], f"this has no times. Add them, as in {EXAMPLE_TIMING[kind]}."
+        )
+    sentences = group_into_sentences([turn for cue in cues for turn in turns_of(cue, kind)])
     passages = [passage_of(turns) for turns in sentences]
 
     def write() -> str:
-        bodies: dict[int, list[str]] = {}
+        new_texts: dict[range, list[str]] = {}  # The lines of each cue, by its place in the file.
         for turns, passage in zip(sentences, passages, strict=True):
-            share_out(passage, turns)
-            for turn in turns:
-                body = bodies.setdefault(turn.cue.first, [])
-                wrapped = wrap([*turn.opening, *turn.translation, *turn.closing])
-                body += [written(line, kind) for line in wrapped]
-                if len(body) > max(2, len(turn.cue.text)):
-                    passage.problems.append(CROWDED)
-        old = {index for cue in cues if cue.text for index in range(cue.first, cue.last)}
-        each = (bodies.get(n, [] if n in old else [line]) for n, line in enumerate(lines))
-        return "\n".join(line for body in each for line in body)
+            for turn, share in zip(turns, share_out(passage), strict=True):
+                cue_lines = new_texts.setdefault(turn.cue.place, [])
+                for line in wrap([*turn.opening, *share, *turn.closing]):
+                    cue_lines.append(written_line(line, kind))
+                if len(cue_lines) > max(USUAL_CUE_LINES, len(turn.cue.text)):
+                    passage.problems.append(TOO_MANY_LINES)
+        new_lines = list(lines)
+        for place in reversed(new_texts):  # From the end, so that the other places stay valid.
+            new_lines[place.start : place.stop] = new_texts[place]
+        return "\n".join(new_lines)
 
     return Document(passages, write)
 
 
 def turns_of(cue: Cue, kind: str) -> list[Turn]:
+    """Split a cue where a line starts with a new speaker, or follows a song or a sound's name."""
     texts: list[str] = []
     for line in cue.text:
-        before = STYLE.sub("", texts[-1]).strip() if texts else ""
-        if not texts or (before and (NEW_TURN.match(line) or before.endswith(("]", "♪", "♫")))):
+        shown_before = CUE_MARKUP.sub("", texts[-1]).strip() if texts else ""
+        is_new_turn = NEW_TURN.match(line) or shown_before.endswith(("]", "♪", "♫"))
+        if not texts or (shown_before and is_new_turn):
             texts.append(line)
         else:
             texts[-1] += f" {line}"
-    turns: list[Turn] = []
-    for text in texts:
-        start = OPENING.match(text).end()
-        pieces, closing = pieces_of(text[start:], kind), list[Piece]()
-        while pieces and is_a(last := pieces[-1], Kind.CLOSE, Kind.GAP):
-            if last in pairs(pieces).values():
-                break
-            closing.insert(0, pieces.pop())
-        opening = pieces_of(text[:start], kind)
-        # A style that ends within the text belongs to the sentence, and not to the whole turn.
-        while opening and pairs([opening[-1], *pieces]).get(opening[-1]):  # type: ignore[arg-type]
-            pieces.insert(0, opening.pop())
-        is_new = bool(turns) or bool(plain(opening).strip()) or text[start:].startswith(("[", "("))
-        turns.append(Turn(cue, opening, pieces, closing, is_new))
-    return turns
+    return [make_turn(cue, text, kind, is_first=index == 0) for index, text in enumerate(texts)]
 
 
-def pieces_of(text: str, kind: str) -> list[Piece]:
+def make_turn(cue: Cue, text: str, kind: str, is_first: bool) -> Turn:
+    """Part the words of a turn from the marks and styles around them, which are not translated.
+
+    `is_first` says whether it is its cue's first turn, as only that can go on with a sentence.
+    """
+    words_start = TURN_OPENING.match(text).end()
+    opening = cue_pieces(text[:words_start], kind)
+    pieces = cue_pieces(text[words_start:], kind)
+    # Codes at the end stay there, unless they close a style that starts among the words.
+    closing: list[Piece] = []
+    while pieces and is_a(pieces[-1], Kind.CLOSE, Kind.GAP):
+        if pieces[-1] in pairs(pieces).values():
+            break
+        closing.insert(0, pieces.pop())
+    # Likewise, a style that ends among the words belongs to them, and must move with them.
+    while opening and opening[-1] in pairs([opening[-1], *pieces]):
+        pieces.insert(0, opening.pop())
+    has_opening_mark = bool(plain(opening).strip())
+    is_sound = text[words_start:].startswith(("[", "("))
+    return Turn(cue, opening, pieces, closing, not is_first or has_opening_mark or is_sound)
+
+
+def cue_pieces(text: str, kind: str) -> list[Piece]:
+    """A cue's text with a code for each tag and style in it. Only WebVTT has escapes to resolve."""
     pieces: list[Piece] = []
-    for index, part in enumerate(STYLE.split(text)):
-        if index % 2 == 0:
+    for index, part in enumerate(CUE_MARKUP.split(text)):
+        is_markup = index % 2 == 1  # `split` returns text and matches in turn.
+        tag = re.match(r"<(?P<slash>/?)(?P<name>[A-Za-z]+)", part)
+        if not is_markup:
             pieces.append(unescape(part) if kind == "vtt" else part)
-        elif (tag := re.match(r"<(/?)([A-Za-z]+)", part)) and not part.startswith("<rt>"):
-            pieces.append(Code(Kind.CLOSE if tag[1] else Kind.OPEN, part, tag[2].lower()))
-        else:
+        elif tag and not part.startswith("<rt>"):
+            pieces.append(
+                Code(Kind.CLOSE if tag["slash"] else Kind.OPEN, part, tag["name"].lower())
+            )
+        else:  # This is a time, a style in braces or a whole ruby annotation, and has no partner.
             pieces.append(Code(Kind.GAP, part, ordered=True))
     return joined(pieces)
 
 
-def goes_on(turn: Turn, following: Turn) -> bool:
-    if following.is_new or following.cue.start - turn.cue.end > LONGEST_PAUSE:
+def group_into_sentences(turns: Sequence[Turn]) -> list[list[Turn]]:
+    """Runs of turns, each of which is translated as one text."""
+    sentences: list[list[Turn]] = []
+    for turn in turns:
+        sentence = sentences[-1] if sentences else []
+        if 0 < len(sentence) < MAX_SENTENCE_CUES and sentence_goes_on(sentence[-1], turn):
+            set_ellipses_aside(sentence[-1], turn)
+            sentence.append(turn)
+        else:
+            sentences.append([turn])
+    return sentences
+
+
+def sentence_goes_on(turn: Turn, following: Turn) -> bool:
+    """Whether the following turn goes on with the sentence of this one, in the same voice."""
+    if following.starts_sentence or following.cue.start - turn.cue.end > MAX_PAUSE:
         return False
-    voices = [
-        [p.data for p in t.opening if isinstance(p, Code) and p.name == "v"]
-        for t in (turn, following)
-    ]
-    if voices[1] not in ([], voices[0]):
+    if voice_tags(following) and voice_tags(following) != voice_tags(turn):
         return False
-    before, after = plain(turn.pieces).strip(), plain(following.pieces).strip()
+    before = plain(turn.pieces).strip()
+    after = plain(following.pieces).strip()
     if not (has_letters([before]) and has_letters([after])):
         return False
-    if before.endswith(ELLIPSIS):
-        return after.startswith(ELLIPSIS) or after[0].islower()
-    return not CLOSED.search(before)
+    if before.endswith(ELLIPSES):  # It may mean "to be continued", or that the speaker trails off.
+        return after.startswith(ELLIPSES) or after[0].islower()
+    return not SENTENCE_END.search(before)
 
 
-def drop_ellipses(turn: Turn, following: Turn) -> None:
-    """Those that only say that a sentence goes on are kept from the model."""
-    last, first = turn.pieces[-1], following.pieces[0]
-    if isinstance(last, str) and last.endswith(ELLIPSIS):
-        turn.pieces[-1] = kept = last.rstrip(".…")
-        turn.closing.insert(0, last[len(kept) :])
-    if isinstance(first, str) and first.startswith(ELLIPSIS):
-        following.pieces[0] = kept = first.lstrip(".…")
-        following.opening.append(first.removesuffix(kept))
+def voice_tags(turn: Turn) -> list[str]:
+    """The tags, such as `<v Ann>`, by which WebVTT names the speaker of a turn."""
+    return [piece.data for piece in turn.opening if isinstance(piece, Code) and piece.name == "v"]
 
 
-def passage_of(turns: list[Turn]) -> Passage:
+def set_ellipses_aside(turn: Turn, following: Turn) -> None:
+    """Move the ellipses between two turns of a sentence out of the text that is translated.
+
+    They only tell the viewer that the sentence goes on, and the model would take them for its end.
+    """
+    last = turn.pieces[-1]
+    if isinstance(last, str) and last.endswith(ELLIPSES):
+        words = last.rstrip(".…")
+        turn.pieces[-1] = words
+        turn.closing.insert(0, last.removeprefix(words))
+    first = following.pieces[0]
+    if isinstance(first, str) and first.startswith(ELLIPSES):
+        words = first.lstrip(".…")
+        following.pieces[0] = words
+        following.opening.append(first.removesuffix(words))
+
+
+def passage_of(turns: Sequence[Turn]) -> Passage:
+    """The turns of a sentence as one passage. A code with no data marks where each cue ends."""
     pieces = list(turns[0].pieces)
     for turn in turns[1:]:
         pieces += [" ", Code(Kind.GAP, None), *turn.pieces]
-    first, last = turns[0].cue, turns[-1].cue
+    first = turns[0].cue
+    last = turns[-1].cue
     label = f"cue {first.name}" if first is last else f"cues {first.name} to {last.name}"
-    return Passage(pieces, first.first + 1, label)
+    return Passage(pieces, first.line + 1, label)  # The text starts below the timing line.
 
 
-def share_out(passage: Passage, turns: list[Turn]) -> None:
-    """A style that now runs over the end of a cue is closed there, and opened again."""
-    pieces = passage.translation
-    partners = pairs(pieces)
-    opened: list[Code] = []
+def share_out(passage: Passage) -> list[list[Piece]]:
+    """The part of a sentence's translation for each of its cues.
+
+    Players drop a cue with no text, so one that would get no words repeats those before it.
+    """
+    shares = split_at_cue_ends(passage.translation)
+    for index in range(1, len(shares)):
+        if not plain(shares[index]).strip():
+            shares[index].insert(0, plain(shares[index - 1]))
+            passage.problems.append(END_REPEATED)
+    return shares
+
+
+def split_at_cue_ends(pieces: Sequence[Piece]) -> list[list[Piece]]:
+    """Split at the codes with no data, which `passage_of` put between the cues.
+
+    A style can't reach from one cue into the next, so it is closed there and opened again.
+    """
+    closing_of = pairs(pieces)
+    open_styles: list[Code] = []
     shares: list[list[Piece]] = [[]]
     for piece in pieces:
         if isinstance(piece, Code) and piece.data is None:
-            shares[-1] += [partners[code] for code in reversed(opened)]
-            shares.append(list(opened))
+            shares[-1] += [closing_of[style] for style in reversed(open_styles)]
+            shares.append(list(open_styles))
             continue
         shares[-1].append(piece)
-        if isinstance(piece, Code) and piece in partners:
-            opened.append(piece)
-        elif opened and piece is partners[opened[-1]]:
-            opened.pop()
-    for turn, share in zip(turns, shares, strict=True):
-        turn.translation = share
-    for before, turn in pairwise(turns):
-        if not plain(turn.translation).strip():  # Players drop an empty cue.
-            turn.translation = [plain(before.translation), *turn.translation]
-            passage.problems.append(REPEATED)
+        if isinstance(piece, Code) and piece in closing_of:
+            open_styles.append(piece)
+        elif open_styles and piece is closing_of[open_styles[-1]]:
+            open_styles.pop()
+    return shares
 
 
-def written(line: list[Piece], kind: str) -> str:
-    return "".join(escape(p, kind) if isinstance(p, str) else p.data for p in joined(line))
-
-
-def escape(text: str, kind: str) -> str:
-    if kind == "vtt":
-        return text.replace("&", "&amp;").replace("<", "&lt;").replace("-->", "--&gt;")
-    # SRT has no escapes, so what a player would take for markup or times gets a look-alike.
-    text = re.sub(
-        r"<(?=/?[A-Za-z]|\d[\d:.]*>)([^<>]*)(>?)", lambda m: f"‹{m[1]}{'›' * len(m[2])}", text
+def written_line(line: Sequence[Piece], kind: str) -> str:
+    """A line of a cue as the file has it, in which the model's words can't pass for markup."""
+    escape = escape_vtt if kind == "vtt" else escape_srt
+    return "".join(
+        escape(piece) if isinstance(piece, str) else piece.data for piece in joined(line)
     )
-    return re.sub("--+ ?>", "→", text).replace("{\\", "{ \\")
+
+
+def escape_vtt(text: str) -> str:
+    """Escape what a WebVTT player would take for an entity, a tag or a timing line's arrow."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace("-->", "--&gt;")
+
+
+def escape_srt(text: str) -> str:
+    """SRT has no escapes, so what a player would take for markup or times gets a look-alike."""
+
+    def in_guillemets(tag: re.Match[str]) -> str:
+        return f"‹{tag['inside']}›" if tag["end"] else f"‹{tag['inside']}"
+
+    text = re.sub(r"<(?=/?[A-Za-z]|\d[\d:.]*>)(?P<inside>[^<>]*)(?P<end>>?)", in_guillemets, text)
+    text = re.sub("--+ ?>", "→", text)
+    return text.replace("{\\", "{ \\")

@@ -1,4 +1,14 @@
-"""XLIFF 1.2 and 2. Open segments get a target, with a state that asks for review."""
+"""XLIFF 1.2 and 2. Each untranslated segment gets a target, with a state that asks for review.
+
+    1.2   <trans-unit>    <source>…</source> <target>…</target>              </trans-unit>
+    2     <unit><segment> <source>…</source> <target>…</target> </segment> … </unit>
+
+A unit of 1.2 counts as one segment here. It may also have a `<seg-source>`: the source again, with
+a `<mrk>` around each sentence. Its target then has the same marks.
+
+The data of each code is a list: of the XML element that the code stands for, or else of the
+pieces to write in its place.
+"""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -9,174 +19,230 @@ from lxml import etree
 
 from annotated_mt.documents.codes import Code, Kind, Piece, with_codes
 from annotated_mt.documents.passage import Document, Job, Passage, laid_out
-from annotated_mt.formats.xliff import inherited, sentences
-from annotated_mt.formats.xmlfile import SAFE, XML, check_tree
+from annotated_mt.formats.xliff import awaits_translation, inherited, parse_xliff, sentences
+from annotated_mt.formats.xmlfile import XML
 
-FINISHED = ("translated", "reviewed", "final", "signed-off")
-AROUND = ("g", "mrk", "pc")  # These hold text. All other inline elements are copied whole.
-STARTS, ENDS = ("bpt", "bx", "sc", "sm"), ("ept", "ex", "ec", "em")
-UNINDENTED_BREAK = regex.compile(r"\n(?![ \t\n])")
+FINISHED_STATES = ("translated", "reviewed", "final", "signed-off")
+# The inline elements that go around text to translate. All others are copied whole.
+TEXT_HOLDERS = ("g", "mrk", "pc")
+# The inline elements that stand for the start of a span, such as a `<b>` of the original file.
+SPAN_STARTS = ("bpt", "bx", "sc", "sm")
+SPAN_ENDS = ("ept", "ex", "ec", "em")
+UNINDENTED_LINE_BREAK = regex.compile(r"\n(?![ \t\n])")
 
 
 def read_xliff(text: str, job: Job) -> Document:
-    root = parse_xml(text, job)
-    is_new = root.get("version", "1").startswith("2")
-    names = ("srcLang", "trgLang") if is_new else ("source-language", "target-language")
-    for holder in [root] if is_new else root.iterfind("{*}file"):
-        job.check_languages(holder.sourceline, *(holder.get(name, "") for name in names))
-        holder.set(names[1], holder.get(names[1]) or job.tgt.replace("_", "-"))
+    """A document with a passage for each segment or marked sentence that has no translation."""
+    root = parse_xliff(text, job.name)
+    is_version_2 = root.get("version", "1").startswith("2")
+    if is_version_2:
+        set_languages(root, "srcLang", "trgLang", job)
+    else:
+        for file in root.iterfind("{*}file"):
+            set_languages(file, "source-language", "target-language", job)
 
-    work, left_alone = [], 0
-    for unit in root.iter("{*}unit" if is_new else "{*}trans-unit"):
-        for holder in unit.findall("{*}segment") if is_new else [unit]:
-            if (source := holder.find("{*}source")) is None:
-                raise job.error(holder.sourceline, "this has no <source>. Export the file again.")
-            job.check_languages(source.sourceline, source.get(f"{XML}lang", ""))
-            if not (places := open_places(holder, source)):
-                left_alone += 1
-                continue
-            label = f"unit {unit.get('id', '')}".strip()
-            for original, target in places:
-                work.append((Passage(pieces_of(original), original.sourceline, label), target))
-            if is_new:
-                holder.attrib.update({"state": "translated", "subState": "amt:needs-review"})
+    passages: list[Passage] = []
+    targets = []  # The element that takes the translation of each passage.
+    left_alone = 0
+    for unit in root.iter("{*}unit" if is_version_2 else "{*}trans-unit"):
+        label = f"unit {unit.get('id', '')}".strip()
+        for segment in unit.findall("{*}segment") if is_version_2 else [unit]:
+            source = segment.find("{*}source")
+            if source is None:
+                raise job.error(segment.sourceline, "this has no <source>. Export the file again.")
+            job.check_languages(source.sourceline, source=source.get(f"{XML}lang", ""))
+            untranslated = prepare_targets(segment, source)
+            for original, target in untranslated:
+                passages.append(Passage(source_pieces(original), original.sourceline, label))
+                targets.append(target)
+            if untranslated:
+                ask_for_review(segment, is_version_2)
             else:
-                state = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
-                holder.find("{*}target").attrib.update(state)
+                left_alone += 1
 
     def write() -> str:
-        for passage, target in work:
-            fill(target, passage.translation)
+        for passage, target in zip(passages, targets, strict=True):
+            fill_target(target, passage.translation)
         body = etree.tostring(root.getroottree(), encoding="unicode")
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
 
-    return Document([passage for passage, _ in work], write, left_alone)
+    return Document(passages, write, left_alone)
 
 
-def parse_xml(text: str, job: Job) -> Any:
-    parser = etree.XMLParser(encoding="utf-8", strip_cdata=False, collect_ids=False, **SAFE)
-    skipped = text[: len(text) - len(text.lstrip())].count("\n")  # XML allows no space there.
-    try:
-        root = etree.fromstring(text.lstrip().encode(), parser)
-    except etree.XMLSyntaxError as error:
-        reason = error.msg.partition(", line")[0]
-        raise job.error(
-            max(error.lineno, 1) + skipped,
-            f"this is not valid XML ({reason}). Mend it there, or export the file again.",
-        ) from error
-    check_tree(root.getroottree(), job.name)
-    if etree.QName(root).localname != "xliff":
-        raise job.error(root.sourceline, "this XML is not XLIFF. Check that it is the right file.")
-    return root
+def set_languages(element: Any, source_attribute: str, target_attribute: str, job: Job) -> None:
+    """Refuse languages other than the model's, and name the target if the element does not."""
+    target = element.get(target_attribute, "")
+    job.check_languages(element.sourceline, element.get(source_attribute, ""), target)
+    element.set(target_attribute, target or job.tgt.replace("_", "-"))
 
 
-def open_places(holder: Any, source: Any) -> list[tuple[Any, Any]]:
-    """Each original that needs a translation, and the element for it, which may be new."""
-    target = holder.find("{*}target")
-    state = holder.get("state", "") if target is None else inherited(target, "state")
-    if inherited(source, "translate") == "no" or holder.get("approved") == "yes":
+def ask_for_review(segment: Any, is_version_2: bool) -> None:
+    """Set the state by which a translator's tool shows that a machine filled this segment."""
+    if is_version_2:  # It has no state for this, but allows sub-states of a tool's own.
+        segment.attrib.update({"state": "translated", "subState": "amt:needs-review"})
+    else:
+        state = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
+        segment.find("{*}target").attrib.update(state)
+
+
+def prepare_targets(segment: Any, source: Any) -> list[tuple[Any, Any]]:
+    """Each element of a segment that needs translating, with the element for its translation.
+
+    These are the `<source>` and the `<target>`, which is added if it is missing. Where the source
+    is cut into sentences, they are the marks around each sentence that has no translation yet.
+    """
+    target = segment.find("{*}target")
+    state = segment.get("state", "") if target is None else inherited(target, "state")
+    is_locked = inherited(source, "translate") == "no" or segment.get("approved") == "yes"
+    if is_locked or state in FINISHED_STATES or is_empty(source):
         return []
-    if state in FINISHED or is_empty(source):
-        return []
-    segmented = holder.find("{*}seg-source")  # In 1.2, its marks cut the source into sentences.
-    originals = sentences(segmented)
-    # Tools fill the target of a new unit with its source, or leave an outdated one there.
-    is_open = (
+    segmented_source = segment.find("{*}seg-source")
+    originals = sentences(segmented_source)
+    needs_whole_target = (
         target is None
         or is_empty(target)
-        or state == "needs-translation"
-        or (state in ("new", "initial") and text_of(target) == text_of(source))
+        or awaits_translation(state, all_text(source), all_text(target))
     )
-    if is_open:
-        model = segmented if originals else source
+    if needs_whole_target:
         if target is None:
-            target = etree.Element(source.tag.removesuffix("source") + "target")
-            before = model.getprevious()
-            indent = holder.text if before is None else before.tail
-            target.tail, model.tail = model.tail, indent if indent and indent.isspace() else None
-            model.addnext(target)
+            target = add_target(segment, source, after=segmented_source if originals else source)
         if space := source.get(f"{XML}space"):
             target.set(f"{XML}space", space)
         if not originals:
             return [(source, target)]
-        target.text, target[:] = segmented.text, [copy.deepcopy(child) for child in segmented]
+        # The target gets a copy of the source's marks, whose text will then be replaced.
+        target.text = segmented_source.text
+        target[:] = [copy.deepcopy(child) for child in segmented_source]
     return [
-        (originals[key], mark)
-        for key, mark in sentences(target).items()
-        if key in originals and (is_open or is_empty(mark))
+        (originals[mark_id], mark)
+        for mark_id, mark in sentences(target).items()
+        if mark_id in originals and (needs_whole_target or is_empty(mark))
     ]
 
 
-def text_of(element: Any) -> str:
+def add_target(segment: Any, source: Any, after: Any) -> Any:
+    """Add an empty `<target>` in the source's namespace, indented like the element before it."""
+    target = etree.Element(source.tag.removesuffix("source") + "target")
+    previous = after.getprevious()
+    indentation = segment.text if previous is None else previous.tail
+    # In lxml, the text that follows an element is its `tail`.
+    target.tail = after.tail
+    after.tail = indentation if indentation and indentation.isspace() else None
+    after.addnext(target)
+    return target
+
+
+def all_text(element: Any) -> str:
     return "".join(element.itertext()).strip()
 
 
 def is_empty(element: Any) -> bool:
-    return not text_of(element) and all(e.get("mtype") == "seg" for e in element.iterfind(".//*"))
+    """Whether it holds neither text nor inline elements, apart from empty marks for sentences."""
+    only_marks = all(inner.get("mtype") == "seg" for inner in element.iterfind(".//*"))
+    return only_marks and not all_text(element)
 
 
-def pieces_of(element: Any) -> list[Piece]:
-    """Each code holds the nodes that it stands for, or for a pair around text, its element."""
+def source_pieces(source: Any) -> list[Piece]:
+    """The pieces of a source. All from an `<sm translate="no"/>` to its `<em/>` is one code."""
     pieces: list[Piece] = []
-    frozen = None  # From `<sm translate="no"/>` to its `<em/>`, all is one code.
-    for piece in walk(element):
-        node: Any = piece.data[0] if isinstance(piece, Code) else piece
-        is_element = isinstance(node, etree._Element)
-        if frozen is not None:
-            frozen.data.append(piece)
-            if is_element and node.get("startRef") == frozen.name:
-                frozen = None
-        elif is_element and name_of(node) == "sm" and node.get("translate") == "no":
-            pieces.append(frozen := Code(Kind.WORD, [piece], node.get("id")))
+    protected: Code | None = None  # The code that is gathering such a span.
+    for piece in content_pieces(source):
+        element = element_of(piece)
+        if protected is not None:
+            protected.data.append(piece)
+            if element is not None and element.get("startRef") == protected.name:
+                protected = None
+        elif element is not None and tag_name(element) == "sm" and element.get("translate") == "no":
+            protected = Code(Kind.WORD, [piece], element.get("id"))
+            pieces.append(protected)
         else:
             pieces.append(piece)
     return pieces
 
 
-def walk(element: Any) -> Iterator[Piece]:
-    def text(text: str | None) -> list[Piece]:
-        if inherited(element, f"{XML}space") == "preserve":
-            pieces = laid_out(text or "")
-        else:  # The file's own indentation does not end a sentence.
-            pieces = with_codes(text or "", UNINDENTED_BREAK, Kind.BREAK)
-        return [Code(p.kind, [p.data]) if isinstance(p, Code) else p for p in pieces]
-
-    yield from text(element.text)
+def content_pieces(element: Any) -> Iterator[Piece]:
+    """The text within an element, with codes for the inline elements in it."""
+    yield from text_pieces(element.text, element)
     for child in element:
-        name, ordered = name_of(child), child.get("canReorder") in ("no", "firstNo")
-        is_frozen = child.get("translate") == "no" or child.get("mtype") == "protected"
-        if name in AROUND and not is_frozen and not is_empty(child):
-            yield Code(Kind.OPEN, [child], name, ordered)
-            yield from walk(child)
+        name = tag_name(child)
+        keeps_order = child.get("canReorder") in ("no", "firstNo")
+        is_protected = child.get("translate") == "no" or child.get("mtype") == "protected"
+        if name in TEXT_HOLDERS and not is_protected and not is_empty(child):
+            yield Code(Kind.OPEN, [child], name, ordered=keeps_order)
+            yield from content_pieces(child)
             yield Code(Kind.CLOSE, [child], name)
         else:
-            kind = Kind.OPEN if name in STARTS else Kind.CLOSE if name in ENDS else Kind.WORD
-            is_break = child.get("ctype") == "lb" or child.get("subType") == "xlf:lb"
-            pair = child.get("startRef") or child.get("rid") or child.get("id") or ""
-            yield Code(Kind.BREAK if is_break else kind, [child], f"#{pair}", ordered)
-        yield from text(child.tail)
+            # The start and the end of a span share an id, so their codes get the same name.
+            span_id = child.get("startRef") or child.get("rid") or child.get("id") or ""
+            yield Code(code_kind(child), [child], f"#{span_id}", ordered=keeps_order)
+        yield from text_pieces(child.tail, element)
 
 
-def name_of(node: Any) -> str:
+def text_pieces(text: str | None, parent: Any) -> list[Piece]:
+    """A text within `parent`, with codes for those of its line breaks and spaces that matter."""
+    if inherited(parent, f"{XML}space") == "preserve":
+        pieces = laid_out(text or "")
+    else:  # A line break with spaces after it is only the file's indentation.
+        pieces = with_codes(text or "", UNINDENTED_LINE_BREAK, Kind.BREAK)
+    return [
+        Code(piece.kind, [piece.data]) if isinstance(piece, Code) else piece for piece in pieces
+    ]
+
+
+def code_kind(element: Any) -> Kind:
+    """What an inline element that is copied whole is to the sentence around it."""
+    if element.get("ctype") == "lb" or element.get("subType") == "xlf:lb":
+        return Kind.BREAK
+    if tag_name(element) in SPAN_STARTS:
+        return Kind.OPEN
+    if tag_name(element) in SPAN_ENDS:
+        return Kind.CLOSE
+    return Kind.WORD
+
+
+def tag_name(node: Any) -> str:
+    """An element's name without its namespace. A comment has none."""
     return etree.QName(node).localname if isinstance(node.tag, str) else ""
 
 
-def fill(target: Any, pieces: Sequence[Piece]) -> None:
-    target.text, target[:] = None, []
-    parent, waiting = target, list(reversed(pieces))
-    while waiting:
-        piece = waiting.pop()
+def element_of(piece: Piece) -> Any:
+    """The XML element that a piece stands for, or None if it is text or stands for other pieces."""
+    if isinstance(piece, Code) and etree.iselement(piece.data[0]):
+        return piece.data[0]
+    return None
+
+
+def fill_target(target: Any, translation: Sequence[Piece]) -> None:
+    """Replace the target's content with the translation, and copies of the source's elements."""
+    target.text = None
+    target[:] = []
+    parent = target  # The innermost element that is open.
+    for piece in flattened(translation):
+        element = element_of(piece)
         if isinstance(piece, str):
-            if len(parent):
-                parent[-1].tail = (parent[-1].tail or "") + piece
-            else:
-                parent.text = (parent.text or "") + piece
-        elif not isinstance(node := piece.data[0], etree._Element):
-            waiting += reversed(piece.data)
-        elif piece.name not in AROUND:
-            parent.append(whole := copy.deepcopy(node))
-            whole.tail = None
+            append_text(parent, piece)
+        elif piece.name not in TEXT_HOLDERS:
+            duplicate = copy.deepcopy(element)
+            duplicate.tail = None  # lxml copies the source's text after the element too.
+            parent.append(duplicate)
         elif piece.kind is Kind.OPEN:
-            parent = etree.SubElement(parent, node.tag, node.attrib)
+            parent = etree.SubElement(parent, element.tag, element.attrib)
         else:
             parent = parent.getparent()
+
+
+def flattened(pieces: Sequence[Piece]) -> Iterator[Piece]:
+    """Only text and the codes of elements: a code that holds other pieces gives way to those."""
+    for piece in pieces:
+        if isinstance(piece, Code) and element_of(piece) is None:
+            yield from flattened(piece.data)
+        else:
+            yield piece
+
+
+def append_text(parent: Any, text: str) -> None:
+    """Add text at the end of an element. After a child, lxml keeps it as that child's tail."""
+    if len(parent):
+        parent[-1].tail = (parent[-1].tail or "") + text
+    else:
+        parent.text = (parent.text or "") + text

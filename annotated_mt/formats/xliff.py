@@ -8,8 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lxml import etree
+
+from annotated_mt.errors import InputError
 from annotated_mt.formats.inline import segment_text
-from annotated_mt.formats.xmlfile import XML, read_elements
+from annotated_mt.formats.xmlfile import SAFE, XML, check_tree, read_elements
 
 
 class XliffSegment(NamedTuple):
@@ -36,6 +39,31 @@ def read_xliff_segments(path: Path, encoding: str) -> Iterator[XliffSegment]:
                 state=inherited(target, "state"),
                 translate=inherited(source, "translate") != "no",
             )
+
+
+def parse_xliff(text: str, name: str) -> Any:
+    """The root element of a file that is to be edited and written again.
+
+    Unlike `read_xliff_segments`, which streams, this keeps all of it, comments and CDATA included.
+    """
+    parser = etree.XMLParser(encoding="utf-8", strip_cdata=False, collect_ids=False, **SAFE)
+    xml = text.lstrip()  # XML allows no space before its declaration.
+    try:
+        root = etree.fromstring(xml.encode(), parser)
+    except etree.XMLSyntaxError as error:
+        line = max(error.lineno, 1) + text.removesuffix(xml).count("\n")
+        reason = error.msg.partition(", line")[0]
+        raise InputError(
+            f"{name}, line {line:,}: this is not valid XML ({reason}). Mend it there, or export "
+            "the file again."
+        ) from error
+    check_tree(root.getroottree(), name)
+    if etree.QName(root).localname != "xliff":
+        raise InputError(
+            f"{name}, line {root.sourceline:,}: this XML is not XLIFF. Check that it is the right "
+            "file."
+        )
+    return root
 
 
 def sources_and_targets(unit: Any) -> Iterator[tuple[Any, Any]]:
@@ -84,6 +112,15 @@ def unindented_text(element: Any) -> tuple[str, int]:
     if "\n" in text and inherited(element, f"{XML}space") != "preserve":
         text = re.sub(r"\n[ \t]+", " ", text)
     return text, codes
+
+
+def awaits_translation(state: str, source_text: str, target_text: str) -> bool:
+    """Whether a target in this state is no translation, although it may hold text.
+
+    Tools fill the target of a new unit with its source, or leave an outdated translation there.
+    """
+    is_copy_of_source = state in ("new", "initial") and source_text == target_text
+    return is_copy_of_source or state == "needs-translation"
 
 
 def inherited(element: Any, *names: str) -> str:

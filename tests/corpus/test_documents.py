@@ -310,7 +310,7 @@ def test_only_the_cues_of_webvtt_are_text(save):
     )
     pairs = read_pairs(save({"a.vtt": text, "b.vtt": text}))
     assert pairs == [("Go on & on",) * 2, ("In 1984",) * 2]
-    with pytest.raises(InputError, match=r"b\.vtt, line 17: can't read these times"):
+    with pytest.raises(InputError, match=r"b\.vtt, line 17: .*00:01:02\.500 -->"):
         read_pairs(save({"a.vtt": text, "b.vtt": text.replace("00:04.000", "soon")}))
 
 

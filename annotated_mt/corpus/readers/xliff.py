@@ -8,7 +8,7 @@ from annotated_mt.config import DataConfig
 from annotated_mt.corpus.pair import Pair, trim
 from annotated_mt.corpus.readers.tally import Tally, direction
 from annotated_mt.events import Report
-from annotated_mt.formats.xliff import XliffSegment, read_xliff_segments
+from annotated_mt.formats.xliff import XliffSegment, awaits_translation, read_xliff_segments
 
 
 def read_xliff(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
@@ -31,11 +31,6 @@ def read_xliff(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]
 
 
 def is_translated(segment: XliffSegment) -> bool:
-    """Whether a segment's target is a translation of its source.
-
-    Having a target is not enough: tools fill the target of a new segment with a copy of the
-    source, and leave an outdated translation in a segment that needs another.
-    """
+    """Whether a segment has a target that is a translation, and no stand-in for one."""
     target = trim(segment.target)
-    is_placeholder = segment.state in ("new", "initial") and target == trim(segment.source)
-    return bool(target) and not is_placeholder and segment.state != "needs-translation"
+    return bool(target) and not awaits_translation(segment.state, trim(segment.source), target)

@@ -1,0 +1,122 @@
+"""The attributes of HTML tags: which of them a translation changes, and how they are replaced."""
+
+import html
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from babel import Locale, UnknownLocaleError
+
+from annotated_mt.documents.html_tokens import HtmlToken
+from annotated_mt.languages import language_code
+
+ATTRIBUTE = re.compile(
+    r"""[\s/](?P<name>[^\s/>=]++)(?:\s*=\s*(?P<value>"[^"]*"|'[^']*'|[^\s>]*))?"""
+)
+# The attributes that people see or hear, on whichever element they are.
+VISIBLE_ATTRIBUTES = ("alt", "title", "placeholder", "aria-label", "label")
+# The `<meta>` elements whose content a search engine or the preview of a link shows.
+VISIBLE_METADATA = (
+    "description",
+    "og:title",
+    "og:description",
+    "twitter:title",
+    "twitter:description",
+)
+
+# A part of the output. One that needs a translation can't be known while the page is being read,
+# so it is a function, which is called when the page is written.
+LazyText = str | Callable[[], str]
+
+
+class Attribute(NamedTuple):
+    value: str  # Without quotes and escapes.
+    start: int  # Where the value stands in the tag's source, with its quotes.
+    end: int
+
+
+class StartTag:
+    """A start tag with those of its attributes that have a value."""
+
+    def __init__(self, token: HtmlToken) -> None:
+        self.name = token.name
+        self.source = token.source
+        self.line = token.line
+        self.attributes: dict[str, Attribute] = {}
+        for match in ATTRIBUTE.finditer(token.source):
+            if written := match["value"]:
+                value = html.unescape(written[1:-1] if written[0] in "\"'" else written)
+                attribute = Attribute(value, *match.span("value"))
+                # Of two attributes with one name, browsers use the first.
+                self.attributes.setdefault(match["name"].lower(), attribute)
+
+    def keyword(self, name: str, default: str = "") -> str:
+        """The value of an attribute in which case and spaces mean nothing, such as `type`."""
+        return self.attributes[name].value.strip().lower() if name in self.attributes else default
+
+    def with_values(self, new_values: Mapping[str, LazyText]) -> list[LazyText]:
+        """The tag's source with these values, which include their quotes. The rest stays as it is.
+
+        An attribute that the tag lacks is added right after the tag's name.
+        """
+        copied_to = len(f"<{self.name}")
+        parts: list[LazyText] = [self.source[:copied_to]]
+        for name, value in new_values.items():
+            if name not in self.attributes:
+                parts += [f" {name}=", value]
+        for name, attribute in self.attributes.items():
+            if name in new_values:
+                parts += [self.source[copied_to : attribute.start], new_values[name]]
+                copied_to = attribute.end
+        return [*parts, self.source[copied_to:]]
+
+
+def visible_attributes(tag: StartTag) -> list[str]:
+    """The names of the tag's attributes that hold text for people, and so are translated."""
+    names = list(VISIBLE_ATTRIBUTES)
+    is_button = tag.name == "input" and tag.keyword("type") in ("button", "reset", "submit")
+    if is_button and "name" not in tag.attributes:  # With a name, its value is sent to the server.
+        names.append("value")
+    if tag.name == "meta" and tag.keyword("name", tag.keyword("property")) in VISIBLE_METADATA:
+        names.append("content")
+    return [name for name in names if name in tag.attributes]
+
+
+def language_values(tag: StartTag, language: str) -> dict[str, str]:
+    """New values, in quotes, for the attributes that give a translated element's language.
+
+    `<html>` always gets a `lang`, and also a `dir` if the direction of writing changes.
+    """
+    quoted = f'"{html.escape(language.replace("_", "-"))}"'
+    values: dict[str, str] = {
+        name: quoted for name in ("lang", "xml:lang") if name in tag.attributes
+    }
+    if tag.name == "html":
+        values["lang"] = quoted
+        direction = writing_direction(language)
+        if direction != tag.keyword("dir", "ltr"):
+            values["dir"] = f'"{direction}"'
+    return values
+
+
+def writing_direction(language: str) -> str:
+    """`ltr` or `rtl`. A language that Babel does not know is taken to run from left to right."""
+    try:
+        return Locale.parse(language_code(language)).text_direction
+    except (ValueError, UnknownLocaleError):
+        return "ltr"
+
+
+def utf8_values(tag: StartTag) -> dict[str, str]:
+    """For each attribute by which this tag declares the page's encoding, its value for UTF-8."""
+    values = {}
+    if tag.name == "meta" and "charset" in tag.attributes:
+        values["charset"] = '"utf-8"'
+    if tag.name == "meta" and re.search(r";\s*charset=", tag.keyword("content")):
+        values["content"] = '"text/html; charset=utf-8"'
+    return values
+
+
+def resolved(parts: Iterable[LazyText]) -> str:
+    """The parts as one text. The document must have been translated by now."""
+    return "".join(part if isinstance(part, str) else part() for part in parts)

@@ -1,0 +1,67 @@
+"""Breaking the text of a cue into lines that fit on the screen."""
+
+import unicodedata
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from annotated_mt.documents.codes import Piece, is_space, plain, words
+
+MAX_COLUMNS = 42  # The usual limit on a line of subtitles.
+
+
+class Chunk(NamedTuple):
+    """A word with the codes that touch it, or else the space between two words."""
+
+    pieces: list[Piece]
+    is_space: bool
+    columns: int  # It is 0 for codes with no word, and for the "space" between Chinese characters.
+
+
+def wrap(pieces: Sequence[Piece]) -> list[list[Piece]]:
+    """The pieces in as few lines as they fit in, and those lines of about the same width."""
+    chunks = []
+    for is_between_words, group in groupby(words(pieces), is_space):
+        run = list(group)
+        columns = min(len(plain(run)), 1) if is_between_words else display_width(plain(run))
+        chunks.append(Chunk(run, is_between_words, columns))
+    widest = fill_lines(chunks, MAX_COLUMNS)
+    # The narrowest limit that needs no more lines than that gives the most even lines.
+    mean_width = sum(chunk.columns for chunk in chunks) // len(widest)
+    for limit in range(mean_width, MAX_COLUMNS):
+        lines = fill_lines(chunks, limit)
+        if len(lines) == len(widest):
+            return lines
+    return widest
+
+
+def fill_lines(chunks: Sequence[Chunk], limit: int) -> list[list[Piece]]:
+    """Fill each line with words for as long as they fit in `limit` columns."""
+    lines: list[list[Piece]] = [[]]
+    used = 0  # Columns of the last line.
+    for index, chunk in enumerate(chunks):
+        next_word = chunks[index + 1].columns if index + 1 < len(chunks) else 0
+        if not chunk.is_space:
+            lines[-1] += chunk.pieces
+            used += chunk.columns
+        elif not used or not next_word:
+            # No word is on one side, so a break here could leave a line that shows nothing.
+            # The space is dropped at the start of a line and at the end of the text.
+            if used and index + 2 < len(chunks):
+                lines[-1].append(" ")
+        elif used + chunk.columns + next_word > limit:
+            lines.append([])
+            used = 0
+        elif chunk.columns:
+            lines[-1].append(" ")
+            used += 1
+    return lines
+
+
+def display_width(text: str) -> int:
+    """The columns that a text takes. A Chinese character takes two, and a combining accent none."""
+    return sum(
+        2 if unicodedata.east_asian_width(character) in ("W", "F") else 1
+        for character in text
+        if not unicodedata.combining(character)
+    )
