@@ -2,14 +2,21 @@
 
 import signal
 
-# Ctrl-C, a scheduler's stop, and a terminal that closes. Windows lacks the last.
-STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+# The signals of Ctrl-C, of a scheduler's stop, and of a closing terminal. Windows lacks the last.
+STOP_SIGNALS = [stop for stop in signal.Signals if stop.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def heeded_signals() -> list[signal.Signals]:
-    """Under `nohup`, a closing terminal must not stop us."""
-    is_ignored = {each: signal.getsignal(each) == signal.SIG_IGN for each in STOP_SIGNALS}
-    return [each for each in STOP_SIGNALS if not (each.name == "SIGHUP" and is_ignored[each])]
+    """The stop signals for which to install a handler.
+
+    `nohup` sets SIGHUP to be ignored, so that a closing terminal does not stop the command. A
+    handler would undo that, so SIGHUP is then left out.
+    """
+    return [
+        stop
+        for stop in STOP_SIGNALS
+        if stop.name != "SIGHUP" or signal.getsignal(stop) != signal.SIG_IGN
+    ]
 
 
 class InputError(ValueError):
@@ -21,7 +28,7 @@ class RunError(RuntimeError):
 
 
 class OutOfMemory(RunError):
-    """Not even the smallest part of the work fits."""
+    """Not even the smallest part of the work fits in memory."""
 
 
 class Interrupted(BaseException):
@@ -32,4 +39,5 @@ class Interrupted(BaseException):
         self.signal_number = signal_number
 
     def __reduce__(self) -> tuple[type, tuple[int, str]]:
+        """Let pickle rebuild the exception with both its arguments, in another process."""
         return Interrupted, (self.signal_number, str(self))

@@ -6,21 +6,27 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 T = TypeVar("T")
+ITEMS_BETWEEN_REPORTS = 5000
+MOST_LINES_LISTED = 5  # A message names this many lines, and counts the rest.
 
 
 @dataclass(frozen=True)
 class Note:
+    """Something that the user may like to know, such as a setting that was chosen."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Warn:
+    """Something that is probably wrong, but does not stop the work."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Progress:
-    """`done` units of a task are behind us. With no unit, only the share of `total` matters."""
+    """A task has done `done` of its `total` units. With no `unit`, only that share is shown."""
 
     task: str
     done: float
@@ -31,6 +37,8 @@ class Progress:
 
 @dataclass(frozen=True)
 class Done:
+    """The task of this name has ended, so its progress bar can go."""
+
     task: str
 
 
@@ -45,7 +53,7 @@ def warnings_only(event: Event) -> None:
 
 
 def silent(event: Event) -> None:
-    """For a second pass over input whose first pass has said all there is to say."""
+    """A `Report` that drops every event, as for a second pass that would repeat the warnings."""
 
 
 def counted(
@@ -53,19 +61,22 @@ def counted(
 ) -> Iterator[T]:
     """Yield `items`, reporting progress on the way."""
     for done, item in enumerate(items):
-        if done % 5000 == 0:
+        if done % ITEMS_BETWEEN_REPORTS == 0:
             report(Progress(task, done, total, unit))
         yield item
     report(Done(task))
 
 
 def plural(count: int, noun: str) -> str:
+    """A count with its noun, for a message: `1 line`, or `1,200 lines`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def lines_of(numbers: Iterable[int]) -> str:
-    """`Line 7`, or `Lines 2, 7, 9, 12, 20 and 3 more`."""
+    """Line numbers for the start of a message: `Line 7`, or `Lines 2, 7, 9, 12, 20 and 3 more`."""
     ordered = sorted(numbers)
-    listed = ", ".join(map(str, ordered[:5]))
-    more = f" and {len(ordered) - 5:,} more" if len(ordered) > 5 else ""
-    return f"Line{'s' * (len(ordered) > 1)} {listed}{more}"
+    noun = "Lines" if len(ordered) > 1 else "Line"
+    text = f"{noun} {', '.join(map(str, ordered[:MOST_LINES_LISTED]))}"
+    if len(ordered) > MOST_LINES_LISTED:
+        text += f" and {len(ordered) - MOST_LINES_LISTED:,} more"
+    return text

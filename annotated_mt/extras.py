@@ -7,7 +7,10 @@ from annotated_mt.errors import InputError
 
 
 def require(module: str, package: str = "") -> Any:
-    """`package` is pip's name for what is missing, if that is not the module's."""
+    """Import an optional module, or raise an error that says how to install it.
+
+    `package` is the name to give to pip, if that is not the module's name.
+    """
     package = package or module
     try:
         return import_module(module)

@@ -1,4 +1,5 @@
-"""Writing files so that a kill or a full disk never leaves half of one."""
+"""Writing files safely: a kill or a full disk leaves no half file, and no output replaces an
+input or a model."""
 
 import errno
 import json
@@ -12,16 +13,23 @@ from typing import Any, BinaryIO
 
 from annotated_mt.errors import InputError, RunError
 
-PARTIAL = ".partial"
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+PARTIAL = ".partial"  # The ending of a file or folder that is still being written.
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # A full disk, a quota, or a limit on size.
+# What a run keeps in its folder.
 RUN_FILES = {"run.json", "config.toml", "summary.json", "metrics.jsonl", "stages.json", ".lock"}
 RUN_FOLDERS = {"model", "checkpoints", "data", "tensorboard", "stages"}
+TEST_TRANSLATIONS = re.compile(r"test(\..+-.+)?\.txt")  # test.txt, or test.en-de.txt
+# What a model keeps in its folder, whether amt or another library saved it.
 MODEL_SUFFIXES = {".json", ".model", ".spm", ".safetensors", ".bin"}
-unfinished: set[Path] = set()  # For a process that must end at once to discard.
+MODEL_TEXT_FILES = {"merges.txt", "vocab.txt"}
+
+# What this process is writing now. The handler of a stop signal deletes these before it exits.
+partials_in_use: set[Path] = set()
 
 
 @contextmanager
 def explain_write_errors(path: Path) -> Iterator[None]:
+    """Turn the system's errors in writing `path` into messages with a remedy."""
     try:
         yield
     except BrokenPipeError:
@@ -38,18 +46,22 @@ def explain_write_errors(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def beside(path: Path) -> Iterator[Path]:
-    """A place to prepare `path`. Whatever is still there at the end is deleted."""
+def partial_path(path: Path) -> Iterator[Path]:
+    """A hidden name beside `path`, under which to write it before it is renamed into place.
+
+    Whatever still has that name at the end is deleted.
+    """
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
-    unfinished.add(partial)
+    partials_in_use.add(partial)
     try:
         yield partial
     finally:
         discard(partial)
-        unfinished.discard(partial)
+        partials_in_use.discard(partial)
 
 
 def discard(path: Path) -> None:
+    """Delete a file or a folder, if it is there."""
     shutil.rmtree(path, ignore_errors=True)
     with suppress(OSError):
         path.unlink()
@@ -57,15 +69,19 @@ def discard(path: Path) -> None:
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """Write beside `path`, flush to the disk, and only then rename."""
+    """Open a file that takes the place of `path` only once it is whole and on the disk.
+
+    So a reader finds either the old file or the new one, whenever the writer is killed.
+    """
     with explain_write_errors(path):
-        is_stream = path.parent in (Path("/dev"), Path("/dev/fd")) or not path.is_file()
-        if is_stream and path.exists():  # A device or a pipe must not be replaced.
+        is_device = path.parent in (Path("/dev"), Path("/dev/fd"))
+        if path.exists() and (is_device or not path.is_file()):
+            # A device or a pipe must not be replaced, so it is written directly.
             with path.open("ab") as file:
                 yield file
             return
         path = path.resolve()
-        with beside(path) as partial:
+        with partial_path(path) as partial:
             with partial.open("wb") as file:
                 yield file
                 file.flush()
@@ -79,20 +95,22 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Fill a folder beside `path`, and give it that name once it is complete."""
     path = path.resolve()
-    with explain_write_errors(path), beside(path) as partial:
+    with explain_write_errors(path), partial_path(path) as partial:
         partial.mkdir(parents=True, exist_ok=True)
         yield partial
         if path.is_dir():
-            path.rmdir()  # Only an empty folder gives way.
+            path.rmdir()  # This fails unless the folder is empty, so nothing can be lost.
         partial.replace(path)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Like `Path.write_bytes`, but atomic: the file is replaced whole or not at all."""
     with atomic_file(path) as file:
         file.write(content)
 
 
 def write_json(path: Path, content: Any) -> None:
+    """Write indented JSON in UTF-8, atomically."""
     write_bytes(path, (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode())
 
 
@@ -103,13 +121,18 @@ def remove_partials(folder: Path) -> None:
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Write lines in UTF-8, each with an LF, atomically."""
     with atomic_file(path) as file:
         for line in lines:
             file.write(line.encode() + b"\n")
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Refuse, before the work, an output that can't be written or that would cost something."""
+    """Refuse an output file that can't be written, or that would replace something of value.
+
+    That is one of the `inputs`, a file of a run or a model, or a read-only file. Commands call
+    this before their work, so that the work is not lost.
+    """
     with explain_write_errors(path):
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file to write.")
@@ -117,34 +140,55 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
             raise InputError(f"There is no folder {path.parent} to write {path.name} in. Make it.")
         if path.is_file() and any(other.exists() and path.samefile(other) for other in inputs):
             raise InputError(f"{path} is also an input, and would be lost. Name another output.")
-        # Hugging Face's cache is made of links, so both ends of a link count.
-        if folder := owner(path.parent.resolve() / path.name) or owner(path.resolve()):
-            raise InputError(f"{path} belongs to the model or run {folder}. Name another output.")
-        # A rename would replace it all the same, and so would the superuser.
+        # The models in Hugging Face's cache are made of links, so both ends of a link are checked.
+        for location in (path.parent.resolve() / path.name, path.resolve()):
+            if folder := owning_run(location) or owning_model(location):
+                raise InputError(
+                    f"{path} belongs to the model or run {folder}. Name another output."
+                )
+        # We write by renaming, which would replace a read-only file without an error. The mode is
+        # checked as well as the access, because the superuser has access to every file.
         if path.is_file() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
             raise InputError(f"{path} is read-only. Name another output, or make it writable.")
 
 
-def owner(path: Path) -> Path | None:
-    """The run or model folder to which a file of this name belongs, whoever's it is."""
+def owning_run(path: Path) -> Path | None:
+    """The folder of the run that has written this path or may yet write it, if there is one.
+
+    Files under other names, such as a user's translations, may be kept in a run's folder.
+    """
     for folder in path.parents:
-        first = path.relative_to(folder).parts[0]
-        is_named = first in RUN_FILES | RUN_FOLDERS or re.fullmatch(r"test(\..+-.+)?\.txt", first)
-        if is_named and any((folder / name).is_file() for name in ("run.json", "stages.json")):
+        name = path.relative_to(folder).parts[0]
+        is_run_name = name in RUN_FILES | RUN_FOLDERS or TEST_TRANSLATIONS.fullmatch(name)
+        if is_run_name and ((folder / "run.json").is_file() or (folder / "stages.json").is_file()):
             return folder
-    is_part = path.suffix in MODEL_SUFFIXES or path.name in ("merges.txt", "vocab.txt")
-    for folder in path.parents[: 2 if path.parent.name == "amt" else 1] if is_part else ():
+    return None
+
+
+def owning_model(path: Path) -> Path | None:
+    """The folder of the model that this path is a part of, or would be read as a part of."""
+    if path.suffix not in MODEL_SUFFIXES and path.name not in MODEL_TEXT_FILES:
+        return None
+    if path.suffix == ".json" and not path.exists():  # A new JSON file does a model no harm.
+        return None
+    folders = [path.parent]
+    if path.parent.name == "amt":  # A Hugging Face export keeps our own files in this subfolder.
+        folders.append(path.parent.parent)
+    for folder in folders:
         has_settings = (folder / "settings.json").exists() or (folder / "config.json").exists()
         has_weights = any(folder.glob("*.safetensors")) or any(folder.glob("*model*.bin"))
-        if has_settings and has_weights and (path.exists() or path.suffix != ".json"):
+        if has_settings and has_weights:
             return folder
     return None
 
 
 def check_utf8(*names: Any) -> None:
-    """Neither `config.toml` nor the libraries that open weights can take a path of other bytes."""
-    for each in names:
-        if isinstance(each, list):
-            check_utf8(*each)
-        elif (name := str(each)) != name.encode(errors="ignore").decode():
+    """Refuse any of these paths, or lists of paths, whose name is not valid UTF-8.
+
+    Such a name can't be written into `config.toml`, and the libraries that open weights reject it.
+    """
+    for name in names:
+        if isinstance(name, list):
+            check_utf8(*name)
+        elif str(name) != str(name).encode(errors="ignore").decode():
             raise InputError(f"The name {name} is not UTF-8, so a model can't use it. Rename it.")

@@ -10,26 +10,38 @@ from babel.core import get_global
 
 # The scripts that put no spaces between words, for a character class of `regex`.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+# Words that a column's label may add to a language's name, as in `source_text_en`.
+FILLERS = {"text", "sentence", "segment", "translation", "source", "target", "src", "tgt", "lang"}
+LONGEST_LABEL = 40  # In characters. A longer text is a sentence, even if it names a language.
+# A language's tag before a file's ending, and before that of its compression if it has one.
+TAG_IN_FILE_NAME = re.compile(
+    r"(?:^|\.)(?P<language>[a-z]{2})(?P<variety>[-_](?:[A-Z]{2}|[A-Z][a-z]{3}|\d{3}))?"
+    r"\.\w+(?:\.(?:gz|bz2|xz))?$"
+)
 
 
 def fold(name: str) -> str:
+    """A language's name in the form in which names are compared: `pt-br` for ` PT_BR`."""
     return unicodedata.normalize("NFKC", name).strip().casefold().replace("_", "-")
 
 
 @lru_cache(maxsize=4096)
 def language_code(name: str) -> str:
     """The plain code of a language: `zh` for `zh-CN`, `zho_Hans` or `Chinese`."""
-    first = fold(name).partition("-")[0]
-    if len(first) <= 3:
-        return get_global("language_aliases").get(first, first).partition("_")[0]
-    return codes_by_name("en").get(first, first)
+    language = fold(name).partition("-")[0]
+    if len(language) <= 3:  # It is a code already, but may be an alias, as `deu` is of `de`.
+        return get_global("language_aliases").get(language, language).partition("_")[0]
+    return codes_by_name("en").get(language, language)
 
 
 @cache
-def codes_by_name(spoken: str) -> dict[str, str]:
-    """Each language's code by its name in the `spoken` language, from Unicode's CLDR."""
+def codes_by_name(locale: str) -> dict[str, str]:
+    """Each language's code by the name that it has in `locale`, from Unicode's CLDR.
+
+    For the locale `de`, this has `{"englisch": "en", ...}`. An unknown locale has no names.
+    """
     try:
-        names = Locale.parse(spoken).languages
+        names = Locale.parse(locale).languages
     except (ValueError, UnknownLocaleError):
         return {}
     return {fold(name): code.partition("_")[0] for code, name in names.items()}
@@ -37,7 +49,8 @@ def codes_by_name(spoken: str) -> dict[str, str]:
 
 def are_two_languages(source: str, target: str) -> bool:
     """True of `en` and `de`, but not of `en-US` and `en-GB`, or of `article` and `summary`."""
-    return len({language_code(source), language_code(target)} & {*codes_by_name("en").values()}) > 1
+    known_codes = set(codes_by_name("en").values())
+    return len({language_code(source), language_code(target)} & known_codes) == 2
 
 
 def names_language(label: str, language: str, other: str) -> bool:
@@ -48,24 +61,25 @@ def names_language(label: str, language: str, other: str) -> bool:
     code = language_code(language)
     words = re.findall(r"[^\s\-.:/()\[\]]+", fold(label))
     words = [word for word in words if word not in FILLERS]
-    if not words or len(label) > 40:
+    if not words or len(label) > LONGEST_LABEL:
         return False
-    # What follows the language can only be its region or its script.
-    qualified = len(words) == 1 or re.fullmatch(r"\w+(-\w{2,4})+|.*\(.*\)", fold(label))
-    if qualified and language_code(words[0]) == code:
-        return True
-    names = [" ".join(words), *words[: bool(qualified)]]
-    tables = [codes_by_name(spoken) for spoken in ("en", code, language_code(other))]
+    names = [" ".join(words)]
+    # The first word alone counts only if the rest is a region or a script, as in `en-US` or
+    # `English (US)`. Otherwise a sentence such as "English is easy" would name a language.
+    if len(words) == 1 or re.fullmatch(r"\w+(-\w{2,4})+|.*\(.*\)", fold(label)):
+        if language_code(words[0]) == code:
+            return True
+        names.append(words[0])
+    tables = [codes_by_name(locale) for locale in ("en", code, language_code(other))]
     return any(table.get(name) == code for table in tables for name in names)
 
 
 def language_in_name(file_name: str) -> str:
-    """The tag before the ending of `de.po` or `film.pt-BR.srt.gz`, if that is a language's."""
-    found = re.search(
-        r"(?:^|\.)([a-z]{2})([-_](?:[A-Z]{2}|[A-Z][a-z]{3}|\d{3}))?\.\w+(?:\.(?:gz|bz2|xz))?$",
-        file_name,
-    )
-    return found[1] + (found[2] or "") if found and found[1] in Locale("en").languages else ""
+    """The language tag in a name such as `de.po` or `film.pt-BR.srt.gz`, or "" if it has none."""
+    match = TAG_IN_FILE_NAME.search(file_name)
+    if not match or match["language"] not in Locale("en").languages:
+        return ""
+    return match["language"] + (match["variety"] or "")
 
 
 class Variety(NamedTuple):
@@ -75,26 +89,32 @@ class Variety(NamedTuple):
     region: str
 
     def agrees(self, other: "Variety") -> bool:
+        """Whether the scripts and the regions are the same, wherever both varieties name one."""
         return all(not a or not b or a == b for a, b in zip(self, other, strict=True))
 
 
 @lru_cache(maxsize=4096)
 def variety(label: str) -> Variety:
-    """Of `pt-BR`, `sr@latin` or `Chinese (Traditional)`. In Chinese, a region implies a script."""
+    """The script and the region in a label such as `pt-BR`, `sr@latin` or `Chinese (Traditional)`.
+
+    In Chinese a region implies a script, so `zh-TW` has the script `Hant`.
+    """
     words = [word for word in re.findall(r"[^\W_]+", fold(label)) if word not in FILLERS]
     if len(words) < 2:
         return Variety("", "")
-    names, phrases = qualifier_names(), [" ".join(words), " ".join(words[1:]), *words[1:]]
-    found = [names[phrase] for phrase in phrases if phrase in names]
-    script = next((code for code in found if len(code) == 4), "")
-    region = next((code for code in found if len(code) < 4), "")
+    codes_by_phrase = script_and_region_codes()
+    phrases = [" ".join(words), " ".join(words[1:]), *words[1:]]
+    codes = [codes_by_phrase[phrase] for phrase in phrases if phrase in codes_by_phrase]
+    # A script's code has four letters. A region's has two letters or three digits.
+    script = next((code for code in codes if len(code) == 4), "")
+    region = next((code for code in codes if len(code) < 4), "")
     if region and not script and language_code(words[0]) == "zh":
         script = get_global("likely_subtags").get(f"zh_{region}", "zh_Hans").split("_")[1]
     return Variety(script, region)
 
 
 @cache
-def qualifier_names() -> dict[str, str]:
+def script_and_region_codes() -> dict[str, str]:
     """The code of each region and script, by that code and by its English names."""
     english = Locale("en")
     names = {"uk": "GB", "chs": "Hans", "cht": "Hant"}
@@ -111,7 +131,3 @@ def fits_language(label: str, language: str, other: str) -> bool:
     return fold(label) == fold(language) or (
         names_language(label, language, other) and variety(label).agrees(variety(language))
     )
-
-
-# Words that labels add to a language's name.
-FILLERS = {"text", "sentence", "segment", "translation", "source", "target", "src", "tgt", "lang"}

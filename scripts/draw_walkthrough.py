@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from annotated_mt.config import TrainingConfig
 from annotated_mt.model.masks import subsequent_mask
 from annotated_mt.model.positions import sinusoids
-from annotated_mt.report.trace import trace
+from annotated_mt.report.trace import trace_sentence
 from annotated_mt.runtime import Runtime
 from annotated_mt.storage.model_files import load_model
 from annotated_mt.training.loss import LabelSmoothing
@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("--text", default="A brown dog has caught the ball.")
     parser.add_argument("--out", type=Path, default=Path(__file__).parent.parent / "docs/figures")
     arguments = parser.parse_args()
-    traced = trace(load_model(arguments.model), arguments.text, CPU)
+    traced = trace_sentence(load_model(arguments.model), arguments.text, CPU)
     written = [choices[0].piece for choices in traced.choices]
     figures = {
         "mask": ((3.6, 3.4), draw_mask, [traced.start, *written[:-1]], written),

@@ -15,17 +15,23 @@ from annotated_mt.formats.text import explain_read_errors
 
 
 class DocumentFile:
-    """It is read before the model is loaded, so that a missing file is refused at once."""
+    """A document to translate, from a file or from standard input.
+
+    Reading it is a step of its own, before the model is loaded, so that a missing file is refused
+    at once.
+    """
 
     def __init__(self, path: Path | None, kind: str, encoding: str) -> None:
         is_piped = path is None or str(path) == "-"
         if is_piped and sys.stdin is None:
             raise InputError("Standard input is closed. Give the document with -i FILE.")
-        self.name, self.kind = "standard input" if is_piped else str(path), kind
+        self.name = "standard input" if is_piped else str(path)
+        self.kind = kind
         with explain_read_errors(self.name), open(0 if is_piped else self.name, "rb") as file:  # noqa: PTH123
             self.text, self.codec = read_source(file, self.name, kind, encoding)
 
     def translate(self, src: str, tgt: str, translate: Translate, output: Path | None) -> None:
+        """Translate the document, show its warnings, and write it to `output` or print it."""
         document = parse(self.text, self.kind, Job(self.name, src, tgt))
         text = translate_document(document, translate, terminal)
         for place, problem in warnings_of(document):

@@ -1,27 +1,34 @@
+"""`amt eval`: score models, or files of translations."""
+
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from annotated_mt.cli import flags
 from annotated_mt.cli.streams import show
 from annotated_mt.cli.terminal import json_line, printable, terminal
-from annotated_mt.config import DataConfig
+from annotated_mt.config import EngineName
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.files import check_output, write_lines
 
-Files = list[Path] | None
+if TYPE_CHECKING:
+    from annotated_mt.evaluation.scores import MetricResults
+    from annotated_mt.translation.translator import Translator
+
+Paths = list[Path] | None
+SIGNIFICANCE_LEVEL = 0.05  # A p-value below this gets a star.
 
 
 @flags.search_flags("nbest", split="never")
 def command(
-    models: Annotated[Files, Argument(metavar="MODEL", help=flags.MODEL)] = None,
+    models: Annotated[Paths, Argument(metavar="MODEL", help=flags.MODEL)] = None,
     *,
     test: Annotated[str | None, Option(metavar="DATA", help="Pairs to score MODEL on.")] = None,
-    hyp: Annotated[Files, Option(metavar="FILE", help="Translations. May be repeated.")] = None,
-    ref: Annotated[Files, Option(metavar="FILE", help="References. May be repeated.")] = None,
+    hyp: Annotated[Paths, Option(metavar="FILE", help="Translations. May be repeated.")] = None,
+    ref: Annotated[Paths, Option(metavar="FILE", help="References. May be repeated.")] = None,
     source: Annotated[
         Path | None, Option(metavar="FILE", help="What --hyp translates, for the page.")
     ] = None,
@@ -52,72 +59,62 @@ def command(
     amt eval MODEL --test DATA
     amt eval --hyp FILE --ref FILE --tgt de
     """
-    from annotated_mt.corpus.glossary import Glossary, read_glossary
-    from annotated_mt.evaluation.evaluate import judge, read_outputs, translate_test
+    from annotated_mt.evaluation.evaluate import read_outputs, score_systems, translate_test
     from annotated_mt.evaluation.scores import Scorer
-
-    def terms(src: str, tgt: str) -> Glossary | None:
-        reading = DataConfig(src=src, tgt=tgt, encoding=encoding or "")
-        return read_glossary(glossary, reading, terminal) if glossary else None
 
     if output and html and output.resolve() == html.resolve():
         raise InputError(f"--output and --html are both {html}. Name two files.")
-    is_searching = replace(search, split=None) != Search()
+    has_search_flags = replace(search, split=None) != Search()
     if models and test and not (hyp or ref or source):
         if output and len(models) > 1:
             raise InputError("--output keeps one model's translations. Give one MODEL.")
         config = flags.reading_config(
             assignments, src=src, tgt=tgt, encoding=encoding, columns=columns
         )
-        planned = [path for path in (output, html) if path]
-        for path in planned:
-            check_output(path, filter(None, [glossary]))
-
-        from annotated_mt.convert.loading import is_huggingface
-        from annotated_mt.translation.translator import Translator
-
-        def load(model: Path) -> Translator:
-            """Our own models have one direction, so for them the flags only name DATA's sides."""
-            how: Any = {"engine": engine, "device": device, "precision": precision}
-            how |= {"src": src, "tgt": tgt} if is_huggingface(model) else {}
-            return Translator.load(model, **how, report=terminal)
-
-        named = [(str(each), load(each)) for each in models]
-        language = named[0][1].tgt
-        scorer = Scorer(language, tokenize, ter=ter, rouge=rouge)
-        search = replace(search, glossary=terms(named[0][1].src, language))
-        outputs = translate_test(named, test, search, config, planned, terminal, scorer)
+        files_to_write = [path for path in (output, html) if path]
+        for path in files_to_write:
+            check_output(path, [glossary] if glossary else [])
+        translators = [
+            (str(model), load_translator(model, src, tgt, engine, device, precision))
+            for model in models
+        ]
+        _, first = translators[0]
+        scorer = Scorer(first.tgt, tokenize, ter=ter, rouge=rouge)
+        terms = flags.load_glossary(glossary, first.src, first.tgt, encoding)
+        search = replace(search, glossary=terms)
+        outputs = translate_test(
+            translators, test, search, config.data, scorer, files_to_write, terminal
+        )
         if output:
             write_lines(output, outputs.systems[0].lines)
-    elif hyp and ref and not (models or test or output or is_searching):
+    elif hyp and ref and not (models or test or output or has_search_flags):
         if not (tgt or tokenize):
             raise InputError(
                 "BLEU depends on the language. Give it, as in --tgt de, or --tokenize."
             )
         if html:
-            check_output(html, [*hyp, *ref, *filter(None, [source, glossary])])
+            check_output(html, [path for path in (*hyp, *ref, source, glossary) if path])
         scorer = Scorer(tgt or "", tokenize, ter=ter, rouge=rouge)
         outputs = read_outputs(hyp, ref, source, encoding or "", terminal, tgt or "")
         if glossary and not source:
             raise InputError("To count the terms of --glossary in files, give --source too.")
-        outputs = replace(outputs, glossary=terms(src or "", tgt or ""))
+        terms = flags.load_glossary(glossary, src or "", tgt or "", encoding)
+        outputs = replace(outputs, glossary=terms)
     else:
         raise InputError(
             "Score either a model or files. --output and the flags of a search go only with a "
             "model, and --source only with files.\n"
             "  amt eval MODEL --test DATA\n  amt eval --hyp FILE --ref FILE --tgt de"
         )
-    scores, warnings = judge(outputs, scorer, terminal)
+
+    scores, warnings = score_systems(outputs, scorer, terminal)
     names = [system.name for system in outputs.systems]
-    kept = [outputs.fidelity(system) for system in outputs.systems]
-    how = {"raw": search.raw} if models else {}
+    fidelities = [outputs.fidelity(system) for system in outputs.systems]
+    raw = search.raw if models else None  # Nothing is known of how files were translated.
     if as_json:
-        systems = [
-            {"name": n, **a, **b, **how} for n, a, b in zip(names, scores, kept, strict=True)
-        ]
-        show(json_line({"systems": systems}))
+        show(json_line({"systems": system_records(names, scores, fidelities, raw)}))
     else:
-        show(table(names, scores), *notes(names, kept, search.raw if models else None))
+        show(score_table(names, scores), *fidelity_notes(names, fidelities, raw))
     if html:
         from annotated_mt.report.eval_page import write_eval_page
 
@@ -125,36 +122,92 @@ def command(
         terminal.say(f"Wrote {html}.")
 
 
-def notes(names: list[str], kept: list[dict[str, Any]], raw: bool | None) -> list[str]:
-    how = "as they are (--raw)" if raw else "with their case and spans looked after (no --raw)"
-    lines = [] if raw is None else [f"Lines were translated {how}."]
-    for name, own in zip(names, kept, strict=True):
-        if own:
-            counts = ", ".join(f"{kind} {count:,}" for kind, count in own["broken"].items())
-            terms = (
-                " Terms used: {found:,} of {expected:,}.".format(**own["terms"])
-                if "terms" in own
-                else ""
-            )
-            lines.append(printable(f"Lines that {name} broke: {counts}.{terms}"))
+def load_translator(
+    model: Path,
+    src: str | None,
+    tgt: str | None,
+    engine: EngineName,
+    device: str | None,
+    precision: str,
+) -> "Translator":
+    """Load a model to be scored.
+
+    `--src` and `--tgt` choose the direction of a Hugging Face model. For a model that amt saved,
+    they only say which sides of the test set to read, which may go by other names than the model's.
+    """
+    from annotated_mt.convert.loading import is_huggingface
+    from annotated_mt.translation.translator import Translator
+
+    if not is_huggingface(model):
+        src = tgt = None
+    return Translator.load(
+        model, src=src, tgt=tgt, engine=engine, device=device, precision=precision, report=terminal
+    )
+
+
+def system_records(
+    names: list[str],
+    scores: "list[MetricResults]",
+    fidelities: list[dict[str, Any]],
+    raw: bool | None,
+) -> list[dict[str, Any]]:
+    """What `--json` prints for each system. `raw` is None if the systems are files."""
+    records = []
+    for name, metrics, fidelity in zip(names, scores, fidelities, strict=True):
+        record: dict[str, Any] = {"name": name, **metrics, **fidelity}
+        if raw is not None:
+            record["raw"] = raw
+        records.append(record)
+    return records
+
+
+def fidelity_notes(
+    names: list[str], fidelities: list[dict[str, Any]], raw: bool | None
+) -> list[str]:
+    """The lines under the table: how the models translated, and what each system broke.
+
+    `raw` is None if the systems are files. A fidelity is empty if the sources are not known.
+    """
+    lines = []
+    if raw is not None:
+        how = "as they are (--raw)" if raw else "with their case and spans looked after (no --raw)"
+        lines.append(f"Lines were translated {how}.")
+    for name, fidelity in zip(names, fidelities, strict=True):
+        if not fidelity:
+            continue
+        counts = ", ".join(f"{kind} {count:,}" for kind, count in fidelity["broken"].items())
+        line = f"Lines that {name} broke: {counts}."
+        if terms := fidelity.get("terms"):
+            line += f" Terms used: {terms['found']:,} of {terms['expected']:,}."
+        lines.append(printable(line))
     return ["", *lines] if lines else []
 
 
-def table(names: list[str], scores: list[dict[str, dict[str, Any]]]) -> str:
-    from annotated_mt.evaluation.scores import LABELS
+def score_table(names: list[str], scores: "list[MetricResults]") -> str:
+    """A table with a row for each system and a column for each metric, and then the signatures."""
+    from annotated_mt.evaluation.scores import METRIC_LABELS
 
-    def cell(result: dict[str, Any]) -> str:
-        text = f"{result['score']:5.2f}" + (f" ± {result['ci']:.2f}" if "ci" in result else "")
-        if "p_value" in result:
-            text += f"  p = {result['p_value']:.3f}{'*' * (result['p_value'] < 0.05)}"
-        return text
-
-    rows = [[*(LABELS[metric] for metric in scores[0]), "System"]]
-    rows += [[*map(cell, own.values()), name] for name, own in zip(names, scores, strict=True)]
+    rows = [[*(METRIC_LABELS[metric] for metric in scores[0]), "System"]]
+    for name, metrics in zip(names, scores, strict=True):
+        rows.append([*map(score_cell, metrics.values()), name])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    lines += ["", "± is a 95% confidence interval."]
+    legend = "± is a 95% confidence interval."
     if len(names) > 1:
-        lines[-1] += " * differs from the first system, at p < 0.05."
-    lines += [f"{LABELS[metric]}: {result['signature']}" for metric, result in scores[0].items()]
+        legend += f" * differs from the first system, at p < {SIGNIFICANCE_LEVEL}."
+    lines += ["", legend]
+    for metric, result in scores[0].items():
+        lines.append(f"{METRIC_LABELS[metric]}: {result['signature']}")
     return printable("\n".join(lines))
+
+
+def score_cell(result: dict[str, Any]) -> str:
+    """A score with its interval and p-value, if it has them: `36.58 ± 1.71  p = 0.012*`."""
+    text = f"{result['score']:5.2f}"
+    if "ci" in result:
+        text += f" ± {result['ci']:.2f}"
+    if "p_value" in result:
+        text += f"  p = {result['p_value']:.3f}"
+        if result["p_value"] < SIGNIFICANCE_LEVEL:
+            text += "*"
+    return text

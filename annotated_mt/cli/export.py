@@ -1,3 +1,5 @@
+"""`amt export`: write a model for another runtime."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 

@@ -1,25 +1,29 @@
-"""The options that several commands share."""
+"""The flags that several commands share, and the settings that are made from flags."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from annotated_mt.cli.terminal import terminal
-from annotated_mt.config import KEYS, Config, EngineName
+from annotated_mt.config import KEYS, Config, DataConfig, EngineName
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.events import Warn
 from annotated_mt.settings import Settings, flatten, load_config, parse_assignments
 
-Command = Callable[..., None]
+if TYPE_CHECKING:
+    from annotated_mt.corpus.glossary import Glossary
+
+CommandFunction = Callable[..., None]
+MODEL = "A run, a model folder, an export, or hf:NAME."  # The help of each MODEL argument.
+
 Src = Annotated[str | None, Option(metavar="LANG", help="The source language, such as en.")]
 Tgt = Annotated[str | None, Option(metavar="LANG", help="The target language, such as de.")]
-MODEL = "A run, a model folder, an export, or hf:NAME."
 Device = Annotated[
     str | None, Option(metavar="NAME", help="auto (the default), cpu, cuda, cuda:N or mps.")
 ]
@@ -53,51 +57,80 @@ Html = Annotated[Path | None, Option(metavar="FILE", help="Also write a page for
 
 
 def overrides(assignments: list[str] | None, **sections: dict[str, Any]) -> Settings:
-    """The settings from `--set` and from those flags that were given."""
-    given = [*(parse_assignments([each]).popitem() for each in assignments or [])]
-    given += [(name, value) for name, value in flatten(sections).items() if value not in (None, [])]
+    """The config keys that the command line sets, by `--set` and by flags such as `--src`.
+
+    `sections` holds the flags' values by section and key, as in `data={"src": "en"}`. A flag that
+    was not given is None. If a key gets two values, the last counts, and flags count after `--set`.
+    """
+    given = [parse_assignments([assignment]).popitem() for assignment in assignments or []]
+    given += [(key, value) for key, value in flatten(sections).items() if value not in (None, [])]
     settings = dict(given)
-    for name in dict.fromkeys(name for name, value in given if value != settings[name]):
-        terminal(Warn(f"{name} is set more than once. Only {settings[name]!r} counts."))
+    overridden = dict.fromkeys(key for key, value in given if value != settings[key])
+    for key in overridden:
+        terminal(Warn(f"{key} is set more than once. Only {settings[key]!r} counts."))
     return settings
 
 
-def reading_config(assignments: list[str] | None, *sections: str, **flags: Any) -> Config:
-    """For a command that takes keys of `[data]` and of these `sections`, and no others."""
-    config, sections = load_config(None, overrides(assignments, data=flags)), ("data", *sections)
-    for name in filter(config.gives, KEYS):
-        if name.partition(".")[0] not in sections:
+def reading_config(assignments: list[str] | None, *sections: str, **data_flags: Any) -> Config:
+    """The config of a command that reads a corpus but trains nothing.
+
+    It takes keys of `[data]` and of the other `sections`. Any other key would have no effect, so
+    it is refused.
+    """
+    config = load_config(None, overrides(assignments, data=data_flags))
+    allowed = ("data", *sections)
+    for key in KEYS:
+        if config.gives(key) and key.partition(".")[0] not in allowed:
             raise InputError(
-                f"{name} has no effect here. This command takes keys of {' and '.join(sections)}."
+                f"{key} has no effect here. This command takes keys of {' and '.join(allowed)}."
             )
     return config
 
 
-def search_flags(*without: str, **defaults: Any) -> Callable[[Command], Command]:
-    """Turn a command's parameter `search` into a flag for each option of `Search`."""
+def load_glossary(
+    path: Path | None, src: str, tgt: str, encoding: str | None = None
+) -> "Glossary | None":
+    """The terms of the file that `--glossary` names, or None if the flag was not given."""
+    from annotated_mt.corpus.glossary import read_glossary
+
+    if not path:
+        return None
+    return read_glossary(path, DataConfig(src=src, tgt=tgt, encoding=encoding or ""), terminal)
+
+
+def search_flags(*without: str, **defaults: Any) -> Callable[[CommandFunction], CommandFunction]:
+    """A decorator that turns a command's parameter `search` into a flag for each field of `Search`.
+
+    `without` names the fields that get no flag, and `defaults` changes the defaults of others.
+    Typer makes a command's flags from its signature, so the decorator gives it a new one.
+    """
     flags = [
         inspect.Parameter(
-            option.name,
+            field.name,
             inspect.Parameter.KEYWORD_ONLY,
-            default=defaults.get(option.name, option.default),
+            default=defaults.get(field.name, field.default),
             annotation=Annotated[
-                option.type, Option(f"--{option.name.replace('_', '-')}", **option.metadata)
+                field.type, Option(f"--{field.name.replace('_', '-')}", **field.metadata)
             ],
         )
-        for option in fields(Search)
-        if option.metadata and option.name not in without
+        for field in fields(Search)
+        if field.metadata and field.name not in without
     ]
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: CommandFunction) -> CommandFunction:
         @wraps(command)
-        def with_flags(**given: Any) -> None:
-            search = Search(**{flag.name: given.pop(flag.name) for flag in flags})
-            command(search=search, **given)
+        def with_flags(**arguments: Any) -> None:
+            """Gather the flags' values into one `Search`, and call the command with that."""
+            search = Search(**{flag.name: arguments.pop(flag.name) for flag in flags})
+            command(search=search, **arguments)
 
-        own = inspect.signature(command).parameters.values()
-        shown = [each for p in own for each in (flags if p.name == "search" else [p])]
-        with_flags.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
-        with_flags.__annotations__ = {each.name: each.annotation for each in shown}
+        parameters = []
+        for parameter in inspect.signature(command).parameters.values():
+            parameters += flags if parameter.name == "search" else [parameter]
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {
+            parameter.name: parameter.annotation for parameter in parameters
+        }
         return with_flags
 
     return decorate

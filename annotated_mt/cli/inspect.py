@@ -1,3 +1,5 @@
+"""`amt inspect`: show a model, and follow a sentence through it."""
+
 import textwrap
 from pathlib import Path
 from typing import Annotated
@@ -27,41 +29,47 @@ def command(
 
     from annotated_mt.convert.language_names import DirectionRequest
     from annotated_mt.report.description import describe
-    from annotated_mt.report.trace import trace
+    from annotated_mt.report.trace import trace_sentence
     from annotated_mt.runtime import choose_runtime
 
     runtime = choose_runtime(device or "auto", "fp32", terminal, training=False)
     request = DirectionRequest(src, tgt, report=terminal, any_direction=not (src or tgt or text))
-    about, traced = describe(model, request), None
-    sections = dict(about.sections)
-    if text is not None and about.model:
-        traced = trace(about.model, text, runtime)
-        chosen = (choices[0] for choices in traced.choices)
+    description = describe(model, request)
+    sections = dict(description.sections)
+    trace = None
+    if text is not None and description.model:
+        trace = trace_sentence(description.model, text, runtime)
+        written = [choices[0] for choices in trace.choices]
         sections["Sentence"] = {
-            "Pieces": " ".join(traced.source),
-            "Output": " ".join(f"{piece}({p:.0%})" for piece, p in chosen),
-            "Translation": traced.translation,
+            "Pieces": " ".join(trace.source),
+            "Output": " ".join(f"{piece}({probability:.0%})" for piece, probability in written),
+            "Translation": trace.translation,
         }
-    show(printable("\n\n".join(section(*each) for each in sections.items())))
-    if text is not None and not traced:
+    show(printable("\n\n".join(format_section(title, rows) for title, rows in sections.items())))
+    if text is not None and not trace:
         terminal(Warn(f"{model} has no model before its first validation, so --text must wait."))
-    if traced and not traced.complete:
+    if trace and not trace.complete:
         terminal(Warn("The translation reached its length limit. The model may be looping."))
-    for diagnosis in about.diagnoses:
+    for diagnosis in description.diagnoses:
         terminal(Warn(diagnosis))
     if html:
         from annotated_mt.report.inspect_page import write_inspect_page
 
-        write_inspect_page(html, str(model), about, traced)
+        write_inspect_page(html, str(model), description, trace)
         terminal.say(f"Wrote {html}.")
 
 
-def section(title: str, rows: dict[str, str]) -> str:
-    lines, width = [title], max(map(len, rows)) + 4
+def format_section(title: str, rows: dict[str, str]) -> str:
+    """A title, and under it a column of labels beside a column of texts.
+
+    Only the long rows of settings are wrapped, so that a path or a sentence can be copied whole.
+    """
+    lines = [title]
+    width = max(map(len, rows)) + 4
     for label, text in rows.items():
-        first = f"  {label}".ljust(width)
+        start = f"  {label}".ljust(width)
         if title == "Settings":
-            lines += textwrap.wrap(text, 100, initial_indent=first, subsequent_indent=" " * width)
+            lines += textwrap.wrap(text, 100, initial_indent=start, subsequent_indent=" " * width)
         else:
-            lines.append(first + text)
+            lines.append(start + text)
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""A flag that takes one value and is given two would lose the first in silence."""
+"""Noticing a flag that is given twice, whose first value would otherwise be lost in silence."""
 
 from collections import Counter
 from typing import Any
@@ -9,21 +9,26 @@ from annotated_mt.cli.terminal import terminal
 from annotated_mt.errors import InputError
 from annotated_mt.events import Warn
 
-TEXTS = {"--valid", "--test", "--input", "--source", "--glossary"}
+FLAGS_THAT_NAME_TEXT = {"--valid", "--test", "--input", "--source", "--glossary"}
 
 
-class CheckedCommand(TyperCommand):
-    """Scripts override a setting by giving it again, so that gets only a warning. But whoever
-    names two texts wants both of them read."""
-
+class RepeatCheckingCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        values, _, given = self.make_parser(ctx).parse_args(list(args))
-        for option, times in Counter(given).items():
-            flag = max(option.opts, key=len)
-            if times == 1 or option.multiple or getattr(option, "is_flag", True):
+        """Check for flags that take one value and are given several, and then parse as usual.
+
+        Scripts override a setting by giving it again, so that gets only a warning. But whoever
+        names two texts wants both of them read, so that is refused.
+        """
+        values, _, given_options = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given_options).items():
+            takes_one_value = not option.multiple and not getattr(option, "is_flag", True)
+            if times == 1 or not takes_one_value:
                 continue
-            if flag in TEXTS:
+            flag = max(option.opts, key=len)
+            if flag in FLAGS_THAT_NAME_TEXT:
                 raise InputError(f"{flag} is given {times} times, but takes one. Join the texts.")
-            last = "" if flag == "--api-key" else f", {values[option.name or '']},"
-            terminal(Warn(f"{flag} is given {times} times. Only the last{last} counts."))
+            last = "the last"
+            if flag != "--api-key":  # A key must not reach a log.
+                last = f"the last, {values[option.name or '']},"
+            terminal(Warn(f"{flag} is given {times} times. Only {last} counts."))
         return super().parse_args(ctx, args)

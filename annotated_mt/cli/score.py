@@ -1,3 +1,5 @@
+"""`amt score`: print the log-probability of given translations."""
+
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -39,22 +41,32 @@ def command(
     if output:
         check_output(output, corpus.files)
     # A first pass finds unequal files and bad text before anything is written.
-    total, malformed = 0, []
+    total = 0
+    malformed_lines = []
     for pair in corpus.pairs(terminal):
         total += 1
-        malformed += [pair.line] * pair.malformed
-    if malformed:
-        terminal(Warn(f"{lines_of(malformed)}: too many cells. The rest count as the target."))
+        if pair.malformed:
+            malformed_lines.append(pair.line)
+    if malformed_lines:
+        where = lines_of(malformed_lines)
+        terminal(Warn(f"{where}: too many cells. The rest count as the target."))
 
-    def lines() -> Iterator[list[str]]:
+    def output_windows() -> Iterator[list[str]]:
+        """Score the pairs a window at a time, so that the corpus need not fit in memory."""
         pairs = counted(corpus.pairs(silent), "Scoring", "pairs", terminal, total)
         for window in windows(pairs, lambda pair: len(pair.source) + len(pair.target)):
-            scores = translator.score([pair[:2] for pair in window], batch_tokens=batch_tokens)
+            texts = [(pair.source, pair.target) for pair in window]
+            scores = translator.score(texts, batch_tokens=batch_tokens)
             yield [
-                f"{log_prob:.4f}"
-                if format == "text"
-                else json_line({"source": source, "target": target, "score": log_prob, "tokens": n})
-                for (source, target, *_), (log_prob, n) in zip(window, scores, strict=True)
+                score_line(source, target, log_prob, tokens, format)
+                for (source, target), (log_prob, tokens) in zip(texts, scores, strict=True)
             ]
 
-    write_windows(output, lines())
+    write_windows(output, output_windows())
+
+
+def score_line(source: str, target: str, log_prob: float, tokens: int, format: str) -> str:
+    """One pair's line of output: its score alone, or a JSON object that also holds the pair."""
+    if format == "text":
+        return f"{log_prob:.4f}"
+    return json_line({"source": source, "target": target, "score": log_prob, "tokens": tokens})

@@ -1,3 +1,5 @@
+"""`amt serve`: serve models over HTTP."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -5,7 +7,6 @@ from typer import Argument, Option
 
 from annotated_mt.cli import flags
 from annotated_mt.cli.terminal import terminal
-from annotated_mt.config import DataConfig
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note
 from annotated_mt.extras import require
@@ -34,10 +35,10 @@ def command(
         require(module, '"annotated-mt[serve]"')
     from annotated_mt.server.running import bind, serve
 
+    # The port is taken before torch and the models are loaded, so one in use is reported at once.
     listener = bind(host, port, bool(api_key), terminal)
 
     from annotated_mt.convert.language_names import DirectionRequest
-    from annotated_mt.corpus.glossary import read_glossary
     from annotated_mt.decoding.options import Search
     from annotated_mt.server.routes import make_app
     from annotated_mt.server.service import Service
@@ -45,18 +46,23 @@ def command(
     from annotated_mt.translation.engines.engine import open_engine
     from annotated_mt.translation.translator import Translator
 
-    search, loaded = Search(beam=beam), list[tuple[Translator, list[Offer]]]()
-    request = DirectionRequest(src, tgt, report=terminal, any_direction=not (src or tgt))
+    search = Search(beam=beam)
+    all_directions = not (src or tgt)
+    request = DirectionRequest(src, tgt, report=terminal, any_direction=all_directions)
+    served: list[tuple[Translator, list[Offer]]] = []
     for path in models:
         translator = Translator(*open_engine([path], request, engine, device or "auto", precision))
-        offers = list(translator.engine.spec.offers) if request.any_direction else []
-        if not all(side for offer in offers for side in offer):
+        offers = [Offer([translator.src], [translator.tgt])]
+        if all_directions and translator.engine.spec.offers:
+            offers = list(translator.engine.spec.offers)
+        if not all(sources and targets for sources, targets in offers):
             raise InputError(f"{path} does not name its languages. Give --src and --tgt.")
-        if glossary and not loaded and sum(len(a) * len(b) for a, b in offers) > 1:
+        direction_count = sum(len(sources) * len(targets) for sources, targets in offers)
+        if glossary and not served and direction_count > 1:  # It is for the first model only.
             raise InputError("A glossary is for one direction. Choose it with --src and --tgt.")
-        loaded.append((translator, offers or [Offer([translator.src], [translator.tgt])]))
-        terminal(Note(f"{path}: {'; '.join(map(str, loaded[-1][1]))}"))
-    first = loaded[0][0]
-    reading = DataConfig(src=first.src, tgt=first.tgt)
-    terms = read_glossary(glossary, reading, terminal) if glossary else None
-    serve(make_app(Service(loaded, search, terms), api_key, terminal), listener, terminal)
+        served.append((translator, offers))
+        terminal(Note(f"{path}: {'; '.join(map(str, offers))}"))
+    first_translator = served[0][0]
+    terms = flags.load_glossary(glossary, first_translator.src, first_translator.tgt)
+    app = make_app(Service(served, search, terms), api_key, terminal)
+    serve(app, listener, terminal)

@@ -1,3 +1,5 @@
+"""`amt translate`: translate lines of text, or a document."""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +10,6 @@ from annotated_mt.cli import flags
 from annotated_mt.cli.document_file import DocumentFile
 from annotated_mt.cli.streams import input_windows, write_windows
 from annotated_mt.cli.terminal import json_line, terminal
-from annotated_mt.config import DataConfig
 from annotated_mt.decoding.options import Search
 from annotated_mt.documents.reading import FormatName, format_of
 from annotated_mt.errors import InputError
@@ -45,37 +46,27 @@ def command(
     if search.nbest > 1 and format == "text":
         raise InputError("Plain text has one line for each input. For --nbest, add --format jsonl.")
     if output:
-        check_output(
-            output,
-            [
-                input if input and str(input) != "-" else Path("/dev/stdin"),
-                *filter(None, [glossary]),
-            ],
-        )
-    chosen = kind or ("text" if format == "jsonl" else format_of(input))
-    if chosen == "text":
-        document, (lines, total) = None, input_windows(input, encoding or "")
+        # The shell may have pointed standard input at the very file that is to be written.
+        input_file = input if input and str(input) != "-" else Path("/dev/stdin")
+        check_output(output, [input_file, glossary] if glossary else [input_file])
+
+    # The input is opened before torch and the model are loaded, so that a slip is refused at once.
+    input_kind = kind or ("text" if format == "jsonl" else format_of(input))
+    document = None
+    if input_kind == "text":
+        line_windows, line_count = input_windows(input, encoding or "")
     elif format == "jsonl":
         raise InputError(f"A document comes out as a document. Leave out --format, or --as {kind}.")
     else:
-        document = DocumentFile(input, chosen, encoding or "")
+        document = DocumentFile(input, input_kind, encoding or "")
 
-    from annotated_mt.corpus.glossary import read_glossary
     from annotated_mt.translation.pipeline import translate_segments, translate_windows
     from annotated_mt.translation.translator import Translator
-
-    def show(source: str, segment: Segment) -> str:
-        if format == "text":
-            return segment.translations[0].text
-        hypotheses = [each._asdict() for each in segment.translations]
-        warnings = [each._asdict() for each in segment.warnings]
-        return json_line({"source": source, "hypotheses": hypotheses, "warnings": warnings})
 
     translator = Translator.load(
         models, src=src, tgt=tgt, engine=engine, device=device, precision=precision, report=terminal
     )
-    reading = DataConfig(src=translator.src, tgt=translator.tgt, encoding=encoding or "")
-    terms = read_glossary(glossary, reading, terminal) if glossary else None
+    terms = flags.load_glossary(glossary, translator.src, translator.tgt, encoding)
     search = replace(search, glossary=terms, scores=format == "jsonl")
     if document:
         return document.translate(
@@ -84,5 +75,18 @@ def command(
             lambda texts, progress: translate_segments(texts, translator.engine, search, progress),
             output,
         )
-    found = translate_windows(lines, translator.engine, search, total, terminal)
-    write_windows(output, ([show(*each) for each in window] for window in found))
+    translated = translate_windows(line_windows, translator.engine, search, line_count, terminal)
+    output_windows = (
+        [output_line(source, segment, format) for source, segment in window]
+        for window in translated
+    )
+    write_windows(output, output_windows)
+
+
+def output_line(source: str, segment: Segment, format: str) -> str:
+    """The best translation as plain text, or a JSON object with all hypotheses and warnings."""
+    if format == "text":
+        return segment.translations[0].text
+    hypotheses = [translation._asdict() for translation in segment.translations]
+    warnings = [warning._asdict() for warning in segment.warnings]
+    return json_line({"source": source, "hypotheses": hypotheses, "warnings": warnings})

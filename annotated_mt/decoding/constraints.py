@@ -1,5 +1,8 @@
-"""What bends a search. Each changes the (rows, V) log-probabilities of the next piece in place,
-knowing the (rows, T) pieces so far."""
+"""Rules that forbid some pieces during a search.
+
+A constraint is a function of the (rows, V) log-probabilities of the next piece, and of the
+(rows, T) pieces so far. It forbids a piece by setting its log-probability to -inf, in place.
+"""
 
 from collections.abc import Callable
 from math import inf
@@ -11,11 +14,16 @@ Constraint = Callable[[Tensor, Tensor], object]
 
 
 def ban(pieces: Tensor) -> Constraint:
+    """The pieces with these ids, such as `<unk>`, are never written."""
     return lambda log_probs, _: log_probs.index_fill_(1, pieces, -inf)
 
 
 def never_blank(blank: Tensor, eos: int) -> Constraint:
-    """A translation can't end at once, nor start with two of the pieces that show nothing."""
+    """A translation can't be empty: it can't end at once, nor start with two `blank` pieces.
+
+    `blank` holds the ids of the pieces that show nothing, which are spaces and the end marker. One
+    space may come first, because a word that starts with a rare letter is spelled so.
+    """
 
     def constrain(log_probs: Tensor, ids: Tensor) -> None:
         if ids.size(1) == 0:
@@ -43,11 +51,19 @@ def no_repeat(n: int) -> Constraint:
 
 def at_least(length: int, eos: int) -> Constraint:
     """A translation can't end before it has this many pieces."""
-    return lambda log_probs, ids: ids.size(1) < length and log_probs.select(1, eos).fill_(-inf)
+
+    def constrain(log_probs: Tensor, ids: Tensor) -> None:
+        if ids.size(1) < length:
+            log_probs.select(1, eos).fill_(-inf)
+
+    return constrain
 
 
 def starting_with(prefix: list[int], then: Constraint) -> Constraint:
-    """The first pieces are these tags, at no cost. `then` sees only what follows them."""
+    """A translation starts with `prefix`, such as a language's tag, and `then` rules the rest.
+
+    The forced pieces get a log-probability of 0, so they cost nothing. `then` does not see them.
+    """
 
     def constrain(log_probs: Tensor, ids: Tensor) -> None:
         if ids.size(1) < len(prefix):

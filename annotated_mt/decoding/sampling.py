@@ -15,24 +15,32 @@ from annotated_mt.decoding.step import Hypothesis, Step
 def sample(
     step: Step, limits: list[int], alpha: float, search: Search, keys: Sequence[Sequence[int]]
 ) -> list[list[Hypothesis]]:
-    """`search.width` independent translations of each sentence.
+    """Draw `search.width` independent translations of each sentence.
 
-    Each has its own generator, seeded by the sentence's key, so its batch does not matter.
+    Each sample has a random generator of its own, seeded by the sentence's key. So a sentence gets
+    the same samples whatever else is in its batch.
     """
-    seeds = ([search.seed, *key, n] for key in keys for n in range(search.width))
+    seeds = ([search.seed, *key, number] for key in keys for number in range(search.width))
+    # All random numbers are drawn in advance, from (0, 1]: (most pieces, B * width).
     drawn = np.array([1 - np.random.default_rng(seed).random(max(limits)) for seed in seeds])
     uniforms = torch.from_numpy(drawn.T).to(step.places.device, torch.float32)
 
     def draw(log_probs: Tensor) -> tuple[Tensor, Tensor]:
-        uniform = uniforms[min(step.length, len(uniforms)) - 1].index_select(0, step.places)
-        cumulative = sharpen(log_probs, search).cumsum(dim=1)
+        """For each row, the piece at which the cumulative weight passes the row's random number.
+
+        Its log-probability comes first in the result, as in any `Choose` function.
+        """
+        # A GPU may run a few steps past the limit before it learns that all rows have ended.
+        position = min(step.length, len(uniforms)) - 1
+        uniform = uniforms[position].index_select(0, step.places)
+        cumulative = sampling_weights(log_probs, search).cumsum(dim=1)
         pieces = torch.searchsorted(cumulative, uniform.unsqueeze(1) * cumulative[:, -1:])
         return log_probs.gather(1, pieces.clamp(max=log_probs.size(1) - 1)), pieces
 
     return greedy_search(step, limits, alpha, draw, search.width)
 
 
-def sharpen(log_probs: Tensor, search: Search) -> Tensor:
+def sampling_weights(log_probs: Tensor, search: Search) -> Tensor:
     """The weights to draw from: p^(1 / temperature), on the pieces that top-k and top-p leave.
 
     Top-p keeps the fewest likeliest pieces that reach that probability (Holtzman et al., 2020).
@@ -41,10 +49,11 @@ def sharpen(log_probs: Tensor, search: Search) -> Tensor:
     logits = (log_probs - log_probs.amax(dim=1, keepdim=True)) / max(search.temperature, 1e-30)
     weights = logits.exp().masked_fill_(log_probs == -math.inf, 0)
     if 0 < search.top_k < weights.size(1):
-        weights *= weights >= weights.topk(search.top_k, dim=1).values[:, -1:]
+        least_kept = weights.topk(search.top_k, dim=1).values[:, -1:]
+        weights.masked_fill_(weights < least_kept, 0)
     if search.top_p < 1:
         ordered = weights.sort(dim=1, descending=True).values
         cumulative = ordered.cumsum(dim=1)
-        last = torch.searchsorted(cumulative, search.top_p * cumulative[:, -1:])
-        weights *= weights >= ordered.gather(1, last)
+        last_kept = torch.searchsorted(cumulative, search.top_p * cumulative[:, -1:])
+        weights.masked_fill_(weights < ordered.gather(1, last_kept), 0)
     return weights

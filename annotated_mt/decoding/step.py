@@ -15,7 +15,8 @@ from annotated_mt.decoding.constraints import Constraint
 from annotated_mt.decoding.incremental import IncrementalDecoder
 from annotated_mt.kernels.search import places_to_run
 
-# From (rows, V) log-probabilities to some of each row's, and their pieces: both (rows, k).
+# How a search picks k next pieces for each row. It takes (rows, V) log-probabilities, and gives
+# those of the pieces that it picks, and their ids: both (rows, k).
 Choose = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
@@ -26,7 +27,10 @@ class Hypothesis(NamedTuple):
 
 
 class Step:
-    """Several decoders are an ensemble: the next piece's probability is the mean of theirs."""
+    """The decoder as a search sees it: `start` once, and then `keep` and a call for each piece.
+
+    Several decoders are an ensemble, in which the next piece's probability is the mean of theirs.
+    """
 
     def __init__(
         self,
@@ -35,70 +39,106 @@ class Step:
         eos: int,
         constraints: Sequence[Constraint] = (),
     ) -> None:
-        self.decoders, self.bos, self.eos, self.constraints = decoders, bos, eos, constraints
+        self.decoders = decoders
+        self.bos = bos
+        self.eos = eos
+        self.constraints = constraints
         mask = decoders[0].mask
         self.sentences = torch.arange(len(mask), device=mask.device)  # Those that have a row.
         self.places = self.sentences  # Each row's place in the flattened grid.
-        self.length = 0
+        self.length = 0  # The pieces that each hypothesis has so far.
 
     def start(self, width: int) -> Tensor:
-        """(B, width, 1) start markers."""
-        # For each place, the row that holds its past.
+        """Make a grid of `width` hypotheses a sentence, each just a start marker: (B, width, 1)."""
+        # For each place, the decoder's row that holds its past. At first a sentence has one row.
         self.rows = self.sentences.unsqueeze(1).expand(-1, width).contiguous()
         return torch.full_like(self.rows, self.bos).unsqueeze(2)
 
     def keep(self, live: Tensor, parents: Tensor | None = None) -> bool:
-        """Go on with the `live` places, each from the place of its parent. False if none is."""
-        places = places_to_run(live, self.length)
-        if places is not None and not len(places):
+        """Give the decoder a row for each `live` place of the grid. Return False if there is none.
+
+        Both arguments are (B, width). In beam search, `parents` says which place of its sentence
+        each hypothesis was extended from, so that it takes over that place's cached past.
+        """
+        new_places = places_to_run(live, self.length)  # None means the same places as before.
+        if new_places is not None and not len(new_places):
             return False
-        if places is not None and self.length and parents is None:
-            places = places if len(places) < len(self.places) else None  # None come back.
-        if places is not None or parents is not None:
-            rows = self.rows if parents is None else self.rows.gather(1, parents)
-            rows = rows.flatten().index_select(0, self.places if places is None else places)
+        # Without parents a place never comes back to life, so as many places are the same places.
+        can_only_shrink = self.length > 0 and parents is None
+        if new_places is not None and can_only_shrink and len(new_places) >= len(self.places):
+            new_places = None
+        if new_places is not None or parents is not None:
+            past_rows = self.rows if parents is None else self.rows.gather(1, parents)
+            places = self.places if new_places is None else new_places
+            rows = past_rows.flatten().index_select(0, places)
             for decoder in self.decoders:
                 decoder.select_rows(rows)
-        if places is not None:
-            self.move_to(places, live.size(1))
+        if new_places is not None:
+            self.move_to(new_places, live.size(1))
         return True
 
     def move_to(self, places: Tensor, width: int) -> None:
-        sentences, owners = (places // width).unique_consecutive(return_inverse=True)
-        some_left = len(sentences) < len(self.sentences)
-        staying = torch.searchsorted(self.sentences, sentences) if some_left else None
-        is_even = len(places) in (len(sentences), len(sentences) * width)
+        """Note that the decoder's rows now stand for these `places` of the flattened grid.
+
+        The decoder drops the sources of sentences that have no place left, and learns which of
+        the remaining sources each row attends to.
+        """
+        sentences, sentence_of_row = (places // width).unique_consecutive(return_inverse=True)
+        staying = None
+        if len(sentences) < len(self.sentences):
+            staying = torch.searchsorted(self.sentences, sentences)
+        # If each sentence has one row, or all its rows, the rows form a grid as they stand.
+        is_grid = len(places) in (len(sentences), len(sentences) * width)
+        places_among_staying = None if is_grid else sentence_of_row * width + places % width
         for decoder in self.decoders:
-            decoder.select_sentences(
-                staying, None if is_even else owners * width + places % width, width
-            )
-        self.sentences, self.places = sentences, places
+            decoder.select_sentences(staying, places_among_staying, width)
+        self.sentences = sentences
+        self.places = places
         self.rows.view(-1).scatter_(0, places, torch.arange(len(places), device=places.device))
 
     def __call__(self, ids: Tensor, choose: Choose) -> tuple[Tensor, Tensor]:
-        """From the (B, width, T) hypotheses, the log-probabilities and the pieces that `choose`
-        takes: both (B, width, k). What they hold for a place that is not live means nothing."""
-        live = ids.flatten(0, 1).index_select(0, self.places)
-        each = [decoder(live[:, -1]) for decoder in self.decoders]
-        log_probs = torch.stack(each).logsumexp(0) - math.log(len(each)) if each[1:] else each[0]
+        """Run the decoder on the (B, width, T) hypotheses, and let `choose` pick their next pieces.
+
+        The result is the log-probabilities of those pieces and their ids, both (B, width, k). What
+        they hold for a place that is not live means nothing.
+        """
+        live_ids = ids.flatten(0, 1).index_select(0, self.places)
+        log_probs = mean_distribution([decoder(live_ids[:, -1]) for decoder in self.decoders])
         for constrain in self.constraints:
-            constrain(log_probs, live[:, 1:])
+            constrain(log_probs, live_ids[:, 1:])
         self.length += 1
-        gains, pieces = (
-            chosen.index_select(0, self.rows.flatten().clamp(max=len(live) - 1))
-            for chosen in choose(log_probs)
+        gains, pieces = choose(log_probs)
+        # A place that is not live may still name a row that is gone, so it gets the last one.
+        rows = self.rows.flatten().clamp(max=len(live_ids) - 1)
+        return (
+            gains.index_select(0, rows).unflatten(0, self.rows.shape),
+            pieces.index_select(0, rows).unflatten(0, self.rows.shape),
         )
-        return gains.unflatten(0, self.rows.shape), pieces.unflatten(0, self.rows.shape)
+
+
+def mean_distribution(log_probs: list[Tensor]) -> Tensor:
+    """The log of the mean of several models' probabilities, from their (rows, V) logs."""
+    if len(log_probs) == 1:
+        return log_probs[0]
+    return torch.stack(log_probs).logsumexp(0) - math.log(len(log_probs))
 
 
 def hypotheses(ids: Tensor, scores: Tensor, limits: list[int], eos: int) -> list[list[Hypothesis]]:
-    """As lists, from (B, n, T) ids that are padded with end markers, and their (B, n) scores."""
+    """Turn the tensors that a search ends with into a list of hypotheses for each sentence.
 
-    def one(pieces: list[int], score: float) -> Hypothesis:
-        complete = eos in pieces
-        return Hypothesis(pieces[: pieces.index(eos)] if complete else pieces, score, complete)
-
-    return [
-        [one(p[1 : 1 + limit], s) for p, s in zip(*sentence, strict=True) if s != -math.inf]
-        for *sentence, limit in zip(ids.tolist(), scores.tolist(), limits, strict=True)
-    ]
+    The (B, n, T) ids begin with the start marker and are padded with end markers. Among the (B, n)
+    scores, -inf marks an empty place, which is left out.
+    """
+    by_sentence = []
+    for id_lists, sentence_scores, limit in zip(ids.tolist(), scores.tolist(), limits, strict=True):
+        sentence_hypotheses = []
+        for padded_ids, score in zip(id_lists, sentence_scores, strict=True):
+            if score == -math.inf:
+                continue
+            pieces = padded_ids[1 : 1 + limit]
+            complete = eos in pieces
+            if complete:
+                pieces = pieces[: pieces.index(eos)]
+            sentence_hypotheses.append(Hypothesis(pieces, score, complete))
+        by_sentence.append(sentence_hypotheses)
+    return by_sentence

@@ -1,1 +1,1 @@
-"""Scores of translations against references."""
+"""Judging translations: scores against references, their significance, and error analysis."""

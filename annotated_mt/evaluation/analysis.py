@@ -11,101 +11,169 @@ import numpy as np
 
 from annotated_mt.evaluation.word_splitting import tokens_of, words_of
 
+# The faults that `find_faults` looks for, each with its explanation on the page.
 FAULTS = {
     "empty": "The output is blank.",
     "copied": "The output is the source, and the reference is not.",
     "looping": "Some words come three times in a row or more, and not so in the reference.",
     "numbers": "The output's numbers are neither those of the source nor of a reference.",
 }
+# Digits, with the marks that languages put before decimals and between thousands.
 NUMBER = re.compile(r"\d+(?:[.,'\u00a0\u202f\u066b\u066c]\d+| \d{3}\b)*")
+LONGEST_LOOP = 20  # In words. Longer phrases are not checked for repeats.
+LOOP_IN_WORD = re.compile(r"([^\W\d]{2,20}?)\1{3}")  # The same letters four times in a row.
+# difflib takes quadratic time. In a text of more tokens than this, it may skip the commonest.
+LONGEST_EXACT_DIFF = 1000
 
 
 class WordCount(NamedTuple):
     word: str
-    produced: int
-    wanted: float  # The mean over the sets of references.
+    in_output: int
+    in_references: float  # The mean over the sets of references.
+
+    @property
+    def excess(self) -> float:
+        """How many more times the output has the word than the references do."""
+        return self.in_output - self.in_references
 
 
 def length_groups(lines: Sequence[str], most: int = 5) -> list[tuple[str, list[int]]]:
-    """Groups of about equal size, by length in words: each one's label and line numbers."""
-    lengths = np.array([len(words_of(line)) for line in lines])
-    ends = np.unique(np.quantile(lengths, np.arange(1, most + 1) / most, method="lower"))
-    groups = [np.flatnonzero(ends.searchsorted(lengths) == n) for n in range(len(ends))]
-    spans = [(lengths[group].min(), lengths[group].max()) for group in groups]
-    labels = [f"{low}" if low == high else f"{low} to {high}" for low, high in spans]
-    return [(label, group.tolist()) for label, group in zip(labels, groups, strict=True)]
+    """Divide lines by their length in words into at most `most` groups of about equal size.
 
-
-def word_gaps(
-    system: Sequence[str], references: Sequence[Sequence[str | None]], most: int = 10
-) -> tuple[list[WordCount], list[WordCount]]:
-    """The words that a system uses too often, and those that it uses too seldom."""
-    produced = Counter(word for line in system for word in words_of(line))
-    wanted: dict[str, float] = {}
-    for versions in zip(*references, strict=True):
-        present = [line for line in versions if line is not None]
-        for word in words_of(" ".join(present)):
-            wanted[word] = wanted.get(word, 0) + 1 / len(present)
-    counts = [WordCount(w, produced[w], round(wanted.get(w, 0), 1)) for w in {*produced, *wanted}]
-    over = sorted(counts, key=lambda each: (each.wanted - each.produced, each.word))[:most]
-    under = sorted(counts, key=lambda each: (each.produced - each.wanted, each.word))[:most]
-    return [c for c in over if c.produced > c.wanted], [c for c in under if c.produced < c.wanted]
-
-
-def faults(output: str, source: str | None, references: Sequence[str]) -> list[str]:
-    """Which of `FAULTS` one output has."""
-    allowed = [numbers(text) for text in (source, *references) if text is not None]
-    found = {
-        "empty": not output,
-        "copied": output and output == source and output not in references,
-        "looping": loops(output) and not any(map(loops, references)),
-        "numbers": output and numbers(output) not in allowed,
-    }
-    return [name for name, holds in found.items() if holds]
-
-
-def loops(text: str) -> bool:
-    words = np.array(words_of(text.casefold()), dtype=object)
-    for period in range(1, min(len(words) // 3, 20) + 1):
-        if b"\1" * 2 * period in (words[period:] == words[:-period]).tobytes():
-            return True
-    return bool(re.search(r"([^\W\d]{2,20}?)\1{3}", text))  # Pieces can loop within a word too.
-
-
-def numbers(text: str) -> list[str]:
-    """Their digits alone, since languages write 1,000.5 in many ways and in many scripts."""
-    found = NUMBER.findall(text)
-    return sorted("".join(str(unicodedata.decimal(c, "")) for c in each) for each in found)
-
-
-def differences(reference: str, outputs: Sequence[str]) -> list[list[str]]:
-    """The reference and then each output, cut into stretches that agree and differ by turns.
-
-    An output differs where it leaves the reference; the reference, where all outputs do.
+    Each group is a label, such as `8 to 11`, and the indices of its lines.
     """
-    wanted = tokens_of(reference)
-    reached, marked = np.zeros(len(wanted), dtype=bool), []
-    solid = [index for index, token in enumerate(wanted) if not token.isspace()]
-    matcher = SequenceMatcher(b=[wanted[index] for index in solid], autojunk=len(solid) > 1000)
+    lengths = np.array([len(words_of(line)) for line in lines])
+    upper_bounds = np.unique(np.quantile(lengths, np.arange(1, most + 1) / most, method="lower"))
+    group_of_line = upper_bounds.searchsorted(lengths)
+    groups = []
+    for group in range(len(upper_bounds)):
+        indices = np.flatnonzero(group_of_line == group)
+        shortest, longest = lengths[indices].min(), lengths[indices].max()
+        label = f"{shortest}" if shortest == longest else f"{shortest} to {longest}"
+        groups.append((label, indices.tolist()))
+    return groups
+
+
+def over_and_underused_words(
+    outputs: Sequence[str], references: Sequence[Sequence[str | None]], most: int = 10
+) -> tuple[list[WordCount], list[WordCount]]:
+    """The `most` words that a system uses most too often, and those that it uses most too seldom.
+
+    `references` has a list of lines for each set of references, with None where one is missing.
+    """
+    in_output = Counter(word for line in outputs for word in words_of(line))
+    in_references: dict[str, float] = {}
+    for line_references in zip(*references, strict=True):
+        present = [reference for reference in line_references if reference is not None]
+        for word in words_of(" ".join(present)):
+            in_references[word] = in_references.get(word, 0) + 1 / len(present)
+    counts = [
+        WordCount(word, in_output[word], round(in_references.get(word, 0), 1))
+        for word in {*in_output, *in_references}
+    ]
+    overused = [count for count in counts if count.excess > 0]
+    underused = [count for count in counts if count.excess < 0]
+    overused.sort(key=lambda count: (-count.excess, count.word))
+    underused.sort(key=lambda count: (count.excess, count.word))
+    return overused[:most], underused[:most]
+
+
+def find_faults(output: str, source: str | None, references: Sequence[str]) -> list[str]:
+    """The names of those `FAULTS` that one line of output has. Its source may be unknown."""
+    if not output:
+        return ["empty"]
+    faults = []
+    if output == source and output not in references:
+        faults.append("copied")
+    if has_loop(output) and not any(map(has_loop, references)):
+        faults.append("looping")
+    if changes_numbers(output, source, references):
+        faults.append("numbers")
+    return faults
+
+
+def has_loop(text: str) -> bool:
+    """Whether a phrase comes three times in a row, or some letters four times within a word.
+
+    A decoder that is stuck repeats itself in this way.
+    """
+    words = words_of(text.casefold())
+    for period in range(1, min(len(words) // 3, LONGEST_LOOP) + 1):
+        run = 0  # The words in a row that are the same as the word `period` places earlier.
+        for earlier, word in zip(words, words[period:], strict=False):
+            run = run + 1 if word == earlier else 0
+            if run == 2 * period:
+                return True
+    return bool(LOOP_IN_WORD.search(text))
+
+
+def changes_numbers(output: str, source: str | None, references: Sequence[str]) -> bool:
+    """Whether the output's numbers are neither those of the source nor those of a reference.
+
+    A reference's numbers count too, because a translator may spell one out or convert a unit.
+    """
+    allowed = [numbers_in(text) for text in (source, *references) if text is not None]
+    return numbers_in(output) not in allowed
+
+
+def numbers_in(text: str) -> list[str]:
+    """The text's numbers, sorted, each as bare ASCII digits: `10005` for `1,000.5`.
+
+    Languages write one number with different marks and in different scripts, so only the values
+    of its digits can be compared.
+    """
+    return sorted(
+        "".join(str(unicodedata.decimal(character, "")) for character in number)
+        for number in NUMBER.findall(text)
+    )
+
+
+def mark_differences(reference: str, outputs: Sequence[str]) -> list[list[str]]:
+    """The reference and then each output, cut into parts that agree and differ by turns.
+
+    A part of an output differs if the reference lacks it. A part of the reference differs if all
+    the outputs lack it. The page highlights every second part.
+    """
+    reference_tokens = tokens_of(reference)
+    reference_places = places_of_non_spaces(reference_tokens)
+    in_some_output = np.zeros(len(reference_tokens), dtype=bool)
+    matcher = SequenceMatcher(
+        b=[reference_tokens[place] for place in reference_places],
+        autojunk=len(reference_places) > LONGEST_EXACT_DIFF,
+    )
+    marked_outputs = []
     for output in outputs:
         tokens = tokens_of(output)
-        own = [index for index, token in enumerate(tokens) if not token.isspace()]
-        agrees = np.zeros(len(tokens), dtype=bool)
-        matcher.set_seq1([tokens[index] for index in own])
-        for ours, theirs, size in matcher.get_matching_blocks():
-            agrees[own[ours : ours + size]] = reached[solid[theirs : theirs + size]] = True
-        marked.append(stretches(tokens, agrees.tolist()))
-    return [stretches(wanted, reached.tolist()), *marked]
+        places = places_of_non_spaces(tokens)
+        in_reference = np.zeros(len(tokens), dtype=bool)
+        matcher.set_seq1([tokens[place] for place in places])
+        for output_start, reference_start, size in matcher.get_matching_blocks():
+            in_reference[places[output_start : output_start + size]] = True
+            in_some_output[reference_places[reference_start : reference_start + size]] = True
+        marked_outputs.append(alternating_parts(tokens, in_reference.tolist()))
+    return [alternating_parts(reference_tokens, in_some_output.tolist()), *marked_outputs]
 
 
-def stretches(tokens: list[str], agrees: list[bool]) -> list[str]:
+def places_of_non_spaces(tokens: list[str]) -> list[int]:
+    """The indices of the words and marks. Spaces would match anywhere, so they are not compared."""
+    return [index for index, token in enumerate(tokens) if not token.isspace()]
+
+
+def alternating_parts(tokens: list[str], agrees: list[bool]) -> list[str]:
+    """Join tokens into parts that agree and differ by turns. The first agrees, and may be empty.
+
+    `agrees` says of each word or mark whether it agrees. A space differs only between two tokens
+    that differ, so that a phrase is highlighted as a whole.
+    """
     parts = [""]
+    part_agrees = True
     for index, token in enumerate(tokens):
-        if token.isspace():  # It differs only between two words that do.
-            agrees[index] = (
-                not 0 < index < len(tokens) - 1 or agrees[index - 1] or agrees[index + 1]
-            )
-        if agrees[index] != len(parts) % 2:
+        token_agrees = agrees[index]
+        if token.isspace():
+            is_at_edge = index in (0, len(tokens) - 1)
+            token_agrees = is_at_edge or agrees[index - 1] or agrees[index + 1]
+        if token_agrees != part_agrees:
             parts.append("")
+            part_agrees = token_agrees
         parts[-1] += token
     return parts

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from annotated_mt.corpus.glossary import Glossary, uses
-from annotated_mt.evaluation.analysis import numbers
+from annotated_mt.evaluation.analysis import FAULTS, changes_numbers
 from annotated_mt.translation.protect.patterns import UNNAMED
 from annotated_mt.translation.protect.spans import protect
 from annotated_mt.translation.segment import STAND_IN, Segment, Span
 
-KINDS = {
-    "numbers": "The output's numbers are neither those of the source nor of a reference.",
+# What an output can break, each with its explanation on the page.
+BREAKAGES = {
+    "numbers": FAULTS["numbers"],
     "placeholders": "A placeholder, link or path is lost, repeated, made up or out of order.",
     "tags": "The output's tags are not the source's, or do not pair up.",
     "terms": "The source has a term of the glossary, and the output lacks its translation.",
@@ -19,51 +20,77 @@ KINDS = {
 
 
 def spans_of(text: str) -> list[Span]:
+    """The parts of a text that the translator would keep from the model, such as tags, in order."""
     protected = protect(Segment(text, 0))
-    return [(protected.spans or {})[each] for each in STAND_IN.findall(protected.text)]
+    return [(protected.spans or {})[stand_in] for stand_in in STAND_IN.findall(protected.text)]
 
 
 def broken_kinds(
     source: str, output: str, references: Sequence[str], glossary: Glossary | None
 ) -> list[str]:
-    """Which of `KINDS` one output has broken."""
-    theirs, ours = spans_of(source), spans_of(output)
-    wanted, found = ([s.text for s in each if s.kind == "placeholder"] for each in (theirs, ours))
-    orders = [list(filter(UNNAMED.fullmatch, each)) for each in (wanted, found)]
-    addresses = (span.text for span in theirs if span.kind in ("link", "path"))
-    tags = [
-        Counter((s.text, bool(s.partner)) for s in each if s.kind == "tag")
-        for each in (theirs, ours)
-    ]
-    expected, used = terms_in(source, output, glossary)
-    holds = {
-        "numbers": output and numbers(output) not in map(numbers, (source, *references)),
-        "placeholders": Counter(wanted) != Counter(found)
-        or orders[0] != orders[1]
-        or any(address not in output for address in addresses),
-        "tags": tags[0] != tags[1],
-        "terms": used < expected,
-    }
-    return [kind for kind in KINDS if holds[kind]]
+    """The names of those `BREAKAGES` that one line of output has."""
+    source_spans = spans_of(source)
+    output_spans = spans_of(output)
+    kinds = []
+    if output and changes_numbers(output, source, references):
+        kinds.append("numbers")
+    addresses = [span.text for span in source_spans if span.kind in ("link", "path")]
+    loses_address = any(address not in output for address in addresses)
+    if loses_address or changes_placeholders(source_spans, output_spans):
+        kinds.append("placeholders")
+    if tag_counts(source_spans) != tag_counts(output_spans):
+        kinds.append("tags")
+    expected, used = count_terms(source, output, glossary)
+    if used < expected:
+        kinds.append("terms")
+    return kinds
 
 
-def terms_in(source: str, output: str, glossary: Glossary | None) -> tuple[int, int]:
-    """How many uses of terms the source asks for, and how many of them the output has."""
-    wanted = Counter(match.targets for match in glossary.find(source)) if glossary else Counter()
-    return wanted.total(), sum(min(n, uses(output, targets)) for targets, n in wanted.items())
+def changes_placeholders(source_spans: list[Span], output_spans: list[Span]) -> bool:
+    """Whether the output has other placeholders than the source, or swaps some that have no name.
+
+    A program fills `%s` and `{}` in order, so only placeholders with names may move.
+    """
+    in_source = [span.text for span in source_spans if span.kind == "placeholder"]
+    in_output = [span.text for span in output_spans if span.kind == "placeholder"]
+    if Counter(in_source) != Counter(in_output):
+        return True
+    return list(filter(UNNAMED.fullmatch, in_source)) != list(filter(UNNAMED.fullmatch, in_output))
 
 
-def fidelity(
+def tag_counts(spans: list[Span]) -> Counter[tuple[str, bool]]:
+    """How often each tag occurs, by its text and by whether it pairs up with another tag."""
+    return Counter((span.text, bool(span.partner)) for span in spans if span.kind == "tag")
+
+
+def count_terms(source: str, output: str, glossary: Glossary | None) -> tuple[int, int]:
+    """How many terms the source has, and how many of those the output translates as listed."""
+    if not glossary:
+        return 0, 0
+    expected = Counter(match.targets for match in glossary.find(source))
+    used = sum(min(count, uses(output, targets)) for targets, count in expected.items())
+    return expected.total(), used
+
+
+def count_broken_lines(
     sources: Sequence[str],
     outputs: Sequence[str],
     references: Sequence[Sequence[str]],
     glossary: Glossary | None,
 ) -> dict[str, Any]:
-    """The lines in which each kind is broken and, with a glossary, the uses of its terms."""
-    rows = zip(sources, outputs, zip(*references, strict=True), strict=True)
-    counts = Counter(kind for row in rows for kind in broken_kinds(*row, glossary))
-    result = {"broken": {kind: counts[kind] for kind in KINDS if glossary or kind != "terms"}}
-    if glossary:
-        pairs = [terms_in(*each, glossary) for each in zip(sources, outputs, strict=True)]
-        result["terms"] = {"expected": sum(n for n, _ in pairs), "found": sum(n for _, n in pairs)}
-    return result
+    """The `broken` and `terms` entries of one system in `amt eval --json`.
+
+    `broken` counts the lines that have each of the `BREAKAGES`. With a glossary, `terms` counts
+    the terms in all the sources, and those of them that were translated as it says.
+    """
+    counts: Counter[str] = Counter()
+    for source, output, *line_references in zip(sources, outputs, *references, strict=True):
+        counts.update(broken_kinds(source, output, line_references, glossary))
+    if not glossary:
+        return {"broken": {kind: counts[kind] for kind in BREAKAGES if kind != "terms"}}
+    terms = {"expected": 0, "found": 0}
+    for source, output in zip(sources, outputs, strict=True):
+        expected, used = count_terms(source, output, glossary)
+        terms["expected"] += expected
+        terms["found"] += used
+    return {"broken": {kind: counts[kind] for kind in BREAKAGES}, "terms": terms}

@@ -8,27 +8,30 @@ from typing import Any
 from annotated_mt.evaluation.word_splitting import words_of
 from annotated_mt.extras import require
 
-KINDS = ("rouge1", "rouge2", "rougeL")
+ROUGE_TYPES = ("rouge1", "rouge2", "rougeL")
 
 
 class Rouge:
     def __init__(self) -> None:
-        rouge = require("rouge_score.rouge_scorer", "rouge-score")
-        # Its own tokeniser deletes every letter outside a to z. On ASCII text, ours is the same.
+        """Set up the library's scorer, or say how to install the library."""
+        rouge_scorer = require("rouge_score.rouge_scorer", "rouge-score")
+        # The library's tokeniser deletes every letter outside a to z. Ours keeps every script,
+        # and gives the same words on ASCII text.
         tokenizer = SimpleNamespace(tokenize=lambda text: words_of(text.lower()))
-        self.scorer = rouge.RougeScorer(KINDS, tokenizer=tokenizer)
+        self.scorer = rouge_scorer.RougeScorer(ROUGE_TYPES, tokenizer=tokenizer)
 
     def score(
         self, outputs: Sequence[str], references: Sequence[Sequence[str | None]]
     ) -> dict[str, dict[str, Any]]:
-        """The mean F1 of the lines, out of 100. Each line takes its best reference."""
-        totals = dict.fromkeys(KINDS, 0.0)
-        for output, *versions in zip(outputs, *references, strict=True):
-            line = self.scorer.score_multi([text for text in versions if text is not None], output)
-            for kind in KINDS:
-                totals[kind] += line[kind].fmeasure
+        """Each type's mean F1 over the lines, out of 100. Each line takes its best reference."""
+        totals = dict.fromkeys(ROUGE_TYPES, 0.0)
+        for output, *line_references in zip(outputs, *references, strict=True):
+            present = [reference for reference in line_references if reference is not None]
+            line_scores = self.scorer.score_multi(present, output)
+            for rouge_type in ROUGE_TYPES:
+                totals[rouge_type] += line_scores[rouge_type].fmeasure
         signature = f"f1|case:lc|tok:unicode|stem:no|rouge-score:{version('rouge-score')}"
         return {
-            kind: {"score": 100 * total / len(outputs), "signature": signature}
-            for kind, total in totals.items()
+            rouge_type: {"score": 100 * total / len(outputs), "signature": signature}
+            for rouge_type, total in totals.items()
         }

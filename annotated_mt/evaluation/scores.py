@@ -11,15 +11,36 @@ from annotated_mt.evaluation.rouge import Rouge
 from annotated_mt.events import Report, Warn
 from annotated_mt.languages import language_code
 
-TOKENIZERS = {"zh": "zh", "yue": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
-# Written without spaces, and with no word tokeniser in sacreBLEU.
-TOKENIZERS |= dict.fromkeys(["th", "lo", "km", "my", "bo"], "char")
-LABELS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER"}
-LABELS |= {"rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeL": "ROUGE-L"}
+# sacreBLEU's tokeniser for each language that its default, 13a, does not suit. Those that get
+# `char` are written without spaces, and sacreBLEU has no word tokeniser for them.
+TOKENIZERS = {
+    "zh": "zh",
+    "yue": "zh",
+    "ja": "ja-mecab",
+    "ko": "ko-mecab",
+    "th": "char",
+    "lo": "char",
+    "km": "char",
+    "my": "char",
+    "bo": "char",
+}
+METRIC_LABELS = {
+    "bleu": "BLEU",
+    "chrf": "chrF",
+    "ter": "TER",
+    "rouge1": "ROUGE-1",
+    "rouge2": "ROUGE-2",
+    "rougeL": "ROUGE-L",
+}
 MAX_TER_WORDS = 1000  # In a line. TER's search for shifts can take a minute at this length.
+
+# One system's results by metric, such as {"bleu": {"score": 36.6, "signature": "..."}}.
+MetricResults = dict[str, dict[str, Any]]
 
 
 class Scorer:
+    """The metrics for one target language: BLEU and chrF, and TER and ROUGE if they are wanted."""
+
     def __init__(
         self,
         language: str,
@@ -29,45 +50,42 @@ class Scorer:
         ter: bool = False,
         rouge: bool = False,
     ) -> None:
-        """With a `fallback` to warn through, a missing extra means BLEU on characters."""
-        name = tokenize or TOKENIZERS.get(language_code(language), "13a")
-        if name not in BLEU.TOKENIZERS:
-            raise InputError(f"There is no tokeniser {name!r}. Use {', '.join(BLEU.TOKENIZERS)}.")
-        try:
-            self.bleu = BLEU(tokenize=name, force=True)
-        except (RuntimeError, ImportError, OSError) as error:
-            if not name.endswith("-mecab"):
-                raise InputError(
-                    f"sacreBLEU can't load its {name} tokeniser ({error}). Choose another."
-                ) from error
-            missing = f"BLEU with {name} needs an extra: pip install 'sacrebleu[{name[:2]}]'."
-            if not fallback:
-                raise InputError(f"{missing} Or score characters, with --tokenize char.") from error
-            fallback(Warn(f"{missing} Until then, BLEU is counted on characters."))
-            self.bleu, name = BLEU(tokenize="char", force=True), "char"
-        self.tokenizer = name
+        """`tokenize` names one of sacreBLEU's tokenisers, in place of the language's usual one.
+
+        Those for Japanese and Korean need an extra. Without it this raises an error, unless it is
+        given a `fallback` to warn through. Then it counts BLEU on characters instead.
+        """
+        tokenizer = tokenize or TOKENIZERS.get(language_code(language), "13a")
+        self.tokenizer, self.bleu = load_bleu(tokenizer, fallback)
         self.metrics: dict[str, Metric] = {"bleu": self.bleu, "chrf": CHRF()}
-        if ter:  # By default it splits only at spaces, so a Chinese sentence would be one word.
-            unspaced = name in ("zh", "ja-mecab")
+        if ter:
+            # By default TER splits only at spaces, so a Chinese sentence would be one word.
+            unspaced = self.tokenizer in ("zh", "ja-mecab")
             self.metrics["ter"] = TER(normalized=unspaced, asian_support=unspaced)
         self.rouge = Rouge() if rouge else None
 
-    def check_limits(self, name: str, lines: Sequence[str]) -> None:
-        """Refuse text that one of the metrics would not finish."""
+    def check_line_lengths(self, name: str, lines: Sequence[str]) -> None:
+        """If TER is wanted, refuse a line of the text `name` that is too long for it."""
         ter = self.metrics.get("ter")
+        if not isinstance(ter, TER):
+            return
         for number, line in enumerate(lines, start=1):
-            if isinstance(ter, TER) and len(line) > MAX_TER_WORDS:
-                words = len(ter.tokenizer(line).split())
-                if words > MAX_TER_WORDS:
-                    raise InputError(
-                        f"{name}, line {number:,}: this has {words:,} words, over the limit of "
-                        f"{MAX_TER_WORDS:,} for TER. Split it into sentences, or leave out --ter."
-                    )
+            if len(line) <= MAX_TER_WORDS:  # It can't have more words than characters.
+                continue
+            words = len(ter.tokenizer(line).split())
+            if words > MAX_TER_WORDS:
+                raise InputError(
+                    f"{name}, line {number:,}: this has {words:,} words, over the limit of "
+                    f"{MAX_TER_WORDS:,} for TER. Split it into sentences, or leave out --ter."
+                )
 
     def score(
         self, hypotheses: Sequence[str], references: Sequence[Sequence[str]]
-    ) -> dict[str, dict[str, Any]]:
-        """`references` has one whole list for each set of references."""
+    ) -> MetricResults:
+        """The score and signature of each of sacreBLEU's metrics, with no confidence interval.
+
+        `references` has a list of lines for each set of references, not a list for each line.
+        """
         check_lengths(hypotheses, references)
         return {
             name: {
@@ -78,7 +96,31 @@ class Scorer:
         }
 
 
+def load_bleu(tokenizer: str, fallback: Report | None) -> tuple[str, BLEU]:
+    """The name of the tokeniser that is used, and BLEU with that tokeniser.
+
+    If a MeCab tokeniser is not installed and there is a `fallback` to warn through, `char` is used
+    instead. Training needs that, since a missing extra is no reason to stop a run.
+    """
+    if tokenizer not in BLEU.TOKENIZERS:
+        raise InputError(f"There is no tokeniser {tokenizer!r}. Use {', '.join(BLEU.TOKENIZERS)}.")
+    try:
+        # `force` turns off sacreBLEU's own warning about tokenised text, since we give our own.
+        return tokenizer, BLEU(tokenize=tokenizer, force=True)
+    except (RuntimeError, ImportError, OSError) as error:
+        if not tokenizer.endswith("-mecab"):
+            raise InputError(
+                f"sacreBLEU can't load its {tokenizer} tokeniser ({error}). Choose another."
+            ) from error
+        extra = tokenizer.removesuffix("-mecab")
+        missing = f"BLEU with {tokenizer} needs an extra: pip install 'sacrebleu[{extra}]'."
+        if not fallback:
+            raise InputError(f"{missing} Or score characters, with --tokenize char.") from error
+        fallback(Warn(f"{missing} Until then, BLEU is counted on characters."))
+        return "char", BLEU(tokenize="char", force=True)
+
+
 def check_lengths(hypotheses: Sequence[str], references: Sequence[Sequence[str | None]]) -> None:
-    """sacreBLEU would score as many lines as the shortest has, and say nothing."""
+    """Refuse texts of unequal length, which sacreBLEU would cut to the shortest in silence."""
     if any(len(reference) != len(hypotheses) for reference in references):
         raise ValueError("Each set of references needs one line for each hypothesis.")

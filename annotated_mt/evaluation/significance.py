@@ -17,84 +17,115 @@ from numpy.typing import NDArray
 from sacrebleu.metrics.base import Metric
 from sacrebleu.significance import estimate_ci
 
-from annotated_mt.evaluation.scores import Scorer, check_lengths
+from annotated_mt.evaluation.scores import MetricResults, Scorer, check_lengths
 
 RESAMPLES = 1000  # As in the `sacrebleu` command.
+DEFAULT_SEED = "12345"  # That command's too, and as there, SACREBLEU_SEED overrides it.
+# These two bound the memory, and change no result.
 LINES_AT_ONCE = 200
 RESAMPLES_AT_ONCE = 20
 
-Table = NDArray[np.float64]
+LineStatistics = NDArray[np.float64]  # (lines, counts)
 
 
-def compare(
+def paired_bootstrap(
     systems: Sequence[Sequence[str]], references: Sequence[Sequence[str | None]], scorer: Scorer
-) -> list[dict[str, dict[str, Any]]]:
-    """For each system and metric: the score, its signature, the bootstrap's mean and the half
-    width of its 95% interval. Each system after the first also gets a p-value."""
+) -> list[MetricResults]:
+    """Score each system's lines by each of the scorer's metrics, with a confidence interval.
+
+    A result holds the score, its signature, the mean of the resamples, and half the width of
+    their 95% interval. For each system after the first, it also holds a p-value against the first.
+    """
     for system in systems:
         check_lengths(system, references)
-    seed = os.environ.get("SACREBLEU_SEED", "12345").lower()
-    tables = {
+    seed = os.environ.get("SACREBLEU_SEED", DEFAULT_SEED).lower()
+    statistics = {
         (name, index): line_statistics(metric, system, references)
         for name, metric in scorer.metrics.items()
         for index, system in enumerate(systems)
     }
-    sums = resampled_sums(list(tables.values()), None if seed == "none" else int(seed))
-    scores: list[dict[str, dict[str, Any]]] = [{} for _ in systems]
-    for ((name, index), table), resampled in zip(tables.items(), sums, strict=True):
-        metric: Any = scorer.metrics[name]
-        score = metric._compute_score_from_stats(table.sum(0).tolist()).score
-        drawn = np.array([metric._compute_score_from_stats(row).score for row in resampled])
-        mean, ci = estimate_ci(drawn)
+    sums = resampled_sums(list(statistics.values()), None if seed == "none" else int(seed))
+    resamples = dict(zip(statistics, sums, strict=True))
+
+    results: list[MetricResults] = [{} for _ in systems]
+    for name, metric in scorer.metrics.items():
         signature = metric.get_signature()
         signature.update("bs", RESAMPLES)
         signature.update("seed", seed)
-        scores[index][name] = {
-            "score": score,
-            "signature": str(signature),
-            "mean": float(mean),
-            "ci": float(ci),
-            "resamples": RESAMPLES,
-        }
-        if index == 0:
-            first_score, first_drawn = score, drawn
-        else:
-            scores[index][name]["p_value"] = p_value(score - first_score, drawn - first_drawn)
-    return scores
+        for index in range(len(systems)):
+            score = score_of_counts(metric, statistics[name, index].sum(0).tolist())
+            resampled = np.array([score_of_counts(metric, row) for row in resamples[name, index]])
+            mean, half_width = estimate_ci(resampled)
+            result = {
+                "score": score,
+                "signature": str(signature),
+                "mean": float(mean),
+                "ci": float(half_width),
+                "resamples": RESAMPLES,
+            }
+            if index == 0:
+                baseline_score, baseline_resampled = score, resampled
+            else:
+                result["p_value"] = p_value(score - baseline_score, resampled - baseline_resampled)
+            results[index][name] = result
+    return results
 
 
 def line_statistics(
     metric: Metric, system: Sequence[str], references: Sequence[Sequence[str | None]]
-) -> Table:
-    """(lines, counts): what each line adds to the sums that the score is made from."""
-    parts, numbers = [], set()
-    inner: Any = metric
+) -> LineStatistics:
+    """For each line, the counts from which the metric is computed, such as BLEU's matching n-grams.
+
+    The score of any set of lines follows from the sum of their counts, so a resample need not
+    read any text again.
+    """
+    parts = []
+    reference_counts = set()
     for start in range(0, len(system), LINES_AT_ONCE):
         lines = slice(start, start + LINES_AT_ONCE)
-        counts = inner._extract_corpus_statistics(system[lines], [r[lines] for r in references])
+        some_references: Any = [reference[lines] for reference in references]
+        counts = metric._extract_corpus_statistics(system[lines], some_references)
         parts.append(np.array(counts, dtype=np.float64))
-        numbers.add(inner.num_refs)
-    inner.num_refs = numbers.pop() if len(numbers) == 1 else -1  # For the signature: it varies.
+        reference_counts.add(metric.num_refs)
+    # The signature gives the number of references of a line, where -1 means that it varies.
+    # sacreBLEU has set it for the last part alone.
+    metric.num_refs = reference_counts.pop() if len(reference_counts) == 1 else -1
     return np.concatenate(parts)
 
 
-def resampled_sums(tables: Sequence[Table], seed: int | None) -> list[NDArray[np.float32]]:
-    """For each table, (resamples, counts). All are summed over the same draws of lines."""
-    random, lines = np.random.default_rng(seed), len(tables[0])
+def score_of_counts(metric: Metric, counts: Any) -> float:
+    """The metric's score for a set of lines, from the sum of their `line_statistics`."""
+    return metric._compute_score_from_stats(counts).score
+
+
+def resampled_sums(tables: Sequence[LineStatistics], seed: int | None) -> list[NDArray[np.float32]]:
+    """For each (lines, counts) table, its sums over each resample of lines: (resamples, counts).
+
+    All tables are summed over the same resamples, which is what makes the test paired.
+    """
+    random = np.random.default_rng(seed)
+    lines = len(tables[0])
     times_drawn = np.empty((RESAMPLES_AT_ONCE, lines))
-    sums: list[list[Table]] = [[] for _ in tables]
+    sums: list[list[NDArray[np.float64]]] = [[] for _ in tables]
     for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
-        for row in times_drawn:
-            row[:] = np.bincount(random.choice(lines, size=lines), minlength=lines)
-        for own, table in zip(sums, tables, strict=True):
-            own.append(times_drawn @ table)
-    return [np.concatenate(own).astype(np.float32) for own in sums]  # sacreBLEU's precision.
+        for resample in times_drawn:
+            resample[:] = np.bincount(random.choice(lines, size=lines), minlength=lines)
+        for table_sums, table in zip(sums, tables, strict=True):
+            table_sums.append(times_drawn @ table)
+    # sacreBLEU's sums are in float32, and we want its results to the last digit.
+    return [np.concatenate(table_sums).astype(np.float32) for table_sums in sums]
 
 
-def p_value(difference: float, drawn_differences: NDArray[np.floating]) -> float:
-    # sacreBLEU counts only resamples that differ by more than the systems do.
-    # When they never differ, it finds none, and calls that significant.
-    if not difference and not drawn_differences.any():
+def p_value(difference: float, resampled_differences: NDArray[np.floating]) -> float:
+    """How likely chance alone is to put two systems' scores `difference` or more apart.
+
+    The resamples' differences are centred on zero, as if the systems were equally good, and we
+    count those that exceed the real difference.
+    """
+    # If the systems never differ, no resample exceeds that. sacreBLEU then reports the smallest
+    # possible p-value, which calls identical systems significantly different.
+    if not difference and not resampled_differences.any():
         return 1.0
-    gaps = np.abs(drawn_differences)
-    return (int(np.sum(gaps - gaps.mean() > abs(difference))) + 1) / (len(gaps) + 1)
+    distances = np.abs(resampled_differences)
+    exceeding = int(np.sum(distances - distances.mean() > abs(difference)))
+    return (exceeding + 1) / (len(distances) + 1)

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 from annotated_mt.config import Config, DataConfig, ModelConfig
 from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.convert.loading import is_huggingface, open_model
-from annotated_mt.evaluation.scores import LABELS
+from annotated_mt.evaluation.scores import METRIC_LABELS
 from annotated_mt.events import plural
 from annotated_mt.run.diagnoses import diagnose
 from annotated_mt.storage.model_files import WEIGHTS, find_model
 from annotated_mt.storage.run_folder import RunFolder
-from annotated_mt.storage.spec import Model
+from annotated_mt.storage.spec import Model, ModelSpec
 from annotated_mt.storage.weights import read_tensors
 
-Rows = dict[str, str]
-PARTS = {
-    "embed": "embeddings",
+SectionRows = dict[str, str]  # One section of the description: the text beside each label.
+# The modules of a layer whose parameters are counted apart, each with its label.
+SUBLAYER_LABELS = {
     "self_attention": "self-attention",
     "source_attention": "source attention",
     "feed_forward": "feed-forward",
@@ -26,45 +26,51 @@ PARTS = {
 
 class Description(NamedTuple):
     model: Model | None  # A run has none before its first validation.
-    sections: dict[str, Rows]
-    metrics: list[dict[str, Any]]
+    sections: dict[str, SectionRows]  # By title.
+    metrics: list[dict[str, Any]]  # The lines of the run's metrics.jsonl.
     diagnoses: list[str]
 
 
 def describe(path: Path, request: DirectionRequest | None = None) -> Description:
+    """All that `amt inspect` shows of a model or a run, apart from a traced sentence.
+
+    The run may still be training. A model that is not in a run's folder has no training to show.
+    """
     run = RunFolder.around(path)
-    plan = run.read_record()
-    model = (
-        None
-        if plan and not run.model.exists()
-        else open_model(path, request or DirectionRequest(any_direction=True))
-    )
-    metrics, summary = (run.read_metrics(), run.read_summary()) if plan else ([], None)
-    if plan:
-        config = plan.config
-    else:  # Only its run knows how a model was trained.
-        assert model
-        spec, languages = model.spec, DataConfig(src=model.spec.src, tgt=model.spec.tgt)
-        config = Config(data=languages, model=spec.shape, decoding=spec.search)
+    record = run.read_record()
+    request = request or DirectionRequest(any_direction=True)
+    model: Model | None
+    if record:
+        model = open_model(path, request) if run.model.exists() else None
+        config = record.config
+        metrics = run.read_metrics()
+        summary = run.read_summary()
+    else:
+        model = open_model(path, request)
+        config = config_of_spec(model.spec)
+        metrics = []
+        summary = None
     sections = {
-        "Architecture": architecture(config.model, model),
-        "Parameters": parameters(model) if model else {},
-        "Data": data(config, model, summary),
-        "Scores": scores(path, summary) if model and not is_huggingface(path) else {},
-        "Run": progress(metrics, summary) if plan else {},
-        "Settings": {
-            name: " ".join(
-                f"{key}={value}" for key, value in table.items() if value not in ("", [])
-            )
-            for name, table in config.model_dump(include=config.model_fields_set - {"data"}).items()
-        },
+        "Architecture": architecture_rows(config.model, model),
+        "Parameters": parameter_rows(model) if model else {},
+        "Data": data_rows(config.data, config.training.init, model, summary),
+        "Scores": score_rows(path, summary or {}) if model and not is_huggingface(path) else {},
+        "Run": progress_rows(metrics, summary) if record else {},
+        "Settings": setting_rows(config),
     }
-    found = diagnose(metrics, config, finished=summary is not None)
     sections = {title: rows for title, rows in sections.items() if rows}
-    return Description(model, sections, metrics, list(found.values()))
+    diagnoses = diagnose(metrics, config, finished=summary is not None)
+    return Description(model, sections, metrics, list(diagnoses.values()))
 
 
-def architecture(shape: ModelConfig, model: Model | None) -> Rows:
+def config_of_spec(spec: ModelSpec) -> Config:
+    """The settings that a model knows without its run: its languages, shape and search."""
+    languages = DataConfig(src=spec.src, tgt=spec.tgt)
+    return Config(data=languages, model=spec.shape, decoding=spec.search)
+
+
+def architecture_rows(shape: ModelConfig, model: Model | None) -> SectionRows:
+    """The model's shape, and its vocabulary once the run has saved a model."""
     norm = {"layer": "LayerNorm", "rms": "RMSNorm"}.get(shape.norm_type, shape.norm_type)
     rows = {
         "Layers": f"{shape.encoder_layers} in the encoder, {shape.decoder_layers} in the decoder",
@@ -74,64 +80,93 @@ def architecture(shape: ModelConfig, model: Model | None) -> Rows:
         "Norm": f"{shape.norm}-norm, {norm}",
     }
     if model:
-        source, target = model.spec.vocabularies.sizes
-        rows |= {"Family": model.spec.family} if model.spec.family else {}
-        rows["Vocabulary"] = f"{source:,} pieces" + (f", and {target:,}" if target else ", joint")
+        if model.spec.family:
+            rows["Family"] = model.spec.family
+        source_size, target_size = model.spec.vocabularies.sizes
+        target = f"and {target_size:,}" if target_size else "joint"
+        rows["Vocabulary"] = f"{source_size:,} pieces, {target}"
     return rows
 
 
-def parameters(model: Model) -> Rows:
+def parameter_rows(model: Model) -> SectionRows:
+    """The number of parameters in each part of the model. A tied matrix counts once."""
     counts: Counter[str] = Counter()
     for name, parameter in model.network.named_parameters():
-        stack, *path = name.split(".")
-        part = next((label for key, label in PARTS.items() if key in path), "norms")
-        alone = {"generator": "Generator"} | ({} if part != "embeddings" else {stack: "Embeddings"})
-        counts[alone.get(stack, f"{stack.capitalize()} {part}")] += parameter.numel()
-    total = counts["Total"] = counts.total()
+        counts[part_label(name)] += parameter.numel()
+    total = counts.total()
+    counts["Total"] = total
     return {part: f"{count:,} ({count / total:.0%})" for part, count in counts.items()}
 
 
-def data(config: Config, model: Model | None, summary: dict[str, Any] | None) -> Rows:
+def part_label(parameter_name: str) -> str:
+    """The part that a parameter counts towards, such as `Encoder feed-forward`."""
+    stack, *modules = parameter_name.split(".")
+    if stack == "generator":
+        return "Generator"
+    if "embed" in modules:
+        return "Embeddings"
+    for module, label in SUBLAYER_LABELS.items():
+        if module in modules:
+            return f"{stack.capitalize()} {label}"
+    return f"{stack.capitalize()} norms"
+
+
+def data_rows(
+    data: DataConfig, base_model: str, model: Model | None, summary: dict[str, Any] | None
+) -> SectionRows:
+    """What the model was trained on. Only a finished run has a `summary` with the counts."""
     rows = {
-        "Languages": f"{config.data.src} to {config.data.tgt}",
-        "Started from": config.training.init,
-        "Training": ", ".join(config.data.train),
-        "Validation": config.data.valid,
-        "Test": config.data.test,
+        "Languages": f"{data.src} to {data.tgt}",
+        "Started from": base_model,
+        "Training": ", ".join(data.train),
+        "Validation": data.valid,
+        "Test": data.test,
     }
     if summary:
         corpus = summary["data"]
-        dropped = [f"{count:,} {why}" for why, count in corpus["dropped"].items() if count]
+        dropped = [f"{count:,} {reason}" for reason, count in corpus["dropped"].items() if count]
         rows["Pairs"] = f"{corpus['pairs']:,} trained on, of {corpus['read']:,} read"
         rows["Held out"] = f"{corpus['held_out']:,}" if corpus["held_out"] else ""
         rows["Dropped"] = ", ".join(dropped)
     if model:
-        rows["Languages"] = "; ".join(map(str, model.spec.offers)) or rows["Languages"]
+        if model.spec.offers:
+            rows["Languages"] = "; ".join(map(str, model.spec.offers))
         rows["Longest source"] = plural(model.spec.longest_source, "piece")
     return {label: text for label, text in rows.items() if text}
 
 
-def scores(path: Path, summary: dict[str, Any] | None) -> Rows:
+def score_rows(path: Path, summary: dict[str, Any]) -> SectionRows:
+    """The validation scores that the weights' file holds, and the others of a finished run."""
     _, best = read_tensors(find_model(path) / WEIGHTS)
     rows = {}
-    for label, line in ("Before fine-tuning", (summary or {}).get("before")), ("Validation", best):
-        if line:
-            rows[label] = (
-                f"greedy BLEU {line['valid_bleu']:.2f}, loss {line['valid_loss']:.3f}, "
-                f"at step {line['step']:,}"
-            )
-    for name, own in (best or {}).get("directions", {}).items():
-        rows[f"Validation, {name}"] = f"greedy BLEU {own['valid_bleu']:.2f}"
-    if test := (summary or {}).get("test"):
-        rows["Test"] = ", ".join(f"{LABELS[name]} {test[name]['score']:.2f}" for name in test)
-    if general := (summary or {}).get("general"):
-        rows["General text"] = "greedy BLEU {before:.2f} before, and {after:.2f} now".format(
-            **general
+    if before := summary.get("before"):
+        rows["Before fine-tuning"] = validation_text(before)
+    if best:
+        rows["Validation"] = validation_text(best)
+        for direction, scores in best.get("directions", {}).items():
+            rows[f"Validation, {direction}"] = f"greedy BLEU {scores['valid_bleu']:.2f}"
+    if test := summary.get("test"):
+        rows["Test"] = ", ".join(
+            f"{METRIC_LABELS[metric]} {result['score']:.2f}" for metric, result in test.items()
         )
-    return rows | ({"Signature": best["signature"]} if best else {})
+    if general := summary.get("general"):
+        rows["General text"] = (
+            f"greedy BLEU {general['before']:.2f} before, and {general['after']:.2f} now"
+        )
+    if best:
+        rows["Signature"] = best["signature"]
+    return rows
 
 
-def progress(metrics: list[dict[str, Any]], summary: dict[str, Any] | None) -> Rows:
+def validation_text(validation: dict[str, Any]) -> str:
+    return (
+        f"greedy BLEU {validation['valid_bleu']:.2f}, loss {validation['valid_loss']:.3f}, "
+        f"at step {validation['step']:,}"
+    )
+
+
+def progress_rows(metrics: list[dict[str, Any]], summary: dict[str, Any] | None) -> SectionRows:
+    """How far the run has come. It has a `summary` only once it has finished."""
     rows = {"State": "finished" if summary else "still training, or stopped"}
     if metrics:
         last = metrics[-1]
@@ -139,4 +174,15 @@ def progress(metrics: list[dict[str, Any]], summary: dict[str, Any] | None) -> R
             f"{plural(last['step'], 'step')}, {last['epoch']:.1f} epochs, "
             f"{last['target_tokens']:,} target tokens, {last['seconds']:,.0f} s"
         )
-    return rows | ({"Device": f"{summary['device']}, {summary['precision']}"} if summary else {})
+    if summary:
+        rows["Device"] = f"{summary['device']}, {summary['precision']}"
+    return rows
+
+
+def setting_rows(config: Config) -> SectionRows:
+    """Each known section of the config as `key=value ...`, but `[data]`, which has its own rows."""
+    sections = config.model_dump(include=config.model_fields_set - {"data"})
+    return {
+        name: " ".join(f"{key}={value}" for key, value in section.items() if value not in ("", []))
+        for name, section in sections.items()
+    }

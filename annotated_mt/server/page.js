@@ -1,7 +1,7 @@
 const byId = (id) => document.getElementById(id);
 const get = async (path) => (await fetch(path)).json();
 const [languages, settings] = await Promise.all([get("languages"), get("frontend/settings")]);
-const byCode = new Map(languages.map((each) => [each.code, each]));
+const byCode = new Map(languages.map((language) => [language.code, language]));
 let latest = 0, timer;
 
 function fill(select, codes) {
@@ -27,7 +27,7 @@ async function translate() {
   byId("translation").ariaBusy = "true";
   const answer = await ask();
   if (number !== latest) return; // A later text has been sent since.
-  const messages = answer.error ? [answer.error] : (answer.warnings ?? []).map((each) => `Warning: ${each.message}`);
+  const messages = answer.error ? [answer.error] : (answer.warnings ?? []).map((warning) => `Warning: ${warning.message}`);
   byId("translation").textContent = answer.translatedText ?? "";
   byId("translation").ariaBusy = "false";
   byId("warnings").replaceChildren(...messages.map((textContent) => Object.assign(document.createElement("li"), { textContent })));
@@ -40,6 +40,6 @@ function update() {
 }
 
 byId("locked").hidden = !settings.keyRequired;
-fill(byId("source"), languages.filter((each) => each.targets.length).map((each) => each.code));
+fill(byId("source"), languages.filter((language) => language.targets.length).map((language) => language.code));
 document.addEventListener("input", update);
 update();

@@ -1,8 +1,9 @@
 """Requests that arrive together share a batch.
 
-Each request goes through the usual stages in a thread of its own. Only its searches come here, a
-sentence at a time, to the one thread that runs the models. That takes a sentence from each waiting
-request in turn, so a short request waits for one batch, and not for all of a long request.
+Each request goes through the translation pipeline in a thread of its own. Only the work for the
+model comes here, to the one thread that runs the models. That thread fills a batch by taking a
+sentence from each waiting request in turn, so a short request waits for one batch, and not for
+all of a long request.
 """
 
 from collections import deque
@@ -16,93 +17,127 @@ from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.runtime import release_freed_memory
 from annotated_mt.translation.engines.engine import Engine
 
-BATCHES_BETWEEN_TRIMS = 200
+# Freed memory is kept for reuse, which is fast. After this many batches it goes back to the
+# system, so that an idle server does not hold all that its largest request needed.
+BATCHES_BETWEEN_RELEASES = 200
 
 
-class Item(NamedTuple):
+class QueuedSentence(NamedTuple):
     source: list[int]
-    detail: Any  # The key of a search, or the target to score.
+    key_or_target: Any  # For a search, the key that seeds its samples. For scoring, the target.
     result: Future[Any]
 
 
-class Queue(NamedTuple):
+class SentenceQueue(NamedTuple):
+    """Sentences that go to one engine with one search: those of a request, or of a batch."""
+
     engine: Engine
-    search: Search | None  # None asks for scores.
-    items: deque[Item]
+    search: Search | None  # None means that the targets are to be scored.
+    sentences: deque[QueuedSentence]
+
+    def can_share_batch(self, other: "SentenceQueue") -> bool:
+        return self.engine is other.engine and self.search == other.search
 
 
 class Batcher:
+    """Runs the models in a thread of its own, on batches of about `batch_tokens` source pieces."""
+
     def __init__(self, batch_tokens: int) -> None:
-        self.batch_tokens, self.queues, self.changed = batch_tokens, deque[Queue](), Condition()
-        Thread(target=self.work, name="amt-batcher", daemon=True).start()
+        self.batch_tokens = batch_tokens
+        self.queues: deque[SentenceQueue] = deque()  # One for each waiting request, oldest first.
+        self.queues_changed = Condition()
+        Thread(target=self.run_forever, name="amt-batcher", daemon=True).start()
 
     def submit(
         self,
         engine: Engine,
         search: Search | None,
         sources: list[list[int]],
-        details: Sequence[Any],
+        keys_or_targets: Sequence[Any],
     ) -> list[Any]:
-        items = [Item(*each, Future()) for each in zip(sources, details, strict=True)]
-        if items:
-            with self.changed:
-                by_length = sorted(items, key=lambda item: len(item.source))
-                self.queues.append(Queue(engine, search, deque(by_length)))
-                self.changed.notify()
-        return [item.result.result() for item in items]
+        """Queue one request's sentences, wait for them, and return their results in order."""
+        sentences = [
+            QueuedSentence(source, key_or_target, Future())
+            for source, key_or_target in zip(sources, keys_or_targets, strict=True)
+        ]
+        if sentences:
+            # Sentences of like length come into one batch, which then needs little padding.
+            by_length = sorted(sentences, key=lambda sentence: len(sentence.source))
+            with self.queues_changed:
+                self.queues.append(SentenceQueue(engine, search, deque(by_length)))
+                self.queues_changed.notify()
+        return [sentence.result.result() for sentence in sentences]
 
-    def next_batch(self) -> Queue:
-        """For the engine of the request that has waited longest. Those served go to the back."""
-        with self.changed:
-            self.changed.wait_for(lambda: self.queues)
-            batch, tokens = Queue(*self.queues[0][:2], deque()), 0
-            alike = deque(queue for queue in self.queues if queue[:2] == batch[:2])
-            others = [queue for queue in self.queues if queue[:2] != batch[:2]]
-            while alike and tokens < self.batch_tokens:
-                queue = alike.popleft()
-                batch.items.append(queue.items.popleft())
-                tokens += len(batch.items[-1].source)
-                alike.extend([queue] if queue.items else [])
-            self.queues = deque([*others, *alike])
+    def next_batch(self) -> SentenceQueue:
+        """Wait for work, and fill a batch from the oldest request and those that can join it.
+
+        These requests give one sentence each, in turn. Those that have sentences left then go to
+        the back of the line, so that a request for another model is served next.
+        """
+        with self.queues_changed:
+            self.queues_changed.wait_for(lambda: self.queues)
+            oldest = self.queues[0]
+            joining = deque(queue for queue in self.queues if queue.can_share_batch(oldest))
+            others = [queue for queue in self.queues if not queue.can_share_batch(oldest)]
+            batch = SentenceQueue(oldest.engine, oldest.search, deque())
+            tokens = 0
+            while joining and tokens < self.batch_tokens:
+                queue = joining.popleft()
+                sentence = queue.sentences.popleft()
+                batch.sentences.append(sentence)
+                tokens += len(sentence.source)
+                if queue.sentences:
+                    joining.append(queue)
+            self.queues = deque([*others, *joining])
             return batch
 
-    def work(self) -> None:
+    def run_forever(self) -> None:
+        """The batcher's thread: run each batch as it comes, and give memory back now and then."""
         while True:
-            for _ in range(BATCHES_BETWEEN_TRIMS):
-                run(self.next_batch())
+            for _ in range(BATCHES_BETWEEN_RELEASES):
+                run_batch(self.next_batch())
             release_freed_memory()
 
 
-def run(batch: Queue) -> None:
-    """A batch that fails is tried again item by item, so one request's fault stays its own."""
-    engine, search, items = batch
-    sources, details = [item.source for item in items], [item.detail for item in items]
+def run_batch(batch: SentenceQueue) -> None:
+    """Run the engine on a batch, and hand each sentence's result to the request that waits for it.
+
+    If the batch fails, its sentences are run one by one, so that only the request that caused
+    the error gets it.
+    """
+    engine, search, sentences = batch
+    sources = [sentence.source for sentence in sentences]
+    keys_or_targets = [sentence.key_or_target for sentence in sentences]
     try:
         if search:
-            results: dict[int, Any] = dict(engine.search(sources, details, search))
+            results: dict[int, Any] = dict(engine.search(sources, keys_or_targets, search))
         else:
-            results = dict(enumerate(engine.piece_scores(sources, details)))
+            results = dict(enumerate(engine.piece_scores(sources, keys_or_targets)))
     except Exception as error:
-        for item in items:
-            if len(items) == 1:
-                item.result.set_exception(error)
-            else:
-                run(batch._replace(items=deque([item])))
+        if len(sentences) == 1:
+            sentences[0].result.set_exception(error)
+        else:
+            for sentence in sentences:
+                run_batch(SentenceQueue(engine, search, deque([sentence])))
         return
-    for index, item in enumerate(items):
-        item.result.set_result(results[index])
+    for index, sentence in enumerate(sentences):
+        sentence.result.set_result(results[index])
 
 
 class SharedEngine:
-    """To the stages, it is the engine. But it hands its work to the batcher, and waits."""
+    """An `Engine` for the pipeline of one request. It hands its work to the batcher, and waits."""
 
     def __init__(self, engine: Engine, batcher: Batcher) -> None:
-        self.engine, self.batcher, self.spec = engine, batcher, engine.spec
+        self.engine = engine
+        self.batcher = batcher
+        self.spec = engine.spec
 
     def search(
         self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
+        """Each source's index and hypotheses, from batches that other requests may share."""
         yield from enumerate(self.batcher.submit(self.engine, search, sources, keys))
 
     def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
+        """The log-probability of each piece of each target, from such shared batches."""
         return self.batcher.submit(self.engine, None, sources, targets)

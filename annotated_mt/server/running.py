@@ -1,4 +1,4 @@
-"""The socket, and uvicorn on it."""
+"""Opening the server's socket, and running uvicorn on it."""
 
 import ipaddress
 import signal
@@ -12,14 +12,17 @@ from annotated_mt.events import Note, Report, Warn
 
 
 def bind(host: str, port: int, has_key: bool, report: Report) -> socket.socket:
-    """It takes no connection yet, so this can come before the models are loaded."""
+    """Reserve the address, and warn if it would be open to others with no key.
+
+    The socket takes no connection yet. So this can come before the models are loaded, and a port
+    that is in use is reported at once.
+    """
     try:
-        family, kind, protocol, _, address = socket.getaddrinfo(
-            host, port, type=socket.SOCK_STREAM
-        )[0]
-        server = socket.socket(family, kind, protocol)
-        server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        server.bind(address)
+        addresses = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, kind, protocol, _, address = addresses[0]
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
     except (OSError, UnicodeError) as error:
         raise InputError(
             f"Can't listen on {host}, port {port}: {error}. Choose another --host or --port."
@@ -28,16 +31,18 @@ def bind(host: str, port: int, has_key: bool, report: Report) -> socket.socket:
         report(
             Warn(f"Anyone who can reach {host} can use this server. Set AMT_API_KEY or --api-key.")
         )
-    return server
+    return listener
 
 
 def serve(app: FastAPI, listener: socket.socket, report: Report) -> None:
-    """Until a signal comes, and then until the requests in hand are answered."""
+    """Serve until a stop signal comes, and then answer the requests that have already begun."""
     server = uvicorn.Server(uvicorn.Config(app, log_level="critical", access_log=False, ws="none"))
     for number in STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, server.handle_exit)
     listener.listen()
     host, port = listener.getsockname()[:2]
-    report(Note(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}"))
+    if ":" in host:  # In a URL, an IPv6 address stands in brackets.
+        host = f"[{host}]"
+    report(Note(f"Serving on http://{host}:{port}"))
     server.run([listener])

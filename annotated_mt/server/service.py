@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 from babel import Locale
 
@@ -22,96 +23,155 @@ from annotated_mt.translation.pipeline import translate_segments
 from annotated_mt.translation.segment import Segment
 from annotated_mt.translation.translator import Translator
 
-BATCH_TOKENS = 768
-Result = tuple[str, list[dict[str, str]]]  # A translation, and its warnings.
+BATCH_TOKENS = 768  # A short request waits for at most one batch, so batches are kept small.
+
+
+class TranslatedText(NamedTuple):
+    text: str
+    warnings: list[dict[str, str]]
+
+
+class ServedDirection(NamedTuple):
+    """The model that serves a direction, and that model's own names for the two languages."""
+
+    translator: Translator
+    src: str
+    tgt: str
 
 
 class Service:
+    """The server's models, and the one batcher that all requests share."""
+
     def __init__(
         self,
         models: Sequence[tuple[Translator, Sequence[Offer]]],
         search: Search,
         glossary: Glossary | None,
     ) -> None:
-        """The glossary is for the direction in which the first model was loaded."""
-        self.search, self.glossary = replace(search, scores=False), glossary
-        self.batcher, self.loading = Batcher(search.batch_tokens or BATCH_TOKENS), Lock()
-        self.first = models[0][0]
-        # By the codes that clients see: the model, and its own names for the two languages.
-        self.routes: dict[str, dict[str, tuple[Translator, str, str]]] = {}
-        for translator, offers in models:
-            for sources, targets in offers:
-                codes = {tgt: code_of(tgt, targets) for tgt in targets}
-                for src in sources:
-                    routes = self.routes.setdefault(code_of(src, sources), {})
-                    for tgt in (tgt for tgt in targets if tgt != src or len(targets) == 1):
-                        routes.setdefault(codes[tgt], (translator, src, tgt))
+        """Each model comes with the directions in which it is to be served.
+
+        The glossary applies only to the first model, in the direction in which that was loaded.
+        """
+        self.search = replace(search, scores=False)
+        self.glossary = glossary
+        self.first_translator = models[0][0]
+        self.directions = served_directions(models)
+        self.batcher = Batcher(search.batch_tokens or BATCH_TOKENS)
+        self.engine_lock = Lock()  # Two requests must not both prepare a direction's engine.
 
     def languages(self) -> list[dict[str, Any]]:
-        codes = dict.fromkeys([*self.routes, *(tgt for own in self.routes.values() for tgt in own)])
+        """The answer to /languages: each language, with those into which it can be translated."""
+        targets = [tgt for by_target in self.directions.values() for tgt in by_target]
         return [
-            {"code": code, "name": name_of(code), "targets": [*self.routes.get(code, ())]}
-            for code in codes
+            {"code": code, "name": english_name(code), "targets": [*self.directions.get(code, ())]}
+            for code in dict.fromkeys([*self.directions, *targets])
         ]
 
-    def direction(self, source: str, target: str) -> tuple[str, str]:
-        """`auto` is no guess: it will do only if one language alone goes into the target."""
-        if target in self.routes.get(source, ()):
+    def find_direction(self, source: str, target: str) -> tuple[str, str]:
+        """The codes of the served direction that a client means, as `en, fr` for `en-GB, fr-CA`.
+
+        We don't detect languages, so the source `auto` works only where just one language can be
+        translated into the target.
+        """
+        if target in self.directions.get(source, ()):
             return source, target
-        fitting = [src for src, own in self.routes.items() if match_language(target, list(own))]
-        if source == "auto" and len(fitting) > 1:
-            raise InputError(
-                f"This server can't detect languages. Choose from: {', '.join(fitting)}."
-            )
-        if not fitting or not (
-            src := fitting[0] if source == "auto" else match_language(source, fitting)
-        ):
-            raise InputError(f"There is no model for {source} to {target}. /languages lists them.")
-        return src, str(match_language(target, list(self.routes[src])))
-
-    def translate(self, texts: Sequence[str], src: str, tgt: str, is_html: bool) -> list[Result]:
-        translator, source, target = self.routes[src][tgt]
-        with self.loading:
-            engine = SharedEngine(translator.engine_for(source, target), self.batcher)
-        is_first = translator is self.first and engine.engine is translator.engine
-        search = replace(self.search, glossary=self.glossary if is_first else None)
-
-        def translate(
-            segments: Sequence[Segment], progress: Callable[[float], None]
-        ) -> list[Segment]:
-            return translate_segments(segments, engine, search, progress)
-
-        def page(text: str) -> Result:
-            document = parse(text, "html", Job("q", src, tgt))
-            translation = translate_document(document, translate, silent)
-            return translation, [problem._asdict() for _, problem in warnings_of(document)]
-
-        if is_html:
-            return list(map(page, texts))
-        split = [text.replace("\r\n", "\n").split("\n") for text in texts]
-        lines = (line for own in split for line in own)
-        done = iter(
-            translate([Segment(line, n) for n, line in enumerate(lines, 1)], lambda _: None)
-        )
-        return [
-            (
-                "\n".join(segment.translations[0].text for segment in own),
-                [problem._asdict() for segment in own for problem in segment.warnings],
-            )
-            for own in ([next(done) for _ in own] for own in split)
+        possible_sources = [
+            src
+            for src, by_target in self.directions.items()
+            if match_language(target, list(by_target))
         ]
+        if source == "auto" and len(possible_sources) > 1:
+            raise InputError(
+                f"This server can't detect languages. Choose from: {', '.join(possible_sources)}."
+            )
+        src = match_language(None if source == "auto" else source, possible_sources)
+        if not src:
+            raise InputError(f"There is no model for {source} to {target}. /languages lists them.")
+        return src, str(match_language(target, list(self.directions[src])))
+
+    def translate(
+        self, texts: Sequence[str], src: str, tgt: str, is_html: bool
+    ) -> list[TranslatedText]:
+        """Translate one request's texts. `src` and `tgt` are codes that `find_direction` gave."""
+        translator, model_src, model_tgt = self.directions[src][tgt]
+        with self.engine_lock:
+            engine = translator.engine_for(model_src, model_tgt)
+        has_glossary = translator is self.first_translator and engine is translator.engine
+        search = replace(self.search, glossary=self.glossary if has_glossary else None)
+        shared_engine = SharedEngine(engine, self.batcher)
+        if is_html:
+            return [translate_html(text, src, tgt, shared_engine, search) for text in texts]
+        return translate_plain_texts(texts, shared_engine, search)
 
 
-def code_of(name: str, others: Sequence[str]) -> str:
-    """`de` for `deu_Latn`, but `zh-Hant` for `zho_Hant` where `zh` would mean another."""
-    if ("_" not in name and len(name) != 3) or not is_language(name):
+def translate_html(
+    text: str, src: str, tgt: str, engine: SharedEngine, search: Search
+) -> TranslatedText:
+    """Translate the text of an HTML page or fragment, and keep its markup."""
+
+    def translate(segments: Sequence[Segment], progress: Callable[[float], None]) -> list[Segment]:
+        return translate_segments(segments, engine, search, progress)
+
+    document = parse(text, "html", Job("q", src, tgt))  # Errors name the request's field, `q`.
+    translation = translate_document(document, translate, silent)
+    return TranslatedText(translation, [problem._asdict() for _, problem in warnings_of(document)])
+
+
+def translate_plain_texts(
+    texts: Sequence[str], engine: SharedEngine, search: Search
+) -> list[TranslatedText]:
+    """Translate each text line by line. The lines of all texts go to the model together."""
+    lines_by_text = [text.replace("\r\n", "\n").split("\n") for text in texts]
+    all_lines = [line for lines in lines_by_text for line in lines]
+    segments = [Segment(line, number) for number, line in enumerate(all_lines, start=1)]
+    translated = iter(translate_segments(segments, engine, search, lambda _: None))
+    results = []
+    for lines in lines_by_text:
+        text_segments = list(islice(translated, len(lines)))
+        translation = "\n".join(segment.translations[0].text for segment in text_segments)
+        warnings = [problem._asdict() for segment in text_segments for problem in segment.warnings]
+        results.append(TranslatedText(translation, warnings))
+    return results
+
+
+def served_directions(
+    models: Sequence[tuple[Translator, Sequence[Offer]]],
+) -> dict[str, dict[str, ServedDirection]]:
+    """Which model serves each direction, by the source and target codes that clients see.
+
+    Of two models for one direction, the first is used.
+    """
+    directions: dict[str, dict[str, ServedDirection]] = {}
+    for translator, offers in models:
+        for sources, targets in offers:
+            target_codes = {tgt: client_code(tgt, targets) for tgt in targets}
+            for src in sources:
+                by_target = directions.setdefault(client_code(src, sources), {})
+                for tgt, code in target_codes.items():
+                    # A multilingual model is not offered for copying a language into itself.
+                    if tgt != src or len(targets) == 1:
+                        by_target.setdefault(code, ServedDirection(translator, src, tgt))
+    return directions
+
+
+def client_code(name: str, all_names: Sequence[str]) -> str:
+    """The code under which clients see a language that a model calls `name`: `de` for `deu_Latn`.
+
+    Where the plain code would mean another of the model's languages, the script is added, as in
+    `zh-Hant` for `zho_Hant`. A name that is not such a tag, like `pt-BR` or `summary`, is kept.
+    """
+    is_model_tag = ("_" in name or len(name) == 3) and is_language(name)
+    if not is_model_tag:
         return name
     code = language_code(name)
-    return (
-        code if match_language(code, others) == name else f"{code}-{variety(name).script or name}"
-    )
+    if match_language(code, all_names) == name:
+        return code
+    return f"{code}-{variety(name).script or name}"
 
 
-def name_of(code: str) -> str:
+def english_name(code: str) -> str:
+    """`German` for `de`, `Chinese (Hant)` for `zh-Hant`, and the code itself if it is unknown."""
     name = Locale("en").languages.get(language_code(code), code)
-    return f"{name} ({code.partition('-')[2]})" if "-" in code and name != code else name
+    if "-" in code and name != code:
+        return f"{name} ({code.partition('-')[2]})"
+    return name

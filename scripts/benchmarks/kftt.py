@@ -5,7 +5,7 @@ from pathlib import Path
 import sacrebleu
 
 from annotated_mt import Translator, train
-from annotated_mt.evaluation.analysis import loops
+from annotated_mt.evaluation.analysis import has_loop
 from annotated_mt.events import silent
 from benchmarks.jobs import Job, Result, read_split, run
 
@@ -21,7 +21,9 @@ def kftt(data: Path, out: Path) -> None:
         output = result["test"]
         bleu = sacrebleu.corpus_bleu(output, [references], lowercase=True).score
         chrf = sacrebleu.CHRF(lowercase=True).corpus_score(output, [references]).score
-        looping = sum(loops(a) and not loops(b) for a, b in zip(output, references, strict=True))
+        looping = sum(
+            has_loop(a) and not has_loop(b) for a, b in zip(output, references, strict=True)
+        )
         sizes = f"{minutes} | {result['parameters']:,} | {result['target_tokens']:,}"
         print(f"| {sizes} | {bleu:.2f} | {chrf:.1f} | {looping / len(output):.1%} |", flush=True)
 

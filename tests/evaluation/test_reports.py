@@ -16,9 +16,14 @@ from sacrebleu.significance import PairedTest
 from annotated_mt import InputError
 from annotated_mt.corpus.readers.synthetic import read_synthetic
 from annotated_mt.evaluation import significance
-from annotated_mt.evaluation.analysis import differences, faults, length_groups, word_gaps
+from annotated_mt.evaluation.analysis import (
+    find_faults,
+    length_groups,
+    mark_differences,
+    over_and_underused_words,
+)
 from annotated_mt.evaluation.caveats import find_caveats
-from annotated_mt.evaluation.evaluate import Outputs, Text, judge
+from annotated_mt.evaluation.evaluate import NamedLines, SystemOutputs, score_systems
 from annotated_mt.evaluation.scores import Scorer
 from tests.support import Events, amt
 
@@ -32,9 +37,11 @@ def spoiled(lines, share, seed=0):
 
 
 def judged(systems, references=(WANTED,), language="en", **scoring):
-    named = ([Text(f"file{n}", lines) for n, lines in enumerate(x)] for x in (systems, references))
+    named = (
+        [NamedLines(f"file{n}", lines) for n, lines in enumerate(x)] for x in (systems, references)
+    )
     events = Events()
-    return judge(Outputs(*named), Scorer(language, **scoring), events)[0], events
+    return score_systems(SystemOutputs(*named), Scorer(language, **scoring), events)[0], events
 
 
 def test_scores_intervals_and_p_values_are_the_sacrebleu_commands(tmp_path):
@@ -74,7 +81,7 @@ def test_lines_taken_a_few_at_a_time_give_sacrebleus_results_and_signatures(monk
     wanted = WANTED[:33]  # Odd, so that a resample ends in the middle of a random word.
     systems = [spoiled(wanted, 0.3), spoiled(wanted, 0.3, 1)]
     second = [None] * 7 + spoiled(wanted, 0.1)[7:]
-    ours = significance.compare(systems, [wanted, second], Scorer("en"))
+    ours = significance.paired_bootstrap(systems, [wanted, second], Scorer("en"))
     metrics = {"bleu": BLEU(), "chrf": CHRF()}
     signatures, theirs = PairedTest(list(enumerate(systems)), metrics, [wanted, second], "bs")()
     for name, title in (("bleu", "BLEU"), ("chrf", "chrF2")):
@@ -87,7 +94,7 @@ def test_lines_taken_a_few_at_a_time_give_sacrebleus_results_and_signatures(monk
 
 def test_a_plain_score_has_a_plain_signature():
     scorer = Scorer("en")
-    significance.compare([WANTED[:5]], [WANTED[:5]], scorer)
+    significance.paired_bootstrap([WANTED[:5]], [WANTED[:5]], scorer)
     assert "bs:" not in scorer.score(WANTED[:5], [WANTED[:5]])["bleu"]["signature"]
 
 
@@ -168,16 +175,16 @@ def test_rouge_is_the_librarys_and_works_in_any_script():
     ],
 )
 def test_faults(output, source, reference, expected):
-    assert faults(output, source, [reference]) == expected
+    assert find_faults(output, source, [reference]) == expected
 
 
 def test_words_used_too_often_and_too_seldom():
-    over, under = word_gaps(["a a a b", "c"], [["a b d", "d"], ["a b d", None]])
+    over, under = over_and_underused_words(["a a a b", "c"], [["a b d", "d"], ["a b d", None]])
     assert (over, under) == ([("a", 3, 1), ("c", 1, 0)], [("d", 0, 2)])
 
 
 def test_differences_are_marked_by_whole_words():
-    assert differences("a big red dog.", ["a big dog!", "one small red dog."]) == [
+    assert mark_differences("a big red dog.", ["a big dog!", "one small red dog."]) == [
         ["a big red dog."],
         ["a big dog", "!"],
         ["", "one small", " red dog."],
@@ -186,8 +193,11 @@ def test_differences_are_marked_by_whole_words():
 
 @given(reference=texts, outputs=st.lists(texts, min_size=1, max_size=3))
 def test_marking_never_changes_the_text(reference, outputs):
-    assert ["".join(parts) for parts in differences(reference, outputs)] == [reference, *outputs]
-    assert differences(reference, [reference]) == [[reference]] * 2
+    assert ["".join(parts) for parts in mark_differences(reference, outputs)] == [
+        reference,
+        *outputs,
+    ]
+    assert mark_differences(reference, [reference]) == [[reference]] * 2
 
 
 @given(lines=st.lists(texts, min_size=1, max_size=30))

@@ -7,7 +7,7 @@ from annotated_mt import InputError, Translator, train
 from annotated_mt.events import Progress
 from annotated_mt.report.description import describe
 from annotated_mt.report.inspect_page import write_inspect_page
-from annotated_mt.report.trace import trace
+from annotated_mt.report.trace import trace_sentence
 from annotated_mt.runtime import choose_runtime
 from annotated_mt.storage.checkpoints import WRITER
 from annotated_mt.storage.run_folder import RunFolder
@@ -40,7 +40,7 @@ def test_the_parts_have_the_sizes_that_the_shape_implies(trained):
 
 
 def test_the_pieces_probabilities_make_the_translations_score(trained):
-    traced = trace(describe(trained).model, TEXT, CPU)
+    traced = trace_sentence(describe(trained).model, TEXT, CPU)
     [[best]] = Translator.load(trained).search([TEXT])
     total = sum(math.log(choices[0].probability) for choices in traced.choices)
     assert total * 6 / (5 + len(traced.choices)) == pytest.approx(best.score, abs=1e-4)
@@ -89,7 +89,7 @@ def test_a_copied_model_and_every_older_format_can_be_inspected(trained, tmp_pat
 @pytest.mark.parametrize("text", ["", " ", "dog " * 200, "\udcff"])
 def test_a_text_that_cannot_be_shown_is_refused(trained, text):
     with pytest.raises(InputError, match="--text"):
-        trace(describe(trained).model, text, CPU)
+        trace_sentence(describe(trained).model, text, CPU)
 
 
 def test_a_page_never_replaces_a_file_of_the_model(trained):

@@ -6,7 +6,7 @@ import pytest
 import sacrebleu
 
 from annotated_mt.report.description import describe
-from annotated_mt.report.trace import trace
+from annotated_mt.report.trace import trace_sentence
 from annotated_mt.runtime import choose_runtime
 from tests.support import Events, amt
 
@@ -93,7 +93,7 @@ def test_the_inspect_page(visit, trained, tmp_path):
     run, text = shutil.copytree(trained, tmp_path / "<img src=x>"), "</script><img src=x> The dog."
     amt("inspect", run, "--text", text, "--html", tmp_path / "page.html")
     page = visit(tmp_path / "page.html")
-    traced = trace(
+    traced = trace_sentence(
         describe(run).model, text, choose_runtime("cpu", "fp32", Events(), training=False)
     )
 
