@@ -14,7 +14,7 @@ from annotated_mt.decoding.options import Search
 from annotated_mt.documents.reading import FormatName, format_of
 from annotated_mt.errors import InputError
 from annotated_mt.files import check_output
-from annotated_mt.translation.segment import Segment
+from annotated_mt.translation.segment import Translated
 
 
 @flags.search_flags()
@@ -77,16 +77,15 @@ def command(
         )
     translated = translate_windows(line_windows, translator.engine, search, line_count, terminal)
     output_windows = (
-        [output_line(source, segment, format) for source, segment in window]
-        for window in translated
+        [output_line(source, result, format) for source, result in window] for window in translated
     )
     write_windows(output, output_windows)
 
 
-def output_line(source: str, segment: Segment, format: str) -> str:
+def output_line(source: str, result: Translated, format: str) -> str:
     """The best translation as plain text, or a JSON object with all hypotheses and warnings."""
     if format == "text":
-        return segment.translations[0].text
-    hypotheses = [translation._asdict() for translation in segment.translations]
-    warnings = [warning._asdict() for warning in segment.warnings]
+        return result.best
+    hypotheses = [translation._asdict() for translation in result.translations]
+    warnings = [warning._asdict() for warning in result.warnings]
     return json_line({"source": source, "hypotheses": hypotheses, "warnings": warnings})

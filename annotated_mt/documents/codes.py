@@ -1,4 +1,8 @@
-"""A document's text is a list of pieces: strings, and codes that stand for its markup."""
+"""A document's text is a list of pieces: strings, and codes that stand for its markup.
+
+"Inline code" is XLIFF's word for any markup within a text. `A <b>red</b> dog` has five pieces:
+"A ", an OPEN code, "red", a CLOSE code and " dog". These are not the pieces of a vocabulary.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,11 +13,14 @@ from typing import Any
 import regex
 
 CJK = r"\p{Han}\p{Hiragana}\p{Katakana}"
+# White space, or the empty place before a character of Chinese or Japanese where a line may wrap.
 BETWEEN_WORDS = regex.compile(rf"(\s+|(?<=[{CJK}、。，！？；：])(?=[{CJK}]))")
-NO_BREAK = ("\u00a0", "\u2007", "\u202f")
+NO_BREAK_SPACES = ("\u00a0", "\u2007", "\u202f")
 
 
 class Kind(Enum):
+    """What a code is to the sentence around it."""
+
     OPEN = auto()  # With the CLOSE of the same name, it goes around words: bold text, a link.
     CLOSE = auto()
     WORD = auto()  # It is a part of the sentence: a placeholder, inline code.
@@ -24,9 +31,11 @@ class Kind(Enum):
 
 @dataclass(eq=False)
 class Code:
+    """One piece of markup. Each is equal only to itself, so two `<b>` can be told apart."""
+
     kind: Kind
     data: Any  # Whatever its format needs to write it again.
-    name: str = ""
+    name: str = ""  # Of its element, such as "b". An OPEN and its CLOSE have the same.
     ordered: bool = False  # Such codes keep their order among themselves, as `%s` and `%d` must.
     role: str = ""  # What it does, for a format that may have to write it in another way.
 
@@ -35,39 +44,44 @@ Piece = str | Code
 
 
 def is_a(piece: Piece, *kinds: Kind) -> bool:
+    """Whether the piece is a code of one of these kinds."""
     return isinstance(piece, Code) and piece.kind in kinds
 
 
 def is_space(piece: Piece) -> bool:
-    """True of the places where a line may be wrapped, which in Chinese are empty."""
-    return isinstance(piece, str) and not piece.strip() and piece not in NO_BREAK
+    """Whether a line may be wrapped at this piece. In Chinese, such a space is an empty string."""
+    return isinstance(piece, str) and not piece.strip() and piece not in NO_BREAK_SPACES
 
 
 def words(pieces: Iterable[Piece]) -> list[Piece]:
     """The same pieces, with each word and each space a string of its own."""
-    found: list[Piece] = []
+    split: list[Piece] = []
     for piece in joined(pieces):
         if isinstance(piece, Code):
-            found.append(piece)
-        else:
-            found += [part for n, part in enumerate(BETWEEN_WORDS.split(piece)) if part or n % 2]
-    return found
+            split.append(piece)
+            continue
+        for index, part in enumerate(BETWEEN_WORDS.split(piece)):
+            is_between_words = index % 2 == 1  # Such a part is kept even if it is empty.
+            if part or is_between_words:
+                split.append(part)
+    return split
 
 
 def joined(pieces: Iterable[Piece]) -> list[Piece]:
-    """The inverse of `words`."""
-    found: list[Piece] = []
-    text: list[str] = []
+    """The inverse of `words`: neighbouring strings become one, and empty ones are dropped."""
+    merged: list[Piece] = []
+    strings: list[str] = []
     for piece in pieces:
         if isinstance(piece, str):
-            text.append(piece)
+            strings.append(piece)
         else:
-            found += ["".join(text), piece]
-            text = []
-    return [piece for piece in (*found, "".join(text)) if piece]
+            merged += ["".join(strings), piece]
+            strings = []
+    return [piece for piece in (*merged, "".join(strings)) if piece]
 
 
 def plain(pieces: Iterable[Piece]) -> str:
+    """The text of the pieces, without their codes."""
     return "".join(piece for piece in pieces if isinstance(piece, str))
 
 
@@ -76,27 +90,27 @@ def has_letters(pieces: Iterable[Piece]) -> bool:
 
 
 def with_codes(text: str, pattern: regex.Pattern[str], kind: Kind) -> list[Piece]:
-    """A text in which each match of the pattern is a code that holds it."""
+    """The pieces of a text in which each match of the pattern becomes a code of this kind."""
     pieces: list[Piece] = []
     end = 0
-    for found in pattern.finditer(text):
-        pieces += [text[end : found.start()], Code(kind, found[0])]
-        end = found.end()
+    for match in pattern.finditer(text):
+        pieces += [text[end : match.start()], Code(kind, match[0])]
+        end = match.end()
     return joined([*pieces, text[end:]])
 
 
 def pairs(pieces: Sequence[Piece]) -> dict[Code, Code]:
     """The CLOSE of each OPEN. Codes that overlap, or have a STOP between them, are no pair."""
-    found: dict[Code, Code] = {}
-    opened: list[Code] = []
+    closing_of: dict[Code, Code] = {}
+    unclosed: list[Code] = []
     for code in (piece for piece in pieces if isinstance(piece, Code)):
         if code.kind is Kind.OPEN:
-            opened.append(code)
-        elif code.kind is Kind.CLOSE and opened and opened[-1].name == code.name:
-            found[opened.pop()] = code
+            unclosed.append(code)
+        elif code.kind is Kind.CLOSE and unclosed and unclosed[-1].name == code.name:
+            closing_of[unclosed.pop()] = code
         elif code.kind in (Kind.CLOSE, Kind.STOP):
-            opened.clear()
-    return found
+            unclosed.clear()
+    return closing_of
 
 
 def depths(pieces: Iterable[Piece]) -> list[int]:
@@ -105,5 +119,5 @@ def depths(pieces: Iterable[Piece]) -> list[int]:
 
 
 def is_element(piece: Piece) -> bool:
-    """A gap that is a part of the document's structure, as a line's wrap is not."""
+    """Whether the piece is a gap in the document's tree, as `<img>` is and a line's wrap is not."""
     return isinstance(piece, Code) and piece.kind in (Kind.GAP, Kind.BREAK) and bool(piece.name)

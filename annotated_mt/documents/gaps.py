@@ -1,66 +1,100 @@
-"""Codes that the model does not see are taken out, and put back as far into the translation as
-they were into the source. So a sentence is translated whole, and still fills its lines or cues."""
+"""A gap is a space between two words together with the codes in it, such as a line's wrap.
 
-from bisect import bisect_left
+Gaps are taken out of a sentence, and put back into its translation by `place_by_position`. So a
+sentence is translated whole, and still fills its lines or its subtitle cues.
+
+These functions work on pieces as `codes.words` gives them, with each space a piece of its own.
+"""
+
 from collections.abc import Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
-from annotated_mt.documents.codes import Code, Kind, Piece, is_a, is_space
+from annotated_mt.documents.codes import Code, Kind, Piece, is_a, is_space, plain, words
+from annotated_mt.translation.protect.by_position import Anchor, WordBoundary, place_by_position
 
 CLAUSE_ENDS = (*",;:.!?…–—", *"、。，！？；：")
-PULL = 12  # How many characters a gap may move to stay at the end of a clause.
+WORD_CODE_WIDTH = 4  # A placeholder counts as a word of this many characters.
 
 
 class Gap(NamedTuple):
-    share: float  # Of the text, before it.
-    ends_clause: bool
+    anchor: Anchor
     pieces: list[Piece]  # Its codes, and the space around them.
 
 
-def take_out(words: Sequence[Piece], kinds: Sequence[Kind]) -> tuple[list[Piece], list[Gap]]:
-    """The words with single spaces, and without the codes of these kinds."""
-    kept: list[Piece] = []
-    places: list[tuple[int, list[Piece]]] = []
-    for is_between, group in groupby(words, lambda word: is_space(word) or is_a(word, *kinds)):
+def take_out(pieces: Sequence[Piece], kinds: Sequence[Kind]) -> tuple[list[Piece], list[Gap]]:
+    """The sentence with single spaces and without the codes of these kinds, and its gaps."""
+    sentence: list[Piece] = []
+    removed: dict[int, list[Piece]] = {}  # By the index of the space that took their place.
+    for is_gap, group in groupby(pieces, lambda piece: is_space(piece) or is_a(piece, *kinds)):
         run = list(group)
-        if not is_between:
-            kept += run
+        if not is_gap:
+            sentence += run
             continue
         if any(isinstance(piece, Code) for piece in run):
-            places.append((len(kept), run))
-        is_wide = any(is_a(piece, Kind.BREAK) or (is_space(piece) and piece) for piece in run)
-        kept.append(" " if is_wide else "")
-    offsets = offsets_of(kept)
-    return kept, [Gap(offsets[at] / offsets[-1], ends_clause(kept, at), run) for at, run in places]
+            removed[len(sentence)] = run
+        # Between two Chinese characters the space is empty, and stays so.
+        has_width = plain(run) or any(is_a(piece, Kind.BREAK) for piece in run)
+        sentence.append(" " if has_width else "")
+    offsets = offsets_of(sentence)
+    gaps = [
+        Gap(Anchor(offsets[index] / offsets[-1], follows_clause(sentence, index)), run)
+        for index, run in removed.items()
+    ]
+    return sentence, gaps
 
 
-def put_back(words: Sequence[Piece], gaps: Sequence[Gap]) -> list[Piece]:
-    """Each gap takes the place of a space, in order. Those that find none go at the end."""
-    offsets = offsets_of(words)
-    spaces = [at for at, word in enumerate(words) if is_space(word)]
-    filled: dict[int, list[Piece]] = {}
-    first = 0
-    for number, gap in enumerate(gaps[: len(spaces)]):
-        last = max(first, len(spaces) - len(gaps) + number)  # The others need a space too.
-        wanted = gap.share * offsets[-1]
-        near = bisect_left(spaces, wanted, first, last, key=offsets.__getitem__)
-        costs = {
-            index: abs(offsets[spaces[index]] - wanted)
-            - PULL * (gap.ends_clause and ends_clause(words, spaces[index]))
-            for index in range(max(first, near - PULL), min(last, near + PULL) + 1)
-        }
-        best = min(costs, key=costs.__getitem__)
-        filled[spaces[best]], first = gap.pieces, best + 1
-    placed = [piece for at, word in enumerate(words) for piece in filled.get(at, [word])]
-    return placed + [piece for gap in gaps[len(spaces) :] for piece in gap.pieces]
+def put_back(translation: Sequence[Piece], gaps: Sequence[Gap]) -> list[Piece]:
+    """The inverse of `take_out`: each gap replaces a space. Those that find none go at the end."""
+    offsets = offsets_of(translation)
+    spaces = [index for index, piece in enumerate(translation) if is_space(piece)]
+    boundaries = [WordBoundary(offsets[i], follows_clause(translation, i)) for i in spaces]
+    chosen = place_by_position([gap.anchor for gap in gaps], boundaries, offsets[-1])
+    gap_at = {spaces[boundary]: gap for boundary, gap in zip(chosen, gaps, strict=False)}
+    pieces: list[Piece] = []
+    for index, piece in enumerate(translation):
+        pieces += gap_at[index].pieces if index in gap_at else [piece]
+    return pieces + [piece for gap in gaps[len(chosen) :] for piece in gap.pieces]
 
 
-def offsets_of(words: Sequence[Piece]) -> list[int]:
-    widths = (len(word) if isinstance(word, str) else 4 * is_a(word, Kind.WORD) for word in words)
-    return [0, *accumulate(widths)]
+def with_single_spaces(pieces: Sequence[Piece]) -> list[Piece]:
+    sentence, _ = take_out(pieces, kinds=())
+    return sentence
 
 
-def ends_clause(words: Sequence[Piece], at: int) -> bool:
-    before = words[at - 1] if at else ""
+def with_codes_of(source: Sequence[Piece], translation: str) -> list[Piece]:
+    """The translation with all the codes of the source, each put back as a gap is."""
+    _, gaps = take_out(source, list(Kind))
+    # An empty space at each end lets a code go before the first word, or after the last.
+    pieces = ["", *with_single_spaces(words([translation.strip()])), ""]
+    pieces = put_back(pieces, [with_outer_space(gap) for gap in gaps])
+    not_spaces = [index for index, piece in enumerate(pieces) if not is_space(piece)]
+    return pieces[not_spaces[0] : not_spaces[-1] + 1]
+
+
+def with_outer_space(gap: Gap) -> Gap:
+    """Give a gap of tags a space on their outer side, as in ` <b>` and `</b> `.
+
+    The gap will replace a space, though in the source its codes may have touched the words.
+    """
+    before = " " if is_a(gap.pieces[0], Kind.OPEN, Kind.WORD) else ""
+    has_space = before or plain(gap.pieces)
+    after = " " if is_a(gap.pieces[-1], Kind.CLOSE, Kind.WORD) or not has_space else ""
+    return gap._replace(pieces=[before, *gap.pieces, after])
+
+
+def offsets_of(pieces: Sequence[Piece]) -> list[int]:
+    """How many characters come before each piece, and then how many there are in all."""
+
+    def width(piece: Piece) -> int:
+        if isinstance(piece, str):
+            return len(piece)
+        return WORD_CODE_WIDTH if piece.kind is Kind.WORD else 0
+
+    return [0, *accumulate(map(width, pieces))]
+
+
+def follows_clause(pieces: Sequence[Piece], index: int) -> bool:
+    """Whether the piece before this one ends with a comma, a full stop or the like."""
+    before = pieces[index - 1] if index else ""
     return isinstance(before, str) and before.endswith(CLAUSE_ENDS)

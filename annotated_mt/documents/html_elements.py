@@ -181,7 +181,7 @@ class PassageCollector:
             for name in visible_attributes(tag):
                 passage = Passage(laid_out(tag.attributes[name].value), tag.line, name)
                 self.passages.append(passage)
-                if passage.stretches:
+                if passage.fragments:
                     values[name] = partial(self.translated_value, passage)
             values.update(language_values(tag, self.job.tgt))
         for name, value in utf8_values(tag).items():

@@ -149,7 +149,7 @@ class InlineText:
 
         It is None if the original is to stay, as nothing was translated or no spelling works.
         """
-        if not self.passage.stretches and not any(
+        if not self.passage.fragments and not any(
             map(has_translated_attribute, self.passage.source)
         ):
             return None

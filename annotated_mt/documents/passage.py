@@ -1,7 +1,7 @@
 """What the formats have in common: a document is passages to translate, and a way to write it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import regex
@@ -17,43 +17,54 @@ from annotated_mt.documents.codes import (
     is_space,
     joined,
     pairs,
-    plain,
     with_codes,
     words,
 )
-from annotated_mt.documents.markers import Stretch
+from annotated_mt.documents.fragment import Fragment
 from annotated_mt.errors import InputError
 from annotated_mt.languages import fits_language
 from annotated_mt.translation.segment import Problem
 
 LINE_END = regex.compile(r"\r?\n|\r")
-COLUMN = regex.compile(r"(?<=\S)(?:[ \t]{2,}+|\t)(?=\S)")
-BETWEEN = (Kind.GAP, Kind.BREAK)
+COLUMN_SPACE = regex.compile(r"(?<=\S)(?:[ \t]{2,}+|\t)(?=\S)")
+FULL_LINE = 60  # Characters. A line this long was probably ended by the width of the page.
 
 
 class Passage:
-    """A paragraph, an entry or a unit. Until it is translated, its translation is its source."""
+    """A paragraph, a catalogue's entry or a unit: what a format takes out and puts back as one.
+
+    It is cut into fragments, which are translated, and the pieces between those, which are
+    copied. Until then its translation is its source. `line` and `label` name it in warnings.
+    """
 
     def __init__(self, pieces: Iterable[Piece], line: int, label: str = "") -> None:
-        self.source, self.line, self.label = joined(pieces), line, label
-        self.parts = list(cut(words(self.source)))
-        self.stretches = [part for part in self.parts if isinstance(part, Stretch)]
-        self.problems: list[Problem] = []  # Those that its format finds in writing it.
+        self.source = joined(pieces)
+        self.line = line
+        self.label = label
+        self.parts = list(cut_into_fragments(words(self.source)))
+        self.fragments = [part for part in self.parts if isinstance(part, Fragment)]
+        self.problems: list[Problem] = []  # Its format adds those that it finds as it writes.
 
     @property
     def translation(self) -> list[Piece]:
-        each = (part.translation if isinstance(part, Stretch) else [part] for part in self.parts)
-        return joined(piece for pieces in each for piece in pieces)
+        """The translations of its fragments, with the pieces that lie between them."""
+        pieces: list[Piece] = []
+        for part in self.parts:
+            pieces += part.translation if isinstance(part, Fragment) else [part]
+        return joined(pieces)
 
     @property
     def warnings(self) -> list[Problem]:
-        found = [problem for stretch in self.stretches for problem in stretch.warnings]
-        return list(dict.fromkeys(found + self.problems))
+        """The problems that the translator and the format found, each of them once."""
+        in_translating = [problem for fragment in self.fragments for problem in fragment.warnings]
+        return list(dict.fromkeys(in_translating + self.problems))
 
 
 class Document(NamedTuple):
+    """A file that has been read."""
+
     passages: list[Passage]
-    write: Callable[[], str]
+    write: Callable[[], str]  # It gives the file again, with the passages' translations.
     left_alone: int = 0  # Entries that have a translation already, or must not get one.
 
 
@@ -65,105 +76,127 @@ class Job(NamedTuple):
     tgt: str
 
     def error(self, line: int, message: str) -> InputError:
+        """An error to raise, which names this document and the line."""
         return InputError(f"{self.name}, line {line:,}: {message}")
 
     def is_source(self, label: str) -> bool:
+        """Whether a language that the document names, such as `en-GB`, is the model's source."""
         return fits_language(label, self.src, self.tgt)
 
     def check_languages(self, line: int, source: str = "", target: str = "") -> None:
         """Refuse a document that names other languages than the model's."""
         if source and not self.is_source(source):
-            wrong = f"is in {source}"
+            mismatch = f"is in {source}"
         elif target and not fits_language(target, self.tgt, self.src):
-            wrong = f"is for a translation into {target}"
+            mismatch = f"is for a translation into {target}"
         else:
             return
         raise self.error(
             line,
-            f"this document {wrong}, but the model translates {self.src} to {self.tgt}. Use a "
+            f"this document {mismatch}, but the model translates {self.src} to {self.tgt}. Use a "
             "model of its languages, or correct the language that it names.",
         )
 
 
 def laid_out(text: str) -> list[Piece]:
     """The pieces of a text whose line breaks and columns matter, as in a program's messages."""
-    return [
-        part
-        for piece in with_codes(text, LINE_END, Kind.BREAK)
-        for part in (with_codes(piece, COLUMN, Kind.STOP) if isinstance(piece, str) else [piece])
-    ]
+    pieces: list[Piece] = []
+    for piece in with_codes(text, LINE_END, Kind.BREAK):
+        pieces += with_codes(piece, COLUMN_SPACE, Kind.STOP) if isinstance(piece, str) else [piece]
+    return pieces
 
 
-def cut(pieces: list[Piece]) -> Iterator[Piece | Stretch]:
-    """Stretches for the translator, and the pieces between them."""
-    settle_breaks(pieces)
+def cut_into_fragments(pieces: list[Piece]) -> Iterator[Piece | Fragment]:
+    """Cut a passage at its STOPs. Each run with letters is a fragment, and the rest is copied.
+
+    An OPEN or a CLOSE with no partner can't move with the words, so it acts as a STOP. This also
+    settles what each code is to the sentence, by changing its kind.
+    """
+    turn_breaks_into_stops(pieces)
     partners = pairs(pieces)
     paired = {*partners, *partners.values()}
 
     def is_stop(piece: Piece) -> bool:
-        is_alone = is_a(piece, Kind.OPEN, Kind.CLOSE) and piece not in paired
-        return is_alone or is_a(piece, Kind.STOP)
+        lacks_partner = is_a(piece, Kind.OPEN, Kind.CLOSE) and piece not in paired
+        return lacks_partner or is_a(piece, Kind.STOP)
 
     for _, group in groupby(pieces, is_stop):
         run = list(group)
         if not has_letters(run):
             yield from run
             continue
-        start, end = without_edges(run, partners)
-        settle_gaps(inner := run[start:end])
-        yield from (*run[:start], Stretch(inner), *run[end:])
+        start, end = bounds_of_text(run, partners)
+        turn_gaps_into_words(run[start:end])
+        yield from (*run[:start], Fragment(run[start:end]), *run[end:])
 
 
-def without_edges(run: Sequence[Piece], partners: dict[Code, Code]) -> tuple[int, int]:
-    """The model need not see the space at the ends, nor a pair around everything."""
-    start, end = 0, len(run)
+def bounds_of_text(run: Sequence[Piece], partners: dict[Code, Code]) -> tuple[int, int]:
+    """The start and end of what the translator needs of a run that has letters.
+
+    It needs neither the space and the gaps at the ends, nor a pair around everything.
+    """
+
+    def is_blank(piece: Piece) -> bool:
+        return not piece.strip() if isinstance(piece, str) else is_a(piece, Kind.GAP, Kind.BREAK)
+
+    start = 0
+    end = len(run)
     while True:
         first, last = run[start], run[end - 1]
-        if is_a(first, *BETWEEN) or (isinstance(first, str) and not first.strip()):
+        if is_blank(first):
             start += 1
-        elif is_a(last, *BETWEEN) or (isinstance(last, str) and not last.strip()):
+        elif is_blank(last):
             end -= 1
         elif isinstance(first, Code) and partners.get(first) is last:
-            start, end = start + 1, end - 1
+            start += 1
+            end -= 1
         else:
             return start, end
 
 
-def settle_breaks(pieces: Sequence[Piece]) -> None:
-    """Turn each line break into a STOP, unless it only wraps a sentence."""
-    lines: list[list[Piece]] = [[]]
-    breaks: list[Code] = []
+def turn_breaks_into_stops(pieces: Sequence[Piece]) -> None:
+    """Turn each line break into a STOP, unless it only wraps a sentence that goes on."""
+    lines = [""]
+    line_ends: list[Code] = []
     for piece in pieces:
-        if isinstance(piece, Code) and piece.kind in (Kind.BREAK, Kind.STOP):
-            breaks.append(piece)
-            lines.append([])
-        else:
-            lines[-1].append("*" if is_a(piece, Kind.WORD) else piece)
-    texts = [plain(line).strip() for line in lines]
-    for code, before, after in zip(breaks, texts, texts[1:], strict=False):
-        if not is_wrapped(before, after):
+        if isinstance(piece, str):
+            lines[-1] += piece
+        elif piece.kind is Kind.WORD:
+            lines[-1] += "*"  # We don't know its text, but it is a word of the line.
+        elif piece.kind in (Kind.BREAK, Kind.STOP):
+            line_ends.append(piece)
+            lines.append("")
+    for code, (before, after) in zip(line_ends, pairwise(lines), strict=True):
+        if not is_wrapped(before.strip(), after.strip()):
             code.kind = Kind.STOP
 
 
 def is_wrapped(before: str, after: str) -> bool:
-    """Lists and addresses have short lines, or start each with a capital."""
+    """Whether one sentence seems to run from the line `before` into the line `after`.
+
+    The lines of a list or an address are short, or each starts with a capital. So the first line
+    needs three words if the second starts in lower case, and must otherwise be a full one.
+    """
     if not after or not before or before[-1] in ".!?:;…。！？：":
         return False
     if after[0].islower():
         return before.count(" ") >= 2
-    return len(before) >= 60 and (after[0].isalnum() or after[0] in "*(\"'“")
+    return len(before) >= FULL_LINE and (after[0].isalnum() or after[0] in "*(\"'“")
 
 
-def settle_gaps(pieces: Sequence[Piece]) -> None:
-    """A GAP stands for a space. Where it has none beside it, it goes along as a WORD. So
-    does an element such as an image that lies in a pair, since it must stay in there."""
+def turn_gaps_into_words(pieces: Sequence[Piece]) -> None:
+    """Turn into a WORD each GAP that can't be taken out and put back at any space.
+
+    One with no space beside it can't, since a gap replaces a space. Nor can an element, such as
+    an image, that lies inside a pair, since it must stay in there.
+    """
     for piece, depth in zip(pieces, depths(pieces), strict=True):
-        if depth and is_element(piece):
-            assert isinstance(piece, Code)
+        if depth and isinstance(piece, Code) and is_element(piece):
             piece.kind = Kind.WORD
-    for _, group in groupby(pieces, lambda piece: is_space(piece) or is_a(piece, *BETWEEN)):
+    between_words = groupby(pieces, lambda p: is_space(p) or is_a(p, Kind.GAP, Kind.BREAK))
+    for _, group in between_words:
         run = list(group)
-        if all(is_a(piece, Kind.GAP) for piece in run):
-            for code in run:
-                assert isinstance(code, Code)
-                code.kind = Kind.WORD
+        gaps = [piece for piece in run if isinstance(piece, Code) and piece.kind is Kind.GAP]
+        if len(gaps) == len(run):
+            for gap in gaps:
+                gap.kind = Kind.WORD

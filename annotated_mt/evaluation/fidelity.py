@@ -7,8 +7,8 @@ from typing import Any
 from annotated_mt.corpus.glossary import Glossary, uses
 from annotated_mt.evaluation.analysis import FAULTS, changes_numbers
 from annotated_mt.translation.protect.patterns import UNNAMED
-from annotated_mt.translation.protect.spans import protect
-from annotated_mt.translation.segment import STAND_IN, Segment, Span
+from annotated_mt.translation.protect.span_finder import spans_of
+from annotated_mt.translation.segment import Span
 
 # What an output can break, each with its explanation on the page.
 BREAKAGES = {
@@ -17,12 +17,6 @@ BREAKAGES = {
     "tags": "The output's tags are not the source's, or do not pair up.",
     "terms": "The source has a term of the glossary, and the output lacks its translation.",
 }
-
-
-def spans_of(text: str) -> list[Span]:
-    """The parts of a text that the translator would keep from the model, such as tags, in order."""
-    protected = protect(Segment(text, 0))
-    return [(protected.spans or {})[stand_in] for stand_in in STAND_IN.findall(protected.text)]
 
 
 def broken_kinds(

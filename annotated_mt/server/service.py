@@ -20,7 +20,7 @@ from annotated_mt.languages import language_code, variety
 from annotated_mt.server.request_queue import Batcher, SharedEngine
 from annotated_mt.storage.spec import Offer
 from annotated_mt.translation.pipeline import translate_segments
-from annotated_mt.translation.segment import Segment
+from annotated_mt.translation.segment import Segment, Translated
 from annotated_mt.translation.translator import Translator
 
 BATCH_TOKENS = 768  # A short request waits for at most one batch, so batches are kept small.
@@ -109,7 +109,9 @@ def translate_html(
 ) -> TranslatedText:
     """Translate the text of an HTML page or fragment, and keep its markup."""
 
-    def translate(segments: Sequence[Segment], progress: Callable[[float], None]) -> list[Segment]:
+    def translate(
+        segments: Sequence[Segment], progress: Callable[[float], None]
+    ) -> list[Translated]:
         return translate_segments(segments, engine, search, progress)
 
     document = parse(text, "html", Job("q", src, tgt))  # Errors name the request's field, `q`.
@@ -127,9 +129,9 @@ def translate_plain_texts(
     translated = iter(translate_segments(segments, engine, search, lambda _: None))
     results = []
     for lines in lines_by_text:
-        text_segments = list(islice(translated, len(lines)))
-        translation = "\n".join(segment.translations[0].text for segment in text_segments)
-        warnings = [problem._asdict() for segment in text_segments for problem in segment.warnings]
+        results = list(islice(translated, len(lines)))
+        translation = "\n".join(result.best for result in results)
+        warnings = [problem._asdict() for result in results for problem in result.warnings]
         results.append(TranslatedText(translation, warnings))
     return results
 

@@ -4,14 +4,22 @@ import regex
 
 from annotated_mt.corpus.cleaning import weighted_length
 from annotated_mt.languages import UNSPACED
-from annotated_mt.translation.segment import Problem, Span
+from annotated_mt.translation.segment import STAND_IN, Problem, Span
 
+# Up to eight words that come three times in a row, or some letters that come four times.
 LOOP = regex.compile(
     r"(?i)(?<!\w)(\w++(?:\W++\w++){0,7}?)(?:\W++\1(?!\w)){2}|([^\W\d]{2,20}?)\2{3}"
 )
+# One or two words that come at least twice in a row.
 STUTTER = regex.compile(r"(?i)(?<!\w)(\w++(?: \w++)??)(?:[ ,.!-]++\1(?!\w))+")
-ECHO = regex.compile(rf"([{UNSPACED}]{{2,20}}?)\W*+\1|([{UNSPACED}])(?:\W*+\2){{2}}")
-LOOPED = Problem("loop", "the model looped, so this was searched again without repeats. Check it.")
+# The same in a script without spaces: some characters twice, or one three times.
+UNSPACED_STUTTER = regex.compile(rf"([{UNSPACED}]{{2,20}}?)\W*+\1|([{UNSPACED}])(?:\W*+\2){{2}}")
+
+LOWEST_LENGTH_RATIO = 0.4  # Of the translation to the source.
+HIGHEST_LENGTH_RATIO = 2.5
+LENGTH_SMOOTHING = 10  # Characters added to both lengths, as the ratio of short texts says little.
+LONGEST_QUOTE = 40  # Characters of a span that a warning shows.
+
 LOOPING = Problem("loop", "the translation repeats itself, and the source does not.")
 TOO_SHORT = Problem(
     "length", "the translation is far shorter than the source, and may lack a part."
@@ -19,33 +27,53 @@ TOO_SHORT = Problem(
 TOO_LONG = Problem("length", "the translation is far longer than the source, and may be made up.")
 
 
-def problems_of(source: str, translation: str) -> list[Problem]:
-    problems = [LOOPING] if is_looping(source, translation) else []
-    ratio = (weighted_length(translation) + 10) / (weighted_length(source) + 10)
-    return problems + [TOO_SHORT] * (ratio < 0.4) + [TOO_LONG] * (ratio > 2.5)
+def faults_of(source: str, translation: str) -> list[Problem]:
+    """Warnings for a translation that loops, or whose length does not suit its source."""
+    problems = []
+    if is_looping(source, translation):
+        problems.append(LOOPING)
+    source_length = weighted_length(source) + LENGTH_SMOOTHING
+    ratio = (weighted_length(translation) + LENGTH_SMOOTHING) / source_length
+    if ratio < LOWEST_LENGTH_RATIO:
+        problems.append(TOO_SHORT)
+    if ratio > HIGHEST_LENGTH_RATIO:
+        problems.append(TOO_LONG)
+    return problems
 
 
 def is_looping(source: str, translation: str) -> bool:
-    """Where the source repeats itself, so may the translation."""
-    return loops(translation) and not (STUTTER.search(source) or ECHO.search(source))
+    """Whether the translation repeats itself although the source does not."""
+    return has_loop(translation) and not (STUTTER.search(source) or UNSPACED_STUTTER.search(source))
 
 
-def loops(text: str) -> bool:
+def has_loop(text: str) -> bool:
+    """Whether some words come three times in a row, or some letters four times.
+
+    That pattern is slow, so we skip it where hardly a word recurs and none is unusually long.
+    """
     words = text.split()
-    is_varied = len(words) - len(set(words)) < 2 and max(map(len, words), default=0) < 16
-    return not is_varied and bool(LOOP.search(text))
+    recurring_words = len(words) - len(set(words))
+    longest_word = max(map(len, words), default=0)
+    return (recurring_words >= 2 or longest_word >= 16) and bool(LOOP.search(text))
 
 
 def without_stutter(source: str, translation: str) -> str:
-    """A model that knows only sentences fills one with the single word that it was given."""
-    if source.count(" ") > 2 or weighted_length(source) > 24 or STUTTER.search(source):
+    """Drop repeated words from the translation of a very short source: "Hund Hund" for "Dog".
+
+    A model that was trained only on sentences repeats a single word to fill one.
+    """
+    is_short = source.count(" ") <= 2 and weighted_length(source) <= 24
+    if not is_short or STUTTER.search(source):
         return translation
     return STUTTER.sub(r"\1", translation)
 
 
-def lost(span: Span) -> Problem:
+def lost_span_warning(span: Span) -> Problem:
+    """The warning for a span that the model did not write, however it was shown."""
     if span.kind == "term":
         return Problem("term", f"the model would not use the term “{span.targets[0]}”.")
     kind = span.kind if span.kind in ("number", "tag") else "placeholder"
-    text = span.text if len(span.text) <= 40 else f"{span.text[:40]}…"
+    text = STAND_IN.sub("", span.text)  # A span may hold inline tags, which have no text.
+    if len(text) > LONGEST_QUOTE:
+        text = f"{text[:LONGEST_QUOTE]}…"
     return Problem(kind, f"the model lost “{text}”, which was put in by its position. Check it.")

@@ -1,104 +1,136 @@
-"""A line may hold several separate texts, as a menu or a table's row does. What lies between
-them is copied: Markdown's marks, bars, tabs, a written `\\n`, block tags and ICU's syntax."""
+"""A line may hold several separate texts, as a menu or a row of a table does.
 
-from dataclasses import replace
-from typing import NamedTuple
+Each of them, a cell, is translated by itself. The separators between them are copied: Markdown's
+marks, bars, tabs, a written `\\n`, block tags and the syntax of ICU messages.
+"""
+
+from collections.abc import Sequence
+from functools import partial
 
 import regex
 
-from annotated_mt.corpus.glossary import Glossary
-from annotated_mt.translation.protect.patterns import MARKS, WALL
-from annotated_mt.translation.protect.spans import protect, restore
-from annotated_mt.translation.segment import STAND_IN, Problem, Segment, Span, Spans, Translation
+from annotated_mt.decoding.options import Search
+from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.translation.protect.patterns import MARKDOWN_MARKS, SEPARATOR
+from annotated_mt.translation.protect.spans import has_words
+from annotated_mt.translation.segment import (
+    STAND_IN,
+    STAND_INS,
+    Segment,
+    Span,
+    Spans,
+    StageOutput,
+    Translated,
+    Translation,
+)
 from annotated_mt.vocabulary.tokenizer import LINE_BREAKS
-from annotated_mt.vocabulary.vocabulary import Vocabulary
 
-NUMBERED = regex.compile(r"[ \t]*+\d{1,3}[.)][ \t]++(?=[\p{Lu}\W_])")
-ICU = r"\{\w+, *(?:plural|select|selectordinal),(?: *offset:\d+)? *=?\w+ *\{"
-ICU_WALL = regex.compile(rf"{ICU}|\}} *=?\w+ *\{{|\}} *\}}")
-INDENTED = regex.compile(rf"{MARKS}|{NUMBERED.pattern}")
-FOREIGN = Problem("unknown", "the model does not know this script, so the text was copied.")
-PLAIN_WALL = regex.compile(WALL)
+LIST_NUMBER = regex.compile(r"[ \t]*+\d{1,3}[.)][ \t]++(?=[\p{Lu}\W_])")
+MARKDOWN_BLOCK = regex.compile(rf"{MARKDOWN_MARKS}|{LIST_NUMBER.pattern}")
+# An ICU message chooses among branches: {n, plural, one {a dog} other {some dogs}}
+ICU_START = regex.compile(r"\{\w+, *(?:plural|select|selectordinal),(?: *offset:\d+)? *=?\w+ *\{")
+ICU_SYNTAX = regex.compile(rf"({ICU_START.pattern}|\}} *=?\w+ *\{{|\}} *\}})")
+TEXT_SEPARATOR = regex.compile(SEPARATOR)
 BLOCK_TAG = regex.compile(
     r"(?i)</?(?:p|br|hr|div|li|[uod]l|d[dt]|t[dhr]|table|h[1-6]|title|blockquote)[\s/>]"
 )
-AFTER_SENTENCE = regex.compile(r"(?<=[.!?。！？] ?)[\U000f0000-\U000fffff]")
+SPAN_AFTER_SENTENCE = regex.compile(rf"(?<=[.!?。！？] ?)[{STAND_INS}]")
+MENU_ARROWS = "▸►→⇒"  # As in "File ▸ Open".
 
 
-class Line(NamedTuple):
-    segment: Segment
-    walls: list[str]  # Before each cell, and after the last.
-    cells: list[Segment]
+def split_branches(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
+    """The stage that trims a line, takes off a list's number, and splits an ICU message.
+
+    It comes before `protect_spans`, which would take a branch of one word, such as `{dog}`, for
+    a placeholder, and a list's number for a part of the sentence.
+    """
+    line = trim_unless_indented(segment.text)
+    list_number = match[0] if (match := LIST_NUMBER.match(line)) else ""
+    text = line.removeprefix(list_number)
+    by_turns = ICU_SYNTAX.split(text) if "{" in text and ICU_START.search(text) else [text]
+    separators = [list_number, *by_turns[1::2], ""]
+    branches = []
+    cell = 0
+    for branch in by_turns[::2]:
+        branches.append(segment._replace(text=branch, cell=cell))
+        if has_words(branch, segment.spans):
+            cell += 1
+    return StageOutput(branches, partial(join_parts, separators))
 
 
-def take_apart(segment: Segment, vocabulary: Vocabulary | None, glossary: Glossary | None) -> Line:
-    text = LINE_BREAKS.sub(" ", segment.text.lstrip("\ufeff")).rstrip()
-    text = text if INDENTED.match(text) else text.lstrip()
-    walls, found = [""], list[Segment]()
-    for n, branch in enumerate(branches(text)):
-        parts, spans = [branch], Spans()
-        if n % 2 and (glossary or any(map(str.isalpha, branch))):
-            protected = protect(replace(segment, text=branch), vocabulary, glossary)
-            spans = protected.spans or spans
-            parts = cells(protected.text, spans)
-            if len(parts) == 1:
-                is_foreign = any(s.kind == "unknown" and s.text.isalpha() for s in spans.values())
-                parts, spans, segment = [branch], {}, segment.warn(*[FOREIGN] * is_foreign)
-        walls[-1] += restore(parts[0], spans)
-        for cell, wall in zip(parts[1::2], parts[2::2], strict=True):
-            found.append(Segment(cell, segment.line, len(found), spans=spans))
-            walls.append(restore(wall, spans))
-    return Line(segment, walls, found)
+def trim_unless_indented(text: str) -> str:
+    """One line with no space at its ends, except for indentation that means a level in Markdown."""
+    line = LINE_BREAKS.sub(" ", text.lstrip("\ufeff")).rstrip()
+    return line if MARKDOWN_BLOCK.match(line) else line.lstrip()
 
 
-def put_together(line: Line, cells: list[Segment]) -> Segment:
-    """The inverse. A line's n-th best translation has the n-th best of each cell."""
+def split_cells(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
+    """The stage that splits a text at its separators.
+
+    It comes after `protect_spans`, so that a bar inside a piece of code separates nothing.
+    """
+    separators, texts = find_cells(segment.text, segment.spans)
+    cells = [
+        segment._replace(text=text, cell=cell) for cell, text in enumerate(texts, segment.cell)
+    ]
+    return StageOutput(cells, partial(join_parts, separators))
+
+
+def join_parts(separators: Sequence[str], results: list[Translated]) -> Translated:
+    """The inverse of both stages: the parts' translations, with the separators around them.
+
+    The n-th best translation of the whole has the n-th best of each part, or the last that the
+    part has. Its score is the mean over the parts that were not just copied.
+    """
+    if len(results) == 1 and not any(separators):
+        return results[0]
     translations = []
-    for n in range(max((len(cell.translations) for cell in cells), default=1)):
-        chosen = [cell.translations[min(n, len(cell.translations) - 1)] for cell in cells]
-        texts = (
-            restore(each.text, cell.spans or {}) for each, cell in zip(chosen, cells, strict=True)
-        )
-        text = line.walls[0] + "".join(a + b for a, b in zip(texts, line.walls[1:], strict=True))
-        translations.append(
-            Translation(text, sum(each.score for each in chosen) / (len(cells) or 1))
-        )
-    segment = line.segment.warn(*(problem for cell in cells for problem in cell.warnings))
-    return replace(segment, translations=tuple(translations))
+    for rank in range(max((len(result.translations) for result in results), default=1)):
+        pieces = [separators[0]]
+        scores = []
+        for result, separator in zip(results, separators[1:], strict=True):
+            text, score = result.translations[min(rank, len(result.translations) - 1)]
+            pieces += [text, separator]
+            if not result.is_copy:
+                scores.append(score)
+        mean_score = sum(scores) / len(scores) if scores else 0.0
+        translations.append(Translation("".join(pieces), mean_score))
+    warnings = (problem for result in results for problem in result.warnings)
+    return Translated(tuple(translations)).warn(*warnings)
 
 
-def branches(line: str) -> list[str]:
-    """Walls and texts by turns, starting with a wall. This runs before spans are protected, which
-    would take a branch of one word for a placeholder, and a list's number for part of the text."""
-    start = found.end() if (found := NUMBERED.match(line)) else 0
-    if "{" not in line or not regex.search(ICU, line):
-        return [line[:start], line[start:], ""]
-    parts = regex.split(f"({ICU_WALL.pattern})", line[start:])
-    return [line[:start], *parts, ""]
+def find_cells(text: str, spans: Spans) -> tuple[list[str], list[str]]:
+    """The separators and the cells of a text. There is a separator before and after each cell.
+
+    A cell has words, and no space at its ends. Everything else goes to the separators.
+    """
+    separators = []
+    cells = []
+    copied_to = 0
+    start = 0
+    for end, next_start in [*separator_ranges(text, spans), (len(text), len(text))]:
+        candidate = text[start:end]
+        if has_words(candidate, spans):
+            cell_start = end - len(candidate.lstrip())
+            separators.append(text[copied_to:cell_start])
+            cells.append(candidate.strip())
+            copied_to = cell_start + len(cells[-1])
+        start = next_start
+    return [*separators, text[copied_to:]], cells
 
 
-def cells(text: str, spans: Spans) -> list[str]:
-    """Of protected text: walls and texts by turns, starting and ending with a wall. They join to
-    the text again. Each text has a letter or a term, and no space at its ends."""
-    walls = [found.span() for found in PLAIN_WALL.finditer(text)]
+def separator_ranges(text: str, spans: Spans) -> list[tuple[int, int]]:
+    """The start and end of each separator, in order. An emoji after a sentence counts as one."""
+    matches = list(TEXT_SEPARATOR.finditer(text))
     if spans:
-        blocks = (m for m in STAND_IN.finditer(text) if is_wall(spans[m[0]]))
-        emoji = (m for m in AFTER_SENTENCE.finditer(text) if spans[m[0]].kind == "emoji")
-        walls = sorted(walls + [found.span() for found in (*blocks, *emoji)])
-    parts, done, start = [], 0, 0
-    for end, following in [*walls, (len(text), 0)]:
-        if has_words(cell := text[start:end], spans):
-            first = start + len(cell) - len(cell.lstrip())
-            parts += [text[done:first], cell.strip()]
-            done = first + len(cell.strip())
-        start = following
-    return [*parts, text[done:]]
+        matches += [match for match in STAND_IN.finditer(text) if is_separator(spans[match[0]])]
+        matches += [
+            match for match in SPAN_AFTER_SENTENCE.finditer(text) if spans[match[0]].kind == "emoji"
+        ]
+    return sorted(match.span() for match in matches)
 
 
-def is_wall(span: Span) -> bool:
-    is_arrow = span.kind == "unknown" and span.text in "▸►→⇒"  # As in a path through menus.
+def is_separator(span: Span) -> bool:
+    """Whether no sentence goes on across this span: a menu's arrow, a written `\\n` or a `<p>`."""
+    is_arrow = span.kind == "unknown" and span.text in MENU_ARROWS
     return is_arrow or span.kind == "escape" or bool(BLOCK_TAG.match(span.text))
-
-
-def has_words(text: str, spans: Spans) -> bool:
-    return any(c.isalpha() or (c in spans and spans[c].kind == "term") for c in text)

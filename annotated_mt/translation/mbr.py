@@ -14,7 +14,8 @@ import numpy as np
 def expected_chrf(samples: Sequence[str]) -> dict[str, float]:
     """Each distinct sample's mean chrF, with every sample in turn as the reference."""
     distinct = list(dict.fromkeys(samples))
-    squeezed = ["".join(text.split()) for text in distinct]  # White space as sacreBLEU sees it.
-    [table] = fastchrf.pairwise_chrf([squeezed], [squeezed])
-    means = np.average(table, axis=1, weights=[samples.count(text) for text in distinct])
+    # chrF ignores white space. We remove it here, so that it means what it does to sacreBLEU.
+    unspaced = ["".join(text.split()) for text in distinct]
+    [chrf] = fastchrf.pairwise_chrf([unspaced], [unspaced])  # (hypotheses, references)
+    means = np.average(chrf, axis=1, weights=[samples.count(text) for text in distinct])
     return dict(zip(distinct, means.tolist(), strict=True))

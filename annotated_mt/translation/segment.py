@@ -1,36 +1,85 @@
-"""A stretch of text on its way through the translator.
-
-Each stage is a plain function. Most have an inverse, which runs after the search: `protect` has
-`restore`, and `split` has `join`.
-"""
+"""The values that pass through the pipeline: a `Segment` goes in, and `Translated` comes back."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Literal, NamedTuple
 
-FIRST_STAND_IN, MOST_SPANS = 0xF0000, 65_000  # Unicode keeps these characters for private use.
-STAND_IN = re.compile("[\U000f0000-\U000fffff]")
+# One character, its stand-in, takes the place of each span in a segment's text. So no stage can
+# cut or recase a span, and none has to keep offsets up to date. Unicode leaves these characters
+# for private use.
+FIRST_STAND_IN = 0xF0000
+STAND_INS = "\U000f0000-\U000fffff"  # All of them, as a range for a character class.
+STAND_IN = re.compile(f"[{STAND_INS}]")
+
+SpanKind = Literal[
+    "number",
+    "term",  # An entry of the glossary.
+    "placeholder",  # %s, {name}, &amp;
+    "code",  # `ls -l`, --flag, snake_case, XK0455509912
+    "link",  # A web or mail address.
+    "path",
+    "emoji",
+    "escape",  # A written \n or \t.
+    "tag",  # <b>, Markdown's **, or an inline tag of a document.
+    "link_target",  # The ](address) of a link in Markdown that lacks its opening bracket.
+    "bracket",
+    "prefix",  # A sign that the model can't read and that belongs to the next word, as in ~File.
+    "unknown",  # Any other sign or word that the model can't read.
+]
+
+
+class Span(NamedTuple):
+    """A part of the source that must come through the translation, such as a number or a tag."""
+
+    kind: SpanKind
+    text: str
+    targets: tuple[str, ...] = ()  # A term's translations, with the preferred one first.
+    term: str = ""  # A term as the glossary spells it.
+    partner: str = ""  # The stand-in of the other half of a pair of tags or brackets.
+    opens: bool = False  # Whether this is the first half of such a pair.
+
+    @property
+    def ordinary_text(self) -> str:
+        """The text, but a term that was typed in capitals is spelled as in the glossary."""
+        return self.term if self.term and self.text.isupper() else self.text
+
+
+Spans = Mapping[str, Span]  # The keys are the stand-ins.
+
+
+class InlineTag(NamedTuple):
+    """A document's markup, which travels beside the text and takes up no room in it.
+
+    An opening and a closing tag with the same number mark the words between them, as bold type
+    or a link does. A standalone tag is itself a part of the sentence, as a placeholder is. Tags
+    are listed in the order in which they are read, also where several have the same offset.
+    """
+
+    offset: int
+    role: Literal["opening", "closing", "standalone"]
+    number: int
+
+
+class Segment(NamedTuple):
+    """A text to translate: at first a line, and after the stages have split it, a sentence."""
+
+    text: str
+    line: int
+    tags: tuple[InlineTag, ...] = ()
+    spans: Spans = MappingProxyType({})
+    cell: int = 0  # Its number among the separate texts of its line.
+    sentence: int = 0  # Its number among the sentences of its cell.
+
+    @property
+    def sampling_key(self) -> tuple[int, ...]:
+        """What seeds its samples, so that they depend on its place and not on its batch."""
+        return (self.line, self.sentence, self.cell) if self.cell else (self.line, self.sentence)
 
 
 class Translation(NamedTuple):
     text: str
     score: float
-
-
-class Span(NamedTuple):
-    """Text that must come through. In a segment, one character stands in for it, so that no other
-    stage can cut or recase it."""
-
-    kind: str
-    text: str
-    targets: tuple[str, ...] = ()  # Of a term: what it may become, the preferred first,
-    term: str = ""  # and how the glossary spells it.
-    partner: str = ""  # Of a tag or a bracket: the stand-in of the other one,
-    opens: bool = False  # and whether this is the first of them.
-
-    @property
-    def readable(self) -> str:
-        return self.term if self.term and self.text.isupper() else self.text
 
 
 class Problem(NamedTuple):
@@ -40,25 +89,44 @@ class Problem(NamedTuple):
     message: str
 
 
-Spans = dict[str, Span]  # By their stand-ins.
+class Translated(NamedTuple):
+    """What became of a segment."""
 
-
-@dataclass(frozen=True)
-class Segment:
-    text: str
-    line: int  # Where it came from,
-    cell: int = 0  # which of that line's separate texts it is in,
-    part: int = 0  # and its number among the sentences of that.
-    spans: Spans | None = None
-    translations: tuple[Translation, ...] = ()  # The best first.
+    translations: tuple[Translation, ...]  # The best comes first.
     warnings: tuple[Problem, ...] = ()
-
-    def warn(self, *problems: Problem) -> "Segment":
-        if not problems:
-            return self
-        return replace(self, warnings=tuple(dict.fromkeys(self.warnings + problems)))
+    tags: tuple[InlineTag, ...] = ()  # The segment's tags, at their places in the best translation.
+    is_copy: bool = False  # The segment had nothing to translate, so its score means nothing.
 
     @property
-    def key(self) -> tuple[int, ...]:
-        """What seeds its samples."""
-        return (self.line, self.part, self.cell) if self.cell else (self.line, self.part)
+    def best(self) -> str:
+        return self.translations[0].text
+
+    def warn(self, *problems: Problem) -> "Translated":
+        """A copy that also has these warnings, each of them once."""
+        if not problems:
+            return self
+        return self._replace(warnings=tuple(dict.fromkeys(self.warnings + problems)))
+
+    def rewrite(self, change: Callable[[str], str]) -> "Translated":
+        """A copy in which `change` has been applied to the text of each translation."""
+        changed = (Translation(change(text), score) for text, score in self.translations)
+        return self._replace(translations=tuple(changed))
+
+
+class StageOutput(NamedTuple):
+    """What a stage makes of a segment: the parts for the next stage, and the way back."""
+
+    parts: list[Segment]
+    undo: Callable[[list[Translated]], Translated]  # It gets one result for each part.
+
+
+def pass_on(segment: Segment, undo: Callable[[str], str] | None = None) -> StageOutput:
+    """The output of a stage that has one part. `undo` is applied to each of its translations."""
+    if undo is None:
+        return StageOutput([segment], lambda results: results[0])
+    return StageOutput([segment], lambda results: results[0].rewrite(undo))
+
+
+def answer_with(result: Translated) -> StageOutput:
+    """The output of a stage that knows the translation, so that no later stage has work to do."""
+    return StageOutput([], lambda _: result)

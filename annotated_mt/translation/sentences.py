@@ -1,197 +1,124 @@
-"""One sentence as people type it: what the model is shown, and what becomes of its answer."""
+"""The centre of the pipeline: try each sentence until its translation will do, and finish that."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
+from annotated_mt.decoding.options import Search
 from annotated_mt.storage.spec import ModelSpec
-from annotated_mt.translation import faults as checks
-from annotated_mt.translation.protect import casing, frames, markers
-from annotated_mt.translation.protect import tag_alignment as alignment
-from annotated_mt.translation.protect.markers import Edit
-from annotated_mt.translation.protect.spans import typewritten
-from annotated_mt.translation.protect.tag_alignment import Pair
-from annotated_mt.translation.segment import STAND_IN, Problem, Segment, Spans, Translation
+from annotated_mt.translation.attempts import Attempt, first_attempt, next_attempt, shortened_to_fit
+from annotated_mt.translation.engines.engine import Engine
+from annotated_mt.translation.faults import faults_of, lost_span_warning, without_stutter
+from annotated_mt.translation.protect.casing import without_capital
+from annotated_mt.translation.protect.final_marks import with_final_mark
+from annotated_mt.translation.protect.number_formats import localize_numbers
+from annotated_mt.translation.protect.reinsertion import reinsert_spans
+from annotated_mt.translation.protect.tag_alignment import PieceScores, probe_sources
+from annotated_mt.translation.protect.terms import write_terms
+from annotated_mt.translation.searching import search_without_loops
+from annotated_mt.translation.segment import Problem, Segment, Translated, Translation
+from annotated_mt.translation.windows import ShareDone, no_progress
 
-MOST_PAIRS = 64  # In a sentence with more, they are placed by position.
+MOST_ATTEMPTS = 6  # Enough to add a final mark, and then to try all five methods for a term.
 
 
-class Sentence:
-    """`source` is for the model. If `accept` refuses the answer, there is a new `source` to try."""
+def translate_sentences(
+    segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
+) -> list[Translated]:
+    """Translate the sentences that the stages left. The translations keep their stand-ins."""
+    attempts, results = search_with_retries(segments, engine, search, progress)
+    scores = score_on_probes(attempts, results, engine)
+    return [
+        finish(attempt, result, sentence_scores, engine.spec)
+        for attempt, result, sentence_scores in zip(attempts, results, scores, strict=True)
+    ]
 
-    def __init__(self, segment: Segment, spec: ModelSpec) -> None:
-        self.segment, self.spec, self.spans = segment, spec, segment.spans or Spans()
-        self.vocabulary = spec.vocabularies.source
-        self.before, text, self.after = frames.take_frame(segment.text, self.spans)
-        text, self.form = casing.ordinary(text, self.vocabulary, spec.tgt)
-        own = STAND_IN.findall(text) if self.spans else []
-        self.ladders = {each: markers.ladder(self.spans[each], self.vocabulary) for each in own}
-        # The model does not see tags, so a final mark inside some is final all the same.
-        bare = text.rstrip(
-            "".join(e for e in own if self.spans[e].kind == "tag" and not self.ladders[e])
-        )
-        self.mark = frames.final_mark(bare)
-        self.text = bare.removesuffix(self.mark) + text[len(bare) :]
-        self.is_lower = self.text.islower() and self.text[0] not in self.spans
-        self.needs_model = any(map(str.isalpha, self.text))
-        if not self.needs_model and any(self.spans[e].readable != self.spans[e].text for e in own):
-            self.form = "capitals"  # It is only a term, and that was in capitals.
-        self.answer = replace(segment, translations=(Translation("", 0.0),))
-        is_emphatic = self.mark and not self.mark.strip("!！")
-        is_trailing_off = self.mark in ("…", "...", "……")
-        self.show(
-            frames.full_stop(self.text) if is_emphatic else "" if is_trailing_off else self.mark
-        )
 
-    def show(self, mark: str) -> None:
-        self.shown_mark, text = mark, self.text
-        if self.is_lower and frames.is_ended(mark):
-            text = self.text = casing.truecase(text, self.vocabulary)
-        self.ways = {each: "".join(ways[:1]) for each, ways in self.ladders.items()}
-        self.forms = markers.choose_forms(text, self.spans, self.ways) if self.ways else {}
-        self.source = self.as_shown(text.removeprefix("¡") if mark != self.mark else text) + mark
+def search_with_retries(
+    segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
+) -> tuple[list[Attempt], list[Translated]]:
+    """Each sentence's last attempt, and what the model made of it.
 
-    def as_shown(self, text: str) -> str:
-        return markers.shown(typewritten(text, self.vocabulary), self.forms, self.ways)
+    Each round searches, in batches, all the sentences for which a retry has proposed an attempt.
+    """
+    vocabulary = engine.spec.vocabularies.source
+    waiting = dict(enumerate(first_attempt(segment, vocabulary) for segment in segments))
+    tried: dict[int, Attempt] = {}
+    results: dict[int, Translated] = {}
+    for _ in range(MOST_ATTEMPTS):
+        if not waiting:
+            break
+        batch = {i: shortened_to_fit(attempt, engine.spec) for i, attempt in waiting.items()}
+        sources = [segments[i]._replace(text=attempt.source) for i, attempt in batch.items()]
+        answers = search_without_loops(sources, engine, search, progress)
+        progress = no_progress  # The later rounds are short, and would set the count back.
+        waiting = {}
+        for (index, attempt), answer in zip(batch.items(), answers, strict=True):
+            tried[index] = attempt
+            results[index] = answer
+            if retry := next_attempt(attempt, answer.best, vocabulary):
+                waiting[index] = retry
+    return list(tried.values()), list(results.values())
 
-    def question(self) -> Segment:
-        """Spans that are shown as they are can make a sentence longer than the model takes."""
-        while len(self.source) > self.spec.max_source / 4 and self.is_too_long():
-            self.climb([each for each in self.ways if self.ways[each] and not self.is_term(each)])
-        return replace(self.segment, text=self.source)
 
-    def is_too_long(self) -> bool:
-        can_shrink = any(way and not self.is_term(each) for each, way in self.ways.items())
-        return can_shrink and len(self.vocabulary.encode([self.source])[0]) > self.spec.max_source
+def score_on_probes(
+    attempts: Sequence[Attempt], results: Sequence[Translated], engine: Engine
+) -> list[list[list[PieceScores]]]:
+    """Score each translation given parts of its source, which shows where its tags belong.
 
-    def accept(self, answer: Segment, rounds_left: int) -> bool:
-        self.answer, output = answer, answer.translations[0].text
-        if not rounds_left:
-            return True
-        if self.insists_on_sentences(output):
-            self.show("?" if output.endswith(("?", "？")) else frames.full_stop(self.text))
-            return False
-        if not self.forms:
-            return True
-        # A term that no way brings is at least translated freely.
-        _, lost = markers.locate(output, self.spans, self.forms, self.ways)
-        failed = [
-            each for each in lost if self.ladders[each] != ("itself",) or not self.is_term(each)
-        ]
-        self.climb(failed)
-        return not failed
+    The result is indexed by sentence, then translation, then probe (see `probe_sources`). A
+    sentence with no paired tags has no probes. The engine gets all the work in one call.
+    """
+    source_vocabulary, target_vocabulary = engine.spec.vocabularies
+    probes = [
+        probe_sources(attempt.masked, attempt.source, attempt.shown_mark, source_vocabulary)
+        for attempt in attempts
+    ]
+    sources: list[str] = []
+    targets: list[str] = []
+    for sentence_probes, result in zip(probes, results, strict=True):
+        for translation in result.translations:
+            sources += sentence_probes
+            targets += [translation.text for _ in sentence_probes]
+    scores = iter(
+        engine.piece_scores(source_vocabulary.encode(sources), target_vocabulary.encode(targets))
+        if sources
+        else []
+    )
+    return [
+        [[next(scores) for _ in sentence_probes] for _ in result.translations]
+        for sentence_probes, result in zip(probes, results, strict=True)
+    ]
 
-    def climb(self, failed: list[str]) -> None:
-        for each in failed:
-            self.ladders[each] = self.ladders[each][1:] or ("itself",) * self.is_term(each)
-        if failed:
-            self.show(self.shown_mark)
 
-    def is_term(self, stand_in: str) -> bool:
-        return self.spans[stand_in].kind == "term"
+def finish(
+    attempt: Attempt, result: Translated, scores: list[list[PieceScores]], spec: ModelSpec
+) -> Translated:
+    """Finish each of a sentence's n best outputs. Only the faults of the best are reported."""
+    translations = []
+    problems = []
+    for (output, score), probe_scores in zip(result.translations, scores, strict=True):
+        text, output_problems = finish_output(attempt, output, probe_scores, spec)
+        translations.append(Translation(text, score))
+        problems.append(output_problems)
+    return Translated(tuple(translations), result.warnings).warn(*problems[0])
 
-    def insists_on_sentences(self, output: str) -> bool:
-        """Then it does better if it is given one. Thai and Lao have no final marks."""
-        has_marks = not "\u0e00" <= self.text[-1:] <= "\u0eff"
-        return has_marks and frames.is_ended(output) and not frames.is_ended(self.source)
 
-    def pairs(self) -> list[Pair]:
-        """The tags and brackets that the model has not seen."""
-        found = []
-        for each in self.ways:
-            if (partner := self.spans[each].partner) and not self.ways[each]:
-                here, there = self.text.find(each), self.text.find(partner)
-                if there < 0:
-                    opens = self.spans[each].opens
-                    found.append(
-                        Pair(each, "", here, len(self.text)) if opens else Pair("", each, -1, here)
-                    )
-                elif here < there:
-                    found.append(Pair(each, partner, here, there))
-        return found
+def finish_output(
+    attempt: Attempt, output: str, probe_scores: list[PieceScores], spec: ModelSpec
+) -> tuple[str, list[Problem]]:
+    """The inverse of an attempt: the output with the sentence's own spans and final mark.
 
-    def questions(self) -> list[str]:
-        """The sources on which each translation must be scored to place the pairs."""
-        if not 0 < len(pairs := self.pairs()) <= MOST_PAIRS or not self.needs_model:
-            return []
-        sources = [self.source]
-        for _, _, start, end in pairs:
-            inside, rest = self.text[start + 1 : end], self.text[: max(start, 0)] + self.text[end:]
-            sources += [self.as_shown(inside), self.as_shown(rest) + self.shown_mark]
-        return sources
-
-    def finish(self, scores: list[list[list[float]]]) -> Segment:
-        """`scores` has, for each translation and each of the `questions`, those of its pieces."""
-        if not self.needs_model:
-            text = STAND_IN.sub(lambda found: self.written(found[0]), self.segment.text)
-            return replace(self.segment, translations=(Translation(text, 0.0),))
-        translations, problems = [], []
-        for (output, score), own in zip(self.answer.translations, scores, strict=True):
-            text, found = self.with_spans(output, own) if self.ways else (output, [])
-            text = checks.without_stutter(self.text, text)
-            if self.shown_mark != self.mark:
-                text = frames.with_mark(text, self.mark, self.spec.tgt)
-            if self.is_lower and not self.mark and self.shown_mark:
-                text = casing.without_capital(text, self.spec.vocabularies.target)
-            problems.append(found + checks.problems_of(self.source, text))
-            text = casing.recase(text, self.form, self.spec.tgt)
-            if self.ways:
-                text = STAND_IN.sub(lambda found: self.written(found[0]), text)
-            translations.append(Translation(self.before + text + self.after, score))
-        answer = replace(self.answer, text=self.segment.text, translations=tuple(translations))
-        return answer.warn(*problems[0])
-
-    def written(self, stand_in: str) -> str:
-        """Terms and numbers change on their way. The other spans stay as they are."""
-        span = self.spans[stand_in]
-        if span.kind == "number" and self.needs_model:
-            return markers.localized(span.text, self.spec.src, self.spec.tgt)
-        return (
-            casing.recase(span.targets[0], self.form, self.spec.tgt) if span.targets else stand_in
-        )
-
-    def with_spans(self, output: str, scores: list[list[float]]) -> tuple[str, list[Problem]]:
-        edits, failed = markers.locate(output, self.spans, self.forms, self.ways)
-        units, pairs = alignment.units_of(output, edits), self.pairs()
-        placed = {edit.text for edit in edits} | {each for pair in pairs for each in pair[:2]}
-        missing = [each for each in self.ways if each in failed or not self.ways[each]]
-        missing = [each for each in missing if each not in placed]
-        strays, added = markers.stray_numbers(output, self.source, edits), []
-        for each in (each for each in missing if not self.is_term(each)):
-            if strays and self.spans[each].kind == "number":
-                edits.append(Edit(*strays.pop(0), each))
-            else:
-                is_prefix = self.spans[each].kind == "prefix"
-                added.append(alignment.by_position(each, self.text, output, units, is_prefix))
-        if pairs:
-            shares = [(pair.end - pair.start - 1) / len(self.text) for pair in pairs]
-            evidence = self.evidence(output, scores, pairs, units, edits)
-            added = alignment.place_pairs(pairs, evidence, units, shares) + added
-        text = markers.in_order(alignment.edited(output, added + edits), self.spans)
-        return text, [checks.lost(self.spans[e]) for e in missing if self.spans[e].kind != "prefix"]
-
-    def evidence(
-        self,
-        output: str,
-        scores: list[list[float]],
-        pairs: list[Pair],
-        units: list[alignment.Unit],
-        edits: list[Edit],
-    ) -> list[list[float]]:
-        """For each pair and each unit. Position breaks ties, and a span that was found is proof."""
-        target, rows = self.spec.vocabularies.target, []
-        owned = (
-            alignment.owners(output, target.encode([output])[0], units, target) if scores else []
-        )
-        for n, pair in enumerate(pairs):
-            row = [0.0] * len(units)
-            if scores:
-                whole, alone, without = scores[0], scores[2 * n + 1], scores[2 * n + 2]
-                row = alignment.evidence(whole, alone, without, owned, len(units))
-            for at, unit in enumerate(units):
-                place = (unit.start + unit.end) / 2 / len(output) * len(self.text)
-                row[at] -= 3 * max(pair.start - place, place - pair.end, 0) / len(self.text)
-                row[at] -= 2 * (not output[unit.start].isalnum())
-                for edit in edits:
-                    if edit.text and unit.start <= edit.start < unit.end:
-                        row[at] = 20 if pair.start < self.text.index(edit.text) < pair.end else -20
-            rows.append(row)
-        return rows
+    It also returns the faults that can be seen in it.
+    """
+    sentence = attempt.sentence
+    spans = attempt.masked.spans
+    vocabulary = spec.vocabularies.target
+    text, lost = reinsert_spans(output, attempt.masked, attempt.source, probe_scores, vocabulary)
+    text = without_stutter(attempt.masked.text, text)
+    if attempt.shown_mark != sentence.final_mark:
+        text = with_final_mark(text, sentence.final_mark, spec.tgt)
+    if attempt.shown_mark and not sentence.final_mark and sentence.is_lowercase:
+        text = without_capital(text, vocabulary)
+    problems = [*map(lost_span_warning, lost), *faults_of(attempt.source, text)]
+    if spans:
+        text = localize_numbers(write_terms(text, spans), spans, spec.src, spec.tgt)
+    return text, problems

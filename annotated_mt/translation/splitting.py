@@ -1,119 +1,131 @@
 """A line may be a paragraph, but a model knows sentences. Split, and join again afterwards."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from functools import partial
 
 import sentencex
 
-from annotated_mt.config import Split
+from annotated_mt.decoding.options import Search
 from annotated_mt.languages import language_code
 from annotated_mt.storage.spec import ModelSpec
-from annotated_mt.translation.segment import Problem, Segment, Translation
+from annotated_mt.translation.segment import (
+    Problem,
+    Segment,
+    StageOutput,
+    Translated,
+    Translation,
+    answer_with,
+    pass_on,
+)
 
-# Where to cut what is too long, from the best place to the worst.
-BREAKS = [r"[.!?]\s+|[。！？]", r"[,;:]\s+|[，、；：]", r"\s+"]
-UNSPACED = {"zh", "yue", "ja"}  # These put no space between sentences.
+# Where to cut a sentence that is too long, from the best place to the worst.
+CUT_PLACES = [r"[.!?]\s+|[。！？]", r"[,;:]\s+|[，、；：]", r"\s+"]
+SMALLEST_SHARE = 0.15  # Of the sentence, that a cut must leave on either side.
+LOWEST_LIMIT = 8  # Pieces. Even a model that was trained on single words gets this many at once.
+NO_SPACE_BETWEEN_SENTENCES = {"zh", "yue", "ja"}
 CUT_UP = Problem(
     "cut", "a sentence is longer than the model can take, and was translated in pieces."
 )
-TOO_LONG = Problem(
+LONGER_THAN_TRAINED = Problem(
     "long", "longer than any sentence in training, so the translation may leave parts out."
 )
 
 
-def split(segments: Sequence[Segment], spec: ModelSpec, mode: Split | None) -> list[Segment]:
-    """Parts that the model can take. A blank segment has none."""
-    encoded = spec.vocabularies.source.encode([segment.text for segment in segments])
-    return [
-        part
-        for segment, ids in zip(segments, encoded, strict=True)
-        if segment.text
-        for part in split_one(segment, len(ids), spec, mode)
-    ]
+def split_paragraph(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
+    """The stage that splits a text into parts that the model can take, as `--split` says.
 
-
-def join(
-    segments: Sequence[Segment], parts: Sequence[Segment], language: str, nbest: int
-) -> list[Segment]:
-    """The inverse of `split`: each of the `segments`, with what became of its `parts`."""
-    by_line = defaultdict(list)
-    for part in parts:
-        by_line[part.line, part.cell].append(part)
-    return [
-        replace(
-            segment.warn(
-                *(each for part in by_line[segment.line, segment.cell] for each in part.warnings)
-            ),
-            translations=best_joins(
-                [p.translations for p in by_line[segment.line, segment.cell]], language, nbest
-            ),
-        )
-        for segment in segments
-    ]
-
-
-def split_one(segment: Segment, length: int, spec: ModelSpec, mode: Split | None) -> list[Segment]:
-    long, longest = max(spec.long_source, 8), max(spec.longest_source, 8)
-    if mode == "never" and length <= spec.max_source:
-        return [segment.warn(TOO_LONG) if length > longest else segment]
-    if mode != "always" and length <= long:
-        return [segment]
-
-    def fits(text: str, most: int = long) -> bool:
-        return len(spec.vocabularies.source.encode([text])[0]) <= most
-
+    "auto" splits a text that is longer than most sources in training. Even "never" splits one
+    that is longer than the model can take at all.
+    """
+    if not segment.text:
+        return answer_with(Translated((Translation("", 0.0),)))
+    length = count_pieces(segment.text, spec)
+    if search.split == "never" and length <= spec.max_source:
+        if length <= max(spec.longest_source, LOWEST_LIMIT):
+            return pass_on(segment)
+        return StageOutput([segment], partial(join_sentences, spec, search, [LONGER_THAN_TRAINED]))
+    if search.split != "always" and length <= max(spec.long_source, LOWEST_LIMIT):
+        return pass_on(segment)
     sentences = split_sentences(segment.text, spec.src)
-    texts = [
-        text
-        for sentence in sentences
-        for text in ([sentence] if fits(sentence, longest) else cut_to_fit(sentence, fits))
-    ]
-    is_cut = mode == "never" or len(texts) > len(sentences)
-    segment = segment.warn(CUT_UP) if is_cut else segment
-    return [replace(segment, text=text, part=part) for part, text in enumerate(texts)]
+    texts = [text for sentence in sentences for text in cut_if_too_long(sentence, spec)]
+    warnings = [CUT_UP] if search.split == "never" or len(texts) > len(sentences) else []
+    parts = [segment._replace(text=text, sentence=number) for number, text in enumerate(texts)]
+    return StageOutput(parts, partial(join_sentences, spec, search, warnings))
+
+
+def join_sentences(
+    spec: ModelSpec, search: Search, split_warnings: list[Problem], results: list[Translated]
+) -> Translated:
+    """The inverse of `split_paragraph`: one result, with its own and the parts' warnings."""
+    translations = best_joins([result.translations for result in results], spec.tgt, search.nbest)
+    part_warnings = (problem for result in results for problem in result.warnings)
+    return Translated(translations).warn(*split_warnings, *part_warnings)
+
+
+def count_pieces(text: str, spec: ModelSpec) -> int:
+    [ids] = spec.vocabularies.source.encode([text])
+    return len(ids)
 
 
 def split_sentences(text: str, language: str) -> list[str]:
-    parts = [part.strip() for part in sentencex.segment(language_code(language), text)]
-    lost = "".join("".join(parts).split()) != "".join(text.split())
-    if lost or not all(part in text for part in parts):
-        return [text]  # Better unsplit than with a character lost.
-    return [part for part in parts if part]
+    """The sentences of a text, or the whole text if the splitter would change a character of it."""
+    sentences = [part.strip() for part in sentencex.segment(language_code(language), text)]
+    has_same_characters = "".join("".join(sentences).split()) == "".join(text.split())
+    if not has_same_characters or not all(sentence in text for sentence in sentences):
+        return [text]
+    return [sentence for sentence in sentences if sentence]
+
+
+def cut_if_too_long(sentence: str, spec: ModelSpec) -> list[str]:
+    """Cut a sentence that is longer than any in training into parts of an ordinary length."""
+    if count_pieces(sentence, spec) <= max(spec.longest_source, LOWEST_LIMIT):
+        return [sentence]
+    ordinary_length = max(spec.long_source, LOWEST_LIMIT)
+    return cut_to_fit(sentence, lambda text: count_pieces(text, spec) <= ordinary_length)
 
 
 def cut_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
-    """Halve a sentence, at the best break near its middle, until each part fits."""
+    """Halve a sentence, at the best place near its middle, until each part fits."""
     if len(text) == 1 or fits(text):
         return [text]
-    middle = cut = len(text) // 2
-    for pattern in BREAKS:
+    middle = len(text) // 2
+    cut = middle
+    for pattern in CUT_PLACES:
         ends = (match.end() for match in re.finditer(pattern, text))
-        if near := [end for end in ends if 0.15 < end / len(text) < 0.85]:
-            cut = min(near, key=lambda end: abs(end - middle))
+        if central := [
+            end for end in ends if SMALLEST_SHARE < end / len(text) < 1 - SMALLEST_SHARE
+        ]:
+            cut = min(central, key=lambda end: abs(end - middle))
             break
     return cut_to_fit(text[:cut].strip(), fits) + cut_to_fit(text[cut:].strip(), fits)
 
 
 def best_joins(
-    parts: Sequence[Sequence[Translation]], language: str, nbest: int
+    nbest_lists: Sequence[Sequence[Translation]], language: str, nbest: int
 ) -> tuple[Translation, ...]:
-    """The best ways to pick one translation of each part, by the mean of their scores."""
-    if not parts:
+    """The best ways to pick one translation of each sentence, by the mean of their scores.
+
+    This is a beam search over the sentences. It is exact, since their scores just add up.
+    """
+    if not nbest_lists:
         return (Translation("", 0.0),)
-    if len(parts) == 1:
-        return tuple(parts[0])
-    best = parts[0]
-    for part in parts[1:]:
-        ways = sorted(((a, b) for a in best for b in part), key=lambda w: -w[0].score - w[1].score)
+    best = nbest_lists[0]
+    for following in nbest_lists[1:]:
+        joins = [(start, sentence) for start in best for sentence in following]
+        joins.sort(key=lambda join: -join[0].score - join[1].score)
         best = [
-            Translation(join_sentences(a.text, b.text, language), a.score + b.score)
-            for a, b in ways[:nbest]
+            Translation(
+                concatenate(start.text, sentence.text, language), start.score + sentence.score
+            )
+            for start, sentence in joins[:nbest]
         ]
-    return tuple(Translation(text, total / len(parts)) for text, total in best)
+    return tuple(Translation(text, total / len(nbest_lists)) for text, total in best)
 
 
-def join_sentences(first: str, second: str, language: str) -> str:
-    unspaced = language_code(language) in UNSPACED and not (first[-1:] + second[:1]).isascii()
-    return f"{first}{'' if unspaced else ' '}{second}"
+def concatenate(first: str, second: str, language: str) -> str:
+    """Join two sentences with a space, except beside a character of Chinese or Japanese."""
+    meet_in_ascii = (first[-1:] + second[:1]).isascii()
+    if language_code(language) in NO_SPACE_BETWEEN_SENTENCES and not meet_in_ascii:
+        return first + second
+    return f"{first} {second}"

@@ -116,7 +116,7 @@ class Translator:
         if not all(isinstance(line, str) for line in lines):
             raise InputError("Give a list of sentences, each of them a string.")
         done = translate_windows(windows(lines), engine, search, len(lines), report)
-        return [list(segment.translations) for window in done for _, segment in window]
+        return [list(result.translations) for window in done for _, result in window]
 
     def score(
         self, pairs: Iterable[tuple[str, str]], *, batch_tokens: int | None = None

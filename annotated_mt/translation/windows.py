@@ -1,4 +1,7 @@
-"""Input of any size in constant memory: a window of lines at a time."""
+"""Input of any size in constant memory: lines are translated a few thousand at a time.
+
+Such a group is a window. It is large enough to be sorted into batches of similar lengths.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from queue import Empty, Queue
@@ -6,26 +9,41 @@ from threading import Thread
 from time import monotonic
 from typing import Any, TypeVar
 
+from annotated_mt.events import Progress, Report
+
 T = TypeVar("T")
-MOST_LINES, MOST_CHARACTERS = 4000, 1_000_000
-PAUSE = 0.05  # Seconds of silence after which we stop waiting for a window to fill.
+ShareDone = Callable[[float], None]  # It is told how much of a window is done, from 0 to 1.
+
+MOST_LINES = 4000  # In one window.
+MOST_CHARACTERS = 1_000_000  # In one window, so that very long lines don't fill the memory.
+PAUSE = 0.05  # Seconds without a new line after which we stop waiting for a window to fill.
+LONGEST_WAIT = 0.5  # Seconds after which we take only the lines that are there already.
+PROGRESS_TASK = "Translating"
 
 
 def windows(items: Iterable[T], size: Callable[[Any], int] = len) -> Iterator[list[T]]:
-    window, characters = [], 0
+    """Group the items into full windows, in order. `size` counts an item's characters."""
+    window: list[T] = []
+    characters = 0
     for item in items:
         window.append(item)
         characters += size(item)
         if len(window) == MOST_LINES or characters >= MOST_CHARACTERS:
             yield window
-            window, characters = [], 0
+            window = []
+            characters = 0
     if window:
         yield window
 
 
 def prompt_windows(lines: Iterable[str]) -> Iterator[list[str]]:
-    """For a terminal or a pipe: a window holds what has come, and does not wait for more."""
+    """Windows for a terminal or a pipe: each holds the lines that have come, full or not.
+
+    Whoever writes the lines may be waiting for an answer before writing more. Reading blocks,
+    so a thread does it, and hands on the lines, then None or the error that ended them.
+    """
     queue: Queue[str | Exception | None] = Queue(256)
+    ending: list[Exception | None] = []  # It stays empty until the input has ended.
 
     def read() -> None:
         try:
@@ -35,8 +53,9 @@ def prompt_windows(lines: Iterable[str]) -> Iterator[list[str]]:
         except Exception as error:
             queue.put(error)
 
-    def burst(item: str | Exception | None) -> Iterator[str]:
-        deadline = monotonic() + 10 * PAUSE  # A steady trickle must be answered too.
+    def lines_until_pause() -> Iterator[str]:
+        item = queue.get()
+        deadline = monotonic() + LONGEST_WAIT  # A steady trickle must be answered too.
         while isinstance(item, str):
             yield item
             try:
@@ -45,9 +64,23 @@ def prompt_windows(lines: Iterable[str]) -> Iterator[list[str]]:
                 return
         ending.append(item)
 
-    ending: list[Exception | None] = []
     Thread(target=read, daemon=True).start()
     while not ending:
-        yield from windows(burst(queue.get()))
-    if ending[0]:
-        raise ending[0]
+        yield from windows(lines_until_pause())
+    if error := ending[0]:
+        raise error
+
+
+def window_progress(
+    report: Report, done_before: int, window_size: int, total: int | None, unit: str
+) -> ShareDone:
+    """A function that reports progress within one window as progress of the whole input."""
+
+    def progress(share: float) -> None:
+        report(Progress(PROGRESS_TASK, done_before + int(share * window_size), total, unit))
+
+    return progress
+
+
+def no_progress(share: float) -> None:
+    """The `ShareDone` for work whose progress nobody follows."""

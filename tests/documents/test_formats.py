@@ -20,8 +20,8 @@ from annotated_mt.documents.passage import Job
 from annotated_mt.documents.reading import parse
 from annotated_mt.documents.translating import translate_document, warnings_of
 from annotated_mt.events import silent
-from annotated_mt.translation.segment import Segment, Translation
 from tests.support import amt
+from tests.translation.answering import answering
 
 NASTY = "<script>\"a\" & 'b' </p> **c** [d](e) `f` | \\ # %z {g --> &amp; ]]>"
 TRANSLATORS = {
@@ -35,11 +35,8 @@ prose = st.lists(st.sampled_from(WORDS), min_size=1, max_size=5).map(" ".join)
 
 
 def translated(text, kind, answer=str, src="en", tgt="de", asked=None):
-    def translate(segments, _):
-        (asked if asked is not None else []).extend(each.text for each in segments)
-        return [Segment("", 0, translations=(Translation(answer(s.text), 0),)) for s in segments]
-
-    return translate_document(parse(text, kind, Job("file", src, tgt)), translate, silent)
+    document = parse(text, kind, Job("file", src, tgt))
+    return translate_document(document, answering(answer, asked), silent)
 
 
 def shout(text):
@@ -370,8 +367,7 @@ def test_a_broken_or_foreign_document_is_refused_by_its_line(kind, text, message
 
 def test_warnings_name_the_entry():
     document = parse(PO, "po", Job("file", "en", "de"))
-    answer = Segment("", 0, translations=(Translation("50% nur", 0),))
-    translate_document(document, lambda segments, _: [answer] * len(segments), silent)
+    translate_document(document, answering(lambda _: "50% nur"), silent)
     assert ('line 10 ("_Open %s")', "placeholder") in [
         (at, p.kind) for at, p in warnings_of(document)
     ]

@@ -8,7 +8,7 @@ from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.events import silent
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.pipeline import translate_segments
-from annotated_mt.translation.segment import Segment
+from annotated_mt.translation.segment import Segment, Translated, Translation
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 from tests.support import trained_vocabulary
 
@@ -17,6 +17,11 @@ WORDS = (
 )
 TEXTS = [f"The {word} {WORDS[n:]} (0123456789) X!" for n, word in enumerate(WORDS.split())] * 5
 VOCABULARY = trained_vocabulary(TEXTS, TokenizerConfig(vocab_size=450), silent)
+
+
+def echo(segments):
+    """For `run_stages`: each segment is its own translation."""
+    return [Translated((Translation(segment.text, 0.0),)) for segment in segments]
 
 
 class Scripted:
@@ -41,16 +46,14 @@ class Scripted:
             known, text = VOCABULARY.decode(source).lower(), VOCABULARY.decode(target).lower()
             for n in range(len(target)):
                 at = len(VOCABULARY.decode(target[:n]))
-                word = (
-                    text[:at].rpartition(" ")[2] * (text[at : at + 1] != " ")
-                    + text[at:].strip().partition(" ")[0]
-                ).strip(".")
+                word_so_far = "" if text[at : at + 1] == " " else text[:at].rpartition(" ")[2]
+                word = (word_so_far + text[at:].strip().partition(" ")[0]).strip(".")
                 yield 0.0 if word in known or word[::-1] in known else -8.0
 
         return [list(scores(*pair)) for pair in zip(sources, targets, strict=True)]
 
-    def __call__(self, text, **options):
-        [done] = translate_segments([Segment(text, 1)], self, Search(**options), lambda _: None)
-        return SimpleNamespace(
-            text=done.translations[0].text, kinds=[w.kind for w in done.warnings]
-        )
+    def __call__(self, text, tags=(), **options):
+        segment = Segment(text, 1, tuple(tags))
+        [result] = translate_segments([segment], self, Search(**options), lambda _: None)
+        kinds = [warning.kind for warning in result.warnings]
+        return SimpleNamespace(text=result.best, kinds=kinds, tags=result.tags)

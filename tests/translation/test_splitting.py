@@ -4,16 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from annotated_mt.storage.model_files import load_model
-from annotated_mt.translation.protect.spans import protect, restore
-from annotated_mt.translation.segment import Segment, Translation
+from annotated_mt.decoding.options import Search
+from annotated_mt.translation.pipeline import run_stages
+from annotated_mt.translation.segment import Segment
 from annotated_mt.translation.splitting import (
+    concatenate,
     cut_to_fit,
-    join,
-    join_sentences,
-    split,
+    split_paragraph,
     split_sentences,
 )
+from tests.translation.scripted import Scripted, echo
 
 texts = (
     st.text(st.sampled_from('aB .,!?"。猫😀3\u2028\t\r\0'), max_size=60).map(str.strip).filter(bool)
@@ -36,7 +36,7 @@ def test_sentences_are_found_and_joined_as_the_language_does(language, sentences
     assert split_sentences(paragraph, language) == sentences
     joined = sentences[0]
     for sentence in sentences[1:]:
-        joined = join_sentences(joined, sentence, language)
+        joined = concatenate(joined, sentence, language)
     assert joined == paragraph
 
 
@@ -53,25 +53,17 @@ def test_a_cut_prefers_a_clause_boundary():
     assert pieces == ["when it rains,", "the old dog stays at home"]
 
 
-@pytest.fixture(scope="module")
-def spec(trained):
-    return replace(load_model(trained).spec, long_source=8, longest_source=12)
-
-
 @given(lines=st.lists(texts | st.just(""), max_size=4), mode=st.sampled_from(["auto", "always"]))
-def test_join_gives_back_what_split_took(spec, lines, mode):
+def test_joining_gives_back_what_splitting_took(lines, mode):
+    spec = replace(Scripted().spec, long_source=8, longest_source=12)
     segments = [Segment(text, line) for line, text in enumerate(lines)]
-    parts = split(segments, spec, mode)
-    echoed = [replace(part, translations=(Translation(part.text, 0.0),)) for part in parts]
-    joined = join(segments, echoed, "en", 1)
-    assert [(each.text, each.line) for each in joined] == [(s.text, s.line) for s in segments]
-    assert ["".join(each.translations[0].text.split()) for each in joined] == [
+    joined = run_stages([split_paragraph], segments, spec, Search(split=mode), echo)
+    assert ["".join(result.best.split()) for result in joined] == [
         "".join(text.split()) for text in lines
     ]
 
 
-def test_a_span_is_never_cut(trained):
-    segment = protect(Segment("The dog runs. See `a. B` now. The cat sleeps.", 1))
-    parts = split([segment], load_model(trained).spec, "always")
-    texts = [restore(part.text, part.spans) for part in parts]
-    assert texts == ["The dog runs.", "See `a. B` now.", "The cat sleeps."]
+def test_a_span_is_never_cut():
+    engine = Scripted()
+    engine("The dog runs. See `a. B` now. The cat sleeps.", split="always")
+    assert engine.asked == ["The dog runs.", "See `a. B` now.", "The cat sleeps."]

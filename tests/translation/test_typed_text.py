@@ -11,14 +11,19 @@ from hypothesis import strategies as st
 
 from annotated_mt import InputError, Translator, evaluate
 from annotated_mt.corpus.glossary import Glossary, uses
+from annotated_mt.decoding.options import Search
 from annotated_mt.evaluation.fidelity import broken_kinds
-from annotated_mt.translation.layout import cells
-from annotated_mt.translation.protect.casing import ordinary, recase
-from annotated_mt.translation.protect.frames import take_frame
-from annotated_mt.translation.protect.spans import clean, protect, restore
+from annotated_mt.translation.layout import split_cells
+from annotated_mt.translation.pipeline import run_stages
+from annotated_mt.translation.protect.casing import recase, to_ordinary_case
+from annotated_mt.translation.protect.frames import remove_frame
+from annotated_mt.translation.protect.inline_tags import protect_inline_tags
+from annotated_mt.translation.protect.span_finder import spans_of
+from annotated_mt.translation.protect.spans import protect_spans
+from annotated_mt.translation.protect.typography import without_paste_artefacts
 from annotated_mt.translation.segment import Segment
 from tests.support import Events, amt
-from tests.translation.scripted import VOCABULARY, Scripted
+from tests.translation.scripted import VOCABULARY, Scripted, echo
 
 SPANS = [
     *["%s", "%1$s", "%(name)s", "%.2f", "%ld", "%1", "%L2", "%PRODUCTNAME", "%NAME%", "%{link}"],
@@ -43,27 +48,27 @@ def backwards(text):
 
 @given(any_text)
 def test_each_stage_gives_back_what_it_took(text):
-    text = clean(text)
-    protected = protect(Segment(text, 1), VOCABULARY, Glossary([("dog", "Hund")]))
-    assert restore(protected.text, protected.spans) == text
-    assert "".join(cells(protected.text, protected.spans)) == protected.text
-    assert "".join(take_frame(protected.text, protected.spans)) == protected.text
+    text = without_paste_artefacts(text)
+    stages = [protect_inline_tags, protect_spans, split_cells, remove_frame]
+    search = Search(glossary=Glossary([("dog", "Hund")]))
+    [result] = run_stages(stages, [Segment(text, 1)], Scripted().spec, search, echo)
+    assert result.best == text
 
 
 @given(st.lists(st.sampled_from(["the", "dog", "Tom", "NASA", "don't", "élan", "a"]), min_size=2))
 def test_case_is_restored(parts):
     for text in (" ".join(parts).upper(), " ".join(w[0].upper() + w[1:] for w in parts) + "."):
-        assert recase(*ordinary(text, VOCABULARY, "de"), "de") == text
+        assert recase(*to_ordinary_case(text, VOCABULARY, "de"), "de") == text
 
 
 @given(any_text, st.sampled_from([str, backwards, lambda _: "X1 X1 (7) %d", lambda _: "Hund."]))
 @example("a <b><i></i></b> b (<u>c</u>)", backwards)
 def test_whatever_the_model_says_each_span_comes_out_and_nothing_of_ours(text, answer):
-    output, protected = Scripted(answer)(text).text, protect(Segment(text, 1))
+    output = Scripted(answer)(text).text
     assert Counter(re.findall("[\U000f0000-\U000fffff]", output)) == Counter(
         re.findall("[\U000f0000-\U000fffff]", text)
     )
-    spans = [span for key, span in protected.spans.items() if key in protected.text]
+    spans = [] if re.search("[\U000f0000-\U000fffff]", text) else spans_of(text)
     wanted = Counter(s.text for s in spans if s.kind != "number" and s.text.isprintable())
     assert all(output.count(span) >= n for span, n in wanted.items())
 
@@ -176,9 +181,10 @@ def test_a_model_that_knows_only_plain_sentences_is_given_those(text, wanted):
 
 def test_names_keep_their_capitals_and_scripts_their_joiners():
     assert (
-        ordinary("THE DOG SEES TOM AND NASA.", VOCABULARY, "de")[0] == "The dog sees Tom and NASA."
+        to_ordinary_case("THE DOG SEES TOM AND NASA.", VOCABULARY, "de")[0]
+        == "The dog sees Tom and NASA."
     )
-    assert clean(text := "می\u200cخواهم क्\u200dष ខ\u200bក") == text
+    assert without_paste_artefacts(text := "می\u200cخواهم क्\u200dष ខ\u200bក") == text
 
 
 @pytest.mark.parametrize(

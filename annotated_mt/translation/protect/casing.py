@@ -1,99 +1,161 @@
-"""Capitals and title case are translated as ordinary text, and the form is restored afterwards.
+"""Text in capitals or in title case is translated as ordinary text, and then recased.
 
-A vocabulary knows how each word is usually written: that spelling has the fewest pieces.
+This needs no list of words. A vocabulary knows how each word is usually written, because that
+spelling has the fewest pieces.
 """
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal
 
 import regex
 
+from annotated_mt.decoding.options import Search
 from annotated_mt.languages import language_code
+from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.translation.segment import Segment, StageOutput, pass_on
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
-Form = Literal["", "capitals", "title"]
-FAR_RARER = 8
+Casing = Literal["ordinary", "capitals", "title"]
+
+FAR_RARER = 8  # A piece is far rarer than another if its rank is this many times as high.
+LONGEST_WORD = 60  # Characters. Anything longer is no word, and is not worth a place in the cache.
+LONGEST_ACRONYM = 3  # Characters. A text in capitals that is longer is taken for words.
 WORD = regex.compile(r"(?<![\p{L}\p{M}]['’]?)\p{Cased}[\p{L}\p{M}]*+")  # Not the t of "don't".
-STARTS_SENTENCE = regex.compile(r"(?r)(?:\A|[.!?] )[\"'“‘„«(¿¡]*\Z")
-LONG_AND_LOWER = regex.compile(r"(?<![\p{L}\p{M}'’-])\p{Ll}\p{L}{4}")
+BEFORE_SENTENCE = regex.compile(r"(?r)(?:\A|[.!?] )[\"'“‘„«(¿¡]*\Z")
+LONG_LOWERCASE_WORD = regex.compile(r"(?<![\p{L}\p{M}'’-])\p{Ll}\p{L}{4}")
+
+
+def normalize_case(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
+    """The stage that gives the words of a sentence in capitals or title case their usual case."""
+    text, casing = to_ordinary_case(segment.text, spec.vocabularies.source, spec.tgt)
+    undo = None if casing == "ordinary" else partial(recase, casing=casing, language=spec.tgt)
+    return pass_on(segment._replace(text=text), undo)
+
+
+def recase(text: str, casing: Casing, language: str) -> str:
+    """The inverse of `normalize_case`: the text in capitals, or with a capital on each word."""
+    if casing == "title":
+        return WORD.sub(lambda word: to_upper(word[0][0], language) + word[0][1:], text)
+    return to_upper(text, language) if casing == "capitals" else text
+
+
+def to_upper(text: str, language: str) -> str:
+    """The text in capitals. In Turkish and Azerbaijani, the capital of i keeps its dot."""
+    if language_code(language) in ("tr", "az"):
+        text = text.replace("i", "İ")
+    return text.upper()
+
+
+def to_ordinary_case(text: str, vocabulary: Vocabulary, tgt: str) -> tuple[str, Casing]:
+    """The text as it would stand in prose, and the casing that its translation should get."""
+    if text.isupper() and sum(map(str.isupper, text)) > 1:
+        if is_acronym(text, vocabulary):
+            return text, "ordinary"
+        return truecase(text, vocabulary), "capitals"
+    style = title_style(text, vocabulary)
+    if style is None:
+        return text, "ordinary"
+    # Capitals on the long words alone are a habit of English headings, which others don't share.
+    is_kept = style == "every word" or language_code(tgt) == "en"
+    return truecase(text, vocabulary, keep_inner_capitals=True), "title" if is_kept else "ordinary"
+
+
+def is_acronym(text: str, vocabulary: Vocabulary) -> bool:
+    """Whether a text in capitals is very short, and no word that the model knows in lower case."""
+    if len(text) > LONGEST_ACRONYM:
+        return False
+    return len(pieces_of(text.lower(), vocabulary)) > 1 and knows_capitals(vocabulary)
+
+
+def title_style(text: str, vocabulary: Vocabulary) -> Literal["every word", "long words"] | None:
+    """Which words of a text in title case have a capital. None if it is not in title case.
+
+    Names have capitals anyway, so only words that are usually in lower case count as evidence.
+    """
+    if LONG_LOWERCASE_WORD.search(text):
+        return None
+    words = WORD.findall(text)
+    capitalized = [word for word in words[1:] if word.istitle() and len(word) > 1]
+    usually_lower = [
+        word
+        for word in capitalized
+        if usual_case(word.lower()[:LONGEST_WORD], vocabulary).islower()
+    ]
+    if not usually_lower:
+        return None
+    all_have_capitals = all(word[0].isupper() for word in words)
+    if all_have_capitals and text.endswith((".", "!", "?")):
+        return "every word"
+    # With no final mark it may be a name, such as "Golden Gate Bridge", so we ask for more.
+    if len(usually_lower) < 3 or len(capitalized) <= len(words) / 2:
+        return None
+    has_short_word = any(len(word) <= 3 for word in usually_lower)
+    return "every word" if all_have_capitals and has_short_word else "long words"
+
+
+def truecase(text: str, vocabulary: Vocabulary, keep_inner_capitals: bool = False) -> str:
+    """Give each word its usual case, and the first word of each sentence a capital.
+
+    With `keep_inner_capitals`, words such as "iPhone" and "NASA" stay as they are.
+    """
+    if not knows_capitals(vocabulary):
+        return text.lower()
+
+    def truecase_word(match: regex.Match[str]) -> str:
+        word = match[0]
+        has_inner_capital = word[1:] != word[1:].lower()
+        if len(word) > LONGEST_WORD or (keep_inner_capitals and has_inner_capital):
+            return word
+        word = usual_case(word.lower(), vocabulary)
+        just_before = text[max(0, match.start() - 6) : match.start()]
+        return word[0].upper() + word[1:] if BEFORE_SENTENCE.search(just_before) else word
+
+    return WORD.sub(truecase_word, text if keep_inner_capitals else text.lower())
 
 
 @lru_cache(maxsize=100_000)
-def usual(word: str, vocabulary: Vocabulary) -> str:
-    """Of a word in lower case: itself, or its form with one capital or with all."""
-    forms = [word, word.capitalize(), word.upper()]
-    spelled = [
-        ids[len(vocabulary.prefix) : -1 - len(vocabulary.suffix)]
-        for ids in vocabulary.encode(forms)
-    ]
-    if len(word) == 1:  # Its space may be a piece of its own.
-        spelled = [ids[-1:] for ids in spelled]
-    lower, capital, upper = spelled
-    # Pieces are listed by how common they are. "tom" is one too, but only as in "tomorrow".
-    first = vocabulary.ids.get("<0xFF>", 0)
-    if len(lower) == len(capital) == 1 and FAR_RARER * (capital[0] - first) < lower[0] - first:
-        return forms[1]
-    # A word that nothing knows is in bits however it is written, and is no acronym for that.
-    costs = [len(ids) + (ids is upper and len(ids) > 1) for ids in spelled]
-    return forms[costs.index(min(costs))]
+def usual_case(word: str, vocabulary: Vocabulary) -> str:
+    """The usual spelling of a word given in lower case: itself, with one capital, or with all.
+
+    That is the one with the fewest pieces, since frequent spellings were merged into long pieces.
+    """
+    spellings = [word, word.capitalize(), word.upper()]
+    encoded = [pieces_of(spelling, vocabulary) for spelling in spellings]
+    if len(word) == 1:  # The space before a single letter may be a piece of its own.
+        encoded = [ids[-1:] for ids in encoded]
+    lower, capitalized, upper = encoded
+    if len(lower) == len(capitalized) == 1:
+        # "tom" is one piece too, but only for "tomorrow". After the bytes, pieces are listed by
+        # their frequency, so their ids show that "Tom" is far more common.
+        last_byte = vocabulary.ids.get("<0xFF>", 0)
+        if FAR_RARER * (capitalized[0] - last_byte) < lower[0] - last_byte:
+            return word.capitalize()
+    # An unknown word falls into pieces however it is written, and that makes it no acronym.
+    upper_cost = len(upper) + 1 if len(upper) > 1 else len(upper)
+    costs = [len(lower), len(capitalized), upper_cost]
+    return spellings[costs.index(min(costs))]
+
+
+def pieces_of(text: str, vocabulary: Vocabulary) -> list[int]:
+    """The ids of a text, without the language tags and the end marker that a sentence gets."""
+    [ids] = vocabulary.encode([text])
+    return ids[len(vocabulary.prefix) : -1 - len(vocabulary.suffix)]
 
 
 @lru_cache(maxsize=32)
-def has_capitals(vocabulary: Vocabulary) -> bool:
-    """False if the model learned from text in lower case."""
-    words = [text.strip() for text in vocabulary.texts if len(text.strip()) > 1]
-    return sum(word[0].isupper() for word in words) > len(words) / 200
-
-
-def ordinary(text: str, vocabulary: Vocabulary, tgt: str) -> tuple[str, Form]:
-    """The text as it would stand in prose, and the form that its translation should get."""
-    if text.isupper() and sum(map(str.isupper, text)) > 1:
-        [ids], [bare] = vocabulary.encode([text.lower()]), vocabulary.encode([""])
-        is_acronym = len(text) <= 3 and len(ids) > len(bare) + 1 and has_capitals(vocabulary)
-        return (text, "") if is_acronym else (truecase(text, vocabulary), "capitals")
-    if LONG_AND_LOWER.search(text) or len(words := WORD.findall(text)) < 2:
-        return text, ""
-    raised = [word for word in words[1:] if word.istitle() and len(word) > 1]
-    common = [word for word in raised if usual(word.lower()[:60], vocabulary).islower()]
-    is_every_word = all(word[0].isupper() for word in words)
-    is_sentence = is_every_word and text.endswith((".", "!", "?"))
-    if not (common and (is_sentence or (len(common) >= 3 and len(raised) > len(words) / 2))):
-        return text, ""
-    # Capitals on the long words alone are a habit of English headings, which others don't share.
-    is_meant = is_sentence or (is_every_word and any(len(word) <= 3 for word in common))
-    return truecase(text, vocabulary, keep=True), "title" if is_meant or language_code(
-        tgt
-    ) == "en" else ""
-
-
-def truecase(text: str, vocabulary: Vocabulary, keep: bool = False) -> str:
-    """To `keep` is to trust the words that have a capital after their first letter."""
-    if not has_capitals(vocabulary):
-        return text.lower()
-
-    def one(found: regex.Match[str]) -> str:
-        if len(found[0]) > 60 or (keep and found[0][1:] != found[0][1:].lower()):
-            return found[0]
-        word = usual(found[0].lower(), vocabulary)
-        before = text[max(0, found.start() - 6) : found.start()]
-        return word[0].upper() + word[1:] if STARTS_SENTENCE.search(before) else word
-
-    return WORD.sub(one, text if keep else text.lower())
+def knows_capitals(vocabulary: Vocabulary) -> bool:
+    """False if hardly a piece starts with a capital, as when the corpus was in lower case."""
+    pieces = [text.strip() for text in vocabulary.texts if len(text.strip()) > 1]
+    return sum(piece[0].isupper() for piece in pieces) > len(pieces) / 200
 
 
 def without_capital(text: str, vocabulary: Vocabulary) -> str:
-    """For a phrase that was given a capital only to look like a sentence."""
-    first = WORD.match(text)
-    if first and first[0].istitle():
-        lower, capital = map(len, vocabulary.encode([first[0].lower(), first[0]]))
-        return text[0].lower() + text[1:] if lower < capital else text
-    return text
+    """Lower the first letter of a translation, unless its word usually has a capital.
 
-
-def recase(text: str, form: Form, language: str) -> str:
-    def upper(text: str) -> str:
-        return (text.replace("i", "İ") if language_code(language) in ("tr", "az") else text).upper()
-
-    if form == "title":
-        return WORD.sub(lambda found: upper(found[0][0]) + found[0][1:], text)
-    return upper(text) if form else text
+    This is for a phrase in lower case that the model was shown as a sentence.
+    """
+    first_word = WORD.match(text)
+    if not first_word or not first_word[0].istitle():
+        return text
+    lower, capitalized = vocabulary.encode([first_word[0].lower(), first_word[0]])
+    return text[0].lower() + text[1:] if len(lower) < len(capitalized) else text

@@ -1,73 +1,66 @@
-"""What stands around a sentence does not change its words: quotes, brackets, emoji, tags, and the
-final mark. The model gets the sentence without them."""
+"""A sentence's frame is what stands around all of it: quotes, brackets, tags and emoji.
 
+The frame does not change the words, but it can upset a model, so the model does not get it.
+"""
+
+from functools import partial
 from typing import NamedTuple
 
-import regex
+from annotated_mt.decoding.options import Search
+from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.translation.segment import Segment, Spans, StageOutput, pass_on
 
-from annotated_mt.languages import language_code
-from annotated_mt.translation.segment import Spans
-
-QUOTES = dict(zip("\"'“„‘«»「『（([", "\"'”“’»«」』）)]", strict=True))
-STOPS = ".!?…。！？｡।؟։።"
-MARK = regex.compile(rf"(?r)[{STOPS}:;,：]*+\Z")
-ENDED = regex.compile(rf"(?r)[{STOPS}][\"'”“’»」』)\]]*+\Z")
-FULL_WIDTH = str.maketrans("!?:;,.", "！？：；，。")
-HALF_WIDTH = str.maketrans("！？：；，。", "!?:;,.")
-WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
+CLOSING_QUOTES = dict(zip("\"'“„‘«»「『（([", "\"'”“’»«」』）)]", strict=True))  # And brackets.
 
 
 class Frame(NamedTuple):
     before: str
-    text: str
     after: str
 
 
-def take_frame(text: str, spans: Spans) -> Frame:
-    """Its three parts join to the text again."""
-    start, end = 0, len(text)
+def remove_frame(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
+    """The stage that takes the quotes, brackets, tags and emoji off the ends of a sentence."""
+    frame, text = split_frame(segment.text, segment.spans)
+    if text == segment.text:
+        return pass_on(segment)
+    return pass_on(segment._replace(text=text), partial(restore_frame, frame))
 
-    def is_outside(edge: str, is_start: bool) -> bool:
-        if not (span := spans.get(edge)):
-            return edge == " "
-        if span.partner:  # Its partner may be in another sentence.
-            return span.partner not in text and span.opens == is_start
+
+def restore_frame(frame: Frame, translation: str) -> str:
+    """The inverse of `remove_frame`."""
+    return frame.before + translation + frame.after
+
+
+def split_frame(text: str, spans: Spans) -> tuple[Frame, str]:
+    """The frame of a sentence, peeled off layer by layer, and the text inside it."""
+
+    def is_loose(character: str, at_start: bool) -> bool:
+        """Whether it can go alone: a space, an emoji, or a tag that faces another sentence."""
+        span = spans.get(character)
+        if not span:
+            return character == " "
+        if span.partner:
+            return span.partner not in text and span.opens == at_start
         return span.kind == "emoji"
 
+    start = 0
+    end = len(text)
     while end - start > 1:
-        first, last, inside = text[start], text[end - 1], text[start + 1 : end - 1]
-        is_quoted = QUOTES.get(first) == last and first not in inside and last not in inside
-        if is_outside(first, True):
+        if is_loose(text[start], at_start=True):
             start += 1
-        elif is_outside(last, False):
+        elif is_loose(text[end - 1], at_start=False):
             end -= 1
-        elif is_quoted or (first in spans and spans[first].partner == last):
-            start, end = start + 1, end - 1
+        elif is_enclosed(text[start:end], spans):
+            start += 1
+            end -= 1
         else:
             break
-    return Frame(text[:start], text[start:end], text[end:])
+    return Frame(text[:start], text[end:]), text[start:end]
 
 
-def final_mark(text: str) -> str:
-    return MARK.search(text)[0]
-
-
-def is_ended(text: str) -> bool:
-    return ENDED.search(text) is not None
-
-
-def full_stop(text: str) -> str:
-    return "。" if WIDE.search(text[-3:]) else "."
-
-
-def with_mark(text: str, mark: str, language: str) -> str:
-    """A translation, with this mark in the place of the one that it has."""
-    bare, code = text.removesuffix(final_mark(text)), language_code(language)
-    if len(mark) == 1:
-        mark = mark.translate(FULL_WIDTH if WIDE.search(bare[-3:]) else HALF_WIDTH)
-    if code == "fr" and mark.startswith(tuple("!?:;")):
-        bare = bare.rstrip() + " "
-    if code == "es" and mark.startswith("!") and "¡" not in bare:
-        start = regex.search(r"(?r)\A|[.!?] ", bare).end()
-        bare = f"{bare[:start]}¡{bare[start:]}"
-    return (bare if mark else bare.rstrip()) + mark or text
+def is_enclosed(text: str, spans: Spans) -> bool:
+    """Whether the first and the last character are one pair, which they are not in `"A" or "B"`."""
+    first, inside, last = text[0], text[1:-1], text[-1]
+    if first in spans:
+        return spans[first].partner == last
+    return CLOSING_QUOTES.get(first) == last and first not in inside and last not in inside

@@ -1,4 +1,4 @@
-"""What must survive translation, by its form. No pattern knows a word of any language."""
+"""The patterns by which spans are found. None of them knows a word of any language."""
 
 from functools import cache
 from threading import Lock
@@ -7,12 +7,15 @@ from typing import Any
 import regex
 
 from annotated_mt.languages import UNSPACED
+from annotated_mt.translation.segment import STAND_INS
 
-SEARCHING = Lock()
+# A letter, or a letter or digit, of a script that puts spaces between its words.
 LETTER = rf"[\p{{L}}\p{{M}}--[{UNSPACED}]]"
 ALNUM = rf"[\p{{L}}\p{{M}}\p{{N}}--[{UNSPACED}]]"
+
+# What follows the % in a format of printf: flags, width, precision, size and type.
 CONVERSION = r"[-+#0']?(?:\d+|\*)?(?:\.(?:\d+|\*))?(?:hh|ll|[hlLzjt])?[sdiufFeEgGxXocp@r]"
-# These take their arguments in turn, so they must keep their order.
+# Placeholders such as %s and {} take their arguments in turn, so they must keep their order.
 UNNAMED = regex.compile(rf"%{CONVERSION}|\{{(?:[:!][^{{}}]*)?\}}")
 PLACEHOLDERS = [
     r"%%(?![A-Z]{2})",
@@ -25,54 +28,86 @@ PLACEHOLDERS = [
     r"&(?:[a-zA-Z]{2,8}|#\d{2,6}|#x\p{AHex}{2,5});",  # Entities
 ]
 PATHS = [
+    # /usr/bin/env and ../docs
     r"(?<![\w/:<])(?:~|\.\.?)?/[\w.@+-]++(?:/[\w.@+*-]*+)+(?<![.])|(?<![\w/])(?:~|\.\.?)/[\w./-]*[\w/]",
+    # C:\Users and \\server\share
     r"(?:\b[A-Za-z]:|\\\\[\w.-]+)\\[\w\\.$~-]*[\w\\]",
+    # photos/car.jpg and *.txt
     r"(?<![\w./\\*-])(?:[A-Za-z\d_.-]++[/\\])*+(?:[A-Za-z\d_-]{2,}+|\*)(?:\.[A-Za-z\d_-]+)*?\.[a-z][a-z\d]{1,4}\b(?!\.\w)",
 ]
-CODE = [
-    r"(?P<ticks>`++)[^`]{1,500}(?P=ticks)|<(?P<name>code|kbd|samp|tt)>.{0,500}?</(?P=name)>",
+QUOTED_CODE = (
+    r"(?P<ticks>`++)[^`]{1,500}(?P=ticks)|<(?P<name>code|kbd|samp|tt)>.{0,500}?</(?P=name)>"
+)
+BARE_CODE = [
     r"(?<![\w-])--[a-z][\w-]*+(?:=\S*\w)?",  # A flag
+    # call(), snake_case, CONSTANT_NAME and __special
     r"(?<![\w.])[A-Za-z_][A-Za-z\d_.]*+\(\)|\b(?:[a-z\d]{3,}+(?:_[a-z\d]{2,}+)+|[A-Z\d]++(?:_[A-Z\d]++)+|__\w+)\b",
     r"(?<![\w&])[@#][A-Za-z]\w++",  # A handle or a hashtag
 ]
 EMOJI = r"(?:(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[\d#*]\ufe0f?\u20e3)\X)++"
-TAG = r"""</?[A-Za-z][\w:.-]*+(?:\s(?:[^<>"']++|"[^"<>]*+"|'[^'<>]*+')*+)?/?>|<!--.{0,500}?-->"""
+# Neither a typed tag nor an address goes on across the stand-in of a document's inline tag.
+TAG_EDGE = f"<>{STAND_INS}"
+ATTRIBUTES = rf"""(?:[^{TAG_EDGE}"']++|"[^"{TAG_EDGE}]*+"|'[^'{TAG_EDGE}]*+')*+"""
+TAG = rf"</?[A-Za-z][\w:.-]*+(?:\s{ATTRIBUTES})?/?>|<!--.{{0,500}}?-->"
 
-MARKS = r"\A[ \t]*+(?:(?:[-*+•]|#{1,6}|>+|\[[ xX]\])[ \t]++)++"  # Markdown's, before a line's text.
-WALL = rf"{MARKS}|(?<!\S)\|(?!\S)|\t"
+# What Markdown puts before the text of a list's item, a heading or a quotation.
+MARKDOWN_MARKS = r"\A[ \t]*+(?:(?:[-*+•]|#{1,6}|>+|\[[ xX]\])[ \t]++)++"
+# What parts two texts in one line: such marks, a bar between spaces, or a tab.
+SEPARATOR = rf"{MARKDOWN_MARKS}|(?<!\S)\|(?!\S)|\t"
 
-# The first pass, in which the leftmost match wins. Each group is a kind of span.
+# Letters and ordinary punctuation. None of the patterns below finds a span in such a text.
+PROSE = regex.compile(r"(?:[\p{L}\p{M} ,;!?'\"。、，]++|[.:-](?![.\w/\\-])|(?<=\p{L})-)*+")
+
+# In MARKUP, VERBATIM and NUMERIC the leftmost match wins, and a group's name is a kind of span.
 MARKUP = regex.compile(
-    rf"(?P<code>{CODE[0]})|(?P<tag>{TAG})"
-    r"|(?P<target>\]\([^()\s]*+(?:\([^()\s]*+\))?(?: \"[^\"]*\")?\))"
-    r"|(?P<address>(?<![^\s<(\[\"'“„])(?=[^\s<>]{0,300}?(?:\w\.\w|://))[^\s<>\"“”]++)"
+    rf"(?P<code>{QUOTED_CODE})|(?P<tag>{TAG})"
+    r"|(?P<link_target>\]\([^()\s]*+(?:\([^()\s]*+\))?(?: \"[^\"]*\")?\))"
+    # A word with a dot or :// in it, which may hold a link.
+    rf"|(?P<address>(?<![^\s<(\[\"'“„])(?=[^\s{TAG_EDGE}]{{0,300}}?(?:\w\.\w|://))[^\s{TAG_EDGE}\"“”]++)"
 )
 VERBATIM = regex.compile(
     rf"(?P<placeholder>{'|'.join(PLACEHOLDERS)})|(?P<path>{'|'.join(PATHS)})"
-    rf"|(?P<code>{'|'.join(CODE[1:])})|(?P<emoji>{EMOJI})|(?P<escape>(?:\\[nrt])++)"
+    rf"|(?P<code>{'|'.join(BARE_CODE)})|(?P<emoji>{EMOJI})|(?P<escape>(?:\\[nrt])++)"
 )
 PLACEHOLDER = regex.compile("|".join(PLACEHOLDERS))
 EMPHASIS = regex.compile(
-    r"(?<![\w*~])(\*\*\*|\*\*|\*|__|_|~~)(?=[^\s*_~])(.{1,500}?)(?<=[^\s*_~])\1(?![\w*~])"
+    r"(?<![\w*~])(?P<mark>\*\*\*|\*\*|\*|__|_|~~)(?=[^\s*_~])"
+    r"(?P<inside>.{1,500}?)(?<=[^\s*_~])(?P=mark)(?![\w*~])"
 )
+# Digits with the separators of a number, a date or a time: 3,300.5 and 14:45 and 10 000
 DIGITS = r"\d++(?:[.,:'’/\u066b\u066c]\d++|[ \u00a0\u202f]\d{3}(?!\d))*+"
 NUMERIC = regex.compile(
+    # Letters and digits mixed, as in the number of a part: XK0455509912
     rf"(?P<code>(?<!{ALNUM})(?=\d*+[A-Za-z]++-?\d|\d{{3,}}+[A-Z]{{2}})(?![a-z]+-|[A-Z][a-z]+-)[A-Za-z\d]++(?:[-.][A-Z\d]++(?![a-z]))*+)"
-    # "1st" and "3月" are rightly written out.
+    # A translation may rightly write "1st" or "3月" as a word, so these are skipped.
     rf"|(?<!\d)\d\d?(?=[a-z{UNSPACED}])(*SKIP)(*FAIL)|(?<=[{UNSPACED}])\d\d?(?![\d.,])(*SKIP)(*FAIL)"
     rf"|(?P<number>(?:(?<![^\s(])[-−+])?\p{{Sc}}?{DIGITS}%?)",
     regex.V1,
 )
+# The innermost brackets, but not those of an optional ending, as in "file(s)".
+BRACKETS = regex.compile(r"(?!(?<=\p{L})\(\p{Ll}{1,3}\))\([^()\[\]]*+\)|\[[^()\[\]]*+\]")
+PUNCTUATION = r"\p{Terminal_Punctuation}\p{Quotation_Mark}\p{Pd}（）…¿¡"
+# A word, or a sign that is neither punctuation nor a part of a separator: what may be unknown.
+WORD_OR_SIGN = regex.compile(
+    rf"(?:{SEPARATOR})(*SKIP)(*FAIL)|{LETTER}++"
+    rf"|(?![{PUNCTUATION}])[^\s\w{STAND_INS}]\p{{M}}*+|\p{{No}}",
+    regex.V1,
+)
+
+LINKIFY_LOCK = (
+    Lock()
+)  # The link finder keeps the state of a search in itself, and threads share it.
 
 
-def links(text: str) -> list[tuple[int, int]]:
-    with SEARCHING:  # It keeps the state of a search in itself.
-        return [(link.index, link.last_index) for link in linkify().match(text) or []]
+def link_ranges(text: str) -> list[tuple[int, int]]:
+    """The start and end of each web or mail address in the text."""
+    with LINKIFY_LOCK:
+        return [(link.index, link.last_index) for link in link_finder().match(text) or []]
 
 
 @cache
-def linkify() -> Any:
-    """It takes a tenth of a second to load, and most text needs none of it."""
+def link_finder() -> Any:
+    """linkify, loaded on first use: that takes a tenth of a second, and most text has no links."""
     from linkify_it import LinkifyIt
 
     return LinkifyIt()

@@ -1,146 +1,255 @@
-"""Placing tags that the model never saw, by asking it which words they were around.
+"""Placing pairs of tags that the model never saw, by asking it which words they were around.
 
 A word of the translation belongs to a phrase of the source if it is likely given that phrase
-alone, and unlikely given all but that phrase (after Li et al., 2019):
-
-    evidence(word) = log p(word | the phrase) - log p(word | the rest)
-
-This needs only scores, so it works with any model and either engine.
+alone, and unlikely given all but that phrase (after Li et al., 2019). So the translation is scored
+on several probes: the whole source, and for each pair, the phrase inside it and the rest. This
+needs only scores, so it works with any model and either engine.
 """
 
+import math
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-import regex
 
-from annotated_mt.translation.protect.markers import Edit
-from annotated_mt.translation.protect.patterns import ALNUM
+from annotated_mt.translation.protect.edits import Edit, OutputWord
+from annotated_mt.translation.protect.masking import MaskedText, Method, show
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
-UNIT = regex.compile(rf"{ALNUM}++(?:[-'’]{ALNUM}++)*+|\X(?<=\S)", regex.V1)
-ALONE, LEAST, WIDTH = 0.3, 2.0, 1.0  # Chosen on the validation set of Hanneman and Dinu (2020).
+PieceScores = list[float]  # The log-probability of each piece of a translation, given one probe.
+
+MOST_PAIRS = 64  # A sentence with more gets no probes, and only distance counts as evidence.
+# Evidence is in nats. These three were chosen on the validation set of Hanneman and Dinu (2020).
+PHRASE_ALONE_WEIGHT = 0.3  # Of the probe with only the phrase, against the one without it.
+EVIDENCE_THRESHOLD = 2.0  # A word with less evidence is better left outside the pair.
+SIZE_PENALTY = 1.0  # For the log of how much larger or smaller than expected a pair comes out.
+DISTANCE_PENALTY = 3  # For a word that is a whole sentence away from where the pair was.
+PUNCTUATION_PENALTY = 2  # Tags seldom take in the punctuation beside them.
+CERTAIN = 20  # The evidence of a word that is a span, whose place in the source is known.
 
 
-class Pair(NamedTuple):
-    """Two stand-ins, of which one is empty if it lies in another sentence."""
+class TagPair(NamedTuple):
+    """Two hidden tags or brackets. One stand-in is empty if that half is in another sentence."""
 
     opening: str
     closing: str
-    start: int  # What lies between them in the source.
-    end: int
+    start: int  # The offset of the opening in the source, or -1.
+    end: int  # The offset of the closing, or the length of the source.
 
 
-class Unit(NamedTuple):
-    start: int
-    end: int
+class PairNode(NamedTuple):
+    """A pair in the tree of pairs, with all that is needed to place it."""
+
+    pair: TagPair
+    evidence: list[float]  # For each word of the output, that it belongs inside the pair.
+    expected_words: float
+    children: list["PairNode"]  # The pairs directly inside it.
 
 
-def units_of(output: str, edits: Sequence[Edit]) -> list[Unit]:
-    """Words and signs. No tag goes inside one, nor inside a span."""
-    units: list[Unit] = []
-    for start, end in sorted([*(m.span() for m in UNIT.finditer(output)), *(e[:2] for e in edits)]):
-        if units and start < units[-1].end:
-            start, end = units[-1].start, max(end, units.pop().end)
-        units.append(Unit(start, end))
-    return units
+def hidden_pairs(masked: MaskedText) -> list[TagPair]:
+    """The pairs of tags and brackets that the model does not see in this sentence."""
+    text = masked.text
+    pairs = []
+    for stand_in, substitute in masked.substitutes.items():
+        span = masked.spans[stand_in]
+        if not span.partner or substitute.method is not Method.HIDDEN:
+            continue
+        offset = text.index(stand_in)
+        if span.opens and span.partner in text:
+            pairs.append(TagPair(stand_in, span.partner, offset, text.index(span.partner)))
+        elif span.opens:
+            pairs.append(TagPair(stand_in, "", offset, len(text)))
+        elif span.partner not in text:
+            pairs.append(TagPair("", stand_in, -1, offset))
+    return pairs
 
 
-def owners(output: str, ids: list[int], units: list[Unit], vocabulary: Vocabulary) -> list[int]:
-    """For each piece, the unit that it begins or goes on with."""
-    starts = [len(vocabulary.decode(ids[:n])) for n in range(len(ids))]
-    return np.searchsorted([unit.end for unit in units], starts, side="right").tolist()
+def probe_sources(
+    masked: MaskedText, source: str, final_mark: str, vocabulary: Vocabulary
+) -> list[str]:
+    """The sources on which a translation must be scored to align the sentence's hidden pairs.
+
+    First comes the whole `source`. Then each pair has two: the phrase inside it, and the rest.
+    """
+    pairs = hidden_pairs(masked)
+    if not pairs or len(pairs) > MOST_PAIRS:
+        return []
+    probes = [source]
+    for pair in pairs:
+        phrase = masked.text[pair.start + 1 : pair.end]
+        rest = masked.text[: max(pair.start, 0)] + masked.text[pair.end :]
+        probes.append(show(phrase, masked.substitutes, vocabulary))
+        probes.append(show(rest, masked.substitutes, vocabulary) + final_mark)
+    return probes
 
 
-def evidence(
-    whole: list[float], alone: list[float], without: list[float], owned: list[int], count: int
-) -> list[float]:
-    """From the log-probabilities of the pieces, given the whole source, the phrase and the rest."""
-
-    def by_unit(scores: list[float]) -> np.ndarray:
-        return np.bincount(owned[:-1], scores[:-1], count + 1)[:count]
-
-    given_whole = by_unit(whole)
-    needs_it = np.minimum(given_whole - by_unit(without), 12)
-    needs_more = np.clip(given_whole - by_unit(alone), -3, 8)
-    return (needs_it - ALONE * needs_more - LEAST).tolist()
-
-
-def place_pairs(
-    pairs: Sequence[Pair], scores: Sequence[list[float]], units: list[Unit], shares: Sequence[float]
+def align_pairs(
+    masked: MaskedText,
+    output: str,
+    words: Sequence[OutputWord],
+    span_edits: Sequence[Edit],
+    probe_scores: Sequence[PieceScores],
+    vocabulary: Vocabulary,
 ) -> list[Edit]:
-    """Each pair gets the run of units with the most evidence, within that of the pair around it
-    and apart from the others. So the pairs nest as they did. `shares` are their expected sizes."""
-    bounds = [0, *(unit.end for unit in units)]
-    children: dict[int, list[int]] = {-1: []}
-    stack: list[int] = []
-    for n in sorted(range(len(pairs)), key=lambda n: (pairs[n].start, -pairs[n].end)):
-        while stack and pairs[stack[-1]].end < pairs[n].end:
-            stack.pop()
-        children[stack[-1] if stack else -1].append(n)
-        children[n] = []
-        stack.append(n)
+    """The edits that put each hidden pair around its words of the output, nested as in the source.
 
-    def best_run(
-        n: int, free: list[tuple[int, int]], low: int, high: int
-    ) -> tuple[float, int, int]:
-        sums, size = [0.0, *accumulate(scores[n])], max(1.0, shares[n] * len(units))
-        runs = [
-            (sums[b] - sums[a] - WIDTH * abs(np.log((b - a) / size)), a, b)
-            for first, last in free
-            for a in range(first, last)
-            for b in range(a + 1, last + 1)
-            if (pairs[n].opening or a == low) and (pairs[n].closing or b == high)
-        ]
-        at = low if not pairs[n].opening else free[-1][1]
-        return max(runs, default=(-np.inf, at, at))
-
-    def place(parent: int, low: int, high: int) -> list[Edit]:
-        free, placed = [(low, high)], []
-
-        def urgency(n: int) -> tuple[bool, float]:
-            return bool(pairs[n].opening and pairs[n].closing), -max(scores[n], default=0)
-
-        for n in sorted(children[parent], key=urgency):
-            _, a, b = best_run(n, free, low, high)
-            cuts = sorted([*(x for each in free for x in each), a, b])
-            free = list(pairwise(cuts))[::2]
-            placed.append((a, b, bool(pairs[n].opening), not pairs[n].closing, n))
-        edits = []
-        for a, b, *_, n in sorted(placed):
-            start = units[a].start if a < b or a == low < high else bounds[a]
-            end = max(start, bounds[b])
-            inside = ((min(max(e.start, start), end), e.text) for e in place(n, a, b))
-            inner = [Edit(at, at, text) for at, text in inside]
-            edits += [
-                Edit(start, start, pairs[n].opening),
-                *inner,
-                Edit(end, end, pairs[n].closing),
-            ]
-        return edits
-
-    return place(-1, 0, len(units))
+    `span_edits` say where the other spans are. `probe_scores` are in the order of `probe_sources`.
+    """
+    pairs = hidden_pairs(masked)
+    if not pairs:
+        return []
+    if probe_scores:
+        whole, *others = word_scores(output, words, probe_scores, vocabulary)
+        phrases_and_rests = zip(others[::2], others[1::2], strict=True)
+        from_model = [model_evidence(whole, phrase, rest) for phrase, rest in phrases_and_rests]
+    else:
+        from_model = [[0.0] * len(words) for _ in pairs]
+    nodes = []
+    for pair, evidence in zip(pairs, from_model, strict=True):
+        evidence = with_surface_evidence(evidence, pair, masked.text, output, words, span_edits)
+        share = (pair.end - pair.start - 1) / len(masked.text)
+        nodes.append(PairNode(pair, evidence, max(1.0, share * len(words)), children=[]))
+    return place_siblings(nest(nodes), words, range(len(words)))
 
 
-def by_position(stand_in: str, text: str, output: str, units: list[Unit], is_prefix: bool) -> Edit:
-    """For a span that the model would not copy: as far into the translation as into the source."""
-    at = text.index(stand_in)
-    words = [unit for unit in units if output[unit.start].isalnum()]
-    if not words:
-        return Edit(0, 0, stand_in)
-    if not any(map(str.isalpha, text[at:])) and not is_prefix:
-        return Edit(words[-1].end, words[-1].end, f" {stand_in}")
-    wanted = sum(map(str.isalpha, text[:at])) and at / len(text) * len(output)
-    start = min((word.start for word in words), key=lambda start: abs(start - wanted))
-    return Edit(start, start, stand_in + " " * (not is_prefix))
+def word_scores(
+    output: str,
+    words: Sequence[OutputWord],
+    probe_scores: Sequence[PieceScores],
+    vocabulary: Vocabulary,
+) -> list[np.ndarray]:
+    """For each probe, the log-probability of each word of the output: the sum over its pieces."""
+    [ids] = vocabulary.encode([output])
+    # The last piece is the end marker, which belongs to no word.
+    piece_starts = [len(vocabulary.decode(ids[:n])) for n in range(len(ids) - 1)]
+    word_of_piece = np.searchsorted([word.end for word in words], piece_starts, side="right")
+    return [
+        np.bincount(word_of_piece, weights=scores[:-1], minlength=len(words))[: len(words)]
+        for scores in probe_scores
+    ]
 
 
-def edited(output: str, edits: Sequence[Edit]) -> str:
-    """Insertions at one place keep their order."""
-    parts, done = [], 0
-    for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
-        before = output[done:start]
-        parts += [before.removesuffix(" ") if start < end and not text else before, text]
-        done = max(done, end)
-    return "".join([*parts, output[done:]]).strip()
+def model_evidence(whole: np.ndarray, phrase: np.ndarray, rest: np.ndarray) -> list[float]:
+    """For each word, how strongly the model ties it to a phrase of the source.
+
+    The arguments are the words' log-probabilities given the whole source, only the phrase, and
+    only the rest. Both differences are clipped, so that no single word decides.
+    """
+    needs_phrase = np.minimum(whole - rest, 12)
+    needs_rest = np.clip(whole - phrase, -3, 8)
+    return (needs_phrase - PHRASE_ALONE_WEIGHT * needs_rest - EVIDENCE_THRESHOLD).tolist()
+
+
+def with_surface_evidence(
+    evidence: Sequence[float],
+    pair: TagPair,
+    source_text: str,
+    output: str,
+    words: Sequence[OutputWord],
+    span_edits: Sequence[Edit],
+) -> list[float]:
+    """Correct each word's evidence for a pair by what can be seen without the model.
+
+    Words far from the pair's position lose some, and so does punctuation. A word that is a span
+    is certainly inside the pair if that span was inside it in the source, and else outside.
+    """
+    corrected = []
+    for word, score in zip(words, evidence, strict=True):
+        position = (word.start + word.end) / 2 / len(output) * len(source_text)
+        distance = max(pair.start - position, position - pair.end, 0)
+        score -= DISTANCE_PENALTY * distance / len(source_text)
+        if not output[word.start].isalnum():
+            score -= PUNCTUATION_PENALTY
+        for edit in span_edits:
+            if edit.text and word.start <= edit.start < word.end:
+                was_inside = pair.start < source_text.index(edit.text) < pair.end
+                score = CERTAIN if was_inside else -CERTAIN
+        corrected.append(score)
+    return corrected
+
+
+def nest(nodes: Sequence[PairNode]) -> list[PairNode]:
+    """Add each node to the children of the pair around it, and return the outermost nodes."""
+    outermost: list[PairNode] = []
+    enclosing: list[PairNode] = []
+    for node in sorted(nodes, key=lambda node: (node.pair.start, -node.pair.end)):
+        while enclosing and enclosing[-1].pair.end < node.pair.end:
+            enclosing.pop()
+        siblings = enclosing[-1].children if enclosing else outermost
+        siblings.append(node)
+        enclosing.append(node)
+    return outermost
+
+
+def place_siblings(
+    siblings: Sequence[PairNode], words: Sequence[OutputWord], within: range
+) -> list[Edit]:
+    """The edits that put these pairs, and those inside them, around words of the range `within`."""
+    edits = []
+    for run, node in share_out_words(siblings, within):
+        end_of_previous = words[run.start - 1].end if run.start else 0
+        # An empty pair clings to the word before it, unless it has none within the range.
+        leads_range = bool(within) and run.start == within.start
+        start = words[run.start].start if run or leads_range else end_of_previous
+        end = words[run.stop - 1].end if run else start
+        edits.append(Edit(start, start, node.pair.opening))
+        for inner in place_siblings(node.children, words, run):
+            offset = min(max(inner.start, start), end)
+            edits.append(Edit(offset, offset, inner.text))
+        edits.append(Edit(end, end, node.pair.closing))
+    return edits
+
+
+def share_out_words(siblings: Sequence[PairNode], within: range) -> list[tuple[range, PairNode]]:
+    """Give each pair a run of words that no sibling has. The result is in the output's order.
+
+    A pair that goes on in another sentence chooses first, as it must reach this one's edge. The
+    others follow by the strength of their evidence.
+    """
+
+    def turn(node: PairNode) -> tuple[bool, float]:
+        is_whole = bool(node.pair.opening and node.pair.closing)
+        return is_whole, -max(node.evidence, default=0)
+
+    def output_order(placed: tuple[range, PairNode]) -> tuple[int, int, bool, bool, int]:
+        run, (pair, *_) = placed
+        # Among empty runs at one place, an earlier sentence's pair closes before others open.
+        return run.start, run.stop, bool(pair.opening), not pair.closing, pair.start
+
+    free = [within]
+    placed = []
+    for node in sorted(siblings, key=turn):
+        run = best_run(node, free, within)
+        # The run splits one free range in two, so the sorted edges still pair up.
+        edges = sorted(edge for words in (*free, run) for edge in (words.start, words.stop))
+        free = list(map(range, edges[::2], edges[1::2]))
+        placed.append((run, node))
+    return sorted(placed, key=output_order)
+
+
+def best_run(node: PairNode, free: Sequence[range], within: range) -> range:
+    """The run of free words with the most evidence for a pair, less a penalty for an odd size.
+
+    A pair that opens in an earlier sentence must start where `within` does, and one that closes
+    in a later sentence must end there. If no words are left, the run is empty.
+    """
+    sums = [0.0, *accumulate(node.evidence)]
+
+    def score(start: int, stop: int) -> float:
+        size_error = abs(math.log((stop - start) / node.expected_words))
+        return sums[stop] - sums[start] - SIZE_PENALTY * size_error
+
+    candidates = [
+        (score(start, stop), start, stop)
+        for words in free
+        for start in words
+        for stop in range(start + 1, words.stop + 1)
+        if (node.pair.opening or start == within.start)
+        and (node.pair.closing or stop == within.stop)
+    ]
+    if not candidates:
+        edge = free[-1].stop if node.pair.opening else within.start
+        return range(edge, edge)
+    _, start, stop = max(candidates)
+    return range(start, stop)

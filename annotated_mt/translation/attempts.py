@@ -1,0 +1,159 @@
+"""What the model is shown of a sentence, and what it is shown next if its answer will not do.
+
+`first_attempt` is the most natural form of the sentence. Each function in `RETRIES` looks for one
+fault in the answer, and if it finds it, proposes another attempt.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple
+
+from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.translation.protect import final_marks
+from annotated_mt.translation.protect.casing import truecase
+from annotated_mt.translation.protect.locating import locate_spans
+from annotated_mt.translation.protect.masking import (
+    MaskedText,
+    Method,
+    mask,
+    methods_for,
+    show,
+)
+from annotated_mt.translation.segment import STAND_IN, Segment
+from annotated_mt.vocabulary.vocabulary import Vocabulary
+
+# For each stand-in, the method by which its span is shown now, and then those still to try.
+Fallbacks = Mapping[str, tuple[Method, ...]]
+
+MOST_PIECES_PER_CHARACTER = 4  # An unknown character is spelled in its UTF-8 bytes.
+
+
+class Sentence(NamedTuple):
+    """A segment that the stages have left for the model, with its final mark taken off."""
+
+    segment: Segment
+    text: str
+    final_mark: str
+
+    @property
+    def is_lowercase(self) -> bool:
+        """Whether it has no capital at all. If it starts with a span, it may need none."""
+        return self.text.islower() and self.text[0] not in self.segment.spans
+
+
+class Attempt(NamedTuple):
+    """One way to put a sentence to the model."""
+
+    sentence: Sentence
+    shown_mark: str  # The final mark that the model sees, which may not be the sentence's own.
+    fallbacks: Fallbacks
+    masked: MaskedText
+    source: str  # The text that the model gets.
+
+
+def make_attempt(
+    sentence: Sentence, shown_mark: str, fallbacks: Fallbacks, vocabulary: Vocabulary
+) -> Attempt:
+    """Write the model's source: each span by its first method, and `shown_mark` at the end."""
+    text = sentence.text
+    if sentence.is_lowercase and final_marks.ends_sentence(shown_mark):
+        text = truecase(text, vocabulary)  # The sentences in training had their capitals.
+    methods = {stand_in: remaining[0] for stand_in, remaining in fallbacks.items()}
+    masked = mask(text, sentence.segment.spans, methods)
+    if shown_mark != sentence.final_mark:
+        text = text.removeprefix("¡")  # In Spanish, this goes with the "!" that was replaced.
+    source = show(text, masked.substitutes, vocabulary) + shown_mark
+    return Attempt(sentence, shown_mark, fallbacks, masked, source)
+
+
+def first_attempt(segment: Segment, vocabulary: Vocabulary) -> Attempt:
+    """The sentence with each span in its most natural form, and with a neutral final mark."""
+    spans = segment.spans
+    fallbacks = {
+        stand_in: methods_for(spans[stand_in], vocabulary)
+        for stand_in in STAND_IN.findall(segment.text)
+    }
+    # The model does not see paired tags, so the mark in "<b>Stop!</b>" is final all the same.
+    hidden_tags = "".join(
+        stand_in
+        for stand_in, methods in fallbacks.items()
+        if spans[stand_in].kind == "tag" and methods[0] is Method.HIDDEN
+    )
+    before_tags = segment.text.rstrip(hidden_tags)
+    mark = final_marks.final_mark(before_tags)
+    text = before_tags.removesuffix(mark) + segment.text[len(before_tags) :]
+    shown_mark = final_marks.neutral_mark(mark, text)
+    return make_attempt(Sentence(segment, text, mark), shown_mark, fallbacks, vocabulary)
+
+
+def retry_with_final_mark(attempt: Attempt, output: str, vocabulary: Vocabulary) -> Attempt | None:
+    """If the model ended its output with a mark that the source lacks, give the source one.
+
+    Such a model was trained on whole sentences, and translates a fragment better if the fragment
+    looks like one. The mark is taken off the translation afterwards.
+    """
+    text = attempt.masked.text
+    if not final_marks.ends_sentence(output) or final_marks.ends_sentence(attempt.source):
+        return None
+    if not final_marks.uses_final_marks(text):
+        return None
+    mark = "?" if output.endswith(("?", "？")) else final_marks.full_stop(text)
+    return make_attempt(attempt.sentence, mark, attempt.fallbacks, vocabulary)
+
+
+def retry_lost_spans(attempt: Attempt, output: str, vocabulary: Vocabulary) -> Attempt | None:
+    """If the output lost or repeated some spans, show those by their next methods."""
+    if not attempt.fallbacks:
+        return None
+    lost = locate_spans(output, attempt.masked).lost
+    retried = {stand_in for stand_in in lost if len(attempt.fallbacks[stand_in]) > 1}
+    return with_next_methods(attempt, retried, vocabulary) if retried else None
+
+
+Retry = Callable[[Attempt, str, Vocabulary], Attempt | None]
+RETRIES: list[Retry] = [retry_with_final_mark, retry_lost_spans]
+
+
+def next_attempt(attempt: Attempt, output: str, vocabulary: Vocabulary) -> Attempt | None:
+    """What the first retry that faults the model's output proposes. None accepts the output."""
+    for retry in RETRIES:
+        if proposed := retry(attempt, output, vocabulary):
+            return proposed
+    return None
+
+
+def with_next_methods(
+    attempt: Attempt, stand_ins: Collection[str], vocabulary: Vocabulary
+) -> Attempt:
+    """The same attempt, except that each of these spans is shown by its next method."""
+    fallbacks = {
+        stand_in: methods[1:] if stand_in in stand_ins else methods
+        for stand_in, methods in attempt.fallbacks.items()
+    }
+    return make_attempt(attempt.sentence, attempt.shown_mark, fallbacks, vocabulary)
+
+
+def shortened_to_fit(attempt: Attempt, spec: ModelSpec) -> Attempt:
+    """Mask, and then hide, the spans of a source that is longer than the model can take.
+
+    The sentence was cut to size while each span was one character, so to show the spans can make
+    it too long again. Terms are words of the sentence, and stay.
+    """
+    vocabulary = spec.vocabularies.source
+    while is_too_long(attempt.source, spec):
+        shown = {
+            stand_in
+            for stand_in, methods in attempt.fallbacks.items()
+            if methods[0] is not Method.HIDDEN and attempt.masked.spans[stand_in].kind != "term"
+        }
+        if not shown:
+            break
+        attempt = with_next_methods(attempt, shown, vocabulary)
+    return attempt
+
+
+def is_too_long(source: str, spec: ModelSpec) -> bool:
+    """Whether the source has more pieces than the model takes. A short one is not even encoded."""
+    if len(source) * MOST_PIECES_PER_CHARACTER <= spec.max_source:
+        return False
+    [ids] = spec.vocabularies.source.encode([source])
+    return len(ids) > spec.max_source

@@ -1,0 +1,153 @@
+"""Finding, in the model's output, the substitutes that it was shown for the spans."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import regex
+
+from annotated_mt.corpus.glossary import uses
+from annotated_mt.translation.protect.edits import Edit
+from annotated_mt.translation.protect.masking import MaskedText, Method, Substitute
+from annotated_mt.translation.protect.number_formats import (
+    NOT_AFTER_DIGITS,
+    NOT_BEFORE_DIGITS,
+    any_format_of,
+)
+from annotated_mt.translation.protect.patterns import ALNUM, LETTER, PLACEHOLDER
+from annotated_mt.translation.segment import Span
+
+MARKER = regex.compile(r"\bX\d\d?\b")
+
+
+class Located(NamedTuple):
+    edits: list[Edit]  # They put stand-ins where their substitutes are, and delete spare ones.
+    lost: set[str]  # The stand-ins of the spans that the model left out or repeated.
+
+
+def locate_spans(output: str, masked: MaskedText) -> Located:
+    """Look in the output for each span that the model was shown."""
+    edits: list[Edit] = []
+    lost = missing_terms(output, masked)
+    unclaimed = output  # What has been found is blanked out, so that it is not found twice.
+    for pattern, stand_ins in group_by_pattern(masked):
+        matches = list(regex.finditer(pattern, unclaimed, regex.V1))
+        for match in matches:
+            blank = "\0" * len(match[0])
+            unclaimed = unclaimed[: match.start()] + blank + unclaimed[match.end() :]
+        located = assign_matches(matches, stand_ins, masked)
+        edits += located.edits
+        lost |= located.lost
+    broken = broken_brackets(edits, masked)
+    edits = [edit for edit in edits if edit.text not in broken]
+    return Located(edits + delete_inventions(unclaimed, masked), lost | broken)
+
+
+def is_translated_term(span: Span, substitute: Substitute) -> bool:
+    """Whether the span is a term that the model saw as words, and may so have inflected."""
+    return span.kind == "term" and not substitute.is_mask
+
+
+def missing_terms(output: str, masked: MaskedText) -> set[str]:
+    """The stand-ins of the unmasked terms whose translation the output lacks.
+
+    A term that the source has twice must come twice.
+    """
+    missing = set()
+    needed: Counter[tuple[str, ...]] = Counter()
+    for stand_in, substitute in masked.substitutes.items():
+        span = masked.spans[stand_in]
+        if is_translated_term(span, substitute):
+            needed[span.targets] += 1
+            if uses(output, span.targets) < needed[span.targets]:
+                missing.add(stand_in)
+    return missing
+
+
+def group_by_pattern(masked: MaskedText) -> list[tuple[str, list[str]]]:
+    """Each pattern to look for in the output, with the stand-ins of the spans that share it.
+
+    The longest substitutes come first, so that `%1` is not found inside `%1$s`.
+    """
+    groups = defaultdict(list)
+    for stand_in, substitute in masked.substitutes.items():
+        span = masked.spans[stand_in]
+        if substitute.method is not Method.HIDDEN and not is_translated_term(span, substitute):
+            groups[pattern_of(span, substitute)].append(stand_in)
+
+    def substitute_length(group: tuple[str, list[str]]) -> int:
+        _, stand_ins = group
+        return len(masked.substitutes[stand_ins[0]].text)
+
+    return sorted(groups.items(), key=substitute_length, reverse=True)
+
+
+def pattern_of(span: Span, substitute: Substitute) -> str:
+    """A pattern for the model's copy of a substitute, which matches no part of a longer word."""
+    method, text = substitute
+    if method is Method.PARENTHESIS:
+        return r"[(（]" if span.opens else r"[)）]"
+    if method is Method.VERBATIM and span.kind == "number":
+        return any_format_of(text)
+    pattern = regex.escape(text)
+    if text[0].isdigit():
+        pattern = NOT_AFTER_DIGITS + pattern
+    elif text[0].isalpha() and method is Method.VERBATIM:
+        pattern = rf"(?<!{ALNUM}){pattern}"
+    if text[-1].isdigit():
+        pattern += NOT_BEFORE_DIGITS
+    elif text[-1].isalpha() and len(text) > 2:  # An ending may follow one as short as %s.
+        pattern += rf"(?!{LETTER})"
+    return pattern
+
+
+def assign_matches(
+    matches: Sequence[regex.Match[str]], stand_ins: list[str], masked: MaskedText
+) -> Located:
+    """Give the matches of one pattern to the spans that share it, in order.
+
+    Spans that get no match are lost. If there are too many matches, we can't tell which are the
+    right ones, so all the spans count as lost, and the spare matches are deleted. Only numbers
+    and brackets may come more often than in the source, as a translation may add its own.
+    """
+    kind = masked.spans[stand_ins[0]].kind
+    unmatched = set(stand_ins[len(matches) :])
+    if kind == "number" and masked.substitutes[stand_ins[0]].method is Method.VERBATIM:
+        return Located([], unmatched)  # The model's way of writing the number stays.
+    edits = [
+        Edit(match.start(), match.end(), stand_in)
+        for match, stand_in in zip(matches, stand_ins, strict=False)
+    ]
+    spare = matches[len(stand_ins) :]
+    if kind == "bracket" or not spare:
+        return Located(edits, unmatched)
+    deletions = [Edit(match.start(), match.end(), "") for match in spare]
+    return Located(edits + deletions, set(stand_ins))
+
+
+def broken_brackets(edits: Sequence[Edit], masked: MaskedText) -> set[str]:
+    """The stand-ins of the shown brackets whose pair is not whole and in order in the output."""
+    offsets = {edit.text: edit.start for edit in edits}
+    broken = set()
+    for stand_in, substitute in masked.substitutes.items():
+        if substitute.method is Method.PARENTHESIS:
+            span = masked.spans[stand_in]
+            opening, closing = (stand_in, span.partner) if span.opens else (span.partner, stand_in)
+            is_whole = opening in offsets and closing in offsets
+            if not is_whole or offsets[closing] <= offsets[opening]:
+                broken.add(stand_in)
+    return broken
+
+
+def delete_inventions(unclaimed: str, masked: MaskedText) -> list[Edit]:
+    """Edits that delete the placeholders and markers that belong to no span.
+
+    A model that was shown some tends to make up others. `unclaimed` is its output, with the real
+    ones blanked out.
+    """
+    invented = []
+    if any(masked.spans[stand_in].kind == "placeholder" for stand_in in masked.substitutes):
+        invented += PLACEHOLDER.finditer(unclaimed)
+    if any(substitute.method is Method.MARKER for substitute in masked.substitutes.values()):
+        invented += MARKER.finditer(unclaimed)
+    return [Edit(match.start(), match.end(), "") for match in invented]

@@ -1,0 +1,145 @@
+"""What the model sees in the place of a span.
+
+Each kind of span has a list of methods, from the most natural to the safest. A span that does not
+come through the translation is shown by the next one in a new attempt.
+"""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from itertools import chain, count
+from typing import NamedTuple
+
+import regex
+
+from annotated_mt.batching.augmentation import marker
+from annotated_mt.translation.protect.patterns import ALNUM
+from annotated_mt.translation.protect.typography import with_known_punctuation
+from annotated_mt.translation.segment import STAND_IN, Span, Spans
+from annotated_mt.vocabulary.vocabulary import Vocabulary
+
+LONGEST_VERBATIM = 24  # Characters. A longer span only distracts the model.
+NEVER_VERBATIM = ("link", "path", "emoji", "unknown", "tag", "link_target")
+# Numbers that a translation is likely to copy. Small and round ones are often written as words.
+DUMMY_NUMBERS = [n for n in range(23, 99) if n % 10 > 2 and n % 11]
+AROUND_STAND_INS = regex.compile(f"({STAND_IN.pattern})")
+TWO_ALNUMS = regex.compile(f"{ALNUM}{{2}}", regex.V1)
+SPARE_SPACES = regex.compile(r" +(?=[ ,.])")
+
+
+class Method(Enum):
+    VERBATIM = auto()  # The span's own text.
+    TARGET_TERM = auto()  # A term's translation, which the model can copy and still inflect.
+    MARKER = auto()  # X1, X2 and so on, which our models learn to copy in training.
+    DUMMY_NUMBER = auto()  # A number such as 23, which nearly any model copies.
+    PARENTHESIS = auto()  # A round bracket for any bracket, since models know those best.
+    HIDDEN = auto()  # Nothing. The span is put into the translation afterwards.
+
+
+class Substitute(NamedTuple):
+    """What the model sees for one span."""
+
+    method: Method
+    text: str
+
+    @property
+    def is_mask(self) -> bool:
+        """Whether the text is one that we made up, and means nothing."""
+        return self.method in (Method.MARKER, Method.DUMMY_NUMBER)
+
+
+class MaskedText(NamedTuple):
+    """A sentence with stand-ins, and a substitute for each of them in the order of the text."""
+
+    text: str
+    spans: Spans
+    substitutes: Mapping[str, Substitute]
+
+
+def methods_for(span: Span, vocabulary: Vocabulary) -> tuple[Method, ...]:
+    """The methods by which to show a span, in the order in which they are tried."""
+    if span.kind == "prefix" or (span.kind == "tag" and span.partner):
+        return (Method.HIDDEN,)
+    if span.kind == "bracket":
+        return (Method.PARENTHESIS, Method.HIDDEN)
+    methods = [Method.VERBATIM] if can_show_verbatim(span, vocabulary) else []
+    if span.kind == "term":
+        if is_readable(span.targets[0], vocabulary):
+            methods.append(Method.TARGET_TERM)
+        # A term is never hidden. If no method brings it, it is at least translated freely.
+        return (*methods, Method.MARKER, Method.DUMMY_NUMBER, Method.VERBATIM)
+    if span.kind == "number":
+        return (*methods, Method.DUMMY_NUMBER, Method.MARKER, Method.HIDDEN)
+    return (*methods, Method.MARKER, Method.DUMMY_NUMBER, Method.HIDDEN)
+
+
+def can_show_verbatim(span: Span, vocabulary: Vocabulary) -> bool:
+    """Whether the model has a fair chance to copy the span's own text, or to translate a term."""
+    holds_inline_tag = STAND_IN.search(span.text)
+    if span.kind in NEVER_VERBATIM or holds_inline_tag:
+        return False
+    if span.kind != "term" and len(span.text) > LONGEST_VERBATIM:
+        return False
+    return is_readable(span.text, vocabulary)
+
+
+def is_readable(text: str, vocabulary: Vocabulary) -> bool:
+    """Whether the model knows the script of the text, if not each of its characters."""
+    return vocabulary.knows_all(text) or not vocabulary.lacks(text)
+
+
+def mask(text: str, spans: Spans, methods: Mapping[str, Method]) -> MaskedText:
+    """Choose a substitute for each stand-in of a sentence, by the method given for it.
+
+    A marker or a dummy number must be found again in the output, so none is used that occurs in
+    the sentence, in its spans, or in the translations of its terms.
+    """
+    if not methods:
+        return MaskedText(text, spans, {})
+    taken = text + " ".join(spans[key].text + "".join(spans[key].targets) for key in methods)
+    taken = taken.lower()
+    markers = (name for name in map(marker, count(1)) if name.lower() not in taken)
+    numbers = (str(n) for n in chain(DUMMY_NUMBERS, count(123)) if str(n) not in taken)
+    substitutes = {}
+    for stand_in, method in methods.items():
+        span = spans[stand_in]
+        match method:
+            case Method.VERBATIM:
+                shown = span.ordinary_text
+            case Method.TARGET_TERM:
+                shown = span.targets[0]
+            case Method.MARKER:
+                shown = next(markers)
+            case Method.DUMMY_NUMBER:
+                shown = next(numbers)
+            case Method.PARENTHESIS:
+                shown = "(" if span.opens else ")"
+            case Method.HIDDEN:
+                shown = ""
+        substitutes[stand_in] = Substitute(method, shown)
+    return MaskedText(text, spans, substitutes)
+
+
+def show(text: str, substitutes: Mapping[str, Substitute], vocabulary: Vocabulary) -> str:
+    """The text as the model gets it, with its substitute in the place of each stand-in.
+
+    A space keeps a mask apart from a word or number that it touches, or the two would be read as
+    one. The space that a hidden span leaves over is removed.
+    """
+    text = with_known_punctuation(text, vocabulary)
+    if not substitutes:
+        return text
+    shown = ""
+    follows_mask = False
+    for part in AROUND_STAND_INS.split(text):
+        substitute = substitutes.get(part) or Substitute(Method.VERBATIM, part)
+        if not substitute.text:
+            continue
+        if (follows_mask or substitute.is_mask) and TWO_ALNUMS.match(
+            shown[-1:] + substitute.text[0]
+        ):
+            shown += " "
+        shown += substitute.text
+        follows_mask = substitute.is_mask
+    if any(substitute.method is Method.HIDDEN for substitute in substitutes.values()):
+        return SPARE_SPACES.sub("", shown).strip()
+    return shown

@@ -1,0 +1,94 @@
+"""From texts to their translations by an engine's search, and again where the model loops."""
+
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from annotated_mt.decoding.options import Search
+from annotated_mt.decoding.step import Hypothesis
+from annotated_mt.translation.engines.engine import Engine
+from annotated_mt.translation.faults import is_looping
+from annotated_mt.translation.mbr import expected_chrf
+from annotated_mt.translation.segment import STAND_IN, Problem, Segment, Translated, Translation
+from annotated_mt.translation.windows import ShareDone, no_progress
+from annotated_mt.vocabulary.tokenizer import LINE_BREAKS
+from annotated_mt.vocabulary.vocabulary import Vocabulary
+
+NO_REPEAT_SIZES = (3, 2)  # The n-grams of pieces that a looping sentence may not repeat, in turn.
+SENTENCES_BETWEEN_REPORTS = 16
+# Byte pieces can spell these. A line break would shift the lines, and a stand-in pass for a span.
+UNWRITABLE = re.compile(f"{LINE_BREAKS.pattern}|{STAND_IN.pattern}")
+UNKNOWN = Problem(
+    "unknown", "the model's tokeniser has no piece for some characters, and reads them as <unk>."
+)
+AT_LIMIT = Problem(
+    "limit", "the translation reached its length limit and ends there. The model may be looping."
+)
+LOOPED = Problem("loop", "the model looped, so this was searched again without repeats. Check it.")
+
+
+def search_without_loops(
+    segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
+) -> list[Translated]:
+    """Search freely, and again with ever shorter repeats forbidden wherever the model loops.
+
+    To forbid repeats from the start would spoil the sentences that need them.
+    """
+    results = search_once(segments, engine, search, progress)
+    if search.temperature and not search.mbr:
+        return results  # Whoever asks for plain samples wants the model's own distribution.
+    looping: Sequence[int] = range(len(segments))
+    for size in NO_REPEAT_SIZES:
+        looping = [i for i in looping if is_looping(segments[i].text, results[i].best)]
+        stricter = replace(search, no_repeat=min(size, search.no_repeat or size))
+        retried = search_once([segments[i] for i in looping], engine, stricter, no_progress)
+        for index, result in zip(looping, retried, strict=True):
+            # A translation that still loops gets another warning later, from `faults_of`.
+            still_loops = is_looping(segments[index].text, result.best)
+            results[index] = result if still_loops else result.warn(LOOPED)
+    return results
+
+
+def search_once(
+    segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
+) -> list[Translated]:
+    """Encode the texts as they are, search, and decode. The results are in the same order."""
+    if not segments:
+        return []
+    source_vocabulary, target_vocabulary = engine.spec.vocabularies
+    sources = source_vocabulary.encode([segment.text for segment in segments])
+    keys = [segment.sampling_key for segment in segments]
+    results: dict[int, Translated] = {}
+    with closing(engine.search(sources, keys, search)) as searched:
+        for index, hypotheses in searched:
+            translations, is_complete = nbest_list(hypotheses, target_vocabulary, search)
+            warnings = []
+            if source_vocabulary.special.unk in sources[index]:
+                warnings.append(UNKNOWN)
+            if not is_complete:
+                warnings.append(AT_LIMIT)
+            results[index] = Translated(translations, tuple(warnings))
+            if len(results) % SENTENCES_BETWEEN_REPORTS == 0:
+                progress(len(results) / len(segments))
+    return [results[index] for index in range(len(segments))]
+
+
+def nbest_list(
+    hypotheses: list[Hypothesis], vocabulary: Vocabulary, search: Search
+) -> tuple[tuple[Translation, ...], bool]:
+    """The best hypotheses as text, and whether the very best ended before the length limit.
+
+    They are ranked by the model's score or, for minimum Bayes risk, by their expected chrF.
+    """
+    texts = [
+        UNWRITABLE.sub(" ", vocabulary.decode(hypothesis.ids)).strip() for hypothesis in hypotheses
+    ]
+    if search.mbr:
+        candidates = [Translation(text, chrf) for text, chrf in expected_chrf(texts).items()]
+    else:
+        scores = [hypothesis.score for hypothesis in hypotheses]
+        candidates = list(map(Translation, texts, scores))
+    ranked = sorted(candidates, key=lambda candidate: -candidate.score)
+    winner = hypotheses[texts.index(ranked[0].text)]
+    return tuple(ranked[: search.nbest]), winner.complete
