@@ -129,9 +129,9 @@ def translate_plain_texts(
     translated = iter(translate_segments(segments, engine, search, lambda _: None))
     results = []
     for lines in lines_by_text:
-        results = list(islice(translated, len(lines)))
-        translation = "\n".join(result.best for result in results)
-        warnings = [problem._asdict() for result in results for problem in result.warnings]
+        line_results = list(islice(translated, len(lines)))
+        translation = "\n".join(result.best for result in line_results)
+        warnings = [problem._asdict() for result in line_results for problem in result.warnings]
         results.append(TranslatedText(translation, warnings))
     return results
 
