@@ -1,4 +1,4 @@
-"""HTML pages and fragments. A sentence is translated whole, across its inline tags."""
+"""HTML pages and snippets. A sentence is translated whole, across its inline tags."""
 
 import html
 import re
@@ -11,7 +11,7 @@ from annotated_mt.documents.html_elements import INLINE_ELEMENTS, PassageCollect
 from annotated_mt.documents.html_tokens import HtmlToken, html_tokens
 from annotated_mt.documents.passage import Document, Job, Passage
 
-# Only a whole page has such a tag. A fragment gets its encoding from the page that it goes into.
+# Only a whole page has such a tag. A snippet gets its encoding from the page that it goes into.
 PAGE_TAG = re.compile(r"(?i)<(html|head|!doctype)[\s>]")
 # The XML declaration of an XHTML page, up to the name of an encoding other than UTF-8.
 LEGACY_XML_DECLARATION = re.compile(r"""\A(<\?xml[^>]*encoding=["'])(?!(?i:utf-8))[\w-]+""")

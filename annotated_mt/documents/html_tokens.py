@@ -1,7 +1,7 @@
 """HTML as a sequence of tags and texts, each spelled exactly as it is in the file.
 
 So all that is not translated can be written again as it was. lxml would add elements and rewrite
-links, and could not read the fragments of HTML that occur in Markdown.
+links, and could not read the snippets of HTML that occur in Markdown.
 """
 
 import re
@@ -75,7 +75,7 @@ def html_tokens(
     """The tokens of HTML that starts on `first_line` of its file. Together they spell all of it.
 
     A tag or a comment that never ends is refused. So is an element such as `<script>`, unless
-    `may_end_in_raw_text` says that the text is only a fragment, after which it may yet end.
+    `may_end_in_raw_text` says that the text is only a snippet, after which it may yet end.
     """
     finder = TokenFinder()
     # We don't call `close`, which would take an unfinished tag for text, and in quadratic time.

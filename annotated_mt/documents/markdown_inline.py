@@ -149,9 +149,8 @@ class InlineText:
 
         It is None if the original is to stay, as nothing was translated or no spelling works.
         """
-        if not self.passage.fragments and not any(
-            map(has_translated_attribute, self.passage.source)
-        ):
+        has_attributes = any(map(has_translated_attribute, self.passage.source))
+        if not self.passage.fragments and not has_attributes:
             return None
         pieces = self.passage.translation
         needs_escapes = ALWAYS_ESCAPED.search(plain(pieces)) or PREFIX.match(plain(pieces))
