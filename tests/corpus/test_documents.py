@@ -156,7 +156,7 @@ def test_a_file_that_shows_its_languages_is_read_in_either_direction(save, form)
 def test_another_region_or_language_is_not_taken(save, form):
     name = save(texts_of(form, PAIRS, "pt-PT"))
     for language in ("pt-BR", "de"):
-        with pytest.raises(InputError, match=rf"no pairs of en and {language}.*\(3 .* pt.PT\)"):
+        with pytest.raises(InputError, match=rf"a\.{form} .*pt.PT.*--tgt"):
             read_pairs(name, tgt=language)
     assert read_pairs(name, tgt="pt") == read_pairs(name, columns="en,pt-PT") == PAIRS
 
@@ -164,7 +164,7 @@ def test_another_region_or_language_is_not_taken(save, form):
 @pytest.mark.parametrize("form", ["po", "xml", "sgm", "srt"])
 def test_a_file_that_is_read_whole_has_a_limit(save, monkeypatch, form):
     monkeypatch.setattr(text_module, "MAX_WHOLE_FILE", 50)
-    with pytest.raises(InputError, match="over the limit of 50 characters"):
+    with pytest.raises(InputError, match=rf"a\.{form} .*\b50\b.*Split"):
         read_pairs(save(texts_of(form, PAIRS)))
 
 
@@ -243,7 +243,7 @@ def test_a_folder_of_catalogues_gives_those_of_the_language(save, tmp_path):
     assert [pair[1] for pair in read_pairs(tmp_path / "x", events, tgt="zh-CN")] == ["3", "1"]
     assert "1 in zh_TW" in events.notes and not events.warnings
     assert len(read_pairs(tmp_path / "x", events, tgt="zh")) == 3
-    assert "mixes zh_CN (2 pairs), zh_TW (1 pair)" in events.warnings
+    assert all(part in events.warnings for part in ("zh_CN (2", "zh_TW (1", "--tgt"))
     listed = amt("data", "x", "--src", "en", "--tgt", "de", "--dropped", cwd=tmp_path).stdout
     assert json.loads(listed)["data"] == "x/de.po"
 
@@ -253,8 +253,8 @@ def test_msgids_are_english_unless_no_catalogue_fits_that_way(save, tmp_path):
     events = Events()
     assert read_pairs(tmp_path, events) == [("a", "de")] and not events.warnings
     assert read_pairs(tmp_path / "en.po", events, src="de", tgt="en") == [("a", "en")]
-    assert "each msgid is read as de" in events.warnings
-    with pytest.raises(InputError, match="in both fr and de"):
+    assert "en.po" in events.warnings and "--src" in events.warnings
+    with pytest.raises(InputError, match="--src or --tgt"):
         read_pairs(tmp_path, src="fr")
 
 
@@ -272,7 +272,7 @@ def test_xliff_1_takes_only_translations(save):
     events = Events()
     pairs = read_pairs(save({"a.sdlxliff": xliff1(body)}), events)
     assert pairs == [("One two big", "Eins zwei"), ("C.", "c."), ("D.", "d.")]
-    assert "(2 untranslated, 1 not to be translated)" in events.notes
+    assert "2 untranslated" in events.notes and "1 not to be" in events.notes
 
 
 def test_xliff_2_takes_only_translations(save):
@@ -292,14 +292,14 @@ def test_subtitles_are_paired_by_time_and_not_by_number(save):
     assert read_pairs(name, events) == pairs
     assert "1 with no partner" in events.notes and not events.warnings
     read_pairs(name, events, src="de", tgt="en")
-    assert "a.en.srt seems to be in en, but is read as de" in events.warnings
+    assert "a.en.srt" in events.warnings and "--src" in events.warnings
 
 
 def test_subtitles_of_another_cut_get_a_warning(save):
     timed = ([(n * 3 + late, n * 3 + late + 2, "a") for n in range(9)] for late in (0, 1.2))
     events = Events()
     read_pairs(save({f"{n}.srt": cues("srt", *each) for n, each in enumerate(timed)}), events)
-    assert "agree poorly" in events.warnings
+    assert "0.srt" in events.warnings and "synchronise" in events.warnings
 
 
 def test_only_the_cues_of_webvtt_are_text(save):
@@ -358,10 +358,10 @@ def test_wmt_xml_for_scoring_beside_plain_files(save, tmp_path):
     lines = ["".join(text.lines) for text in (*outputs.systems, *outputs.references)]
     assert lines == ["X1X2X3", "Y1Y2Y3", "123", "123", "A1A2", "B1B2B3"]
     assert outputs.sources == ["a", "b", "c"]
-    with pytest.raises(InputError, match="has 2 lines but the test set has 3 segments"):
+    with pytest.raises(InputError, match=r"short .*\b2\b.*\b3\b"):
         read_outputs([short], [xml], None, "", Events())
     save({"a.xml": TEST_SET.replace('"de" translator="A"', '"fr" translator="A"')})
-    with pytest.raises(InputError, match="references in fr, de"):
+    with pytest.raises(InputError, match=r"a\.xml .*fr, de"):
         read_outputs([some], [xml], None, "", Events())
     assert len(read_outputs([some], [xml], None, "", Events(), "de").references) == 1
 
@@ -375,13 +375,13 @@ def test_sgml_is_scored_by_its_text_and_matched_by_its_ids(save, tmp_path):
     [system] = json.loads(amt(*command, "hyp.txt", cwd=tmp_path).stdout)["systems"]
     expected = BLEU().corpus_score([*output[0], *output[1]], [[*wanted[0], *wanted[1]]])
     assert system["bleu"]["score"] == expected.score
-    with pytest.raises(InputError, match=r"cut\.sgm lacks 1 .* document 'd1'"):
+    with pytest.raises(InputError, match=r"cut\.sgm .*'d1'"):
         read_pairs(f"{tmp_path}/cut.sgm,{tmp_path}/ref.sgm")
     open_comment = sgml("srcset", *output).replace("</DOC>", "<!--", 1)
-    with pytest.raises(InputError, match="line 5: this is not valid SGML"):
+    with pytest.raises(InputError, match=r"cut\.sgm, line 5: "):
         read_pairs(f"{save({'cut.sgm': open_comment})},{tmp_path}/ref.sgm")
     unclosed = sgml("srcset", *output).replace("</seg>", "", 1)
-    with pytest.raises(InputError, match="line 3: this <seg> has no </seg>"):
+    with pytest.raises(InputError, match=r"cut\.sgm, line 3: .*</seg>"):
         read_pairs(f"{save({'cut.sgm': unclosed})},{tmp_path}/ref.sgm")
 
 
