@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from annotated_mt import InputError
-from tests.documents.helpers import nasty, prose, shout, squeezed, translated, trees, warned
+from tests.documents.helpers import WORDS, nasty, shout, squeezed, translated, trees, warned
 
 SRT = """1
 00:00:01,000 --> 00:00:02,000  X1:10 X2:20 Y1:30 Y2:40
@@ -36,7 +36,8 @@ def test_a_sentence_over_two_cues_is_translated_whole_and_shared_out():
 
 @given(st.sampled_from(["srt", "vtt"]), st.data(), nasty)
 def test_subtitles_keep_their_cues(kind, data, answer):
-    plain = prose.filter(lambda text: "<" not in text and "&" not in text)
+    words = st.sampled_from([word for word in WORDS if "<" not in word and "&" not in word])
+    plain = st.lists(words, min_size=1, max_size=5).map(" ".join)
     bodies = data.draw(st.lists(trees(plain, ["<i>@</i>", "@\n- Yes"]), min_size=1, max_size=4))
     times = "00:00:0{0},000 --> 00:00:0{0},900".replace(",", "." if kind == "vtt" else ",")
     cues = (f"{n}\n{times.format(n)}\n{body}\n" for n, body in enumerate(bodies, 1))
