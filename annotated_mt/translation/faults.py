@@ -73,7 +73,8 @@ def lost_span_warning(span: Span) -> Problem:
     if span.kind == "term":
         return Problem("term", f"the model would not use the term “{span.targets[0]}”.")
     kind = span.kind if span.kind in ("number", "tag") else "placeholder"
-    text = STAND_IN.sub("", span.text)  # A span may hold inline tags, which have no text.
+    # Code may hold the stand-ins of inline tags. An unknown sign may be such a character itself.
+    text = span.text if span.kind == "unknown" else STAND_IN.sub("", span.text)
     if len(text) > LONGEST_QUOTE:
         text = f"{text[:LONGEST_QUOTE]}…"
     return Problem(kind, f"the model lost “{text}”, which was put in by its position. Check it.")

@@ -1,7 +1,7 @@
 """The public face of translating: load a model, and give it lines."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from annotated_mt.translation.pipeline import translate_windows
 from annotated_mt.translation.segment import Translation
 from annotated_mt.translation.windows import windows
 
-MOST_DIRECTIONS = 32  # Those that are kept ready.
+MOST_DIRECTIONS = 32  # Of a multilingual model, whose engines are kept ready.
 
 
 class Translator:
@@ -32,14 +32,20 @@ class Translator:
         self,
         engine: Engine,
         redirect: Redirect | None = None,
-        asked: DirectionRequest | None = None,
+        open_request: DirectionRequest | None = None,
     ) -> None:
-        """`asked` is a request that left the direction open. Then each call has to choose."""
-        self.loaded, self.asked = engine, asked
-        self.redirect = redirect and lru_cache(MOST_DIRECTIONS)(redirect)
+        """`redirect` gives the engine for another direction of the same model.
+
+        `open_request` holds the languages with which a model of several directions was loaded,
+        if they did not settle the direction. Then each call has to.
+        """
+        self.loaded = engine
+        self.open_request = open_request
+        self.redirect = lru_cache(MOST_DIRECTIONS)(redirect) if redirect else None
 
     @property
     def engine(self) -> Engine:
+        """The engine for the direction that was chosen on loading."""
         return self.engine_for(None, None)
 
     @property
@@ -66,23 +72,33 @@ class Translator:
 
         `src` and `tgt` choose the direction of a model that has several.
         """
-        paths = [Path(path)] if isinstance(path, str | Path) else [Path(each) for each in path]
-        how = engine or "auto", str(device or "auto"), precision or "auto"
+        paths = [Path(path)] if isinstance(path, str | Path) else [Path(name) for name in path]
+        open_for = partial(
+            open_engine,
+            paths,
+            kind=engine or "auto",
+            device=str(device or "auto"),
+            precision=precision or "auto",
+        )
         request = DirectionRequest(src, tgt, report=report)
         try:
-            return cls(*open_engine(paths, request, *how))
+            return cls(*open_for(request))
         except SeveralDirections:
-            if is_huggingface(paths[0]):  # This is known before the long download.
+            # Our own model loads all the same, and each call then names its target. For a public
+            # one, the error now saves a long download.
+            if is_huggingface(paths[0]):
                 raise
-        engines = open_engine(paths, request._replace(any_direction=True), *how)
-        return cls(*engines, DirectionRequest(src, tgt))
+        any_engine, redirect = open_for(request._replace(any_direction=True))
+        return cls(any_engine, redirect, open_request=DirectionRequest(src, tgt))
 
     def engine_for(self, src: str | None, tgt: str | None) -> Engine:
-        if self.asked and self.redirect:
-            return self.redirect(self.asked._replace(src=src or self.asked.src, tgt=tgt))
-        own = self.loaded.spec
-        src, tgt = src or own.src, tgt or own.tgt
-        if fold(src) == fold(own.src) and fold(tgt) == fold(own.tgt):
+        """The engine for a direction. None means the language that was chosen on loading."""
+        if self.open_request and self.redirect:
+            return self.redirect(DirectionRequest(src or self.open_request.src, tgt))
+        loaded = self.loaded.spec
+        src = src or loaded.src
+        tgt = tgt or loaded.tgt
+        if fold(src) == fold(loaded.src) and fold(tgt) == fold(loaded.tgt):
             return self.loaded
         if not self.redirect:
             raise InputError(f"This model translates only {self.src} to {self.tgt}.")
@@ -97,8 +113,8 @@ class Translator:
         **options: Any,
     ) -> list[str]:
         """One translation for each line, in order. A blank line gives an empty one."""
-        found = self.search(lines, beam, report=report, **options | {"scores": False})
-        return [best[0].text for best in found]
+        nbest_lists = self.search(lines, beam, report=report, **options | {"scores": False})
+        return [nbest[0].text for nbest in nbest_lists]
 
     def search(
         self,
@@ -112,11 +128,12 @@ class Translator:
         engine = self.engine_for(options.pop("src", None), options.pop("tgt", None))
         if (glossary := options.get("glossary")) is not None:
             options["glossary"] = Glossary.of(glossary, engine.spec.src, engine.spec.tgt, report)
-        lines, search = listed(lines, "sentences"), Search.of(beam=beam, **options)
+        lines = as_list(lines, "sentences")
+        search = Search.of(beam=beam, **options)
         if not all(isinstance(line, str) for line in lines):
             raise InputError("Give a list of sentences, each of them a string.")
-        done = translate_windows(windows(lines), engine, search, len(lines), report)
-        return [list(result.translations) for window in done for _, result in window]
+        translated = translate_windows(windows(lines), engine, search, len(lines), report)
+        return [list(result.translations) for window in translated for _, result in window]
 
     def score(
         self, pairs: Iterable[tuple[str, str]], *, batch_tokens: int | None = None
@@ -124,20 +141,19 @@ class Translator:
         """For each (source, target): log P(target | source), and the target's length in pieces."""
         if not isinstance(self.engine, TorchEngine):
             raise InputError("Scoring pairs needs the torch engine, on a model not exported.")
-        if not (pairs := listed(pairs, "(source, target) pairs")):
+        if not (pairs := as_list(pairs, "(source, target) pairs")):
             return []
         if any(isinstance(pair, str) or len(pair) < 2 for pair in pairs):
             raise InputError("Give a list of (source, target) pairs. For one, write [(a, b)].")
-        sources, targets = (
-            vocabulary.encode([trim(pair[side]) for pair in pairs])
-            for side, vocabulary in enumerate(self.engine.spec.vocabularies)
-        )
+        source_vocabulary, target_vocabulary = self.engine.spec.vocabularies
+        sources = source_vocabulary.encode([trim(pair[0]) for pair in pairs])
+        targets = target_vocabulary.encode([trim(pair[1]) for pair in pairs])
         log_probs = dict(self.engine.score(sources, targets, batch_tokens))
         return [(sum(log_probs[index]), len(ids)) for index, ids in enumerate(targets)]
 
 
-def listed(items: Iterable[Any], kind: str) -> list[Any]:
-    """A string is iterable too, and would be taken letter by letter."""
+def as_list(items: Iterable[Any], kind: str) -> list[Any]:
+    """The items as a list. One string is refused, since it would be taken letter by letter."""
     if isinstance(items, str | bytes):
         raise InputError(f"Give a list of {kind}, not one string.")
     return list(items)

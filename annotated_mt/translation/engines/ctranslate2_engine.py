@@ -24,7 +24,7 @@ from annotated_mt.decoding.beam import length_penalty
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.errors import InputError
-from annotated_mt.events import Note, Warn
+from annotated_mt.events import Note, Report, Warn
 from annotated_mt.extras import require
 from annotated_mt.files import atomic_folder, explain_write_errors
 from annotated_mt.runtime import Runtime
@@ -35,146 +35,208 @@ from annotated_mt.storage.model_files import (
     is_ctranslate2,
     load_spec,
 )
+from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 COMPUTE_TYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16", "int8": "int8"}
-NO_CUDA = "On a GPU it needs CUDA 12's cuBLAS, which torch may not bring. --device cpu does not."
-OTHERWISE = "Leave out --precision, or delete that folder and export it again."
+ADVICE = {
+    "cuda": "On a GPU it needs CUDA 12's cuBLAS, which torch may not bring. --device cpu does not.",
+    "cpu": "Leave out --precision, or delete that folder and export it again.",
+}
+BATCH_TOKENS = 1024  # For greedy search and scoring. A beam gets fewer.
 
 
 class CTranslate2Engine:
+    """One model, converted for CTranslate2. That library works on pieces as strings, not ids."""
+
     def __init__(
         self,
         name: Path,
         request: DirectionRequest,
         runtime: Runtime,
-        may_move: bool,
         precision: str,
+        may_use_cpu: bool,
     ) -> None:
         """With `precision` at "auto", the weights run as they were saved: fp32, or int8.
 
-        If it can't start on the runtime's GPU and `may_move`, it takes the CPU.
+        If it can't start on the runtime's GPU and `may_use_cpu`, it warns and takes the CPU.
         """
-        folder, report = converted(name, request, precision == "int8"), request.report
-        self.spec, on_gpu = load_spec(folder), runtime.device.type == "cuda"
+        folder = converted_folder(name, request, is_int8=precision == "int8")
+        self.spec = load_spec(folder)
         if is_huggingface(name) and self.spec.family:
+            # A public model is converted for one direction, and its own files list the others.
             self.spec = replace(self.spec, offers=read_spec(Repository(name), request).offers)
         else:
             self.spec = spec_for_direction(name, self.spec, request)
         target = self.spec.vocabularies.target
-        self.banned, self.blank = set(target.banned_ids()), set(target.blank_ids())
-        names, (unk, _, eos, _), blank = target.table, target.special, self.blank - self.banned
-        self.suppressed = [[names[index]] for index in self.banned - {unk}]
-        self.suppressed += [[names[a], names[b]] for a in blank - {eos} for b in blank]
-        require("ctranslate2")
-        for device in ("cuda", "cpu") if on_gpu else ("cpu",):
-            try:
-                self.translator = start(folder, device, runtime.device.index or 0, precision)
-                break
-            except (RuntimeError, ValueError) as error:
-                advice = NO_CUDA if device == "cuda" else OTHERWISE
-                message = f"CTranslate2 can't run {folder} on {device}: {error}. {advice}"
-                if not (device == "cuda" and may_move):
-                    raise InputError(message) from error
-                report(Warn(message))
-        translator = self.translator
-        report(
-            Note(f"Translating with CTranslate2 on {translator.device}, {translator.compute_type}.")
-        )
+        self.banned = set(target.banned_ids())
+        self.blank = set(target.blank_ids())
+        self.suppressed = sequences_to_suppress(target, self.banned, self.blank)
+        self.translator = start_on_a_device(folder, runtime, precision, may_use_cpu, request.report)
+        where = f"{self.translator.device}, {self.translator.compute_type}"
+        request.report(Note(f"Translating with CTranslate2 on {where}."))
 
     def search(
         self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
-        """CTranslate2 has one length limit for a batch, and is slow to suppress pieces. So we
-        search freely, and again with our rules for the few sentences whose result breaks one."""
+        """Each source's index and hypotheses, in any order. It can't sample, so needs no `keys`.
+
+        CTranslate2 has one length limit for a batch, and is slow to suppress pieces. So we search
+        freely, and again with our rules for the few sentences whose result breaks one.
+        """
         if search.temperature:
             raise InputError(
                 "--temperature and --mbr need --engine torch, on a model not exported."
             )
         lengths = np.array([len(ids) for ids in sources])
-        tokens = search.batch_tokens or int(1024 / search.width**0.5)
-        batches = group_by_length(lengths.argsort(kind="stable"), lengths, tokens)[::-1]
-        pending = [self.submit([sources[i] for i in batch], search, False) for batch in batches]
-        again = []
-        for index, future in zip(chain(*batches), chain(*pending), strict=True):
-            found = self.hypotheses(future, search.alpha)
+        batch_tokens = search.batch_tokens or int(BATCH_TOKENS / search.width**0.5)
+        # The longest go first, so that no thread is left with a long batch at the end.
+        batches = group_by_length(lengths.argsort(kind="stable"), lengths, batch_tokens)[::-1]
+        futures = [
+            self.submit([sources[i] for i in batch], search, suppress=False) for batch in batches
+        ]
+        second_tries = {}
+        for index, future in zip(map(int, chain(*batches)), chain(*futures), strict=True):
+            hypotheses = self.hypotheses_of(future, search.alpha)
             limit = self.spec.length_limit(lengths[index])
-            if all(self.is_allowed(each, limit) for each in found):
-                yield int(index), found
+            if all(self.is_allowed(hypothesis, limit) for hypothesis in hypotheses):
+                yield index, hypotheses
             else:
-                again += [(int(index), *self.submit([sources[index]], search, True))]
-        for index, future in again:
-            yield index, self.hypotheses(future, search.alpha)
+                [second_tries[index]] = self.submit([sources[index]], search, suppress=True)
+        for index, future in second_tries.items():
+            yield index, self.hypotheses_of(future, search.alpha)
 
     def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
-        target = self.spec.vocabularies.target
-        pieces = [[target.table[piece] for piece in ids[:-1]] for ids in targets]
-        limits = {"max_batch_size": 1024, "batch_type": "tokens", "max_input_length": 0}
-        results = self.translator.score_batch(self.spelled(sources), pieces, **limits)
+        """The log-probability of each piece of each target, in the order of the pairs."""
+        table = self.spec.vocabularies.target.table
+        results = self.translator.score_batch(
+            self.source_pieces(sources),
+            [[table[index] for index in ids[:-1]] for ids in targets],  # It adds the end marker.
+            max_batch_size=BATCH_TOKENS,
+            batch_type="tokens",
+            max_input_length=0,  # No limit.
+        )
         return [result.log_probs for result in results]
 
-    def spelled(self, sources: list[list[int]]) -> list[list[str]]:
-        source = self.spec.vocabularies.source
-        end = None if source.suffix else -1  # Otherwise it adds the end marker itself.
-        return [[source.table[piece] for piece in ids[:end]] for ids in sources]
+    def source_pieces(self, sources: list[list[int]]) -> list[list[str]]:
+        """The sources as strings. CTranslate2 adds the end marker, unless a tag must follow it."""
+        vocabulary = self.spec.vocabularies.source
+        if not vocabulary.suffix:
+            sources = [ids[:-1] for ids in sources]
+        return [[vocabulary.table[index] for index in ids] for ids in sources]
 
-    def is_allowed(self, found: Hypothesis, limit: int) -> bool:
-        is_blank, length = self.blank.issuperset(found.ids[:2]), len(found.ids) + found.complete
-        chosen = found.ids[len(self.spec.vocabularies.target.prefix) :]
-        return length <= limit and not is_blank and self.banned.isdisjoint(chosen)
+    def is_allowed(self, hypothesis: Hypothesis, limit: int) -> bool:
+        """Whether a hypothesis keeps the torch engine's rules.
 
-    def submit(self, sources: list[list[int]], search: Search, strictly: bool) -> list[Any]:
+        It must be within the length limit, not start blank, and have no banned piece after the
+        language tags that it was made to start with.
+        """
+        length = len(hypothesis.ids) + 1 if hypothesis.complete else len(hypothesis.ids)
+        starts_blank = self.blank.issuperset(hypothesis.ids[:2])
+        after_tags = hypothesis.ids[len(self.spec.vocabularies.target.prefix) :]
+        return length <= limit and not starts_blank and self.banned.isdisjoint(after_tags)
+
+    def submit(self, sources: list[list[int]], search: Search, suppress: bool) -> list[Any]:
+        """Start a search in CTranslate2's threads, and return a future for each source.
+
+        With `suppress`, it can write no banned piece and nothing blank, but is slower.
+        """
         target = self.spec.vocabularies.target
-        tags = [target.table[piece] for piece in target.prefix]
+        language_tags = [target.table[index] for index in target.prefix]
         return self.translator.translate_batch(
-            self.spelled(sources),
-            target_prefix=[tags] * len(sources) if tags else None,
-            min_decoding_length=max(self.spec.search.min_length, 1 + len(tags)),
+            self.source_pieces(sources),
+            target_prefix=[language_tags] * len(sources) if language_tags else None,
+            min_decoding_length=max(self.spec.search.min_length, 1 + len(language_tags)),
             asynchronous=True,
             beam_size=search.width,
             num_hypotheses=search.nbest,
             length_penalty=search.alpha,
             no_repeat_ngram_size=search.no_repeat,
-            max_input_length=0,
+            max_input_length=0,  # No limit.
             max_decoding_length=self.spec.length_limit(max(map(len, sources))),
-            disable_unk=strictly,
-            suppress_sequences=self.suppressed if strictly else None,
+            disable_unk=suppress,
+            suppress_sequences=self.suppressed if suppress else None,
             return_end_token=True,
             return_scores=search.scores or search.width > 1,  # They cost greedy search a softmax.
         )
 
-    def hypotheses(self, future: Any, alpha: float) -> list[Hypothesis]:
-        result, found = future.result(), []
+    def hypotheses_of(self, future: Any, alpha: float) -> list[Hypothesis]:
+        """Wait for the search of one source, and give its results as the torch engine would."""
+        result = future.result()
         target = self.spec.vocabularies.target
+        hypotheses = []
         for pieces, score in zip(result.hypotheses, result.scores or [0.0], strict=True):
-            # It divides by length^alpha. We undo that, and apply the paper's penalty.
             ids = [target.ids[piece] for piece in pieces]
+            # CTranslate2 divides by length^alpha. We undo that, and apply the paper's penalty.
             score *= len(ids) ** alpha / length_penalty(len(ids), alpha)
-            complete = ids[-1] == target.special.eos
-            found.append(Hypothesis(ids[: len(ids) - complete], score, complete))
-        return found
+            is_complete = ids[-1] == target.special.eos
+            hypotheses.append(Hypothesis(ids[:-1] if is_complete else ids, score, is_complete))
+        return hypotheses
 
 
-def start(folder: Path, device: str, index: int, precision: str) -> Any:
+def sequences_to_suppress(target: Vocabulary, banned: set[int], blank: set[int]) -> list[list[str]]:
+    """Our rules in CTranslate2's terms: no banned piece, and no two blank ones in a row.
+
+    The unknown piece is left out, as it has an option of its own there.
+    """
+    table = target.table
+    sequences = [[table[index]] for index in banned - {target.special.unk}]
+    allowed_blank = blank - banned
+    for first in allowed_blank - {target.special.eos}:
+        sequences += [[table[first], table[second]] for second in allowed_blank]
+    return sequences
+
+
+def start_on_a_device(
+    folder: Path, runtime: Runtime, precision: str, may_use_cpu: bool, report: Report
+) -> Any:
+    """A `ctranslate2.Translator` on the runtime's GPU if it has one, and else on the CPU.
+
+    If the GPU fails and `may_use_cpu`, that is only a warning, and the CPU is used.
+    """
+    require("ctranslate2")  # Its error is a ValueError too, and must not be caught below.
+
+    def explain(device: str, error: Exception) -> str:
+        return f"CTranslate2 can't run {folder} on {device}: {error}. {ADVICE[device]}"
+
+    if runtime.device.type == "cuda":
+        try:
+            return start(folder, "cuda", runtime.device.index or 0, precision)
+        except (RuntimeError, ValueError) as error:
+            if not may_use_cpu:
+                raise InputError(explain("cuda", error)) from error
+            report(Warn(explain("cuda", error)))
+    try:
+        return start(folder, "cpu", 0, precision)
+    except (RuntimeError, ValueError) as error:
+        raise InputError(explain("cpu", error)) from error
+
+
+def start(folder: Path, device: str, device_index: int, precision: str) -> Any:
+    """A `ctranslate2.Translator` that has been seen to work. On the CPU, a thread runs a batch."""
     threads = torch.get_num_threads()
     try:
         translator = require("ctranslate2").Translator(
             str(folder),
             device=device,
-            device_index=index if device == "cuda" else 0,
+            device_index=device_index,
             compute_type=COMPUTE_TYPES.get(precision, "default"),
             inter_threads=1 if device == "cuda" else threads,
             intra_threads=1,
         )
     finally:
         torch.set_num_threads(threads)  # CTranslate2 sets OpenMP's count, which torch shares.
-    # It looks for CUDA's libraries only at its first product.
+    # It looks for CUDA's libraries only at its first matrix product, so we make it do one now.
     translator.translate_batch([["."]], beam_size=1, max_decoding_length=1)
     return translator
 
 
-def converted(name: Path, request: DirectionRequest, is_int8: bool) -> Path:
-    """The model's conversion, which is made on first use and kept in the user's cache."""
-    quantize, direction = "int8" if is_int8 else None, ""
+def converted_folder(name: Path, request: DirectionRequest, is_int8: bool) -> Path:
+    """The model in CTranslate2's format: an export itself, or a conversion in the user's cache.
+
+    A conversion is made on first use, and is named by a hash of all that it depends on.
+    """
+    quantize = "int8" if is_int8 else None
+    direction = ""
     if is_huggingface(name):
         repository = Repository(name)
         if not is_export(repository):
@@ -185,14 +247,15 @@ def converted(name: Path, request: DirectionRequest, is_int8: bool) -> Path:
         return folder
     else:
         files = [folder / WEIGHTS, folder / SETTINGS]
-    causes = f"{CONVERTER_VERSION} {quantize} {' '.join(map(file_digest, files))}{direction}"
-    home = platformdirs.user_cache_path("amt") / "ctranslate2"
-    cached = home / hashlib.sha256(causes.encode()).hexdigest()[:16]
-    with explain_write_errors(home):
-        home.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(home / ".lock"):
-            if not cached.exists():
-                request.report(Note(f"Converting the model for CTranslate2, once, into {cached}."))
-                with atomic_folder(cached) as partial:
-                    write_ctranslate2(open_model(name, request), partial, quantize)
-    return cached
+    cache_key = f"{CONVERTER_VERSION} {quantize} {' '.join(map(file_digest, files))}{direction}"
+    cache = platformdirs.user_cache_path("amt") / "ctranslate2"
+    converted = cache / hashlib.sha256(cache_key.encode()).hexdigest()[:16]
+    with explain_write_errors(cache):
+        cache.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(cache / ".lock"):
+            if not converted.exists():
+                note = f"Converting the model for CTranslate2, once, into {converted}."
+                request.report(Note(note))
+                with atomic_folder(converted) as unfinished:
+                    write_ctranslate2(open_model(name, request), unfinished, quantize)
+    return converted

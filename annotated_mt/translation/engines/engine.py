@@ -21,6 +21,8 @@ from annotated_mt.translation.engines.torch_engine import TorchEngine
 
 
 class Engine(Protocol):
+    """What the pipeline needs of a model, in one direction. It works on ids, not on text."""
+
     spec: ModelSpec
 
     def search(
@@ -32,56 +34,71 @@ class Engine(Protocol):
         """The log-probability of each piece of each target."""
 
 
-Redirect = Callable[[DirectionRequest], Engine]  # To the same model in another direction.
+Redirect = Callable[[DirectionRequest], Engine]  # It gives the same model in another direction.
 
 
 def open_engine(
     paths: Sequence[Path], request: DirectionRequest, kind: str, device: str, precision: str
 ) -> tuple[Engine, Redirect]:
+    """Load a model, or an ensemble, into the engine that `kind` names or that "auto" chooses.
+
+    "auto" means torch, unless only CTranslate2 can do it: for an export, or in int8.
+    """
     if not paths or kind not in get_args(EngineName):
         raise InputError("Give a model, and an engine that is auto, torch or ctranslate2.")
-    first, is_int8 = paths[0], precision == "int8"
-    is_export = not is_huggingface(first) and is_ctranslate2(find_model(first))
+    is_int8 = precision == "int8"
+    is_export = not is_huggingface(paths[0]) and is_ctranslate2(find_model(paths[0]))
     if is_int8 and kind == "torch":
         raise InputError("--precision int8 needs --engine ctranslate2, which can't score pairs.")
-    wanted = "auto" if is_int8 else precision
-    runtime = choose_runtime(device, wanted, request.report, training=False)
-    if kind == "ctranslate2" or (kind == "auto" and (is_int8 or is_export)):
-        if len(paths) > 1:
-            raise InputError("An ensemble needs --engine torch, on models not exported.")
-
-        def converting(request: DirectionRequest) -> Engine:
-            return CTranslate2Engine(first, request, runtime, device == "auto", precision)
-
-        return converting(request), converting
-
-    models = [open_model(each, request) for each in paths]
-    for each, model in zip(paths, models, strict=True):
-        check_member(model.spec, each, models[0].spec, first)
-    engine = new_engine(models, runtime, precision)
-    repository = Repository(first) if engine.spec.family and engine.spec.offers else None
+    torch_precision = "auto" if is_int8 else precision
+    runtime = choose_runtime(device, torch_precision, request.report, training=False)
+    if kind == "torch" or (kind == "auto" and not is_int8 and not is_export):
+        return open_torch_engine(paths, request, runtime, precision)
+    if len(paths) > 1:
+        raise InputError("An ensemble needs --engine torch, on models not exported.")
 
     def redirect(request: DirectionRequest) -> Engine:
-        if repository and all(model.spec.offers for model in models):
+        return CTranslate2Engine(
+            paths[0], request, runtime, precision, may_use_cpu=device == "auto"
+        )
+
+    return redirect(request), redirect
+
+
+def open_torch_engine(
+    paths: Sequence[Path], request: DirectionRequest, runtime: Runtime, precision: str
+) -> tuple[Engine, Redirect]:
+    """A torch engine for the requested direction, and a way to others that share its weights."""
+    models = [open_model(path, request) for path in paths]
+    for path, model in zip(paths, models, strict=True):
+        check_ensemble_member(model.spec, path, models[0].spec, paths[0])
+    engine = new_engine(models, runtime, precision)
+    # A public multilingual model has other language tags in each direction. Its files say which.
+    is_public = engine.spec.family and all(model.spec.offers for model in models)
+    repository = Repository(paths[0]) if is_public else None
+
+    def redirect(request: DirectionRequest) -> Engine:
+        if repository:
             return engine.towards(replace(read_spec(repository, request), shape=engine.spec.shape))
-        spec = spec_for_direction(first, engine.spec, request)
+        spec = spec_for_direction(paths[0], engine.spec, request)
         return engine if spec is engine.spec else engine.towards(spec)
 
     return engine, redirect
 
 
 def new_engine(models: Sequence[Model], runtime: Runtime, precision: str) -> TorchEngine:
+    """A torch engine. Unless `precision` asks for fp16, a model that overflows in it gets fp32."""
     if precision == "auto" and runtime.precision == "fp16" and models[0].spec.overflows_fp16:
         runtime = replace(runtime, precision="fp32")
     return TorchEngine(models, runtime)
 
 
-def check_member(model: ModelSpec, path: Path, first: ModelSpec, first_path: Path) -> None:
-    ours, theirs = (model.src, model.tgt), (first.src, first.tgt)
-    if ours != theirs:
+def check_ensemble_member(model: ModelSpec, path: Path, first: ModelSpec, first_path: Path) -> None:
+    """Refuse a model whose probabilities can't be averaged with those of the ensemble's first."""
+    if (model.src, model.tgt) != (first.src, first.tgt):
         raise InputError(
-            f"{path} translates {' to '.join(ours)}, but {first_path} {' to '.join(theirs)}. "
-            "An ensemble needs models of one language pair."
+            f"{path} translates {model.src} to {model.tgt}, but {first_path} {first.src} to "
+            f"{first.tgt}. An ensemble needs models of one language pair."
         )
     if any(a.table != b.table for a, b in zip(model.vocabularies, first.vocabularies, strict=True)):
         raise InputError(

@@ -34,6 +34,9 @@ from annotated_mt.runtime import Runtime, is_out_of_memory
 from annotated_mt.storage.spec import Model, ModelSpec
 
 T = TypeVar("T")
+ToLogits = Callable[[Tensor], Tensor]  # A generator: (..., D) to (..., vocabulary).
+
+FEWEST_SOURCES_TO_PACK = 8  # For fewer, to pack the generator takes longer than it saves.
 
 
 class TorchEngine:
@@ -50,52 +53,65 @@ class TorchEngine:
         self.adopt(models[0].spec)
 
     def towards(self, spec: ModelSpec) -> "TorchEngine":
-        """For another direction of the same weights."""
+        """An engine for another direction, which shares this one's weights."""
         other = copy(self)
         other.adopt(spec)
         return other
 
     def adopt(self, spec: ModelSpec) -> None:
-        self.spec, target = spec, spec.vocabularies.target
-        _, self.bos, self.eos, _ = target.special
-        banned, blank = (
-            torch.tensor(ids, dtype=torch.long, device=self.runtime.device)
-            for ids in (target.banned_ids(), target.blank_ids())
-        )
+        """Translate by this spec from now on: with its vocabularies and its defaults for search."""
+        self.spec = spec
+        target = spec.vocabularies.target
+        self.bos = target.special.bos
+        self.eos = target.special.eos
+        banned = torch.tensor(target.banned_ids(), dtype=torch.long, device=self.runtime.device)
+        blank = torch.tensor(target.blank_ids(), dtype=torch.long, device=self.runtime.device)
         self.constraints = [ban(banned), never_blank(blank, self.eos)]
 
     def constraints_of(self, search: Search) -> list[Constraint]:
-        constraints = self.constraints
-        if prefix := list(self.spec.vocabularies.target.prefix):
-            constraints = [starting_with(prefix, each) for each in constraints]
-        if least := self.spec.search.min_length:
-            constraints = [*constraints, at_least(least, self.eos)]
-        return [*constraints, no_repeat(search.no_repeat)] if search.no_repeat else constraints
+        """What limits the next piece: the rules for every search, the model's, and this one's."""
+        constraints = list(self.constraints)
+        if language_tags := list(self.spec.vocabularies.target.prefix):
+            constraints = [starting_with(language_tags, constraint) for constraint in constraints]
+        if min_length := self.spec.search.min_length:
+            constraints.append(at_least(min_length, self.eos))
+        if search.no_repeat:
+            constraints.append(no_repeat(search.no_repeat))
+        return constraints
 
     @cached_property
-    def packed(self) -> list[Callable[[Tensor], Tensor]]:
+    def packed_generators(self) -> list[ToLogits]:
+        """Each network's generator, with its weights laid out once for many calls on the CPU."""
         return [packed(network.generator) for network in self.networks]
 
     def search(
         self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
+        """Each source's index and hypotheses, in any order. `keys` seed their samples."""
+        generators: Sequence[ToLogits | None] = [None for _ in self.networks]
+        if len(sources) >= FEWEST_SOURCES_TO_PACK:
+            generators = self.packed_generators
+
+        def search_indices(batch: Ints) -> list[list[Hypothesis]]:
+            batch_sources = [sources[i] for i in batch]
+            return self.search_batch(batch_sources, [keys[i] for i in batch], search, generators)
+
+        # A wider beam needs a smaller batch, but not in proportion: its rows share their source.
+        batch_tokens = search.batch_tokens or int(self.runtime.search_tokens / search.width**0.8)
         lengths = np.array([len(ids) for ids in sources])
-        generators = self.packed if len(sources) >= 8 else [None] * len(self.networks)
-        return self.in_batches(
-            lambda batch: self.search_batch(
-                [sources[i] for i in batch], [keys[i] for i in batch], search, generators
-            ),
-            lengths,
-            search.batch_tokens or int(self.runtime.search_tokens / search.width**0.8),
-        )
+        return self.in_batches(search_indices, lengths, batch_tokens)
 
     def search_batch(
         self,
         sources: list[list[int]],
         keys: Sequence[Sequence[int]],
         search: Search,
-        generators: Sequence[Callable[[Tensor], Tensor] | None],
+        generators: Sequence[ToLogits | None],
     ) -> list[list[Hypothesis]]:
+        """Each source's hypotheses, by sampling, greedy search or the model's kind of beam search.
+
+        `generators` has one for each network, where None means the network's own.
+        """
         limits = [self.spec.length_limit(len(ids)) for ids in sources]
         alpha = search.alpha
         source, lengths = map(self.runtime.send, pad(sources))
@@ -110,8 +126,8 @@ class TorchEngine:
         if search.width == 1:
             return greedy_search(step, limits, alpha)
         if (rule := self.spec.search.beam_rule) != "narrowing":
-            early = rule == "full-early"
-            return full_beam_search(step, limits, alpha, search.width, search.nbest, early)
+            stops_early = rule == "full-early"
+            return full_beam_search(step, limits, alpha, search.width, search.nbest, stops_early)
         return beam_search(step, limits, alpha, search.width, search.nbest)
 
     def score(
@@ -128,17 +144,20 @@ class TorchEngine:
         )
 
     def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
+        """The log-probability of each piece of each target, in the order of the pairs."""
         return [scores for _, scores in sorted(self.score(sources, targets, None))]
 
     def score_batch(self, batch: Batch) -> list[list[float]]:
-        source, lengths, target, real, labels = map(self.runtime.send, batch.arrays())
+        """The log-probability of each piece of each target. An ensemble averages probabilities."""
+        source, lengths, target, unpadded, labels = map(self.runtime.send, batch.arrays())
         members = []
         for network in self.networks:
             hidden = network(source, padding_mask(lengths, source.size(1)), target)
-            logits = network.generator(hidden.flatten(0, 1).index_select(0, real)).float()
+            logits = network.generator(hidden.flatten(0, 1).index_select(0, unpadded)).float()
             members.append(logits.log_softmax(dim=1).gather(1, labels.unsqueeze(1)).squeeze(1))
         log_probs = torch.stack(members).logsumexp(dim=0).cpu().numpy() - np.log(len(members))
-        return [each.tolist() for each in np.split(log_probs, batch.target_lengths.cumsum()[:-1])]
+        target_ends = batch.target_lengths.cumsum()
+        return [scores.tolist() for scores in np.split(log_probs, target_ends[:-1])]
 
     def in_batches(
         self, work: Callable[[Ints], Sequence[T]], lengths: Ints, batch_tokens: int

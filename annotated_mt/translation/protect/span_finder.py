@@ -104,6 +104,8 @@ class SpanFinder:
 
         Its group "address" is only a word that may hold links, and linkify finds where they are.
         """
+        if match["code"] and self.overlaps_pair(match[0]):
+            return match[0]  # Backticks on both sides of a document's tag are just text.
         if not match["address"]:
             return self.protect_match(match)
         text, rest = ADDRESS_AND_REST.fullmatch(match[0]).groups()
@@ -161,14 +163,20 @@ class SpanFinder:
 
     def protect_pair(self, opening: str, inside: str, closing: str, kind: SpanKind) -> str:
         """Make partners of two marks around a text, unless they would overlap another pair."""
-        for stand_in in STAND_IN.findall(inside):
-            span = self.spans.get(stand_in) or self.earlier_spans[stand_in]
-            if span.partner and span.partner not in inside:
-                return opening + inside + closing
+        if self.overlaps_pair(inside):
+            return opening + inside + closing
         first = self.add(kind, opening)
         last = self.add(kind, closing)
         self.make_partners(first, last, kind)
         return first + inside + last
+
+    def overlaps_pair(self, text: str) -> bool:
+        """Whether the text holds one half of a pair of tags or brackets without the other."""
+        for stand_in in STAND_IN.findall(text):
+            span = self.spans.get(stand_in) or self.earlier_spans[stand_in]
+            if span.partner and span.partner not in text:
+                return True
+        return False
 
     def protect_terms(self, text: str, glossary: Glossary) -> str:
         """Make a span of each term of the glossary, from the right, so that offsets stay true."""
