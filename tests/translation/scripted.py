@@ -1,5 +1,6 @@
 """Engines whose answers a test decides, so that it can say exactly what the stages must do."""
 
+import re
 from types import SimpleNamespace
 
 from annotated_mt.config import DecodingConfig, ModelConfig, TokenizerConfig
@@ -17,6 +18,13 @@ WORDS = (
 )
 TEXTS = [f"The {word} {WORDS[n:]} (0123456789) X!" for n, word in enumerate(WORDS.split())] * 5
 VOCABULARY = trained_vocabulary(TEXTS, TokenizerConfig(vocab_size=450), silent)
+
+
+def backwards(text):
+    """A language whose words are ours, spelled backwards and in the opposite order."""
+    body = text.rstrip(".")
+    words = (word if re.search(r"\d|%", word) else word[::-1] for word in reversed(body.split()))
+    return " ".join(words) + text[len(body) :]
 
 
 def echo(segments):

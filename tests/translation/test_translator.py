@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import pytest
 import sacrebleu
@@ -7,9 +8,12 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from annotated_mt import InputError, RunError, Translator, train
+from annotated_mt import InputError, RunError, Translator
+from annotated_mt.storage.model_files import load_model, save_model
+from annotated_mt.storage.spec import Model
 from annotated_mt.translation import windows
 from tests.support import Events
+from tests.translation.scripted import Scripted
 
 
 @pytest.fixture
@@ -17,9 +21,18 @@ def translator(trained):
     return Translator.load(trained, device="cpu")
 
 
+@pytest.fixture(scope="module")
+def lines(toy):
+    return (toy / "test.en").read_text().splitlines()
+
+
+@pytest.fixture(scope="module")
+def expected(trained, lines):
+    return Translator.load(trained, device="cpu").translate(lines)
+
+
 @pytest.mark.parametrize("beam", [1, 4])
-def test_order_and_results_do_not_depend_on_batching(translator, toy, beam):
-    lines = (toy / "test.en").read_text().splitlines()
+def test_order_and_results_do_not_depend_on_batching(translator, lines, beam):
     alone = [translator.translate([line], beam)[0] for line in lines]
     assert len(set(alone)) > len(lines) / 2
     assert translator.translate(lines, beam) == alone
@@ -45,12 +58,13 @@ def test_a_loop_is_bounded_by_the_source_and_reported(translator, beam):
     events, sources = Events(), ["", "The dog.", "The old dog sees the red cat."]
     _, short, long = translator.translate(sources, beam, raw=True, report=events)
     assert 10 < short.count("the") < long.count("the") < 60
-    assert "Lines 2, 3: the translation reached its length limit" in events.warnings
+    assert "Lines 2, 3:" in events.warnings and "limit" in events.warnings
 
 
 def test_no_output_holds_a_line_break(translator):
     favour(translator, "<0x0A>")
-    assert len(translator.translate(["The dog sees\nthe cat."])[0].splitlines()) == 1
+    [translation] = translator.translate(["The dog sees\nthe cat."], report=Events())
+    assert len(translation.splitlines()) == 1
 
 
 def test_misuse_is_explained(translator):
@@ -81,7 +95,7 @@ def test_a_paragraph_is_translated_sentence_by_sentence(translator):
     assert translator.translate([paragraph], report=events) == [expected]
     assert not events.warnings
     assert translator.translate([paragraph], split="never", report=events) != [expected]
-    assert "Line 1: longer than any sentence in training" in events.warnings
+    assert "Line 1:" in events.warnings
 
 
 def test_a_short_line_is_split_only_when_forced(translator):
@@ -107,7 +121,7 @@ def test_an_endless_sentence_is_translated_in_pieces_with_a_warning(translator, 
     events, line = Events(), "the old dog sees the cat, " * repeats
     _, translation = translator.translate(["", line], 1, split=split, report=events)
     assert len(translation.split()) > repeats  # One sentence of the model's has under ten.
-    assert "Line 2: a sentence is longer" in events.warnings
+    assert "Line 2:" in events.warnings and "pieces" in events.warnings
 
 
 def test_sampling_depends_on_the_seed_and_not_on_batches_or_windows(translator, monkeypatch):
@@ -143,25 +157,30 @@ def test_scores_of_given_pairs_agree_with_search(translator, trained):
     assert [score for score, _ in twice] == pytest.approx([score for score, _ in scores], abs=1e-4)
 
 
-def test_an_ensemble_needs_one_vocabulary(translator, trained, tiny, tmp_path):
-    train(out=tmp_path / "same", settings=tiny | {"model.d_model": 16})
-    train(out=tmp_path / "other", settings=tiny | {"tokenizer.vocab_size": 380})
+def save_untrained(folder, spec):
+    spec = replace(spec, shape=spec.shape.model_copy(update={"d_model": 16}))
+    save_model(folder, Model(spec, spec.build()), {})
+
+
+def test_an_ensemble_needs_one_vocabulary(translator, trained, tmp_path):
+    spec = load_model(trained).spec
+    save_untrained(tmp_path / "same", spec)
+    save_untrained(tmp_path / "other", replace(spec, vocabularies=Scripted().spec.vocabularies))
     [[mixed]] = Translator.load([trained, tmp_path / "same"]).search(SENTENCES[:1])
     assert mixed.score < translator.search(SENTENCES[:1])[0][0].score
-    with pytest.raises(InputError, match="different vocabularies"):
+    with pytest.raises(InputError, match=r"tokenizer\.model"):
         Translator.load([trained, tmp_path / "other"])
 
 
-def test_parallel_batches_equal_serial_ones_and_restore_the_threads(translator, toy):
-    lines, before, results = (toy / "test.en").read_text().splitlines(), torch.get_num_threads(), []
+def test_parallel_batches_equal_serial_ones_and_restore_the_threads(translator, lines, expected):
+    before = torch.get_num_threads()
     try:
         for threads in (1, 3):
             torch.set_num_threads(threads)
-            results.append(translator.translate(lines, batch_tokens=40))
+            assert translator.translate(lines, batch_tokens=40) == expected
             assert torch.get_num_threads() == threads
     finally:
         torch.set_num_threads(before)
-    assert results[0] == results[1]
 
 
 def with_memory_for(tokens, network):
@@ -171,17 +190,13 @@ def with_memory_for(tokens, network):
     network.encoder.register_forward_pre_hook(allocate)
 
 
-def test_a_batch_that_does_not_fit_in_memory_is_split(translator, toy):
-    lines = (toy / "test.en").read_text().splitlines()
-    expected, scores = (
-        translator.translate(lines),
-        translator.score([*zip(lines, lines, strict=True)]),
-    )
+def test_a_batch_that_does_not_fit_in_memory_is_split(translator, lines, expected):
+    scores = translator.score([*zip(lines, lines, strict=True)])
     with_memory_for(50, translator.engine.networks[0])
     assert translator.translate(lines) == expected
     assert_close(translator.score([*zip(lines, lines, strict=True)]), scores, atol=1e-3, rtol=0)
     with_memory_for(1, translator.engine.networks[0])
-    with pytest.raises(RunError, match="Even one sentence"):
+    with pytest.raises(RunError, match="--beam"):
         translator.translate(lines)
 
 

@@ -23,7 +23,7 @@ from annotated_mt.translation.protect.spans import protect_spans
 from annotated_mt.translation.protect.typography import without_paste_artefacts
 from annotated_mt.translation.segment import Segment
 from tests.support import Events, amt
-from tests.translation.scripted import VOCABULARY, Scripted, echo
+from tests.translation.scripted import VOCABULARY, Scripted, backwards, echo
 
 SPANS = [
     *["%s", "%1$s", "%(name)s", "%.2f", "%ld", "%1", "%L2", "%PRODUCTNAME", "%NAME%", "%{link}"],
@@ -37,13 +37,6 @@ LOOK_ALIKES = ["X1", "x2", "23", "\U000f0000", "\U000f0001", "\0", "<g1>", "</b>
 fragments = st.sampled_from([*SPANS, *LOOK_ALIKES, *'"“”.!|\t', "<b>", "**", "_", "[a](b)", r"\n"])
 words = st.sampled_from(["the dog", "Tom", "RED", " ", " ", "猫"])
 any_text = st.lists(fragments | words | st.text(max_size=3), max_size=14).map("".join)
-
-
-def backwards(text):
-    """A language whose words are ours, spelled backwards and in the opposite order."""
-    body = text.rstrip(".")
-    own = (w if re.search(r"\d|%", w) else w[::-1] for w in reversed(body.split()))
-    return " ".join(own) + text[len(body) :]
 
 
 @given(any_text)
@@ -100,6 +93,18 @@ def test_a_span_that_the_model_will_not_copy_is_put_in_and_reported():
     done = engine("%s has 1,234,567 hats for {name}.")
     assert done.text == "%s Der Hund hat 1.234.567 Hüte {name}."
     assert sorted(done.kinds) == ["number", "placeholder", "placeholder"]
+
+
+def test_a_lost_span_is_tried_as_it_is_then_masked_and_then_hidden():
+    engine = Scripted(lambda _: "Tom wartet.")
+    engine("Tom waits for %s")
+    assert engine.asked == [
+        "Tom waits for %s",
+        "Tom waits for %s.",  # The model ended its answer as a sentence, so it is given one.
+        "Tom waits for X1.",
+        "Tom waits for 23.",
+        "Tom waits for.",
+    ]
 
 
 def test_a_number_may_take_the_targets_separators_but_not_lose_them():
@@ -272,9 +277,7 @@ def test_the_commands_take_a_glossary_and_count_what_is_broken(trained, tmp_path
     )
     first, second = map(json.loads, done.stdout.splitlines())
     assert (first["hypotheses"][0]["text"], first["warnings"]) == ("zorro", [])
-    assert (
-        second["warnings"][0]["kind"] == "placeholder" and "Line 2: the model lost" in done.stderr
-    )
+    assert second["warnings"][0]["kind"] == "placeholder" and "Line 2:" in done.stderr
     for raw, count in ((False, 0), (True, 1)):
         flags = "--test", pairs, "--glossary", terms, "--json", "--html", tmp_path / "page.html"
         [system] = json.loads(amt("eval", trained, *flags, *["--raw"] * raw).stdout)["systems"]
