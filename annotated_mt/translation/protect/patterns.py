@@ -55,7 +55,7 @@ MARKDOWN_MARKS = r"\A[ \t]*+(?:(?:[-*+•]|#{1,6}|>+|\[[ xX]\])[ \t]++)++"
 # What parts two texts in one line: such marks, a bar between spaces, or a tab.
 SEPARATOR = rf"{MARKDOWN_MARKS}|(?<!\S)\|(?!\S)|\t"
 
-# Letters and ordinary punctuation. None of the patterns below finds a span in such a text.
+# Only letters and ordinary punctuation. Such a text has no spans but terms and unknown words.
 PROSE = regex.compile(r"(?:[\p{L}\p{M} ,;!?'\"。、，]++|[.:-](?![.\w/\\-])|(?<=\p{L})-)*+")
 
 # In MARKUP, VERBATIM and NUMERIC the leftmost match wins, and a group's name is a kind of span.
