@@ -3,7 +3,7 @@
 from typing import Any
 
 from annotated_mt.errors import InputError
-from annotated_mt.vocabulary.extension import own_segmenter
+from annotated_mt.vocabulary.extension import sentencepiece_of
 from annotated_mt.vocabulary.tokenizer import SPACE_MARK
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
@@ -34,7 +34,7 @@ def rebuild(ours: Vocabulary) -> Any:
     from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, processors
     from tokenizers import Tokenizer as Pipeline
 
-    names, (unk, _, eos, _), own = ours.table, ours.special, own_segmenter(ours).processor
+    names, (unk, _, eos, _), own = ours.table, ours.special, sentencepiece_of(ours).processor
     scores = [own.get_score(index) for index in range(len(own))]
     if all(score.is_integer() for score in scores):  # BPE's scores are ranks.
         # SentencePiece merges any two neighbours that make a piece, the earliest piece first.

@@ -1,7 +1,11 @@
-"""The vocabulary of a public model. It differs from ours in three ways.
+"""The vocabulary of a public model, such as T5 or NLLB. It differs from ours in three ways.
 
 Tags go around each sentence, to name a language or a task. Some rows of the table stand for no
-text. And it is not lossless: it rewrites some characters, and has no piece for others.
+text. And it is not lossless: its normaliser rewrites some characters, as `²` to `2`, and it has no
+piece for others.
+
+Fine-tuning can make a character verbatim, so that it is no longer rewritten. A normaliser can't be
+told to spare a character, so it is shown a stand-in from Unicode's private use area in its place.
 """
 
 import unicodedata
@@ -12,16 +16,19 @@ from typing import NamedTuple
 from annotated_mt.vocabulary.tokenizer import SPACE_MARK
 from annotated_mt.vocabulary.vocabulary import AnySegmenter, SpecialIds, Vocabulary
 
-# Characters for private use, which no normaliser touches and no public model knows.
-UNKNOWN, FIRST_STAND_IN = "\U0010fffd", 0x100000
+# No normaliser touches a character for private use, and no public model has a piece for one.
+FIRST_STAND_IN = 0x100000  # The code point that stands in for the first verbatim character.
+UNKNOWN_CHARACTER = "\U0010fffd"  # This never gets a piece, so it is always encoded as `<unk>`.
 
 
 class Conventions(NamedTuple):
-    prefix: Sequence[int] = ()  # Before a sentence. In a translation, search forces these.
-    suffix: Sequence[int] = ()  # After a source's end marker.
+    """How a public model uses its table. These fields are saved with the model."""
+
+    prefix: Sequence[int] = ()  # The tags before a sentence. In a translation, search forces them.
+    suffix: Sequence[int] = ()  # The tags after a source's end marker.
     markers: Sequence[int] = ()  # The rows that stand for no text.
-    verbatim: str = ""  # Characters that have gained a piece, and are no longer rewritten.
-    added: Sequence[int] = ()  # The rows that it gained when it last gained any.
+    verbatim: str = ""  # The characters that have gained a piece, and are no longer rewritten.
+    added: Sequence[int] = ()  # The rows that the table gained when it was last extended.
 
 
 class PublicVocabulary(Vocabulary):
@@ -33,64 +40,93 @@ class PublicVocabulary(Vocabulary):
         conventions: Conventions,
     ) -> None:
         super().__init__(segmenter, table, special)
-        self.conventions, self.markers = conventions, frozenset(conventions.markers)
-        self.prefix, self.suffix = list(conventions.prefix), list(conventions.suffix)
-        self.stand_ins = {c: chr(FIRST_STAND_IN + n) for n, c in enumerate(conventions.verbatim)}
-        self.replacements = dict(self.stand_ins)  # For each character that has been met.
+        self.conventions = conventions
+        self.markers = frozenset(conventions.markers)
+        self.prefix = list(conventions.prefix)
+        self.suffix = list(conventions.suffix)
+        # The private-use character that the normaliser is shown for each verbatim one.
+        self.stand_ins = {
+            character: chr(FIRST_STAND_IN + index)
+            for index, character in enumerate(conventions.verbatim)
+        }
+        # What the segmenter is shown for each character met so far. Most stand for themselves.
+        self.replacements = dict(self.stand_ins)
 
     @cached_property
-    def splitter(self) -> AnySegmenter:
-        """The normaliser can't be told to spare a character, so it gets another in its place."""
+    def segmenter_with_stand_ins(self) -> AnySegmenter:
+        """The segmenter, with a piece for the stand-in of each verbatim character."""
         stand_ins = self.stand_ins.values()
         return self.segmenter.extended(stand_ins) if stand_ins else self.segmenter
 
     @cached_property
     def text_ids(self) -> dict[str, int]:
+        """The id of each piece that a text may give. A stand-in has the id of its character.
+
+        Markers are left out, so that text which spells a language tag does not become one.
+        """
         ids = {piece: index for piece, index in self.ids.items() if index not in self.markers}
-        return ids | {stand_in: ids[c] for c, stand_in in self.stand_ins.items()}
+        return ids | {stand_in: ids[character] for character, stand_in in self.stand_ins.items()}
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text, with its tags and the end marker."""
-        return [[*self.prefix, *ids, self.special.eos, *self.suffix] for ids in self.bare(texts)]
+        encoded = self.encode_without_tags(texts)
+        return [[*self.prefix, *ids, self.special.eos, *self.suffix] for ids in encoded]
 
-    def bare(self, texts: Sequence[str]) -> list[list[int]]:
+    def encode_without_tags(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each text's pieces alone.
+
+        Verbatim characters are hidden from the normaliser behind their stand-ins. A character that
+        it would delete is encoded as `<unk>` instead, so that its loss gets reported.
+        """
         characters = set().union(*texts)
-        for new in characters - self.replacements.keys():
-            self.replacements[new] = UNKNOWN if self.deletes(new) else new
-        changes = {ord(c): self.replacements[c] for c in characters if self.replacements[c] != c}
-        split = self.splitter.split([text.translate(changes) for text in texts])
-        ids, unk = self.text_ids, self.special.unk
-        return [[ids.get(piece, unk) for piece in pieces] for pieces in split]
+        for character in characters - self.replacements.keys():
+            is_deleted = self.deletes(character)
+            self.replacements[character] = UNKNOWN_CHARACTER if is_deleted else character
+        changes = {
+            ord(character): self.replacements[character]
+            for character in characters
+            if self.replacements[character] != character
+        }
+        split = self.segmenter_with_stand_ins.split([text.translate(changes) for text in texts])
+        return [
+            [self.text_ids.get(piece, self.special.unk) for piece in pieces] for pieces in split
+        ]
 
     def deletes(self, character: str) -> bool:
-        """Such a character becomes an unknown one, so that its loss is reported."""
+        """Whether the segmenter drops this visible character from a text, without a trace."""
         [pieces] = self.segmenter.split([character])
         return is_visible(character) and not "".join(pieces).strip(SPACE_MARK)
 
     def rewrites(self, character: str) -> bool:
+        """Whether encoding changes this visible character, as a normaliser changes `²` to `2`."""
         is_kept = self.segmenter.normalize(character).strip(f" {SPACE_MARK}") == character
         return is_visible(character) and not is_kept and character not in self.stand_ins
 
-    def lacking(self, texts: Iterable[str]) -> list[str]:
-        """The characters that `texts` need, once normalised, and that have no piece."""
-        needed = {c for each in set().union(*texts) for c in self.segmenter.normalize(each)}
-        visible = sorted(filter(is_visible, needed - {SPACE_MARK}))
-        spelled = zip(visible, self.bare(visible), strict=True)
-        return [character for character, ids in spelled if self.special.unk in ids]
+    def missing_characters(self, characters: Iterable[str]) -> list[str]:
+        """The visible characters that these become when normalised, and that have no piece."""
+        normalized = set().union(*map(self.segmenter.normalize, characters))
+        visible = sorted(filter(is_visible, normalized - {SPACE_MARK}))
+        encoded = zip(visible, self.encode_without_tags(visible), strict=True)
+        return [character for character, ids in encoded if self.special.unk in ids]
 
     def lacks(self, word: str) -> bool:
-        """True of what the model would read as <unk>, or as other signs, such as `m2` for `m²`."""
+        """Whether the model would see `<unk>` in a word, or another sign, as `m2` for `m²`."""
         if self.knows_all(word):
             return False
-        is_changed = any(self.rewrites(c) and unicodedata.category(c) in ("No", "So") for c in word)
-        return is_changed or self.special.unk in self.bare([word])[0]
+        # Unicode's categories No and So are the numbers and symbols such as `²`, `½` and `™`.
+        signs = [character for character in word if unicodedata.category(character) in ("No", "So")]
+        [ids] = self.encode_without_tags([word])
+        return any(map(self.rewrites, signs)) or self.special.unk in ids
 
     def decode(self, ids: Sequence[int]) -> str:
+        """The text that these ids spell. Tags and other markers among them are ignored."""
         return super().decode([index for index in ids if index not in self.markers])
 
     def banned_ids(self) -> list[int]:
+        """The ids that no translation may hold, which here include this model's markers."""
         return sorted({*super().banned_ids(), *self.markers} - {self.special.eos})
 
 
 def is_visible(character: str) -> bool:
+    """False for control and formatting characters, and for spaces and line separators."""
     return unicodedata.category(character) not in ("Cc", "Cf", "Zs", "Zl", "Zp")

@@ -1,5 +1,8 @@
-"""Text to pieces and back, by a `tokenizer.json` of the `tokenizers` library, as T5, NLLB and
-BART have. Only the cutting and the joining are taken from it. The ids are the vocabulary's."""
+"""Text to pieces and back, by a `tokenizer.json` of the `tokenizers` library.
+
+T5, NLLB and BART come with such a file. Only the cutting and the joining are taken from it. The
+ids, and the tags around a sentence, are the business of `Vocabulary`.
+"""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -10,32 +13,28 @@ from annotated_mt.errors import InputError
 
 
 class JsonSegmenter:
-    ending = ".json"
+    """Cuts text into pieces and joins them again, with the same methods as `Segmenter`."""
+
+    ending = ".json"  # The ending of the file that it is saved in.
 
     def __init__(self, proto: bytes) -> None:
-        from tokenizers import Tokenizer
-
-        self.proto, content = proto, json.loads(proto)
-        model, added = content["model"], content["added_tokens"]
-        ids = ids_of(model) | {each["content"]: each["id"] for each in added}
+        """`proto` is the content of a `tokenizer.json` file."""
+        self.proto = proto
+        content = json.loads(proto)
+        added_tokens = content["added_tokens"]
+        ids = piece_ids(content["model"]) | {
+            token["content"]: token["id"] for token in added_tokens
+        }
         self.table = {index: piece for piece, index in ids.items()}
         self.pieces = list(ids)
-        self.special = {each["content"] for each in added if each["special"]}
-        self.algorithm: Literal["bpe", "unigram"]
-        self.algorithm = "unigram" if isinstance(model["vocab"], list) else "bpe"
-        if self.algorithm == "unigram":  # No piece holds a space, so the text "</s>" stays text.
-            model["vocab"] = [[" " * (p in self.special) + p, score] for p, score in model["vocab"]]
-        bare: dict[str, Any] = {
-            "added_tokens": [],
-            "post_processor": None,
-            "padding": None,
-            "truncation": None,
-        }
-        self.tokenizer = Tokenizer.from_str(json.dumps(content | bare))
-        self.tokenizer.add_tokens([each["content"] for each in added if not each["special"]])
+        self.special = {token["content"] for token in added_tokens if token["special"]}
+        is_unigram = isinstance(content["model"]["vocab"], list)
+        self.algorithm: Literal["bpe", "unigram"] = "unigram" if is_unigram else "bpe"
+        self.tokenizer = text_only_tokenizer(content, self.special)
 
     @classmethod
     def load(cls, path: Path) -> "JsonSegmenter":
+        """Read a `tokenizer.json` file. A damaged one is refused with a message for the user."""
         try:
             return cls(path.read_bytes())
         except Exception as error:  # `tokenizers` has no class of its own for its errors.
@@ -44,41 +43,95 @@ class JsonSegmenter:
             ) from error
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:
+        """The pieces of each text."""
         return [self.tokenizer.encode(text).tokens for text in texts]
 
     def join(self, pieces: list[str]) -> str:
-        return self.tokenizer.decoder.decode([p for p in pieces if p not in self.special])
+        """The text that these pieces spell. Special pieces, such as `</s>`, spell nothing."""
+        text_pieces = [piece for piece in pieces if piece not in self.special]
+        return self.tokenizer.decoder.decode(text_pieces)
 
     def texts(self, pieces: list[str]) -> list[str]:
+        """The text that each piece spells when it is decoded alone."""
         return [self.join([piece]) for piece in pieces]
 
     def normalize(self, text: str) -> str:
+        """A text as the tokeniser rewrites it before cutting it."""
         normalizer = self.tokenizer.normalizer
         return normalizer.normalize_str(text) if normalizer else text
 
     def markers(self) -> list[str]:
-        """The family says which they are, since BART may write its own."""
+        """The pieces that no translation may hold. This kind of segmenter names none.
+
+        The file's special pieces can't be used for that, because BART writes its `<s>` itself. The
+        model's family lists them instead, in `Conventions.markers`.
+        """
         return []
 
     def extended(self, characters: Iterable[str]) -> "JsonSegmenter":
-        return self.in_order([*dict.fromkeys([*self.pieces, *characters])])
+        """A copy with a piece for each of these characters that has none, after the old pieces."""
+        return self.in_order(list(dict.fromkeys([*self.pieces, *characters])))
 
     def in_order(self, table: list[str]) -> "JsonSegmenter":
-        """With these pieces, in this order. A new one is never chosen over an old."""
-        content, ids = json.loads(self.proto), {piece: at for at, piece in enumerate(table)}
+        """A copy whose file has exactly the pieces of `table`, with their indices as their ids.
+
+        In a unigram model, a new piece gets the lowest score, so it is never chosen over an old.
+        """
+        content = json.loads(self.proto)
         model = content["model"]
+        ids = {piece: index for index, piece in enumerate(table)}
         if self.algorithm == "unigram":
-            scores, unknown = dict(model["vocab"]), model["vocab"][model["unk_id"]][0]
-            least = min(scores.values())
-            model["vocab"] = [[piece, scores.get(piece, least)] for piece in table]
-            model["unk_id"] = ids[unknown]
+            scores = dict(model["vocab"])
+            lowest_score = min(scores.values())
+            unknown_piece, _ = model["vocab"][model["unk_id"]]
+            model["vocab"] = [[piece, scores.get(piece, lowest_score)] for piece in table]
+            model["unk_id"] = ids[unknown_piece]
         else:
             model["vocab"] = ids
-        added = (each for each in content["added_tokens"] if each["content"] in ids)
-        content["added_tokens"] = [each | {"id": ids[each["content"]]} for each in added]
+        content["added_tokens"] = [
+            token | {"id": ids[token["content"]]}
+            for token in content["added_tokens"]
+            if token["content"] in ids
+        ]
         return JsonSegmenter(json.dumps(content, ensure_ascii=False).encode())
 
 
-def ids_of(model: dict[str, Any]) -> dict[str, int]:
-    pieces = model["vocab"]
-    return pieces if isinstance(pieces, dict) else {p: at for at, (p, _) in enumerate(pieces)}
+def piece_ids(model: dict[str, Any]) -> dict[str, int]:
+    """The id of each piece, from the `model` section of a `tokenizer.json`.
+
+    BPE stores this very dictionary. A unigram model stores a list of pieces with their scores.
+    """
+    vocab = model["vocab"]
+    if isinstance(vocab, dict):
+        return vocab
+    return {piece: index for index, (piece, _score) in enumerate(vocab)}
+
+
+def text_only_tokenizer(content: dict[str, Any], special_pieces: set[str]) -> Any:
+    """A `tokenizers.Tokenizer` from the content of a `tokenizer.json`, which only cuts text.
+
+    It neither adds tags, pads nor truncates. It never gives one of the special pieces either, so
+    the text `</s>` in a sentence stays text.
+    """
+    from tokenizers import Tokenizer
+
+    model = content["model"]
+    if isinstance(model["vocab"], list):
+        # A unigram model could match a special piece like any other. With a space before it, it
+        # never matches, since the text's spaces have become marks by then.
+        vocab = [
+            [f" {piece}" if piece in special_pieces else piece, score]
+            for piece, score in model["vocab"]
+        ]
+        model = model | {"vocab": vocab}
+    changes: dict[str, Any] = {
+        "model": model,
+        "added_tokens": [],
+        "post_processor": None,
+        "padding": None,
+        "truncation": None,
+    }
+    tokenizer = Tokenizer.from_str(json.dumps(content | changes))
+    plain_tokens = [token["content"] for token in content["added_tokens"] if not token["special"]]
+    tokenizer.add_tokens(plain_tokens)
+    return tokenizer

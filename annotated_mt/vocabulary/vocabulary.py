@@ -26,8 +26,9 @@ from annotated_mt.vocabulary.tokenizer import LINE_BREAKS, Segmenter, train_segm
 from annotated_mt.vocabulary.tokenizer_json import JsonSegmenter
 
 AnySegmenter = Segmenter | JsonSegmenter
-COMMON = " .,!?'"
-TARGET_TAG, SYNTHETIC_TAG = "<to:{}>", "<synthetic>"
+ALWAYS_KNOWN = " .,!?'"  # These characters count as known even where no piece is one alone.
+TARGET_TAG = "<to:{}>"  # The tag that asks for a target language.
+SYNTHETIC_TAG = "<synthetic>"  # The tag of a back-translated source.
 
 
 class SpecialIds(NamedTuple):
@@ -38,22 +39,34 @@ class SpecialIds(NamedTuple):
 
 
 class Vocabulary:
-    prefix: Sequence[int] = ()  # The tags around each sentence.
-    suffix: Sequence[int] = ()
+    """Turns the text of one side, the source or the target, into ids and back."""
+
+    prefix: Sequence[int] = ()  # The ids of the tags that go before each sentence.
+    suffix: Sequence[int] = ()  # The ids of those that go after its end marker.
 
     def __init__(self, segmenter: AnySegmenter, table: list[str], special: SpecialIds) -> None:
-        self.segmenter, self.table, self.special = segmenter, table, special
-        # Then the segmenter's ids are ours, and need not be looked up.
-        self.in_own_order = table[: len(segmenter.pieces)] == segmenter.pieces
+        self.segmenter = segmenter
+        self.table = table
+        self.special = special
+        # If the table starts with the segmenter's pieces, their ids need not be looked up in it.
+        self.has_segmenters_ids = table[: len(segmenter.pieces)] == segmenter.pieces
 
     @classmethod
     def of(cls, segmenter: Segmenter) -> "Vocabulary":
-        """With its own pieces and markers. If it has no markers, one extra id serves for both."""
-        table, own = list(segmenter.pieces), segmenter.processor
-        if (eos := own.eos_id()) < 0:
-            eos, table = len(table), [*table, "<amt:end>"]
-        bos = own.bos_id() if own.bos_id() >= 0 else eos
-        return cls(segmenter, table, SpecialIds(own.unk_id(), bos, eos, max(own.pad_id(), 0)))
+        """The vocabulary whose table and special ids are those of a SentencePiece model.
+
+        A user's model may lack some special pieces, and gives -1 for those. It then gets an extra
+        row for the end marker, which also serves as the start marker, and pads with id 0.
+        """
+        table = list(segmenter.pieces)
+        processor = segmenter.processor
+        eos = processor.eos_id()
+        if eos < 0:
+            eos = len(table)
+            table.append("<amt:end>")
+        bos = processor.bos_id() if processor.bos_id() >= 0 else eos
+        pad = max(processor.pad_id(), 0)
+        return cls(segmenter, table, SpecialIds(processor.unk_id(), bos, eos, pad))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -64,66 +77,86 @@ class Vocabulary:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text, with its tags and the end marker."""
-        unk, _, eos, _ = self.special
-        if self.in_own_order and isinstance(self.segmenter, Segmenter):
-            return [[*self.prefix, *ids, eos] for ids in self.segmenter.encode(texts)]
-        split = self.segmenter.split(texts)
-        return [[*self.prefix, *(self.ids.get(x, unk) for x in pieces), eos] for pieces in split]
+        if self.has_segmenters_ids and isinstance(self.segmenter, Segmenter):
+            encoded = self.segmenter.encode(texts)
+        else:
+            encoded = [
+                [self.ids.get(piece, self.special.unk) for piece in pieces]
+                for pieces in self.segmenter.split(texts)
+            ]
+        return [[*self.prefix, *ids, self.special.eos] for ids in encoded]
 
     @cached_property
     def targets(self) -> dict[str, int]:
-        """The languages that have a tag, with its id."""
+        """The id of each target language's tag, by the language: `de` for `<to:de>`."""
         start, end = TARGET_TAG.split("{}")
         tags = (piece for piece in self.segmenter.markers() if piece.startswith(start))
-        return {tag[len(start) : -len(end)]: self.ids[tag] for tag in tags}
+        return {tag.removeprefix(start).removesuffix(end): self.ids[tag] for tag in tags}
 
     def tags(self, tgt: str, is_synthetic: bool = False) -> list[int]:
-        """What goes before a source. The tag of `de` will do for `de-AT`, which has none."""
-        alike = [
-            at for name, at in self.targets.items() if language_code(name) == language_code(tgt)
+        """The ids of the tags that go before a source, as far as the vocabulary has them.
+
+        One asks for the language `tgt`, and another marks a back-translated source. If `de-AT` has
+        no tag, the first of the same language will do, such as that of `de`.
+        """
+        same_language = [
+            tag
+            for language, tag in self.targets.items()
+            if language_code(language) == language_code(tgt)
         ]
-        tags = [self.targets[tgt]] if tgt in self.targets else alike[:1]
-        is_marked = is_synthetic and SYNTHETIC_TAG in self.ids
-        return [*tags, self.ids[SYNTHETIC_TAG]] if is_marked else tags
+        tags = [self.targets[tgt]] if tgt in self.targets else same_language[:1]
+        if is_synthetic and SYNTHETIC_TAG in self.ids:
+            tags.append(self.ids[SYNTHETIC_TAG])
+        return tags
 
     def with_prefix(self, prefix: Sequence[int]) -> "Vocabulary":
-        other = copy(self)
-        other.prefix = prefix
-        return other
+        """A copy that puts these tag ids before each sentence that it encodes."""
+        tagged = copy(self)
+        tagged.prefix = prefix
+        return tagged
 
     def decode(self, ids: Sequence[int]) -> str:
-        return self.segmenter.join([self.table[i] for i in ids if i != self.special.eos])
+        """The text that these ids spell. End markers among them are ignored."""
+        pieces = [self.table[index] for index in ids if index != self.special.eos]
+        return self.segmenter.join(pieces)
 
     @cached_property
     def texts(self) -> list[str]:
-        """What each id shows."""
+        """The text that each id spells when it is decoded alone."""
         return self.segmenter.texts(self.table)
 
     @cached_property
     def alphabet(self) -> frozenset[str]:
-        """The characters that are pieces. The others are too rare for the model to have learned."""
-        return frozenset(piece for piece in self.table if len(piece) == 1) | {*COMMON}
+        """The characters that have a piece. Any other was too rare for the model to learn."""
+        return frozenset(piece for piece in self.table if len(piece) == 1) | set(ALWAYS_KNOWN)
 
     def knows_all(self, text: str) -> bool:
+        """Whether every character of a text is one that the model has learned."""
         return self.alphabet.issuperset(text)
 
     def lacks(self, word: str) -> bool:
-        """True of an unknown sign, and of a word in an unknown script."""
+        """Whether the model knows no character of a word, in either case, so can't translate it.
+
+        That is so of an unknown sign and of a word in an unknown script. ASCII never counts.
+        """
         return self.alphabet.isdisjoint(word + word.swapcase()) and not word.isascii()
 
     def banned_ids(self) -> list[int]:
-        """Pieces that no translation may hold: markers, and line breaks."""
+        """The ids that no translation may hold: `<unk>`, line breaks, and markers but the end."""
         markers = {self.ids.get(piece) for piece in self.segmenter.markers()}
         breaks = {index for index, text in enumerate(self.texts) if LINE_BREAKS.search(text)}
         banned = {*markers, *breaks, self.special.unk, self.special.bos} - {self.special.eos}
         return [index for index in range(len(self)) if index in banned]
 
     def blank_ids(self) -> list[int]:
-        """Pieces that show nothing: white space, and the end marker."""
-        return [self.special.eos] + [i for i, text in enumerate(self.texts) if not text.strip()]
+        """The ids that add no visible text to a translation: the end marker, and white space."""
+        white_space = [index for index, text in enumerate(self.texts) if not text.strip()]
+        return [self.special.eos, *white_space]
 
 
 class Vocabularies(NamedTuple):
+    """A model's two vocabularies, which are often one and the same."""
+
     source: Vocabulary
     target: Vocabulary
 
@@ -134,37 +167,45 @@ class Vocabularies(NamedTuple):
 
     @property
     def sizes(self) -> tuple[int, int | None]:
+        """The rows of the source's embeddings, and of the target's unless they are shared."""
         return len(self.source), None if self.joint else len(self.target)
 
     @property
     def file_names(self) -> tuple[str, str]:
-        is_one = self.source.segmenter is self.target.segmenter
-        source, target = ("tokenizer",) * 2 if is_one else ("source", "target")
-        return source + self.source.segmenter.ending, target + self.target.segmenter.ending
+        """The names under which the two segmenters are saved. A shared one is saved once."""
+        source, target = self.source.segmenter, self.target.segmenter
+        if source is target:
+            return f"tokenizer{source.ending}", f"tokenizer{source.ending}"
+        return f"source{source.ending}", f"target{target.ending}"
 
     def towards(self, tgt: str) -> "Vocabularies":
-        """With the tag for this target language, if ours have any."""
+        """Vocabularies that start each source with the tag for `tgt`, if the model uses tags."""
         if not self.source.targets:
             return self
         return Vocabularies(self.source.with_prefix(self.source.tags(tgt)), self.target)
 
     def files(self) -> dict[str, bytes]:
-        return {name: own.segmenter.proto for name, own in zip(self.file_names, self, strict=True)}
+        """The content of each segmenter's file, by the name under which it is saved."""
+        source_name, target_name = self.file_names
+        return {source_name: self.source.segmenter.proto, target_name: self.target.segmenter.proto}
 
     @classmethod
     def load(cls, source: Path, target: Path | None = None) -> "Vocabularies":
-        """Those of one SentencePiece model, or of one for each language."""
-        first = Vocabulary.of(Segmenter.load(source))
-        return cls(first, Vocabulary.of(Segmenter.load(target)) if target else first)
+        """Load a SentencePiece model for each side. Without `target`, both share one."""
+        source_vocabulary = Vocabulary.of(Segmenter.load(source))
+        target_vocabulary = Vocabulary.of(Segmenter.load(target)) if target else source_vocabulary
+        return cls(source_vocabulary, target_vocabulary)
 
     @classmethod
     def from_folder(cls, folder: Path) -> "Vocabularies":
+        """Load the SentencePiece models that were saved in a folder under `file_names`."""
         if (folder / "source.model").exists():
             return cls.load(folder / "source.model", folder / "target.model")
         return cls.load(folder / "tokenizer.model")
 
 
 def supplied_vocabularies(config: TokenizerConfig) -> Vocabularies | None:
+    """The SentencePiece models that the user named in the settings, or None if they named none."""
     if config.model and (config.joint or config.target_model):
         target = Path(config.target_model) if config.target_model else None
         return Vocabularies.load(Path(config.model), target)
@@ -179,6 +220,11 @@ def supplied_vocabularies(config: TokenizerConfig) -> Vocabularies | None:
 def train_vocabularies(
     sources: list[str], targets: list[str], config: TokenizerConfig, report: Report
 ) -> Vocabularies:
-    sides = [sources + targets] if config.joint else [sources, targets]
-    trained = [Vocabulary.of(train_segmenter(texts, config, report)) for texts in sides]
-    return Vocabularies(trained[0], trained[-1])
+    """Learn one vocabulary from the text of both languages, or one from each, as `config` says."""
+    if config.joint:
+        joint = Vocabulary.of(train_segmenter(sources + targets, config, report))
+        return Vocabularies(joint, joint)
+    return Vocabularies(
+        Vocabulary.of(train_segmenter(sources, config, report)),
+        Vocabulary.of(train_segmenter(targets, config, report)),
+    )

@@ -19,29 +19,31 @@ def model(trained):
     return load_model(trained)
 
 
-def shuffled(own):
-    table = random.Random(0).sample(own.table, len(own))
-    special = SpecialIds(*(table.index(own.table[index]) for index in own.special))
-    return Vocabulary(own.segmenter, table, special)
+def shuffled(vocabulary):
+    table = random.Random(0).sample(vocabulary.table, len(vocabulary))
+    special = SpecialIds(*(table.index(vocabulary.table[index]) for index in vocabulary.special))
+    return Vocabulary(vocabulary.segmenter, table, special)
 
 
 @given(text=st.text(st.characters(codec="utf-8") | st.sampled_from(" ▁the")))
 def test_looking_pieces_up_gives_the_pieces_of_the_segmenters_own_ids(model, text):
-    own = model.spec.vocabularies.target
-    other = shuffled(own)
-    [fast], [plain] = own.encode([text]), other.encode([text])
-    assert [own.table[index] for index in fast] == [other.table[index] for index in plain]
+    vocabulary = model.spec.vocabularies.target
+    other = shuffled(vocabulary)
+    [fast], [plain] = vocabulary.encode([text]), other.encode([text])
+    assert [vocabulary.table[index] for index in fast] == [other.table[index] for index in plain]
     assert other.decode(plain) == text
 
 
 def test_a_model_with_two_segmenters_and_one_table_is_saved_and_translates(
     model, trained, tmp_path
 ):
-    own = model.spec.vocabularies.target
-    source = shuffled(own)
-    target = Vocabulary(Segmenter(own.segmenter.proto), source.table, source.special)
+    vocabulary = model.spec.vocabularies.target
+    source = shuffled(vocabulary)
+    target = Vocabulary(Segmenter(vocabulary.segmenter.proto), source.table, source.special)
     network = load_model(trained).network
-    network.generator.weight.data = network.generator.weight.data[[*map(own.ids.get, source.table)]]
+    network.generator.weight.data = network.generator.weight.data[
+        [*map(vocabulary.ids.get, source.table)]
+    ]
     spec = replace(model.spec, vocabularies=Vocabularies(source, target))
     save_model(tmp_path / "model", Model(spec, network), {})
     assert {"source.model", "target.model"} < {path.name for path in (tmp_path / "model").iterdir()}
