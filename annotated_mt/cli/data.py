@@ -1,3 +1,7 @@
+"""`amt data`: show a corpus as training would read and clean it."""
+
+import math
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -8,6 +12,9 @@ from annotated_mt.cli.terminal import json_line, printable, terminal
 from annotated_mt.errors import InputError
 from annotated_mt.events import Event, Note, Warn
 from annotated_mt.translation.windows import windows
+
+BAR_WIDTH = 20  # The number of characters in the histogram's longest bar.
+SHOWN_CHARACTERS = 100  # An example's text is cut after this many characters.
 
 
 def command(
@@ -24,11 +31,12 @@ def command(
     assignments: flags.Assignments = None,
 ) -> None:
     """Show a corpus as training would read and clean it."""
+    # These load NumPy and the readers, which `amt --help` should not wait for.
     from annotated_mt.corpus.directions import open_directions
     from annotated_mt.corpus.overview import dropped_pair, overview
     from annotated_mt.corpus.survey import survey_corpora
 
-    if as_json + pairs + dropped > 1:
+    if sum([as_json, pairs, dropped]) > 1:
         raise InputError("Give only one of --json, --pairs and --dropped.")
     reading = {"src": src, "tgt": tgt, "encoding": encoding, "columns": columns}
     config = flags.reading_config(assignments, "cleaning", **reading)
@@ -37,55 +45,77 @@ def command(
     warnings = []
 
     def report(event: Event) -> None:
-        warnings.extend([event.text] if isinstance(event, Warn) else [])
+        """Show an event, and keep a warning's text for `--json`."""
+        if isinstance(event, Warn):
+            warnings.append(event.text)
         terminal(event)
 
-    corpora = [each for name in names for each in open_directions(name, config.data)]
+    corpora = [corpus for name in names for corpus in open_directions(name, config.data)]
     survey = survey_corpora(corpora, config.cleaning, report)
     if pairs:
         terminal(Note(survey.describe()))
         kept = (pair for _, _, pair in survey.select(survey.kept))
-        lines = (json_line({"source": pair.source, "target": pair.target}) for pair in kept)
-        write_windows(None, windows(lines))
+        print_records({"source": pair.source, "target": pair.target} for pair in kept)
     elif dropped:
-        lines = (json_line(dropped_pair(survey, *found)) for found in survey.select(~survey.kept))
-        write_windows(None, windows(lines))
+        print_records(
+            dropped_pair(survey, index, corpus, pair)
+            for index, corpus, pair in survey.select(~survey.kept)
+        )
     elif as_json:
         show(json_line(overview(survey) | {"warnings": warnings}))
     else:
-        show(printable(page(overview(survey), config.data.src, config.data.tgt)))
+        show(printable(overview_text(overview(survey), config.data.src, config.data.tgt)))
 
 
-def page(facts: dict[str, Any], src: str, tgt: str) -> str:
-    lines = [f"{facts['read']:>11,}  read", f"{facts['kept']:>11,}  kept"]
-    lines += [f"{count:>11,}  dropped: {why}" for why, count in facts["dropped"].items() if count]
-    if facts["kept"]:
+def print_records(records: Iterable[dict[str, Any]]) -> None:
+    """Stream records to standard output, as JSON Lines."""
+    write_windows(None, windows(map(json_line, records)))
+
+
+def overview_text(overview: dict[str, Any], src: str, tgt: str) -> str:
+    """A corpus's overview laid out for the terminal: counts, a histogram of lengths, examples."""
+    lines = [f"{overview['read']:>11,}  read", f"{overview['kept']:>11,}  kept"]
+    for reason, count in overview["dropped"].items():
+        if count:
+            lines.append(f"{count:>11,}  dropped: {reason}")
+    if overview["kept"]:
         lines += ["", "Lengths of kept pairs, in characters (a CJK character counts 2.5)"]
-        lines.append(f"{'':>11}  {src:>9}{'':22}{tgt:>9}")
-        most = max(max(row["source"], row["target"]) for row in facts["lengths"])
-        for row in facts["lengths"]:
-            span = f"{row['from']}-{row['to']}"
-            bars = (
-                f"{n:>9,} {'#' * -(-20 * n // most):<21}" for n in (row["source"], row["target"])
-            )
-            lines.append(f"{span:>11}  {''.join(bars)}".rstrip())
-    for title, pairs in (
-        ("Some kept", facts["samples"]),
-        ("Some dropped", facts["dropped_samples"]),
-    ):
-        lines += ["", f"{title} pairs"] if pairs else []
-        for pair in pairs:
-            where = f"line {pair['line']:,}"
-            lines.append(f"{where:>14}  {shorten(pair['source'])}")
-            lines.append(f"{pair.get('reason', ''):>14}  {shorten(pair['target'])}")
-    if facts["dropped_samples"]:
-        lines += [
-            "",
-            "--dropped lists every dropped pair. --set cleaning.KEY=... changes the rules.",
-        ]
+        lines += histogram_lines(overview["lengths"], src, tgt)
+        lines += ["", "Some kept pairs", *example_lines(overview["samples"])]
+    if overview["dropped_samples"]:
+        lines += ["", "Some dropped pairs", *example_lines(overview["dropped_samples"]), ""]
+        lines.append(
+            "--dropped lists every dropped pair. --set cleaning.KEY=... changes the rules."
+        )
     return "\n".join(lines)
 
 
-def shorten(text: str) -> str:
+def histogram_lines(bins: list[dict[str, int]], src: str, tgt: str) -> Iterator[str]:
+    """A heading, and a line for each range of lengths with a count and a bar for each language."""
+    largest_count = max(max(counts["source"], counts["target"]) for counts in bins)
+
+    def count_and_bar(count: int) -> str:
+        bar = "#" * math.ceil(BAR_WIDTH * count / largest_count)
+        return f"{count:>9,} {bar:<{BAR_WIDTH}} "
+
+    yield f"{'':>11}  {src:>9} {'':{BAR_WIDTH}} {tgt:>9}"
+    for counts in bins:
+        lengths = f"{counts['from']}-{counts['to']}"
+        bars = count_and_bar(counts["source"]) + count_and_bar(counts["target"])
+        yield f"{lengths:>11}  {bars}".rstrip()
+
+
+def example_lines(pairs: list[dict[str, Any]]) -> Iterator[str]:
+    """Two lines a pair: its place and its source, then any reason to drop it and its target."""
+    for pair in pairs:
+        place = f"line {pair['line']:,}"
+        yield f"{place:>14}  {on_one_short_line(pair['source'])}"
+        yield f"{pair.get('reason', ''):>14}  {on_one_short_line(pair['target'])}"
+
+
+def on_one_short_line(text: str) -> str:
+    """A text with its line breaks and tabs written as escapes, and cut if it is long."""
     text = text.replace("\n", "\\n").replace("\t", "\\t")
-    return text if len(text) <= 100 else f"{text[:100]}... ({len(text):,} characters)"
+    if len(text) <= SHOWN_CHARACTERS:
+        return text
+    return f"{text[:SHOWN_CHARACTERS]}... ({len(text):,} characters)"

@@ -5,7 +5,7 @@ import re
 from annotated_mt.config import CleaningConfig
 from annotated_mt.corpus.pair import Pair
 
-# Each reason, in the order of trial, with the setting that keeps such pairs.
+# Each reason to drop a pair, in the order of checking, with the setting that keeps such pairs.
 REASONS = {
     "malformed": "",
     "empty": "cleaning.empty=false",
@@ -14,19 +14,35 @@ REASONS = {
     "copy": "cleaning.copies=false",
     "duplicate": "cleaning.duplicates=false",
 }
-DENSE = re.compile("[\u2e80-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff]+")
-SENTENCE = re.compile(r"\s.+\s.*\w[.!?]$|[。！？]$")  # "Acme Inc." and "Save as..." are none.
+# Both lengths of a ratio grow by this, to spare short pairs such as "No." and "Auf keinen Fall."
+LENGTH_SMOOTHING = 10
+# A label may have this many characters for each word that it is allowed. Counting words is not
+# enough, because a Chinese sentence has no spaces.
+LABEL_WORD_LENGTH = 12
+CJK = re.compile("[\u2e80-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff]+")
+# Three words with a final mark, or a CJK final mark. "Acme Inc." and "Save as..." don't match.
+SENTENCE = re.compile(r"\s.+\s.*\w[.!?]$|[。！？]$")
 
 
 def weighted_length(text: str) -> int:
-    """Characters, where a Chinese, Japanese or Korean one counts 2.5: it says about that much."""
+    """The length of a text in characters, where a Chinese, Japanese or Korean one counts 2.5.
+
+    Such a character says about as much as 2.5 letters, so lengths can be compared across scripts.
+    """
     if text.isascii():
         return len(text)
-    return len(text) + 3 * (len(text) - len(DENSE.sub("", text))) // 2
+    cjk_characters = len(text) - len(CJK.sub("", text))
+    return len(text) + int(1.5 * cjk_characters)
 
 
-def fault(pair: Pair, source_length: int, target_length: int, config: CleaningConfig) -> str | None:
-    """The first rule that a pair breaks on its own. Duplicates are found later, among the rest."""
+def reason_to_drop(
+    pair: Pair, source_length: int, target_length: int, config: CleaningConfig
+) -> str | None:
+    """The first cleaning rule that a pair breaks, or None if it breaks none.
+
+    The lengths are its sides' `weighted_length`. Duplicates can't be told from one pair, and are
+    found later among the pairs that pass.
+    """
     source, target = pair.source, pair.target
     if pair.malformed:
         return "malformed"
@@ -34,16 +50,20 @@ def fault(pair: Pair, source_length: int, target_length: int, config: CleaningCo
         return "empty"
     if config.max_length and max(len(source), len(target)) > config.max_length:
         return "too_long"
-    # The 10 spares short pairs, such as "No." and "Auf keinen Fall."
-    shorter, longer = sorted((source_length + 10, target_length + 10))
+    shorter, longer = sorted((source_length + LENGTH_SMOOTHING, target_length + LENGTH_SMOOTHING))
     if config.max_ratio and source and target and longer > config.max_ratio * shorter:
         return "ratio"
-    if config.copies and source == target and not is_label(source, config.short_copies):
+    if config.copies and source == target and not is_short_label(source, config.short_copies):
         return "copy"
     return None
 
 
-def is_label(text: str, most_words: int) -> bool:
-    """Such as "OK", "Status" or a product's name, which are often the same in two languages."""
-    is_short = 0 < len(text.split()) <= most_words and weighted_length(text) <= 12 * most_words
-    return is_short and not SENTENCE.search(text)
+def is_short_label(text: str, most_words: int) -> bool:
+    """Whether a text has at most `most_words` words and is no sentence.
+
+    Such a text, like "OK", "Status" or a product's name, is often rightly the same in two
+    languages, whereas a copied sentence was left untranslated.
+    """
+    has_few_words = 0 < len(text.split()) <= most_words
+    is_short = weighted_length(text) <= LABEL_WORD_LENGTH * most_words
+    return has_few_words and is_short and not SENTENCE.search(text)

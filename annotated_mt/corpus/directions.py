@@ -1,67 +1,81 @@
-"""Which directions a DATA holds, in a run with several languages."""
+"""Which directions a DATA argument holds, in a run with several languages.
+
+A direction is a source language and a target language. `--src en --tgt de,fr` has two, and a file
+may hold pairs of either or of both.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from annotated_mt.config import DataConfig, Languages
-from annotated_mt.corpus.corpus import Corpus, find_side, open_corpus, two_files
+from annotated_mt.corpus.corpus import Corpus, open_corpus
 from annotated_mt.corpus.pair import Pair
+from annotated_mt.corpus.paths import find_side, split_two_files
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, silent
 from annotated_mt.languages import fold
 
-COMPARED_PAIRS = 20
+COMPARED_PAIRS = 20  # So many pairs are read to see whether two languages give the same text.
 
 
 def label(languages: Sequence[str]) -> str:
+    """A direction as messages and file names write it, such as `en-de`."""
     return "-".join(languages)
 
 
 def by_direction(pairs: Sequence[Pair], data: DataConfig) -> dict[Languages, list[Pair]]:
-    """In the run's order, and without those of which there is no pair."""
-    groups = {own: [p for p in pairs if p.languages in ((), own)] for own in data.directions}
-    return {languages: group for languages, group in groups.items() if group}
+    """Group pairs by their direction, in the run's order. A direction without pairs is left out.
+
+    In a run with one direction, pairs don't name their languages, and all belong to that one.
+    """
+    groups = {
+        direction: [pair for pair in pairs if pair.languages in ((), direction)]
+        for direction in data.directions
+    }
+    return {direction: group for direction, group in groups.items() if group}
 
 
 def open_directions(name: str, data: DataConfig, is_synthetic: bool = False) -> list[Corpus]:
-    """A corpus for each of the run's directions that `name` holds."""
+    """A corpus for each of the run's directions that the DATA argument `name` holds."""
     if not data.has_lists:
         corpus = open_corpus(name, data)
-        return [marked(corpus, (), is_synthetic) if is_synthetic else corpus]
+        return [with_direction(corpus, (), is_synthetic) if is_synthetic else corpus]
     path = Path(name).expanduser()
     if any(find_side(path, language) for language in data.sources + data.targets):
-        whole = (own for own in data.directions if all(find_side(path, each) for each in own))
-        found = {own: open_corpus(name, data.towards(*own)) for own in whole}
-        advice = "A prefix needs a file for each of the two languages."
+        corpora = directions_of_prefix(name, data)
     elif "," in name and not (path.exists() or name.startswith("hf:")):
-        found = in_two_files(two_files(name), data)
-        advice = "Two files must have their languages in their names, as in a.en,b.de."
+        corpora = directions_of_two_files(name, data)
     else:
-        found, advice = in_table(name, data)
-    if not found:
-        wanted = ", ".join(map(label, data.directions))
-        raise InputError(f"{name} holds none of this run's directions ({wanted}). {advice}")
+        corpora = directions_of_table(name, data)
     return [
-        marked(replace(corpus, name=f"{name} ({label(own)})"), own, is_synthetic)
-        for own, corpus in found.items()
+        with_direction(
+            replace(corpus, name=f"{name} ({label(direction)})"), direction, is_synthetic
+        )
+        for direction, corpus in corpora.items()
     ]
 
 
 def read_directions(corpora: Sequence[Corpus], report: Report) -> list[Pair]:
-    """All pairs, to be scored. A record without one of two languages is of another direction."""
-    return [
-        pair
-        for corpus in corpora
-        for pair in corpus.read_whole(report)
-        if (pair.source and pair.target) or not corpus.languages or len(corpus.files) == 2
-    ]
+    """All the pairs of some validation or test corpora, uncleaned.
+
+    In a file of several directions, a record that lacks a side belongs to another direction, and
+    is skipped. In two aligned files an empty line is part of the test set, and stays.
+    """
+    pairs = []
+    for corpus in corpora:
+        may_mix_directions = bool(corpus.languages) and len(corpus.files) != 2
+        for pair in corpus.read_whole(report):
+            if (pair.source and pair.target) or not may_mix_directions:
+                pairs.append(pair)
+    return pairs
 
 
-def marked(corpus: Corpus, languages: tuple[str, ...], is_synthetic: bool) -> Corpus:
+def with_direction(corpus: Corpus, languages: tuple[str, ...], is_synthetic: bool) -> Corpus:
+    """The same corpus, whose pairs say their languages and whether they are back-translated."""
+
     def pairs(report: Report) -> Iterator[Pair]:
         for pair in corpus.pairs(report):
             yield pair._replace(languages=languages, is_synthetic=is_synthetic)
@@ -69,47 +83,88 @@ def marked(corpus: Corpus, languages: tuple[str, ...], is_synthetic: bool) -> Co
     return replace(corpus, pairs=pairs, languages=languages, is_synthetic=is_synthetic)
 
 
-def language_of(path: Path, data: DataConfig) -> str:
-    """The run's language that is last among the endings of `news.de.gz` or `film.de.srt`."""
-    known = {fold(language): language for language in data.sources + data.targets}
-    return next((known[x] for x in fold(path.name).split(".")[::-1] if x in known), "")
+def language_of_file(path: Path, data: DataConfig) -> str:
+    """The run's language that a file's name gives, as `news.de.gz` gives `de`, or else "".
+
+    If the name has several between its dots, the last one counts.
+    """
+    languages = {fold(language): language for language in data.sources + data.targets}
+    parts = reversed(fold(path.name).split("."))
+    return next((languages[part] for part in parts if part in languages), "")
 
 
-def in_two_files(files: list[Path], data: DataConfig) -> dict[Languages, Corpus]:
-    named = {language_of(path, data): str(path) for path in files}
-    return {
-        (src, tgt): open_corpus(f"{named[src]},{named[tgt]}", data.towards(src, tgt))
+def directions_of_prefix(name: str, data: DataConfig) -> dict[Languages, Corpus]:
+    """A corpus for each direction whose two languages both have a file under the prefix `name`."""
+    prefix = Path(name).expanduser()
+    corpora = {
+        (src, tgt): open_corpus(name, data.towards(src, tgt))
         for src, tgt in data.directions
-        if src in named and tgt in named
+        if find_side(prefix, src) and find_side(prefix, tgt)
     }
+    if not corpora:
+        raise no_direction(name, data, "A prefix needs a file for each of the two languages.")
+    return corpora
 
 
-def in_table(name: str, data: DataConfig) -> tuple[dict[Languages, Corpus], str]:
-    """Those in which it can be read, and why it can't be in another."""
-    found, starts, problem = {}, {}, "It has no pair with two sides."
-    for own in data.directions:
+def directions_of_two_files(name: str, data: DataConfig) -> dict[Languages, Corpus]:
+    """A corpus for each direction between the files of `A,B`, whose names give their languages."""
+    files = {language_of_file(path, data): path for path in split_two_files(name)}
+    corpora = {
+        (src, tgt): open_corpus(f"{files[src]},{files[tgt]}", data.towards(src, tgt))
+        for src, tgt in data.directions
+        if src in files and tgt in files
+    }
+    if not corpora:
+        advice = "Two files must have their languages in their names, as in a.en,b.de."
+        raise no_direction(name, data, advice)
+    return corpora
+
+
+def directions_of_table(name: str, data: DataConfig) -> dict[Languages, Corpus]:
+    """A corpus for each direction in which a file of pairs can be read. Each is tried in turn.
+
+    A table that does not name its languages can be read in every direction. Then its file name
+    must say which one it holds.
+    """
+    corpora = {}
+    first_pairs = {}
+    problem = "It has no pair with two sides."
+    for direction in data.directions:
         try:
-            corpus = open_corpus(name, data.towards(*own))
-            whole = (pair[:2] for pair in corpus.pairs(silent) if pair.source and pair.target)
-            if start := list(islice(whole, COMPARED_PAIRS)):
-                found[own], starts[own] = corpus, start
+            corpus = open_corpus(name, data.towards(*direction))
+            complete_pairs = (pair for pair in corpus.pairs(silent) if pair.source and pair.target)
+            if sample := list(islice(complete_pairs, COMPARED_PAIRS)):
+                corpora[direction] = corpus
+                first_pairs[direction] = sample
         except InputError as error:
             problem = str(error)
-    # A table that does not name its languages gives the same text for any of them.
-    sides = [
-        (texts, language)
-        for own, start in starts.items()
-        for texts, language in zip(zip(*start, strict=True), own, strict=True)
-    ]
-    if len({*sides}) == len(dict(sides)):
-        return found, problem
-    if len(named := list(filter(partial(is_named, Path(name).name), found))) != 1:
+    if not corpora:
+        raise no_direction(name, data, problem)
+    if not gives_one_text_as_two_languages(first_pairs):
+        return corpora
+    named = [direction for direction in corpora if names_direction(Path(name).name, direction)]
+    if len(named) != 1:
         raise InputError(
             f"{name} does not say which of this run's languages it holds. Name them in its header, "
             f"or in its name, as in corpus.{label(data.directions[0])}.tsv."
         )
-    return {named[0]: found[named[0]]}, problem
+    return {named[0]: corpora[named[0]]}
 
 
-def is_named(file_name: str, languages: Languages) -> bool:
-    return bool(re.search(rf"\b{re.escape(fold(label(languages)))}\b", fold(file_name)))
+def gives_one_text_as_two_languages(first_pairs: dict[Languages, list[Pair]]) -> bool:
+    """Whether the same sentences were read as one language in one direction, and as another too."""
+    languages_by_text: dict[tuple[str, ...], set[str]] = {}
+    for (src, tgt), pairs in first_pairs.items():
+        languages_by_text.setdefault(tuple(pair.source for pair in pairs), set()).add(src)
+        languages_by_text.setdefault(tuple(pair.target for pair in pairs), set()).add(tgt)
+    return any(len(languages) > 1 for languages in languages_by_text.values())
+
+
+def names_direction(file_name: str, direction: Languages) -> bool:
+    """Whether a file's name has the direction in it, as `corpus.en-de.tsv` has."""
+    return bool(re.search(rf"\b{re.escape(fold(label(direction)))}\b", fold(file_name)))
+
+
+def no_direction(name: str, data: DataConfig, advice: str) -> InputError:
+    wanted = ", ".join(map(label, data.directions))
+    return InputError(f"{name} holds none of this run's directions ({wanted}). {advice}")

@@ -1,6 +1,6 @@
 """Terms that have a set translation: where a source has them, and whether a translation does."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -13,12 +13,18 @@ from annotated_mt.errors import InputError
 from annotated_mt.events import Report
 from annotated_mt.languages import UNSPACED
 
-LONGEST_TERM = 200
-TOKEN = regex.compile(rf"[\w--[{UNSPACED}]]+|\S", regex.V1)
-SPACED_LETTER = rf"[\w--[{UNSPACED}]]"
+LONGEST_TERM = 200  # The limit on the characters of a term, and of its translation.
+LONGEST_ENDING = 3  # The number of letters that inflection may add to a word of a term.
+SHORTEST_COMPOUND_PART = 5  # A shorter term would be found by chance inside unrelated words.
+SPACED_LETTER = rf"[\w--[{UNSPACED}]]"  # A letter of a script that puts spaces between words.
+# Terms are matched by tokens. A token is a word, a punctuation mark, or one character of a script
+# without spaces.
+TOKEN = regex.compile(rf"{SPACED_LETTER}+|\S", regex.V1)
 
 
-class Match(NamedTuple):
+class TermMatch(NamedTuple):
+    """A glossary term at `text[start:end]`, with its translations."""
+
     start: int
     end: int
     term: str  # As the glossary spells it.
@@ -26,22 +32,23 @@ class Match(NamedTuple):
 
 
 class Glossary:
-    """A term in lower case matches any case. One with capitals, such as "US", matches only itself
-    and its form in capitals. A term may have several translations, of which the first is preferred.
-    """
+    """Source terms and their translations. Of a term's translations, the first is preferred."""
 
     def __init__(self, entries: Iterable[tuple[str, str]]) -> None:
+        """Index the entries, each a term and a translation, by the term's lower-case tokens."""
+        # "US" and "us" have the same key, so each key has its spellings, with their translations.
         self.terms: dict[tuple[str, ...], dict[str, list[str]]] = {}
         for source, target in entries:
-            spellings = self.terms.setdefault(folded(TOKEN.findall(source)), {})
-            spellings.setdefault(" ".join(source.split()), []).append(" ".join(target.split()))
-        self.beginnings = {key[:n] for key in self.terms for n in range(1, len(key) + 1)}
+            spellings = self.terms.setdefault(lookup_key(TOKEN.findall(source)), {})
+            spellings.setdefault(single_spaced(source), []).append(single_spaced(target))
+        # A search can stop as soon as the tokens so far are not the start of any term.
+        self.key_prefixes = {key[:end] for key in self.terms for end in range(1, len(key) + 1)}
 
     @classmethod
     def of(
         cls, given: "Glossary | Mapping[str, str] | str | Path", src: str, tgt: str, report: Report
     ) -> "Glossary":
-        """From what a Python caller has at hand."""
+        """A glossary from any form that the Python API accepts: a path, a dictionary, or one."""
         if isinstance(given, str | Path):
             return read_glossary(given, DataConfig(src=src, tgt=tgt), report)
         if isinstance(given, Glossary):
@@ -53,57 +60,89 @@ class Glossary:
             )
         return cls(given.items())
 
-    def find(self, text: str) -> list[Match]:
-        """Whole words only, from left to right. Of two that overlap, the longer wins."""
-        tokens, found = list(TOKEN.finditer(text)), []
-        keys = folded(token[0] for token in tokens)
-        for first in range(len(keys)):
-            last = first
-            while last < len(keys) and (key := keys[first : last + 1]) in self.beginnings:
+    def find(self, text: str) -> list[TermMatch]:
+        """The terms in a text, from left to right. Of two that overlap, the longer one is kept."""
+        longest_first = sorted(self.all_matches(text), key=lambda match: match.start - match.end)
+        kept = []
+        covered: set[int] = set()
+        for match in longest_first:
+            positions = range(match.start, match.end)
+            if covered.isdisjoint(positions):
+                covered.update(positions)
+                kept.append(match)
+        return sorted(kept)
+
+    def all_matches(self, text: str) -> Iterator[TermMatch]:
+        """Every run of whole tokens in a text that spells a term, even where two overlap."""
+        tokens = list(TOKEN.finditer(text))
+        text_key = lookup_key(token[0] for token in tokens)
+        for first in range(len(tokens)):
+            for last in range(first, len(tokens)):
+                key = text_key[first : last + 1]
+                if key not in self.key_prefixes:
+                    break
                 start, end = tokens[first].start(), tokens[last].end()
-                written, spellings = " ".join(text[start:end].split()), self.terms.get(key, {})
-                fitting = [
-                    t for t in spellings if t.islower() or written in (t, t.upper(), t.title())
-                ]
-                if fitting:
-                    term = written if written in fitting else fitting[0]
-                    found.append(Match(start, end, term, tuple(spellings[term])))
-                last += 1
-        chosen, taken = [], bytearray(len(text))
-        for match in sorted(found, key=lambda match: match.start - match.end):
-            if not any(taken[match.start : match.end]):
-                taken[match.start : match.end] = b"\1" * (match.end - match.start)
-                chosen.append(match)
-        return sorted(chosen)
+                spellings = self.terms.get(key, {})
+                if term := matching_spelling(single_spaced(text[start:end]), spellings):
+                    yield TermMatch(start, end, term, tuple(spellings[term]))
 
 
-def folded(tokens: Iterable[str]) -> tuple[str, ...]:
+def matching_spelling(written: str, spellings: Iterable[str]) -> str | None:
+    """Which of a term's spellings the text `written` stands for. They differ from it only in case.
+
+    A term in lower case matches any case. One with capitals matches only itself, and itself in
+    capitals or in title case, so that "US" is not found in "us". The very spelling is preferred.
+    """
+    fitting = [
+        spelling
+        for spelling in spellings
+        if spelling.islower() or written in (spelling, spelling.upper(), spelling.title())
+    ]
+    if written in fitting:
+        return written
+    return fitting[0] if fitting else None
+
+
+def lookup_key(tokens: Iterable[str]) -> tuple[str, ...]:
+    """Tokens in the form in which terms are looked up: without case, and with plain apostrophes."""
     return tuple(token.casefold().replace("’", "'") for token in tokens)
 
 
+def single_spaced(text: str) -> str:
+    return " ".join(text.split())
+
+
 def is_term(text: object) -> bool:
+    """Whether a value can be one side of a glossary entry: text that is not blank or too long."""
     return isinstance(text, str) and 0 < len(text.strip()) <= LONGEST_TERM
 
 
-def uses(translation: str, targets: tuple[str, ...]) -> int:
-    """How often the translation has one of these terms."""
-    return len(inflected(targets).findall(translation.casefold()))
+def count_uses(translation: str, targets: tuple[str, ...]) -> int:
+    """How often a translation has any of these target terms, in any case and perhaps inflected."""
+    return len(inflected_terms(targets).findall(translation.casefold()))
 
 
 @lru_cache(maxsize=4096)
-def inflected(targets: tuple[str, ...]) -> regex.Pattern[str]:
-    """Each word may gain an ending, and a long term may be part of a compound."""
+def inflected_terms(terms: tuple[str, ...]) -> regex.Pattern[str]:
+    """A pattern that finds any of these terms in case-folded text, even if they are inflected.
 
-    def pattern(term: str) -> str:
-        words = r"\w{0,3}\s+".join(map(regex.escape, term.casefold().split()))
-        if len(term) >= 5 or not regex.match(SPACED_LETTER, term, regex.V1):
-            return words
-        return rf"(?<!{SPACED_LETTER}){words}(?=\p{{L}}{{0,3}}(?!{SPACED_LETTER}))"
-
-    return regex.compile("|".join(map(pattern, targets)), regex.V1)
+    Each word may gain a short ending. A long term may also be part of a compound, as "Ventil" is
+    of "Sicherheitsventil", and so may any term in a script without spaces.
+    """
+    patterns = []
+    for term in terms:
+        words = rf"\w{{0,{LONGEST_ENDING}}}\s+".join(map(regex.escape, term.casefold().split()))
+        if len(term) >= SHORTEST_COMPOUND_PART or not regex.match(SPACED_LETTER, term, regex.V1):
+            patterns.append(words)
+        else:
+            word_start = rf"(?<!{SPACED_LETTER})"
+            word_end = rf"(?=\p{{L}}{{0,{LONGEST_ENDING}}}(?!{SPACED_LETTER}))"
+            patterns.append(word_start + words + word_end)
+    return regex.compile("|".join(patterns), regex.V1)
 
 
 def read_glossary(path: str | Path, config: DataConfig, report: Report) -> Glossary:
+    """Read a glossary from any form of DATA, in which each pair is a term and its translation."""
     entries = []
     for pair in open_corpus(str(path), config).read_whole(report):
         if is_term(pair.source) and is_term(pair.target):

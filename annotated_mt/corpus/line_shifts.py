@@ -1,11 +1,12 @@
 """Finding where two sides slip out of step, from the lengths of their lines alone.
 
-A long sentence has a long translation. So if the lengths on one side agree better
-with those a few lines away on the other, a line was lost or split before there.
+A long sentence has a long translation. So if the lengths on one side agree better with those a few
+lines away on the other, a line was lost or split before there. That distance is the shift, and the
+stretch of lines that has it is a slip.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,99 +14,143 @@ from numpy.typing import ArrayLike, NDArray
 
 from annotated_mt.events import plural
 
-CORRELATION = 0.85  # Assumed between the log lengths of true pairs.
-SHIFTS = tuple(shift for shift in range(-10, 11) if shift)
-MOST_STRETCHES = 20  # Looked for with each shift.
-NEAR = 30  # Stretches of one shift with fewer lines than this between them are one slip.
+SHIFTS = tuple(shift for shift in range(-10, 11) if shift)  # The shifts that are tried.
+CORRELATION = 0.85  # The assumed correlation between the log lengths of a true pair's sides.
+MOST_SLIPS_PER_SHIFT = 20  # The search stops there, since only the first slips are reported.
+MERGED_GAP = 30  # Two slips with the same shift and fewer lines between them are one slip.
+DESCRIBED_SLIPS = 3  # The number of slips that a message names.
 
 
 class Slip(NamedTuple):
     start: int  # The first pair that is out of step, counted from 0.
-    shift: int  # Source line i then goes with target line i + shift.
-    end: int | None  # The last such pair, or None if the slip lasts to the end.
+    shift: int  # From there on, source line i goes with target line i + shift.
+    end: int | None  # The last pair that is out of step, or None if the slip lasts to the end.
 
 
 def find_slips(
     source_lengths: ArrayLike,
     target_lengths: ArrayLike,
     shifts: Iterable[int] = SHIFTS,
-    doubt: float = 8.0,
+    margin: float = 8.0,
 ) -> list[Slip]:
-    """The first few stretches whose log-odds of being shifted beat chance by `doubt`."""
-    source, target = standardize(source_lengths), standardize(target_lengths)
-    shifts, shared = list(shifts), min(len(source), len(target))
-    # A shift must beat both the lines as they stand, and no relation at all.
-    unshifted = np.maximum(log_odds(source[:shared], target[:shared]), 0)
+    """The stretches in which the lengths of the lines match better under one of `shifts`.
 
-    def gains(shift: int) -> NDArray[np.float32]:
-        first, last = max(0, -shift), min(shared, len(target) - shift)
-        found = np.zeros(shared, dtype=np.float32)
-        if first < last:
-            shifted = log_odds(source[first:last], target[first + shift : last + shift])
-            found[first:last] = shifted - unshifted[first:last]
-        return found
+    Among many lines and shifts, some stretch looks shifted by chance. So a stretch's log-odds of
+    being shifted must beat the log of their number, by `margin`.
+    """
+    source = standard_log_lengths(source_lengths)
+    target = standard_log_lengths(target_lengths)
+    shifts = list(shifts)
+    line_count = min(len(source), len(target))
+    # A shift must beat both the lines as they stand, and no relation at all, whose log-odds are 0.
+    unshifted_odds = np.maximum(log_odds_of_pair(source[:line_count], target[:line_count]), 0)
 
-    threshold = math.log(max(1, shared * len(shifts))) + doubt
-    return convincing_slips(((shift, gains(shift)) for shift in shifts), threshold)
+    def gains_under(shift: int) -> NDArray[np.float32]:
+        """How much the log-odds of each line grow if its target is the one `shift` lines on."""
+        first = max(0, -shift)
+        end = min(line_count, len(target) - shift)
+        gains = np.zeros(line_count, dtype=np.float32)
+        if first < end:
+            shifted_odds = log_odds_of_pair(source[first:end], target[first + shift : end + shift])
+            gains[first:end] = shifted_odds - unshifted_odds[first:end]
+        return gains
+
+    threshold = math.log(max(1, line_count * len(shifts))) + margin
+    return convincing_slips(((shift, gains_under(shift)) for shift in shifts), threshold)
 
 
 def convincing_slips(gains: Iterable[tuple[int, NDArray]], threshold: float) -> list[Slip]:
-    """`gains` says of each shift how much better than none it explains each line.
+    """The slips whose evidence adds up to over `threshold`, in order and without overlaps.
 
-    A slip starts where the running sum begins to climb by `threshold`, and ends where it begins
-    to fall by as much. Of slips that overlap, the one that convinces first is kept.
+    `gains` has each shift with an array that says, for each line, how much better that shift
+    explains the line than no shift does. Of slips that overlap, the one that reaches the threshold
+    first is kept.
     """
-    found = []
-    for shift, gain in gains:
-        evidence, at = np.concatenate([[0], np.cumsum(gain, dtype=float)]), 0
-        for _ in range(MOST_STRETCHES):
-            if not (rise := first_climb(evidence, at, threshold)):
-                break
-            start, convinced = rise
-            fall = first_climb(-evidence, convinced, threshold)
-            found.append((convinced, Slip(start, shift, fall[0] - 1 if fall else None)))
-            at = fall[0] if fall else len(gain)
+    candidates = [
+        candidate
+        for shift, line_gains in gains
+        for candidate in slips_with_shift(shift, line_gains, threshold)
+    ]
+    candidates.sort(key=lambda candidate: (candidate[0], candidate[1].start, candidate[1].shift))
     slips: list[Slip] = []
-    for convinced, slip in sorted(found, key=lambda each: (each[0], each[1][:2])):
+    for proven_at, slip in candidates:
         if not slips:
             slips.append(slip)
-        elif (end := slips[-1].end) is None or convinced <= end:
             continue
-        elif slip.shift == slips[-1].shift and slip.start - end < NEAR:
-            slips[-1] = slips[-1]._replace(end=slip.end)
+        previous = slips[-1]
+        if previous.end is None or proven_at <= previous.end:
+            continue
+        if slip.shift == previous.shift and slip.start - previous.end < MERGED_GAP:
+            slips[-1] = previous._replace(end=slip.end)
         else:
-            slips.append(slip._replace(start=max(slip.start, end + 1)))
+            slips.append(slip._replace(start=max(slip.start, previous.end + 1)))
     return slips
 
 
-def first_climb(values: NDArray, at: int, height: float) -> tuple[int, int] | None:
-    """From index `at` on: the foot of the first climb of `height`, and where it gets that high."""
-    values = values[at:]
-    climbed = values - np.minimum.accumulate(values) > height
-    if not climbed.any():
+def slips_with_shift(shift: int, gains: NDArray, threshold: float) -> Iterator[tuple[int, Slip]]:
+    """Each slip of one shift, after the line at which its evidence reaches `threshold`.
+
+    The evidence is the running sum of the lines' `gains` under this shift, as in a CUSUM test. A
+    slip starts where the sum begins to rise by `threshold`, and ends where it begins to fall by
+    as much.
+    """
+    evidence = np.concatenate([[0], np.cumsum(gains, dtype=float)])
+    position = 0
+    for _ in range(MOST_SLIPS_PER_SHIFT):
+        if not (rise := first_rise(evidence, position, threshold)):
+            return
+        start, proven_at = rise
+        if not (fall := first_rise(-evidence, proven_at, threshold)):
+            yield proven_at, Slip(start, shift, end=None)
+            return
+        position, _ = fall
+        yield proven_at, Slip(start, shift, end=position - 1)
+
+
+def first_rise(values: NDArray, start: int, height: float) -> tuple[int, int] | None:
+    """Find where `values[start:]` first rises by over `height` above its lowest value so far.
+
+    The result has the index of that lowest value, and the index at which the height is passed.
+    """
+    values = values[start:]
+    has_risen = values - np.minimum.accumulate(values) > height
+    if not has_risen.any():
         return None
-    top = int(climbed.argmax())
-    return at + top - int(values[top::-1].argmin()), at + top
+    top = int(has_risen.argmax())
+    bottom = top - int(values[top::-1].argmin())  # Of equally low values, this is the last.
+    return start + bottom, start + top
 
 
 def describe_slips(slips: Sequence[Slip], line_of: Callable[[int], int]) -> str:
-    """Such as `from near line 701 to about line 900, by 1 line`."""
-    parts = [
-        f"from near line {line_of(slip.start):,} to "
-        f"{'the end' if slip.end is None else f'about line {line_of(slip.end):,}'}, "
-        f"by {plural(abs(slip.shift), 'line')}"
-        for slip in slips[:3]
-    ]
-    return "; ".join(parts) + "; and again later" * (len(slips) > 3)
+    """The first few slips in words, as `from near line 701 to about line 900, by 1 line`.
+
+    `line_of` gives the line in the file for the index of a pair.
+    """
+    parts = []
+    for slip in slips[:DESCRIBED_SLIPS]:
+        end = "the end" if slip.end is None else f"about line {line_of(slip.end):,}"
+        distance = plural(abs(slip.shift), "line")
+        parts.append(f"from near line {line_of(slip.start):,} to {end}, by {distance}")
+    if len(slips) > DESCRIBED_SLIPS:
+        parts.append("and again later")
+    return "; ".join(parts)
 
 
-def standardize(lengths: ArrayLike) -> NDArray[np.float32]:
+def standard_log_lengths(lengths: ArrayLike) -> NDArray[np.float32]:
+    """The logs of some lengths, scaled to mean 0 and variance 1 so that languages can be compared.
+
+    10 is added to each length first, so that empty and very short lines are no outliers.
+    """
     logs = np.log(np.asarray(lengths, dtype=np.float32) + 10)
     return (logs - logs.mean()) / max(logs.std(), 1e-3) if len(logs) else logs
 
 
-def log_odds(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.float32]:
-    """For each pair: correlated normals against independent ones, bounded against outliers."""
+def log_odds_of_pair(x: NDArray[np.float32], y: NDArray[np.float32]) -> NDArray[np.float32]:
+    """For standardised log lengths x and y: the log-odds that they are a true pair's, not random.
+
+    That is log p(x, y) - log p(x) p(y), for two standard normal variables with correlation r. It
+    is clipped, so that no single odd line can decide.
+    """
     r = CORRELATION
-    odds = (2 * r * a * b - r * r * (a * a + b * b)) / (2 * (1 - r * r)) - math.log(1 - r * r) / 2
+    odds = (2 * r * x * y - r * r * (x * x + y * y)) / (2 * (1 - r * r)) - math.log(1 - r * r) / 2
     return np.clip(odds, -3, 1.5)

@@ -1,4 +1,4 @@
-"""A surveyed corpus in a few figures and examples."""
+"""A surveyed corpus in a few figures and examples, which `amt data` shows."""
 
 from itertools import pairwise
 from typing import Any
@@ -9,41 +9,55 @@ from annotated_mt.corpus.corpus import Corpus
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.corpus.survey import KEPT, VERDICTS, Survey
 
-EDGES = (0, 10, 20, 40, 60, 80, 120, 160, 240, 320, 480, 640, 1000)
+KEPT_EXAMPLES = 4
+DROPPED_EXAMPLES = 2  # For each reason to drop a pair.
+# The length in characters at which each bar of the histogram starts.
+BIN_STARTS = (0, 10, 20, 40, 60, 80, 120, 160, 240, 320, 480, 640, 1000)
 
 
 def overview(survey: Survey) -> dict[str, Any]:
-    shown = survey.draw(4, survey.kept)
-    for code in range(KEPT + 1, len(VERDICTS)):
-        shown |= survey.draw(2, survey.verdicts == code)
-    samples, dropped = [], []
-    for index, corpus, pair in survey.select(shown):
+    """The counts, the lengths and a few random kept and dropped pairs, for `amt data --json`."""
+    examples = survey.draw(KEPT_EXAMPLES, survey.kept)
+    for verdict in range(KEPT + 1, len(VERDICTS)):
+        examples |= survey.draw(DROPPED_EXAMPLES, survey.verdicts == verdict)
+    kept = []
+    dropped = []
+    for index, corpus, pair in survey.select(examples):
         if survey.verdicts[index] == KEPT:
-            samples.append({"line": pair.line, "source": pair.source, "target": pair.target})
+            kept.append({"line": pair.line, "source": pair.source, "target": pair.target})
         else:
             dropped.append(dropped_pair(survey, index, corpus, pair))
     return {
         "read": len(survey.verdicts),
         "kept": int(survey.kept.sum()),
         "dropped": survey.dropped,
-        "lengths": histogram(survey),
-        "samples": samples,
+        "lengths": length_histogram(survey),
+        "samples": kept,
         "dropped_samples": dropped,
     }
 
 
 def dropped_pair(survey: Survey, index: int, corpus: Corpus, pair: Pair) -> dict[str, Any]:
-    reason = VERDICTS[survey.verdicts[index]]
-    where = {"data": pair.file or corpus.name, "line": pair.line, "reason": reason}
-    return where | {"source": pair.source, "target": pair.target}
+    """The JSON record of the survey's pair number `index`: where it is, and why it was dropped."""
+    return {
+        "data": pair.file or corpus.name,
+        "line": pair.line,
+        "reason": VERDICTS[survey.verdicts[index]],
+        "source": pair.source,
+        "target": pair.target,
+    }
 
 
-def histogram(survey: Survey) -> list[dict[str, int]]:
-    sides = survey.source_lengths[survey.kept], survey.target_lengths[survey.kept]
-    longest = int(max(side.max(initial=0) for side in sides))
-    edges = [edge for edge in EDGES if edge <= longest] + [longest + 1]
-    source, target = (np.histogram(side, edges)[0].tolist() for side in sides)
+def length_histogram(survey: Survey) -> list[dict[str, int]]:
+    """For each range of lengths up to the longest, how many kept sources and targets are in it."""
+    source_lengths = survey.source_lengths[survey.kept]
+    target_lengths = survey.target_lengths[survey.kept]
+    longest = int(max(source_lengths.max(initial=0), target_lengths.max(initial=0)))
+    edges = [start for start in BIN_STARTS if start <= longest] + [longest + 1]
+    source_counts, _ = np.histogram(source_lengths, edges)
+    target_counts, _ = np.histogram(target_lengths, edges)
+    bins = zip(pairwise(edges), source_counts.tolist(), target_counts.tolist(), strict=True)
     return [
-        {"from": low, "to": high - 1, "source": source[row], "target": target[row]}
-        for row, (low, high) in enumerate(pairwise(edges))
+        {"from": start, "to": end - 1, "source": sources, "target": targets}
+        for (start, end), sources, targets in bins
     ]

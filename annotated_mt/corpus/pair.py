@@ -8,20 +8,23 @@ from annotated_mt.formats.limits import MAX_TEXT, too_long
 class Pair(NamedTuple):
     source: str
     target: str
-    line: int  # Or the row, in a file that has no lines.
-    malformed: bool = False  # The row has too many cells, so we can't tell which are the pair.
+    line: int  # The line on which the pair starts, or its row in a file that has no lines.
+    malformed: bool = False  # Its row has too many cells, so we can't tell which are the pair.
     file: str = ""  # Where a corpus is a folder, the line alone does not say where the pair is.
-    languages: tuple[str, ...] = ()  # Its direction, in a run that has several.
-    is_synthetic: bool = False  # Its source was back-translated.
+    languages: tuple[str, ...] = ()  # Its source and target language, in a run that has several.
+    is_synthetic: bool = False  # Its source was back-translated from its target.
 
 
 def trim(text: str) -> str:
-    """Without the white space around it, or a byte-order mark left by joining files."""
+    """A text without the white space around it, or the byte-order mark left by joining files."""
     return text.lstrip("\ufeff").strip()
 
 
 def cell_pair(source: str, target: str, name: str, line: int, malformed: bool = False) -> Pair:
-    """A pair from two cells, which unlike lines may hold line breaks."""
+    """A pair from two cells on a line of the file `name`, trimmed and checked for their length.
+
+    Unlike lines, cells may hold line breaks. Those become LF, whichever system saved the file.
+    """
     if len(source) > MAX_TEXT or len(target) > MAX_TEXT:
         raise too_long(name, line)
     source, target = (trim(cell).replace("\r\n", "\n") for cell in (source, target))

@@ -1,59 +1,79 @@
-"""What other tools leave in text: entities, a tokeniser's marks, and markup.
+"""Residue is what other tools leave in text: entities, a tokeniser's marks, and markup.
 
-Such text is read as it stands, so all that we do is count it and say so.
+It may belong there, so the text is read as it stands. The residue is counted, for a warning.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 MARKS = "entities or a tokeniser's marks"
-TAG = r"[A-Za-z][\w:.-]{0,30}"
-# For each kind: how to find it, and the remedy.
+MARKUP = "markup"
+WARNING_SHARE = 0.01  # The share of lines from which we warn. Any large corpus has a few.
+
+NAME = r"[A-Za-z][\w:.-]{0,30}"  # The name of a tag or of an attribute.
+MARK_PATTERNS = (
+    r"&(?:[A-Za-z][A-Za-z0-9]{1,9}|#\d{2,7}|#[xX][0-9A-Fa-f]{2,6});",  # Entities
+    r"@[-,.]@",  # Moses
+    r"\w@@(?= )",  # subword-nmt
+    r"\u2581\w",  # SentencePiece
+    r"\uffed",  # OpenNMT
+)
+MARKUP_PATTERNS = (
+    rf"</{NAME}>|<{NAME} ?/>|<{NAME}\s+{NAME}=[^<>]{{0,300}}>",  # Tags, but not a plain <word>
+    r"<(?i:br|p|li|\?xml)(?:\s[^<>]{0,80})?>",  # Tags that are seldom closed
+    r"\d --> \d",  # The times of a subtitle
+    r"^msg(?:id|str) \"",  # PO
+    r"\s\|\|\|\s",  # Both sides of a pair on one line
+    r"^\{\"\w+\":",  # JSON
+    r"\]\((?:https?:|[./#])",  # A Markdown link
+    r"\{\\\w+",  # A style in RTF or in subtitles
+)
+# Each pattern needs one of these characters. Most lines have none, and so are quick to check.
+SUSPECT_CHARACTER = re.compile(r'[&@<>|{\]"\u2581\uffed]')
+
+
+class ResidueKind(NamedTuple):
+    pattern: re.Pattern[str]
+    remedy: str
+
+
 KINDS = {
-    MARKS: (
-        re.compile(
-            r"&(?:[A-Za-z][A-Za-z0-9]{1,9}|#\d{2,7}|#[xX][0-9A-Fa-f]{2,6});"
-            r"|@[-,.]@|\w@@(?= )|\u2581\w|\uffed"  # Moses, subword-nmt, SentencePiece, OpenNMT
-        ),
-        "Unescape and detokenise it",
-    ),
-    "markup": (
-        re.compile(
-            rf"</{TAG}>|<{TAG} ?/>|<{TAG}\s+{TAG}=[^<>]{{0,300}}>"
-            r"|<(?i:br|p|li|\?xml)(?:\s[^<>]{0,80})?>"
-            r"|\d --> \d|^msg(?:id|str) \"|\s\|\|\|\s|^\{\"\w+\":"  # Subtitles, PO, pairs, JSON
-            r"|\]\((?:https?:|[./#])|\{\\\w+"  # Markdown's links; RTF and subtitles' styles
-        ),
+    MARKS: ResidueKind(re.compile("|".join(MARK_PATTERNS)), "Unescape and detokenise it"),
+    MARKUP: ResidueKind(
+        re.compile("|".join(MARKUP_PATTERNS)),
         "Take the markup out, or give the file in a form that amt knows",
     ),
 }
-SUSPECT = re.compile(r'[&@<>|{\]"\u2581\uffed]')  # Most lines have none, and cost little.
-SHARE = 0.01  # Any large corpus has a few.
 
 
 class Residue:
+    """Counts the lines or pairs of one file that hold each kind of residue."""
+
     def __init__(self) -> None:
         self.total = 0
         self.counts: Counter[str] = Counter()
-        self.first: dict[str, tuple[int, str]] = {}
+        self.first_examples: dict[str, tuple[int, str]] = {}  # The line and the text, by kind.
 
     def see(self, line: int, *texts: str) -> None:
-        """Count one line, or the two sides of one pair."""
+        """Count one line, or the two sides of one pair, under each kind of residue that it has."""
         self.total += 1
-        if not (suspects := list(filter(SUSPECT.search, texts))):
+        suspects = list(filter(SUSPECT_CHARACTER.search, texts))
+        if not suspects:
             return
         for kind, (pattern, _) in KINDS.items():
-            if found := next(filter(None, map(pattern.search, suspects)), None):
+            if match := next(filter(None, map(pattern.search, suspects)), None):
                 self.counts[kind] += 1
-                self.first.setdefault(kind, (line, found[0][:40]))
+                self.first_examples.setdefault(kind, (line, match[0][:40]))
 
     def warnings(self, name: str, unit: str) -> Iterator[str]:
+        """Warn of each kind that is common in the file `name`. `unit` is "lines" or "pairs"."""
         for kind, count in self.counts.items():
-            if count >= SHARE * self.total:
-                line, example = self.first[kind]
+            if count >= WARNING_SHARE * self.total:
+                line, example = self.first_examples[kind]
                 yield (
                     f"{name}: {count:,} of the {self.total:,} {unit} hold {kind}, such as "
-                    f"{example!r} on line {line:,}, and that is read as text. {KINDS[kind][1]}, "
-                    "unless it belongs there."
+                    f"{example!r} on line {line:,}, and that is read as text. "
+                    f"{KINDS[kind].remedy}, unless it belongs there."
                 )

@@ -1,18 +1,22 @@
-"""One streaming pass over the training corpora that decides the fate of every pair.
+"""One streaming pass over the training corpora that decides which pairs are kept.
 
-It keeps a few numbers for each pair, and none of the text.
+The survey keeps a few numbers for each pair, and none of the text, so a corpus need not fit in
+memory. A set of pairs is a boolean mask over all the pairs that were read, and `Survey.select`
+reads the corpora again to get their text.
 """
 
 from array import array
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from annotated_mt.config import CleaningConfig
-from annotated_mt.corpus.cleaning import REASONS, fault, weighted_length
+from annotated_mt.corpus.cleaning import REASONS, reason_to_drop, weighted_length
 from annotated_mt.corpus.corpus import Corpus
 from annotated_mt.corpus.line_shifts import describe_slips, find_slips
 from annotated_mt.corpus.pair import Pair
@@ -20,8 +24,10 @@ from annotated_mt.corpus.residue import Residue
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn, counted, plural, silent
 
-VERDICTS = (None, *REASONS)  # None means kept.
-KEPT = 0
+# A pair's verdict is the reason to drop it, or None if it is kept. It is stored as an index here.
+VERDICTS = (None, *REASONS)
+VERDICT_INDEX = {verdict: index for index, verdict in enumerate(VERDICTS)}
+KEPT = VERDICT_INDEX[None]
 
 
 @dataclass(frozen=True)
@@ -29,99 +35,159 @@ class Survey:
     corpora: Sequence[Corpus]
     ends: list[int]  # Where each corpus ends in the arrays below, which cover all pairs read.
     verdicts: NDArray[np.uint8]  # Indices into VERDICTS.
-    source_lengths: NDArray[np.uint32]
+    source_lengths: NDArray[np.uint32]  # As `weighted_length` counts them.
     target_lengths: NDArray[np.uint32]
-    overlap: set[str]  # The watched sentences that are the source of a kept pair.
+    overlap: set[str]  # The validation and test sentences that are the source of a kept pair.
 
     @property
     def kept(self) -> NDArray[np.bool_]:
+        """A new mask of the pairs that cleaning keeps."""
         return self.verdicts == KEPT
 
     @property
     def dropped(self) -> dict[str, int]:
+        """The number of pairs that were dropped for each reason."""
         return self.dropped_among(slice(None))
 
     def dropped_among(self, pairs: NDArray[np.bool_] | slice) -> dict[str, int]:
+        """The number of these pairs that were dropped for each reason."""
         counts = np.bincount(self.verdicts[pairs], minlength=len(VERDICTS))
-        return dict(zip(REASONS, counts[1:].tolist(), strict=True))
+        return {reason: int(counts[VERDICT_INDEX[reason]]) for reason in REASONS}
 
-    def where(self, test: Callable[[Corpus], bool]) -> NDArray[np.bool_]:
-        """The pairs of the corpora that pass a test."""
-        return np.repeat(list(map(test, self.corpora)), np.diff([0, *self.ends]))
+    def where(self, condition: Callable[[Corpus], bool]) -> NDArray[np.bool_]:
+        """A mask of all the pairs, kept or not, of the corpora that meet a condition."""
+        sizes = np.diff([0, *self.ends])
+        return np.repeat([condition(corpus) for corpus in self.corpora], sizes)
 
     def describe(self) -> str:
-        reasons = ", ".join(f"{n:,} {reason}" for reason, n in self.dropped.items() if n)
+        """A note for the user on how many pairs were read, kept and dropped."""
         text = f"Read {plural(len(self.verdicts), 'pair')} and kept {int(self.kept.sum()):,}."
-        return f"{text} Dropped: {reasons}. `amt data --dropped` lists them." if reasons else text
+        if reasons := describe_dropped(self.dropped):
+            text += f" Dropped: {reasons}. `amt data --dropped` lists them."
+        return text
 
     def select(self, wanted: NDArray[np.bool_]) -> Iterator[tuple[int, Corpus, Pair]]:
-        """Read the corpora again, and yield the `wanted` pairs with their indices."""
-        flags, index = wanted.tobytes(), 0
+        """Read the corpora again, and yield each `wanted` pair after its index and its corpus."""
+        is_wanted = wanted.tobytes()  # Indexing bytes is much faster than indexing an array.
+        index = 0
         for corpus, end in zip(self.corpora, self.ends, strict=True):
             for pair in corpus.pairs(silent):
-                if index < end and flags[index]:
+                if index < end and is_wanted[index]:
                     yield index, corpus, pair
                 index += 1
             if index != end:
                 raise InputError(f"{corpus.name} changed while it was being read. Run this again.")
 
     def draw(self, count: int, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """A random few of some pairs. The seed is fixed, so that runs can be compared."""
+        """A mask of `count` random pairs from the mask `among`, or of all if it has no more.
+
+        The seed is fixed, so that runs hold out the same pairs and can be compared.
+        """
         indices = np.flatnonzero(among)
-        chosen = np.zeros_like(among)
-        chosen[np.random.default_rng(0).choice(indices, min(count, len(indices)), False)] = True
-        return chosen
+        drawn = np.random.default_rng(0).choice(indices, min(count, len(indices)), replace=False)
+        mask = np.zeros_like(among)
+        mask[drawn] = True
+        return mask
+
+
+class CorpusScan:
+    """What is kept of each pair of one corpus while it is read, in compact arrays."""
+
+    def __init__(self) -> None:
+        self.verdicts = bytearray()  # Indices into VERDICTS. No duplicate has been found yet.
+        self.lines = array("I")
+        self.source_lengths = array("I")
+        self.target_lengths = array("I")
+        self.hashes = bytearray()  # Eight bytes for each pair that has no reason to be dropped.
+        self.overlap: set[str] = set()
+        self.residue = Residue()
 
 
 def survey_corpora(
     corpora: Sequence[Corpus], config: CleaningConfig, report: Report, watched: Collection[str] = ()
 ) -> Survey:
-    verdicts, hashes, overlap, ends = bytearray(), bytearray(), set(), []
-    source_lengths, target_lengths = array("I"), array("I")
-    codes = {verdict: code for code, verdict in enumerate(VERDICTS)}
+    """Read each corpus once, give each pair its verdict, and warn of what looks wrong.
+
+    `watched` has the validation and test sentences, so that the survey can tell which of them are
+    also in the training data.
+    """
+    scans = []
     for corpus in corpora:
-        start, lines, residue = len(verdicts), array("I"), Residue()
-        direction = " ".join(corpus.languages).encode()  # A pair in another is no duplicate.
-        for pair in counted(corpus.pairs(report), "Reading", "pairs", report):
-            lengths = weighted_length(pair.source), weighted_length(pair.target)
-            verdict = fault(pair, *lengths, config)
-            verdicts.append(codes[verdict])
-            source_lengths.append(lengths[0])
-            target_lengths.append(lengths[1])
-            lines.append(pair.line)
-            residue.see(pair.line, pair.source, pair.target)
-            if verdict is None:
-                both = direction + pair.source.encode() + b"\xff" + pair.target.encode()
-                hashes += blake2b(both, digest_size=8).digest()
-                if pair.source in watched:
-                    overlap.add(pair.source)
-        ends.append(len(verdicts))
-        if not lines:
+        scan = scan_corpus(corpus, config, watched, report)
+        if not scan.lines:
             raise InputError(f"{corpus.name} holds no pairs. Check that it is the right file.")
-        if (first := verdicts.find(codes["malformed"], start)) >= 0:
-            report(
-                Warn(
-                    f"{corpus.name}, line {lines[first - start]:,}: this row has more cells than "
-                    "the others. Such rows are dropped as malformed; to keep them, put quotes "
-                    "around the cell that holds the delimiter."
-                )
-            )
-        for warning in residue.warnings(corpus.name, "pairs"):
+        for warning in scan_warnings(scan, corpus.name):
             report(Warn(warning))
-        if slips := find_slips(source_lengths[start:], target_lengths[start:]):
-            report(
-                Warn(
-                    f"{corpus.name}: the two sides seem to slip out of step "
-                    f"{describe_slips(slips, lines.__getitem__)}. Look there for a missing or "
-                    "split line."
-                )
-            )
-    judged = np.array(verdicts, dtype=np.uint8)
+        scans.append(scan)
+    verdicts = joined([scan.verdicts for scan in scans], np.uint8)
     if config.duplicates:
-        passed = np.flatnonzero(judged == KEPT)
-        _, firsts = np.unique(np.frombuffer(hashes, dtype=np.uint64), return_index=True)
-        judged[passed] = codes["duplicate"]
-        judged[passed[firsts]] = KEPT
+        mark_duplicates(verdicts, joined([scan.hashes for scan in scans], np.uint64))
     return Survey(
-        corpora, ends, judged, np.asarray(source_lengths), np.asarray(target_lengths), overlap
+        corpora=corpora,
+        ends=list(accumulate(len(scan.lines) for scan in scans)),
+        verdicts=verdicts,
+        source_lengths=joined([scan.source_lengths for scan in scans], np.uint32),
+        target_lengths=joined([scan.target_lengths for scan in scans], np.uint32),
+        overlap={sentence for scan in scans for sentence in scan.overlap},
     )
+
+
+def scan_corpus(
+    corpus: Corpus, config: CleaningConfig, watched: Collection[str], report: Report
+) -> CorpusScan:
+    """Apply the cleaning rules to each pair of a corpus, and note the `watched` sources in it."""
+    scan = CorpusScan()
+    # The direction is part of a pair's hash, because the same pair in another is no duplicate.
+    direction = " ".join(corpus.languages).encode()
+    for pair in counted(corpus.pairs(report), "Reading", "pairs", report):
+        source_length = weighted_length(pair.source)
+        target_length = weighted_length(pair.target)
+        reason = reason_to_drop(pair, source_length, target_length, config)
+        scan.verdicts.append(VERDICT_INDEX[reason])
+        scan.lines.append(pair.line)
+        scan.source_lengths.append(source_length)
+        scan.target_lengths.append(target_length)
+        scan.residue.see(pair.line, pair.source, pair.target)
+        if reason is None:
+            # UTF-8 never has the byte FF, so it can separate the two sides.
+            content = direction + pair.source.encode() + b"\xff" + pair.target.encode()
+            scan.hashes += blake2b(content, digest_size=8).digest()
+            if pair.source in watched:
+                scan.overlap.add(pair.source)
+    return scan
+
+
+def scan_warnings(scan: CorpusScan, name: str) -> Iterator[str]:
+    """Warnings of malformed rows, of residue and of sides out of step, in the corpus `name`."""
+    if VERDICT_INDEX["malformed"] in scan.verdicts:
+        line = scan.lines[scan.verdicts.index(VERDICT_INDEX["malformed"])]
+        yield (
+            f"{name}, line {line:,}: this row has more cells than the others. Such rows are "
+            "dropped as malformed; to keep them, put quotes around the cell that holds the "
+            "delimiter."
+        )
+    yield from scan.residue.warnings(name, "pairs")
+    if slips := find_slips(scan.source_lengths, scan.target_lengths):
+        places = describe_slips(slips, lambda index: scan.lines[index])
+        yield (
+            f"{name}: the two sides seem to slip out of step {places}. Look there for a missing or "
+            "split line."
+        )
+
+
+def mark_duplicates(verdicts: NDArray[np.uint8], hashes: NDArray[np.uint64]) -> None:
+    """Change the verdict of each kept pair that repeats an earlier one. Each kept has a hash."""
+    kept_indices = np.flatnonzero(verdicts == KEPT)
+    _, first_occurrences = np.unique(hashes, return_index=True)
+    verdicts[kept_indices] = VERDICT_INDEX["duplicate"]
+    verdicts[kept_indices[first_occurrences]] = KEPT
+
+
+def joined(buffers: Sequence[Any], dtype: type) -> NDArray[Any]:
+    """One writable NumPy array of this type, from the bytes of several of Python's own arrays."""
+    return np.frombuffer(bytearray().join(buffers), dtype)
+
+
+def describe_dropped(counts: dict[str, int]) -> str:
+    """The numbers of dropped pairs in words, as `3 empty, 12 duplicate`, or "" if all are 0."""
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from annotated_mt.corpus.glossary import Glossary, uses
+from annotated_mt.corpus.glossary import Glossary, count_uses
 from annotated_mt.evaluation.analysis import FAULTS, changes_numbers
 from annotated_mt.translation.protect.patterns import UNNAMED
 from annotated_mt.translation.protect.span_finder import spans_of
@@ -62,7 +62,7 @@ def count_terms(source: str, output: str, glossary: Glossary | None) -> tuple[in
     if not glossary:
         return 0, 0
     expected = Counter(match.targets for match in glossary.find(source))
-    used = sum(min(count, uses(output, targets)) for targets, count in expected.items())
+    used = sum(min(count, count_uses(output, targets)) for targets, count in expected.items())
     return expected.total(), used
 
 

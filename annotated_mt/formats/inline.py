@@ -1,51 +1,78 @@
-"""The text of a TMX or XLIFF segment, without the codes that stand for its file's markup."""
+"""The text of a TMX or XLIFF segment, without its inline codes.
+
+An inline code is an element that stands for the markup of the document that was translated, such
+as the start of bold text, a line break or a placeholder.
+"""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import regex
 
+from annotated_mt.formats.xmlfile import local_name
 from annotated_mt.languages import UNSPACED
 
-# Bold text may start within a word, but a placeholder or a line break parts two words.
-PAIRED = {"bpt", "ept", "it", "bx", "ex", "sc", "ec", "sm", "em"}
-ALONE = {"ph", "ut", "x"}
-BLOCK = regex.compile(r"</?(?:br|p|div|li|td|th|tr|h\d)\b", regex.IGNORECASE)
-GLUED = regex.compile(rf"(?![{UNSPACED}])[\w.,;:!?…%)\]”»](?![{UNSPACED}])[\w(\[„«¿¡]")
+# These codes open or close formatting, which may start in the middle of a word.
+PAIRED_CODES = {"bpt", "ept", "it", "bx", "ex", "sc", "ec", "sm", "em"}
+# These codes stand for a thing of their own, such as an image, and so separate two words.
+STANDALONE_CODES = {"ph", "ut", "x"}
+# A paired code separates two words too, if the HTML in it starts or ends a block.
+BLOCK_TAG = regex.compile(r"</?(?:br|p|div|li|td|th|tr|h\d)\b", regex.IGNORECASE)
+# The end of one word and the start of the next, in a script that puts spaces between words.
+WORDS_TOUCH = regex.compile(rf"(?![{UNSPACED}])[\w.,;:!?…%)\]”»](?![{UNSPACED}])[\w(\[„«¿¡]")
+
+
+class InlineCode(NamedTuple):
+    separates_words: bool
 
 
 def segment_text(segment: Any) -> tuple[str, int]:
-    """The text, and the number of codes left out."""
-    if not len(segment):
+    """The text of a segment's element, and the number of inline codes that were left out of it.
+
+    Leaving a code out neither joins two words (`one<ph/>two`) nor doubles a space
+    (`one <ph/> two`): both give `one two`.
+    """
+    if len(segment) == 0:  # It has no child elements.
         return segment.text or "", 0
-    parts: list[str] = []
-    codes, after_code, parted = 0, False, False
-    for piece in pieces(segment):
-        if isinstance(piece, bool):
-            codes, after_code, parted = codes + 1, True, parted or piece
-        elif piece:
-            if after_code and parts:
-                if parts[-1][-1] == piece[0] == " ":
-                    parts[-1] = parts[-1][:-1]
-                elif parted and GLUED.match(parts[-1][-1] + piece[0]):
-                    parts.append(" ")
-            parts.append(piece)
-            after_code = parted = False
-    return "".join(parts), codes
+    texts: list[str] = []
+    code_count = 0
+    codes_since_text: list[InlineCode] = []
+    for part in texts_and_codes(segment):
+        if isinstance(part, InlineCode):
+            code_count += 1
+            codes_since_text.append(part)
+        elif part:
+            if texts and codes_since_text:
+                seam = texts[-1][-1] + part[0]
+                is_separated = any(code.separates_words for code in codes_since_text)
+                if seam == "  ":
+                    texts[-1] = texts[-1][:-1]
+                elif is_separated and WORDS_TOUCH.match(seam):
+                    texts.append(" ")
+            texts.append(part)
+            codes_since_text = []
+    return "".join(texts), code_count
 
 
-def pieces(element: Any) -> Iterator[str | bool]:
-    """Text in order and, for each code, whether it parts the words around it."""
+def texts_and_codes(element: Any) -> Iterator[str | InlineCode]:
+    """The stretches of text in an element and the inline codes between them, in reading order."""
     yield element.text or ""
     for child in element:
-        tag = child.tag.rpartition("}")[2].rpartition(":")[2]
-        if tag in PAIRED or tag in ALONE:
-            yield tag in ALONE or bool(BLOCK.match(child.text or ""))
-        elif tag == "cp":  # XLIFF 2 spells in this way the characters that XML forbids.
-            code = child.get("hex", "")
-            yield chr(int(code, 16)) if regex.fullmatch("0*[01]?[0-9a-fA-F]", code) else True
-        elif child.get("mtype") == "x-sdl-deleted":  # A tracked change in Trados.
-            yield False
+        tag = local_name(child)
+        if tag in STANDALONE_CODES:
+            yield InlineCode(separates_words=True)
+        elif tag in PAIRED_CODES:
+            yield InlineCode(separates_words=bool(BLOCK_TAG.match(child.text or "")))
+        elif (
+            tag == "cp"
+        ):  # XLIFF 2 writes the control characters that XML forbids as <cp hex="1B">.
+            digits = child.get("hex", "")
+            is_control_character = regex.fullmatch("0*[01]?[0-9a-fA-F]", digits)
+            yield chr(int(digits, 16)) if is_control_character else InlineCode(separates_words=True)
+        elif (
+            child.get("mtype") == "x-sdl-deleted"
+        ):  # Trados keeps deleted text as a tracked change.
+            yield InlineCode(separates_words=False)
         else:
-            yield from pieces(child)
+            yield from texts_and_codes(child)
         yield child.tail or ""

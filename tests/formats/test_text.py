@@ -46,7 +46,7 @@ def test_encodings_and_line_ends_give_the_same_lines(tmp_path, codec, end, last_
 def test_compression_is_undone_and_damage_is_named(tmp_path, library):
     packed = library.compress("\n".join(LINES).encode())
     assert lines_of(tmp_path, packed) == LINES
-    with pytest.raises(InputError, match="text is damaged"):
+    with pytest.raises(InputError, match=r"text .*download it again"):
         lines_of(tmp_path, packed[:-12])
 
 
@@ -132,7 +132,7 @@ def test_a_nul_at_a_lines_end_is_text_once_utf8_is_named(tmp_path):
 
 @pytest.mark.parametrize("name", ["klingon", "zip", "rot13", "idna"])
 def test_an_unknown_encoding_is_refused(tmp_path, name):
-    with pytest.raises(InputError, match="no encoding"):
+    with pytest.raises(InputError, match=f"{name}.*cp1252"):
         lines_of(tmp_path, b"text", name)
 
 

@@ -10,7 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from annotated_mt import InputError, Translator, evaluate
-from annotated_mt.corpus.glossary import Glossary, uses
+from annotated_mt.corpus.glossary import Glossary, count_uses
 from annotated_mt.decoding.options import Search
 from annotated_mt.evaluation.fidelity import broken_kinds
 from annotated_mt.translation.layout import split_cells
@@ -240,8 +240,8 @@ def test_terms_are_whole_words_and_the_longest_wins():
     )
     found = glossary.find("A red dog house door, a Cat, cats, us, the US and 黑猫们")
     assert [match.targets for match in found] == [("b",), ("c",), ("d",), ("e",)]
-    assert [uses(x, ("rot Hund",)) for x in ("den roten Hunden", "Hund rot")] == [1, 0]
-    assert [uses(x, ("Rat",)) for x in ("des Rates", "Verrat", "Ratlosigkeit")] == [1, 0, 0]
+    assert [count_uses(x, ("rot Hund",)) for x in ("den roten Hunden", "Hund rot")] == [1, 0]
+    assert [count_uses(x, ("Rat",)) for x in ("des Rates", "Verrat", "Ratlosigkeit")] == [1, 0, 0]
 
 
 def test_the_search_is_bent_only_where_a_term_is_missing():

@@ -11,36 +11,41 @@ from annotated_mt.corpus.pair import Pair
 from annotated_mt.corpus.readers.records import record_pairs
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report
+from annotated_mt.formats.parquet import ROWS_AT_A_TIME
 
 
-def parse_spec(spec: str) -> tuple[str, str, str]:
-    """The name, the config and the split. The name may start with a Windows drive."""
+def parse_dataset_spec(spec: str) -> tuple[str, str, str]:
+    """The name, the config and the split in `hf:NAME:CONFIG:SPLIT`. The split defaults to `train`.
+
+    The name may be a folder that starts with a Windows drive, whose colon is no separator.
+    """
     parts = re.fullmatch(r"hf:((?:[A-Za-z]:[\\/])?[^:]+)(?::([^:]*))?(?::(.*))?", spec)
     if not parts:
         raise InputError(f"{spec} names no data set. Write it like hf:wmt/wmt14:de-en:train.")
     return parts[1], parts[2] or "", parts[3] or "train"
 
 
-def load(spec: str) -> Any:
-    """A `datasets.Dataset` or, for a folder of text tables, their paths.
+def load_dataset(spec: str) -> Any:
+    """The `datasets.Dataset` that `spec` names or, for a folder of CSV or JSON, its files' paths.
 
-    We read those ourselves, because `datasets` would turn `007` into 7 and `NA` into nothing.
+    Those are left to our own readers, because `datasets` would turn the sentence `007` into the
+    number 7, and `NA` into a missing value.
     """
-    name, subset, split = parse_spec(spec)
+    name, subset, split = parse_dataset_spec(spec)
     folder = Path(name).expanduser()
     if not folder.is_dir() and (folder.is_absolute() or name.startswith(".")):
         raise InputError(f"{spec}: there is no folder {folder}. Check the path.")
-    import datasets
+    import datasets  # It takes seconds to import.
 
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # It logs every retry.
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # It would log every retry.
     try:
         if (folder / "dataset_dict.json").exists() or (folder / "state.json").exists():
             saved = datasets.load_from_disk(str(folder))
-            return pick(saved, split) if isinstance(saved, dict) else saved
+            return take_split(saved, split) if isinstance(saved, dict) else saved
         if folder.is_dir():
             builder = datasets.load_dataset_builder(str(folder), subset or None)
             if builder.name in ("csv", "json"):
-                return [Path(file) for file in pick(builder.config.data_files, split)]
+                return [Path(file) for file in take_split(builder.config.data_files, split)]
             name = str(folder)
         return datasets.load_dataset(name, subset or None, split=split)
     except (ConnectionError, datasets.exceptions.DatasetNotFoundError) as error:
@@ -55,13 +60,15 @@ def load(spec: str) -> Any:
         ) from error
 
 
-def pick(splits: dict[str, Any], split: str) -> Any:
+def take_split(splits: dict[str, Any], split: str) -> Any:
+    """`splits[split]`, with an error that lists a data set's splits if it lacks this one."""
     if split not in splits:
         raise ValueError(f"it has no split {split!r}, only {', '.join(map(str, splits))}.")
     return splits[split]
 
 
 def read_dataset(dataset: Any, spec: str, config: DataConfig, report: Report) -> Iterator[Pair]:
-    tables = dataset.with_format("arrow").iter(batch_size=2048)
-    rows = (row for table in tables for row in table.to_pylist())
-    return record_pairs(enumerate(rows, start=1), spec, config, report, uniform=True)
+    """Stream the pairs of a `datasets.Dataset`. Messages call it `spec`, and count its rows."""
+    tables = dataset.with_format("arrow").iter(batch_size=ROWS_AT_A_TIME)
+    records = (record for table in tables for record in table.to_pylist())
+    return record_pairs(enumerate(records, start=1), spec, config, report, same_fields=True)

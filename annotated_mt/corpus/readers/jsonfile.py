@@ -1,7 +1,5 @@
-"""JSON and JSON Lines. Both are streamed, and a number stays the text that it was written as."""
+"""Pairs from JSON and JSON Lines, in the layouts that programs write tables in."""
 
-import json
-import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -9,36 +7,48 @@ from typing import Any
 
 from annotated_mt.config import DataConfig
 from annotated_mt.corpus.pair import Pair
-from annotated_mt.corpus.readers.columns import table_pairs
-from annotated_mt.corpus.readers.records import as_text, record_pairs
+from annotated_mt.corpus.readers.records import field_text, record_pairs
+from annotated_mt.corpus.readers.tables import table_pairs
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report
-from annotated_mt.formats.limits import MAX_JSON_VALUE, too_deep
-from annotated_mt.formats.text import read_text
-
-Value = tuple[int, Any]  # The line on which a value starts, and the value.
-BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+from annotated_mt.formats.jsonfile import JsonValue, read_json_lines, read_json_values
 
 
 def read_json(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
-    name = str(path)
-    values = stream_values(read_text(path, config.encoding), name)
+    return json_pairs(read_json_values(path, config.encoding), str(path), config, report)
+
+
+def read_jsonl(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
+    return json_pairs(read_json_lines(path, config.encoding), str(path), config, report)
+
+
+def json_pairs(
+    values: Iterator[JsonValue], name: str, config: DataConfig, report: Report
+) -> Iterator[Pair]:
+    """The pairs in a file's JSON values: objects are records, and arrays are rows of a table.
+
+    If the file has only one value, that may hold all the records, which are then counted as rows.
+    """
     head = list(islice(values, 2))
-    if len(head) == 1 and isinstance(head[0][1], dict):
-        head = list(enumerate(unwrap(head[0][1]), start=1))
-    rest = chain(head, values)
-    if head and isinstance(head[0][1], list):
+    if len(head) == 1:
+        [(_, only_value)] = head
+        head = list(enumerate(records_inside(only_value), start=1))
+    all_values = chain(head, values)
+    starts_with_array = bool(head) and isinstance(head[0][1], list)
+    if starts_with_array:
         rows = (
-            (line, [as_text(cell, "a cell", name, line) for cell in cells])
-            for line, cells in all_of_type(list, rest, name)
+            (line, [field_text(cell, "a cell", name, line) for cell in cells])
+            for line, cells in all_of_type(list, all_values, name)
         )
         return table_pairs(rows, name, config, report)
-    return record_pairs(all_of_type(dict, rest, name), name, config, report, uniform=False)
+    records = all_of_type(dict, all_values, name)
+    return record_pairs(records, name, config, report, same_fields=False)
 
 
-def all_of_type(kind: type, values: Iterable[Value], name: str) -> Iterator[Value]:
+def all_of_type(expected: type, values: Iterable[JsonValue], name: str) -> Iterator[JsonValue]:
+    """Pass the values on, and refuse the first that is not of the `expected` type."""
     for line, value in values:
-        if not isinstance(value, kind):
+        if not isinstance(value, expected):
             raise InputError(
                 f"{name}, line {line:,}: this is not a record. Write each pair like "
                 '{"en": "A dog.", "de": "Ein Hund."}.'
@@ -46,86 +56,37 @@ def all_of_type(kind: type, values: Iterable[Value], name: str) -> Iterator[Valu
         yield line, value
 
 
-def unwrap(document: dict[str, Any]) -> list[Any]:
-    """The records in a file that is one object: a list under some key, or whole columns."""
-    lists = [value for value in document.values() if isinstance(value, list) and value]
-    tables = [value for value in lists if isinstance(value[0], dict | list)]
+def records_inside(document: Any) -> list[Any]:
+    """The records or rows in the only JSON value of a file. It may be a single record itself."""
+    if not isinstance(document, dict):
+        return document if is_array_of_records(document) else [document]
+    fields = list(document.values())
+
+    # {"data": [{"en": ..., "de": ...}, ...]}, or {"columns": ["en", "de"], "data": [[...], ...]}
+    tables = [field for field in fields if is_array_of_records(field)]
     if len(tables) == 1:
-        header = document.get("columns") if isinstance(tables[0][0], list) else None
-        return [header, *tables[0]] if isinstance(header, list) else tables[0]
-    columns = list(document.values())
-    if len(lists) == len(columns) > 1 and len({len(column) for column in lists}) == 1:
-        return [dict(zip(document, row, strict=True)) for row in zip(*lists, strict=True)]
-    if len(columns) > 1 and all(isinstance(column, dict) for column in columns):
-        rows = dict.fromkeys(chain(*columns))
-        if all(row.isdecimal() for row in rows):  # As pandas writes a data frame.
-            return [{label: cells.get(row) for label, cells in document.items()} for row in rows]
-        return columns
+        [table] = tables
+        header = document.get("columns")
+        has_header = isinstance(header, list) and isinstance(table[0], list)
+        return [header, *table] if has_header else table
+
+    # {"en": ["A dog.", ...], "de": ["Ein Hund.", ...]}
+    are_arrays = len(fields) > 1 and all(isinstance(field, list) and field for field in fields)
+    if are_arrays and len(set(map(len, fields))) == 1:
+        return [dict(zip(document, row, strict=True)) for row in zip(*fields, strict=True)]
+
+    if len(fields) > 1 and all(isinstance(field, dict) for field in fields):
+        inner_keys = dict.fromkeys(chain(*fields))
+        # {"en": {"0": "A dog.", ...}, "de": {"0": "Ein Hund.", ...}}, which pandas writes
+        if all(key.isdecimal() for key in inner_keys):
+            return [
+                {label: column.get(row) for label, column in document.items()} for row in inner_keys
+            ]
+        # {"first": {"en": ..., "de": ...}, "second": {"en": ..., "de": ...}}
+        return fields
     return [document]
 
 
-def stream_values(chunks: Iterator[str], name: str) -> Iterator[Value]:
-    """The items of a file that is one array, or else the values that follow each other in it."""
-    decoder = json.JSONDecoder(
-        parse_int=str,
-        parse_float=str,
-        parse_constant=lambda _: None,
-        strict=False,
-        object_pairs_hook=unique_fields,
-    )
-    text, position, line, more = "", 0, 1, True
-    in_array = started = False
-
-    def read_on() -> bool:
-        nonlocal text, position
-        wanted = (len(text) - position) >> 15  # Doubling keeps the retries linear in time.
-        new = list(islice(chunks, wanted + 1))
-        text, position = text[position:] + "".join(new), 0
-        return bool(new)
-
-    while True:
-        gap = BETWEEN_VALUES.match(text, position)
-        assert gap
-        line, position = line + gap[0].count("\n"), gap.end()
-        if more and len(text) - position < 4096:
-            more = read_on()
-        elif position == len(text):
-            break
-        elif not started and re.match(r"\[\s*[\[{\]]", text[position : position + 4096]):
-            in_array, started, position = True, True, position + 1
-        elif in_array and text[position] == "]":
-            in_array, started, position = False, False, position + 1
-        else:
-            try:
-                value, end = decoder.raw_decode(text, position)
-            except json.JSONDecodeError as error:
-                cut_off = error.pos > len(text) - 16 or error.msg.startswith("Unterminated")
-                if not (more and cut_off):
-                    line += text.count("\n", position, error.pos)
-                    raise invalid(name, line, error.msg.removesuffix(" at")) from error
-                if len(text) - position > MAX_JSON_VALUE:
-                    raise InputError(
-                        f"{name}, line {line:,}: this value is over the limit of "
-                        f"{MAX_JSON_VALUE:,} characters. Save the pairs as JSON Lines."
-                    ) from error
-                more = read_on()
-            except ValueError as error:
-                raise invalid(name, line, str(error)) from error
-            except RecursionError as error:
-                raise too_deep(name, line) from error
-            else:
-                yield line, value
-                line, position, started = line + text.count("\n", position, end), end, True
-    if in_array:
-        raise invalid(name, line, "The array never ends, so the file may have been cut short")
-
-
-def unique_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = dict(fields)
-    if len(record) < len(fields):
-        raise ValueError("A record has the same key twice")
-    return record
-
-
-def invalid(name: str, line: int, problem: str) -> InputError:
-    return InputError(f"{name}, line {line:,}: this is not valid JSON. {problem}. Mend it there.")
+def is_array_of_records(value: Any) -> bool:
+    """Whether a value is an array that starts with a record (an object) or a row (an array)."""
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict | list)

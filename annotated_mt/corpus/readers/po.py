@@ -5,7 +5,8 @@ from pathlib import Path
 
 from annotated_mt.config import DataConfig
 from annotated_mt.corpus.pair import Pair, trim
-from annotated_mt.corpus.readers.tally import Tally, direction
+from annotated_mt.corpus.readers.orientation import Orientation, orientation_of
+from annotated_mt.corpus.readers.tally import Tally
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn
 from annotated_mt.formats.po import (
@@ -35,17 +36,17 @@ def read_catalogues(
     """
     for msgid_language in ("en", ""):  # An empty language fits any.
         tally = Tally(name, config)
-        directions: set[int] = set()  # 1 where the msgids are the sources, and otherwise -1.
+        orientations: set[Orientation] = set()
         for path in paths:
             encoding = config.encoding or declared_encoding(path, PO_ENCODING)
             catalogue = parse_po(read_all_lines(path, encoding), str(path))
             source, target = catalogue_languages(catalogue, path)
-            file_direction = direction(source or msgid_language, target, config)
-            if not file_direction:
+            orientation = orientation_of(source or msgid_language, target, config)
+            if not orientation:
                 tally.left_out[f"in {target}"] += len(catalogue.entries)
                 continue
-            directions.add(file_direction)
-            if not msgid_language and len(directions) > 1:
+            orientations.add(orientation)
+            if not msgid_language and len(orientations) > 1:
                 raise InputError(
                     f"{name} has catalogues in both {config.src} and {config.tgt}, so their msgids "
                     "are in neither. Give the msgids' language, usually en, as --src or --tgt."
@@ -53,12 +54,13 @@ def read_catalogues(
             if not target:
                 report(Note(f"{path} names no language, so it is taken to be of this pair."))
             for line, texts in translated_texts(catalogue, tally):
-                yield tally.take((source, target), texts, file_direction, path, line)
-        if directions:
+                yield tally.take((source, target), texts, orientation, path, line)
+        if orientations:
             break
-    tally.finish("message", report)
-    if directions and not msgid_language:
-        assumed = config.src if 1 in directions else config.tgt
+    tally.refuse_if_nothing_taken("message")
+    tally.report_counts("message", report)
+    if orientations and not msgid_language:
+        assumed = config.src if Orientation.AS_WRITTEN in orientations else config.tgt
         report(
             Warn(
                 f"{name}: each msgid is read as {assumed}, though most catalogues' are English. "

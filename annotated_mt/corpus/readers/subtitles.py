@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from annotated_mt.config import DataConfig
 from annotated_mt.corpus.pair import Pair, cell_pair
-from annotated_mt.corpus.readers.tally import Tally, check_labels
+from annotated_mt.corpus.readers.orientation import warn_of_other_languages
+from annotated_mt.corpus.readers.tally import Tally
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn
 from annotated_mt.formats.subtitles import CUE_MARKUP, Cue, parse_subtitles
@@ -34,7 +35,7 @@ class TimedText(NamedTuple):
 
 def read_subtitles(paths: Sequence[Path], config: DataConfig, report: Report) -> Iterator[Pair]:
     """A pair for each group of cues that the source's file and the target's show at one time."""
-    check_labels(paths, [language_in_name(path.name) for path in paths], config, report)
+    warn_of_other_languages(paths, [language_in_name(path.name) for path in paths], config, report)
     name = ",".join(map(str, paths))
     tally = Tally(name, config)
     sides = [read_timed_texts(path, config.encoding, tally) for path in paths]
@@ -55,7 +56,7 @@ def read_subtitles(paths: Sequence[Path], config: DataConfig, report: Report) ->
                 "Use subtitles made for the same cut of the film, or synchronise them first."
             )
         )
-    tally.tell("cue", report)
+    tally.report_counts("cue", report)
 
 
 def read_timed_texts(path: Path, encoding: str, tally: Tally) -> list[TimedText]:

@@ -1,91 +1,90 @@
-"""What a reader took and what it left out, so that the user hears of both."""
+"""What a reader took from a file and what it left out, so that the user hears of both."""
 
 from collections import Counter
-from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 
 from annotated_mt.config import DataConfig
 from annotated_mt.corpus.pair import Pair, cell_pair
-from annotated_mt.corpus.readers.columns import asked_columns
+from annotated_mt.corpus.readers.orientation import Orientation
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, plural
-from annotated_mt.languages import fits_language, language_in_name, variety
+from annotated_mt.languages import variety
+
+MOST_LISTED = 8  # The number of reasons, or of language labels, that a message names.
 
 
 class Tally:
+    """The counts that a reader keeps while it reads the file or folder `name`."""
+
     def __init__(self, name: str, config: DataConfig) -> None:
-        self.name, self.config = name, config
+        self.name = name
+        self.config = config
         self.taken: Counter[tuple[str, str]] = Counter()  # Pairs, by the labels of their sides.
-        self.left_out: Counter[str] = Counter()  # By the reason, such as "untranslated".
-        self.codes = 0
+        self.left_out: Counter[str] = Counter()  # Entries, by the reason, such as "untranslated".
+        self.codes = 0  # The inline codes, such as formatting tags, that were left out of texts.
 
     def take(
-        self, languages: tuple[str, str], texts: tuple[str, str], step: int, path: Path, line: int
+        self,
+        languages: tuple[str, str],
+        texts: tuple[str, str],
+        orientation: Orientation,
+        path: Path,
+        line: int,
     ) -> Pair:
-        """Count and make a pair, from sides in the file's order and its `direction`."""
-        if step < 0:
+        """Count a pair as taken, and make it. `languages` and `texts` are in the file's order."""
+        if orientation is Orientation.SWAPPED:
             languages, texts = languages[::-1], texts[::-1]
         self.taken[languages] += 1
         return cell_pair(*texts, str(path), line)._replace(file=str(path))
 
-    def tell(self, noun: str, report: Report) -> None:
+    def report_counts(self, noun: str, report: Report) -> None:
+        """Say what was left out, and warn of mixed regions. `noun` is the file's kind of entry."""
         if self.left_out:
-            report(Note(f"{self.name}: left out {self.reasons(noun)}."))
+            report(Note(f"{self.name}: left out {self.describe_left_out(noun)}."))
         if self.codes:
             report(Note(f"{self.name}: left out {plural(self.codes, 'inline formatting code')}."))
-        for side, flag in enumerate(("src", "tgt")):
-            labels: Counter[str] = Counter()
-            for sides, count in self.taken.items():
-                labels[sides[side]] += count
-            most = labels.most_common(8)
-            if not all(variety(a).agrees(variety(b)) for (a, _), (b, _) in combinations(most, 2)):
-                mixed = ", ".join(f"{label} ({plural(count, 'pair')})" for label, count in most)
-                report(
-                    Warn(
-                        f"{self.name}: --{flag} {getattr(self.config, flag)} mixes {mixed}. To "
-                        f"keep to one, give its region or script in --{flag}."
-                    )
-                )
+        source_labels: Counter[str] = Counter()
+        target_labels: Counter[str] = Counter()
+        for (source_label, target_label), count in self.taken.items():
+            source_labels[source_label] += count
+            target_labels[target_label] += count
+        self.warn_of_mixed_varieties(source_labels, "--src", self.config.src, report)
+        self.warn_of_mixed_varieties(target_labels, "--tgt", self.config.tgt, report)
 
-    def finish(self, noun: str, report: Report) -> None:
-        """Like `tell`, but a file of which nothing could be taken is an error."""
+    def warn_of_mixed_varieties(
+        self, labels: Counter[str], flag: str, language: str, report: Report
+    ) -> None:
+        """Warn if one side's pairs had labels of different regions or scripts.
+
+        `--tgt zh` takes both `zh-CN` and `zh-TW`, and a model trained on both would mix the two.
+        """
+        most_common = labels.most_common(MOST_LISTED)
+        varieties = [variety(label) for label, _ in most_common]
+        if all(first.agrees(second) for first, second in combinations(varieties, 2)):
+            return
+        mixture = ", ".join(f"{label} ({plural(count, 'pair')})" for label, count in most_common)
+        report(
+            Warn(
+                f"{self.name}: {flag} {language} mixes {mixture}. To keep to one, give its region "
+                f"or script in {flag}."
+            )
+        )
+
+    def refuse_if_nothing_taken(self, noun: str) -> None:
+        """Raise an error with the reasons if every entry was left out. `noun` is their kind."""
         if self.left_out and not self.taken:
             raise InputError(
                 f"{self.name} holds no pairs of {self.config.src} and {self.config.tgt}, only "
-                f"{self.reasons(noun)}. Give a translated file, and its languages as --src and "
-                "--tgt."
+                f"{self.describe_left_out(noun)}. Give a translated file, and its languages as "
+                "--src and --tgt."
             )
-        self.tell(noun, report)
 
-    def reasons(self, noun: str) -> str:
-        counts = [f"{count:,} {why}" for why, count in self.left_out.most_common()]
-        listed = ", ".join(counts[:8]) + ", and others" * (len(counts) > 8)
-        return f"{plural(self.left_out.total(), noun)} ({listed})"
-
-
-def direction(source: str, target: str, config: DataConfig) -> int:
-    """How to read a file that names these languages: 1 as it is, -1 swapped, 0 not at all.
-
-    A language that the file does not name is empty, and fits anything.
-    """
-    for src, tgt in filter(None, [[config.src, config.tgt], asked_columns(config)]):
-        for step in (1, -1):
-            sides = zip((source, target)[::step], ((src, tgt), (tgt, src)), strict=True)
-            if all(not label or fits_language(label, *side) for label, side in sides):
-                return step
-    return 0
-
-
-def check_labels(
-    paths: Sequence[Path], labels: Sequence[str], config: DataConfig, report: Report
-) -> None:
-    """Two files are read in the order given, but what they say of themselves may show a slip."""
-    for path, label, language in zip(paths, labels, (config.src, config.tgt), strict=True):
-        if language_in_name(f"{label}.txt") and not fits_language(label, language, ""):
-            report(
-                Warn(
-                    f"{path} seems to be in {label}, but is read as {language}. Check --src and "
-                    "--tgt, and give the source first."
-                )
-            )
+    def describe_left_out(self, noun: str) -> str:
+        """The entries that were left out, in words, as `3 messages (2 fuzzy, 1 obsolete)`."""
+        reasons = [
+            f"{count:,} {reason}" for reason, count in self.left_out.most_common(MOST_LISTED)
+        ]
+        if len(self.left_out) > MOST_LISTED:
+            reasons.append("and others")
+        return f"{plural(self.left_out.total(), noun)} ({', '.join(reasons)})"

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from annotated_mt.config import DataConfig
 from annotated_mt.corpus.pair import Pair, trim
-from annotated_mt.corpus.readers.tally import Tally, direction
+from annotated_mt.corpus.readers.orientation import orientation_of
+from annotated_mt.corpus.readers.tally import Tally
 from annotated_mt.events import Report
 from annotated_mt.formats.xliff import XliffSegment, awaits_translation, read_xliff_segments
 
@@ -14,9 +15,9 @@ from annotated_mt.formats.xliff import XliffSegment, awaits_translation, read_xl
 def read_xliff(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
     """A pair for each translated segment in the user's two languages. The others are counted."""
     tally = Tally(str(path), config)
-    direction_of = lru_cache(partial(direction, config=config))
+    orientation_for = lru_cache(partial(orientation_of, config=config))
     for segment in read_xliff_segments(path, config.encoding):
-        if not (step := direction_of(*segment.languages)):
+        if not (orientation := orientation_for(*segment.languages)):
             source_language, target_language = segment.languages
             tally.left_out[f"from {source_language or '?'} to {target_language or '?'}"] += 1
         elif not segment.translate:
@@ -26,8 +27,9 @@ def read_xliff(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]
         else:
             tally.codes += segment.codes
             texts = segment.source, segment.target
-            yield tally.take(segment.languages, texts, step, path, segment.line)
-    tally.finish("segment", report)
+            yield tally.take(segment.languages, texts, orientation, path, segment.line)
+    tally.refuse_if_nothing_taken("segment")
+    tally.report_counts("segment", report)
 
 
 def is_translated(segment: XliffSegment) -> bool:

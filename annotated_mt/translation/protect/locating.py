@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import regex
 
-from annotated_mt.corpus.glossary import uses
+from annotated_mt.corpus.glossary import count_uses
 from annotated_mt.translation.protect.edits import Edit
 from annotated_mt.translation.protect.masking import MaskedText, Method, Substitute
 from annotated_mt.translation.protect.number_formats import (
@@ -59,7 +59,7 @@ def missing_terms(output: str, masked: MaskedText) -> set[str]:
         span = masked.spans[stand_in]
         if is_translated_term(span, substitute):
             needed[span.targets] += 1
-            if uses(output, span.targets) < needed[span.targets]:
+            if count_uses(output, span.targets) < needed[span.targets]:
                 missing.add(stand_in)
     return missing
 

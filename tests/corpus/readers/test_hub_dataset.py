@@ -29,7 +29,7 @@ def test_saved_data_sets(tmp_path, make):
     datasets.DatasetDict(train=make(), test=make().select([1])).save_to_disk(tmp_path / "two")
     assert read_pairs(f"hf:{tmp_path}/one::train") == read_pairs(f"hf:{tmp_path}/two") == PAIRS
     assert read_pairs(f"hf:{tmp_path}/two::test") == PAIRS[1:2]
-    with pytest.raises(InputError, match="no split 'dev', only train, test"):
+    with pytest.raises(InputError, match=r"'dev'.*train, test"):
         read_pairs(f"hf:{tmp_path}/two::dev")
 
 
@@ -63,5 +63,5 @@ def test_an_unreachable_hub_gets_a_plain_message(tmp_path):
         impatient = "import time; time.sleep = id; import annotated_mt.cli as c; c.main()"
         data = "data", "hf:wmt/wmt14:de-en:train", "--src=en", "--tgt=de"
         done = amt(*data, status=2, env=environment, program=[sys.executable, "-c", impatient])
-    assert "can't be reached" in done.stderr
+    assert "wmt/wmt14" in done.stderr and "connection" in done.stderr
     assert len(done.stderr.splitlines()) == 1

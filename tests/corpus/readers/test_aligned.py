@@ -48,7 +48,7 @@ def test_blank_lines_keep_their_place_except_at_the_end(tmp_path):
 def test_unequal_files_are_refused_with_both_counts_and_the_place(tmp_path, side):
     sides = like_translations(1500)
     del sides[side][1203]
-    with pytest.raises(InputError, match=r"has 1,500 lines but .* has 1,499") as error:
+    with pytest.raises(InputError, match=r"1,500 .* 1,499") as error:
         read_pairs(write_corpus(tmp_path, *sides))
     assert abs(named_line(str(error.value)) - 1204) <= 8
 
@@ -85,10 +85,10 @@ def test_real_corpora_raise_no_false_alarm(corpora, name, tgt):
     ("name", "message"),
     [
         ("{0}/corpus", r"no file .*corpus\.fr\b.*corpus\.de, corpus\.en"),
-        ("{0}/corpus.en,{0}/nothing", "nothing does not exist"),
-        ("{0}/corpus.en", "the prefix"),
+        ("{0}/corpus.en,{0}/nothing", "/nothing .*SOURCE,TARGET"),
+        ("{0}/corpus.en", r"prefix \S*/corpus,"),
         ("{0}/absent.csv", r"no file \S*absent\.csv\. "),
-        ("{0}", "holds: corpus.de"),
+        ("{0}", r"corpus\.de, corpus\.en"),
     ],
 )
 def test_a_missing_file_is_named(tmp_path, name, message):
