@@ -9,9 +9,17 @@ mBART is pre-norm, and its tags stand in one of two ways:
 
 import re
 from pathlib import Path
+from typing import Any
 
 from annotated_mt.convert import bart_layout as layout
-from annotated_mt.convert.family import Family, Record, Text, table_of, vocabulary, write_tokenizer
+from annotated_mt.convert.family import (
+    Family,
+    Tokenization,
+    TransformersConfig,
+    make_vocabulary,
+    piece_table,
+    write_tokenizer,
+)
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.language_names import DirectionRequest, Offer, choose_direction
 from annotated_mt.convert.segmenters import json_segmenter
@@ -19,16 +27,20 @@ from annotated_mt.languages import are_two_languages
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 
-# In the order of their ids, which a SentencePiece model does not hold. mBART has the first 25.
-CODES = """ar_AR cs_CZ de_DE en_XX es_XX et_EE fi_FI fr_XX gu_IN hi_IN it_IT ja_XX kk_KZ ko_KR lt_LT
-    lv_LV my_MM ne_NP nl_XX ro_RO ru_RU si_LK tr_TR vi_VN zh_CN af_ZA az_AZ bn_IN fa_IR he_IL hr_HR
-    id_ID ka_GE km_KH mk_MK ml_IN mn_MN mr_IN pl_PL ps_AF pt_XX sv_SE sw_KE ta_IN te_IN th_TH tl_XX
-    uk_UA ur_PK xh_ZA gl_ES sl_SI"""
+# mBART-50's language tags in the order of their ids, which its SentencePiece model does not hold.
+MBART50_TAGS = """
+    ar_AR cs_CZ de_DE en_XX es_XX et_EE fi_FI fr_XX gu_IN hi_IN it_IT ja_XX kk_KZ ko_KR lt_LT
+    lv_LV my_MM ne_NP nl_XX ro_RO ru_RU si_LK tr_TR vi_VN zh_CN af_ZA az_AZ bn_IN fa_IR he_IL
+    hr_HR id_ID ka_GE km_KH mk_MK ml_IN mn_MN mr_IN pl_PL ps_AF pt_XX sv_SE sw_KE ta_IN te_IN
+    th_TH tl_XX uk_UA ur_PK xh_ZA gl_ES sl_SI
+"""
+MBART_TAG_COUNT = 25  # The original mBART has only the first of those tags.
 TAG = re.compile(r"[a-z]{2}_[A-Z]{2}")
 
 
-def shape(config: Record, tied: bool) -> Record:
-    return layout.shape_of(config, tied) | {
+def read_shape(config: TransformersConfig, tied: bool) -> dict[str, Any]:
+    """The keys of our `[model]` for a BART or an mBART with this config.json."""
+    return layout.read_shape(config, tied) | {
         "norm": "pre" if config["model_type"] == "mbart" else "post",
         "embedding_norm": True,
         "positions": "learned",
@@ -36,54 +48,79 @@ def shape(config: Record, tied: bool) -> Record:
     }
 
 
-def bart_text(repository: Repository, config: Record, request: DirectionRequest) -> Text:
+def read_bart_tokenization(
+    repository: Repository, config: TransformersConfig, request: DirectionRequest
+) -> Tokenization:
+    """BART's vocabularies. It has no language tags, so any two names will do for its sides.
+
+    A summariser calls them `article` and `summary`, and refuses to be used for two languages.
+    """
     segmenter = json_segmenter(repository, "merges.txt")
-    table = table_of(segmenter.table, config["vocab_size"], segmenter.special)
+    table = piece_table(segmenter.table, config["vocab_size"], segmenter.special)
     summarizes = "summarization" in (config.get("task_specific_params") or {})
-    if request.src and request.tgt and not are_two_languages(request.src, request.tgt):
-        summarizes = False  # Then the user's names for the two sides are as good as ours.
-    offer = Offer(["article"], ["summary"]) if summarizes else Offer()
-    direction = choose_direction(repository.name, [offer], request, Offer())
-    # Unless <s> is forced on it, the model is free to begin with one, as in its training.
-    start, forced = config.get("decoder_start_token_id", 2), config.get("forced_bos_token_id")
-    prefix = [] if forced is None else [table[forced]]
-    markers = segmenter.special - (set() if prefix else {"<s>"})
-    vocabularies = Vocabularies(
-        vocabulary(segmenter, table, start, segmenter.special, ["<s>"]),
-        vocabulary(segmenter, table, start, markers, prefix),
-    )
-    return Text("Bart", vocabularies, direction)
+    src, tgt = request.src, request.tgt
+    has_other_names = src and tgt and not are_two_languages(src, tgt)  # Such as post and title.
+    offer = Offer(["article"], ["summary"]) if summarizes and not has_other_names else Offer()
+    direction = choose_direction(repository.name, [offer], request, learnable=Offer())
+
+    start_id = config.get("decoder_start_token_id", 2)
+    forced_id = config.get("forced_bos_token_id")
+    if forced_id is None:
+        # In training, each target began with <s>. So the search must be free to write one.
+        target = make_vocabulary(segmenter, table, start_id, segmenter.special - {"<s>"})
+    else:
+        target = make_vocabulary(segmenter, table, start_id, segmenter.special, [table[forced_id]])
+    source = make_vocabulary(segmenter, table, start_id, segmenter.special, prefix=["<s>"])
+    return Tokenization("Bart", Vocabularies(source, target), direction)
 
 
-def mbart_text(repository: Repository, config: Record, request: DirectionRequest) -> Text:
-    named = repository.json("tokenizer_config.json").get("tokenizer_class")
-    is_50 = "50" in (named or config.get("tokenizer_class") or "")
-    codes = CODES.split()[: None if is_50 else 25]
-    segmenter = json_segmenter(repository, "sentencepiece.bpe.model", *codes, "<mask>")
-    table = table_of(segmenter.table, config["vocab_size"], segmenter.special)
-    tags, start = list(filter(TAG.fullmatch, table)), config.get("decoder_start_token_id")
-    only = [table[start]] if start is not None and table[start] in tags else tags
-    direction = choose_direction(repository.name, [Offer(tags, only)], request, Offer(tags, tags))
-    source, target, markers = [direction.source], [direction.target], {*segmenter.special, *tags}
-    start = table.index("</s>" if is_50 else direction.target)
-    vocabularies = Vocabularies(
-        vocabulary(segmenter, table, start, markers, *((source, []) if is_50 else ([], source))),
-        vocabulary(segmenter, table, start, markers, target if is_50 else []),
-    )
-    return Text("MBart50" if is_50 else "MBart", vocabularies, direction)
+def read_mbart_tokenization(
+    repository: Repository, config: TransformersConfig, request: DirectionRequest
+) -> Tokenization:
+    """The vocabularies of mBART or mBART-50, with the language tags where that model wants them."""
+    tokenizer_class = repository.json("tokenizer_config.json").get("tokenizer_class")
+    is_mbart50 = "50" in (tokenizer_class or config.get("tokenizer_class") or "")
+    known_tags = MBART50_TAGS.split() if is_mbart50 else MBART50_TAGS.split()[:MBART_TAG_COUNT]
+    segmenter = json_segmenter(repository, "sentencepiece.bpe.model", *known_tags, "<mask>")
+    table = piece_table(segmenter.table, config["vocab_size"], segmenter.special)
+    tags = [piece for piece in table if TAG.fullmatch(piece)]
+
+    # A model that was fine-tuned for one target language starts its decoder from that tag.
+    saved_start_id = config.get("decoder_start_token_id")
+    offer = Offer(tags, tags)
+    if saved_start_id is not None and table[saved_start_id] in tags:
+        offer = Offer(tags, [table[saved_start_id]])
+    direction = choose_direction(repository.name, [offer], request, learnable=Offer(tags, tags))
+
+    markers = {*segmenter.special, *tags}
+    if is_mbart50:
+        start_id = table.index("</s>")
+        source = make_vocabulary(segmenter, table, start_id, markers, prefix=[direction.model_src])
+        target = make_vocabulary(segmenter, table, start_id, markers, prefix=[direction.model_tgt])
+        return Tokenization("MBart50", Vocabularies(source, target), direction)
+    start_id = table.index(direction.model_tgt)
+    source = make_vocabulary(segmenter, table, start_id, markers, suffix=[direction.model_src])
+    target = make_vocabulary(segmenter, table, start_id, markers)
+    return Tokenization("MBart", Vocabularies(source, target), direction)
 
 
-def write(spec: ModelSpec, folder: Path) -> Record:
-    (source, target), kind = spec.vocabularies, "MBart" if spec.shape.norm == "pre" else "Bart"
-    tags = [*source.suffix, *source.prefix][0], [*target.prefix, target.special.bos][0]
-    languages = {"src_lang": source.table[tags[0]], "tgt_lang": target.table[tags[1]]}
-    write_tokenizer(spec, folder, **({} if spec.family == "Bart" else languages))
+def export(spec: ModelSpec, folder: Path) -> TransformersConfig:
+    """Write the tokeniser of a BART or an mBART for transformers, and return its config."""
+    source, target = spec.vocabularies
+    languages = {}
+    if spec.family != "Bart":
+        # mBART's tags are the source's suffix and the decoder's start. mBART-50's are prefixes.
+        source_tag = (source.suffix or source.prefix)[0]
+        target_tag = target.prefix[0] if target.prefix else target.special.bos
+        languages = {"src_lang": source.table[source_tag], "tgt_lang": target.table[target_tag]}
+    write_tokenizer(spec, folder, **languages)
+    architecture = "MBart" if spec.shape.norm == "pre" else "Bart"
     return layout.config_of(spec) | {
-        "model_type": kind.lower(),
-        "architectures": [f"{kind}ForConditionalGeneration"],
+        "model_type": architecture.lower(),
+        "architectures": [f"{architecture}ForConditionalGeneration"],
         "max_position_embeddings": spec.shape.learned_positions,
     }
 
 
-BART = Family(shape, bart_text, layout.place, write)
-MBART = Family(shape, mbart_text, layout.place, write)
+BART = Family(read_shape, read_bart_tokenization, layout.map_weight, export)
+MBART = Family(read_shape, read_mbart_tokenization, layout.map_weight, export)

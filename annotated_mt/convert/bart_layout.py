@@ -1,11 +1,16 @@
-"""Marian, M2M-100, BART and mBART have one layout in transformers: the same keys in their configs,
-and the same names for their weights. Pegasus, as which the paper's model leaves, has it too."""
+"""What Marian, M2M-100, BART and mBART share in transformers: config keys and weight names.
+
+Pegasus shares them too, which is the class that the paper's model is exported as.
+"""
+
+from typing import Any
 
 from annotated_mt.config import ModelConfig
-from annotated_mt.convert.family import Place, Record, renamed
+from annotated_mt.convert.family import TransformersConfig, WeightMapping, renamed
 from annotated_mt.errors import InputError
 from annotated_mt.storage.spec import ModelSpec
 
+# From our name for a weight to transformers', by these regular expressions in this order.
 RENAMES = {
     r"^(en|de)coder": r"model.\1coder",
     r"^generator\.bias": "final_logits_bias",
@@ -23,11 +28,18 @@ RENAMES = {
     r"w_([qkv])": r"\1_proj",
     r"w_o": "out_proj",
 }
+# Our name for each of transformers' activations.
 ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "swish": "swish", "silu": "swish"}
 
 
-def shape_of(config: Record, tied: bool, activation: str = "gelu", scaled: bool = False) -> Record:
-    """`activation` and `scaled` are what the family has where its config does not say."""
+def read_shape(
+    config: TransformersConfig, tied: bool, activation: str = "gelu", scaled: bool = False
+) -> dict[str, Any]:
+    """The keys of our `[model]` that these families' config.json all give in the same way.
+
+    `tied` says whether the output matrix is the embeddings. `activation` and `scaled` (whether
+    embeddings are multiplied by sqrt(d_model)) apply where the config does not say.
+    """
     for key in ("ffn_dim", "attention_heads"):
         if config[f"encoder_{key}"] != config[f"decoder_{key}"]:
             raise InputError(f"Its encoder_{key} and decoder_{key} differ, and ours can't.")
@@ -47,7 +59,8 @@ def shape_of(config: Record, tied: bool, activation: str = "gelu", scaled: bool 
     }
 
 
-def config_of(spec: ModelSpec) -> Record:
+def config_of(spec: ModelSpec) -> TransformersConfig:
+    """The inverse of `read_shape`: a model's sizes under the keys that these families share."""
     shape = spec.shape
     return {
         "vocab_size": len(spec.vocabularies.source),
@@ -68,8 +81,12 @@ def config_of(spec: ModelSpec) -> Record:
     }
 
 
-def place(name: str, shape: ModelConfig) -> Place:
-    """BART's learned positions start at row 2, and are not scaled with the pieces as ours are."""
+def map_weight(name: str, shape: ModelConfig) -> WeightMapping:
+    """Where these families keep the weight that has this name in our model.
+
+    Learned positions need converting. BART's start at row 2. And our model multiplies them by the
+    embeddings' scale, which BART does not, so ours are stored divided by it.
+    """
     if ".positions." in name:
-        return Place(renamed(name, RENAMES), 1 / shape.embedding_scale, skipped=2)
-    return Place(renamed(name, RENAMES))
+        return WeightMapping(renamed(name, RENAMES), 1 / shape.embedding_scale, skipped_rows=2)
+    return WeightMapping(renamed(name, RENAMES))

@@ -19,6 +19,10 @@ def export(
     quantize: str | None = None,
     request: DirectionRequest | None = None,
 ) -> None:
+    """Write a model into the new folder `out`, for the `target` "ctranslate2" or "huggingface".
+
+    An export is for one direction, which `request` chooses if the model has several.
+    """
     check_utf8(out.resolve())
     with explain_write_errors(out):
         if out.exists() and (not out.is_dir() or any(out.iterdir()) or out.samefile(".")):
@@ -26,7 +30,7 @@ def export(
     if quantize and target != "ctranslate2":
         raise InputError("--quantize is for --to ctranslate2. Leave it out.")
     loaded = open_model(model, request or DirectionRequest())
-    if not loaded.spec.family:  # An export is for one direction.
+    if not loaded.spec.family:  # The export must not claim the other directions of our model.
         loaded = loaded._replace(spec=replace(loaded.spec, offers=()))
     with atomic_folder(out) as folder:
         if target == "ctranslate2":

@@ -17,8 +17,14 @@ from torch import Tensor
 
 from annotated_mt.errors import InputError
 
-WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
-AGAIN = "Fetch or copy the model again."
+# In the order of our preference. An index lists the shards of weights that are in several files.
+WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+FETCH_AGAIN = "Fetch or copy the model again."
 
 
 def is_on_hub(name: str | Path) -> bool:
@@ -26,15 +32,22 @@ def is_on_hub(name: str | Path) -> bool:
 
 
 class Repository:
+    """A model's files. Those of a model on the hub are fetched when they are first asked for."""
+
     def __init__(self, name: str | Path) -> None:
+        """`name` is a folder, `hf:NAME`, or `hf:NAME@REVISION`."""
+        # On Windows, a name that has been through `Path` has backslashes.
         self.name = Path(name).as_posix() if is_on_hub(name) else str(name)
         self.repo_id, _, revision = self.name.removeprefix("hf:").partition("@")
-        self.folder, self.revision = Path(name), revision or None
+        self.revision = revision or None
+        self.folder = Path(name)
         if is_on_hub(name):
-            with self.explaining("config.json"):
-                self.folder = self.download("config.json").parent  # The others will lie beside it.
+            # The cache has a folder for each commit, so the other files will lie beside this one.
+            with self.explain_hub_errors("config.json"):
+                self.folder = self.download("config.json").parent
 
     def download(self, file: str) -> Path:
+        """Fetch a file into Hugging Face's cache, unless it is there, and return its path."""
         from huggingface_hub import hf_hub_download
 
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # It logs every retry.
@@ -42,45 +55,64 @@ class Repository:
 
     def find(self, file: str) -> Path | None:
         """The file, fetched if need be. None if the model has none of that name."""
-        if (self.folder / file).is_file() or not is_on_hub(self.name):
-            return self.folder / file if (self.folder / file).is_file() else None
+        if (self.folder / file).is_file():
+            return self.folder / file
+        if not is_on_hub(self.name):
+            return None
         from huggingface_hub import errors, is_offline_mode, try_to_load_from_cache
 
-        if try_to_load_from_cache(self.repo_id, file, revision=self.folder.name) is not None:
-            return None  # The cache remembers what a commit lacks.
-        with self.explaining(file):
+        # The file is not in the cache, so any answer means that the commit is known to lack it.
+        commit = self.folder.name
+        if try_to_load_from_cache(self.repo_id, file, revision=commit) is not None:
+            return None
+        if is_offline_mode():
+            return None
+        with self.explain_hub_errors(file):
             try:
-                return None if is_offline_mode() else self.download(file)
+                return self.download(file)
             except errors.RemoteEntryNotFoundError:
                 return None
 
     def need(self, *files: str) -> Path:
-        """The first of these that the model has."""
-        if path := next(filter(None, map(self.find, files)), None):
-            return path
-        offline = ", without HF_HUB_OFFLINE" if is_on_hub(self.name) else ""
-        raise InputError(f"{self.name} has no {' or '.join(files)}. {AGAIN[:-1]}{offline}.")
+        """The first of these files that the model has. It is an error if it has none of them."""
+        for file in files:
+            if path := self.find(file):
+                return path
+        remedy = FETCH_AGAIN
+        if is_on_hub(self.name):
+            remedy = "Fetch or copy the model again, without HF_HUB_OFFLINE."
+        raise InputError(f"{self.name} has no {' or '.join(files)}. {remedy}")
 
     def json(self, file: str, needed: bool = False) -> dict[str, Any]:
-        if not (path := self.need(file) if needed else self.find(file)):
+        """The object in a JSON file. A missing file counts as empty, unless it is `needed`."""
+        path = self.need(file) if needed else self.find(file)
+        if not path:
             return {}
         try:
+            # The unpacking raises a TypeError if the JSON is not an object.
             return {**json.loads(path.read_text("utf-8-sig"))}
         except (OSError, ValueError, TypeError, RecursionError) as error:
-            raise InputError(f"{path} is damaged ({error}). {AGAIN}") from error
+            raise InputError(f"{path} is damaged ({error}). {FETCH_AGAIN}") from error
 
     def weight_files(self) -> list[Path]:
-        path = self.need(*(name + end for name in WEIGHT_FILES for end in ("", ".index.json")))
+        """The one file that holds the weights, or all their shards."""
+        path = self.need(*WEIGHT_FILES)
         if path.suffix != ".json":
             return [path]
         shards = set(self.json(path.name)["weight_map"].values())
+        # Only a shard's name is used, so that an index can't point outside the model's folder.
         return [self.need(Path(shard).name) for shard in sorted(shards)]
 
     def weights(self) -> dict[str, Tensor]:
-        return {name: x for path in self.weight_files() for name, x in read_weights(path).items()}
+        """All the model's weights, under transformers' names."""
+        weights: dict[str, Tensor] = {}
+        for path in self.weight_files():
+            weights |= read_weights(path)
+        return weights
 
     @contextmanager
-    def explaining(self, file: str) -> Iterator[None]:
+    def explain_hub_errors(self, file: str) -> Iterator[None]:
+        """Turn each way in which fetching `file` can fail into a message with a remedy."""
         from huggingface_hub import errors
 
         try:
@@ -110,7 +142,7 @@ class Repository:
                 f"its {file} is not in the cache. Check the name, your connection and "
                 "HF_HUB_OFFLINE, or give a folder."
             ) from error
-        except Exception as error:  # Those of the disk and of the HTTP client have no common class.
+        except Exception as error:  # The disk's and the HTTP client's have no other common class.
             raise InputError(
                 f"Can't fetch {file} of {self.name}: {error}\nCheck your connection and the room "
                 "in the cache (HF_HOME), and run the same command again."
@@ -118,15 +150,16 @@ class Repository:
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
+    """The tensors in a safetensors file, or in a pickle of torch's, without running its code."""
     try:
         if path.suffix == ".safetensors":
             return safetensors.torch.load_file(path)
         tensors = torch.load(path, map_location="cpu", weights_only=True)
-        return {name: x for name, x in tensors.items() if isinstance(x, Tensor)}
+        return {name: value for name, value in tensors.items() if isinstance(value, Tensor)}
     except pickle.UnpicklingError as error:
         raise InputError(
             f"{path} is damaged, or holds more than weights, and reading the rest would run its "
             "code. Use a copy of the model that has model.safetensors."
         ) from error
     except (safetensors.SafetensorError, OSError, RuntimeError, EOFError, AttributeError) as error:
-        raise InputError(f"{path} is damaged ({error}). {AGAIN}") from error
+        raise InputError(f"{path} is damaged ({error}). {FETCH_AGAIN}") from error

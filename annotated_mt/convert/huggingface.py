@@ -1,11 +1,10 @@
-"""Hugging Face folders, which load without our package or any remote code.
+"""Our own models as Hugging Face folders, which load without our package or any remote code.
 
 With relative positions, RMSNorm and no biases, our model is exactly transformers' T5. With the
 paper's blocks it is Pegasus or, with post-norm, Marian. No class there has rotary positions and
 our other blocks.
 """
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from annotated_mt.convert.expressible import check_expressible
 from annotated_mt.convert.family import renamed
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.huggingface_tokenizer import convert_tokenizer
-from annotated_mt.convert.public_models import network_of, their_weights
+from annotated_mt.convert.public_models import network_from_weights, weights_for_transformers
 from annotated_mt.errors import InputError
 from annotated_mt.extras import require
 from annotated_mt.storage.model_files import (
@@ -24,11 +23,14 @@ from annotated_mt.storage.model_files import (
     load_spec,
     save_spec,
 )
-from annotated_mt.storage.spec import Model
+from annotated_mt.storage.spec import Model, ModelSpec
 from annotated_mt.storage.weights import load_weights, weights_of
 
-OURS = "amt"  # The folder inside an export that has our settings and tokeniser, for --init.
-COMMON = {"embedding_norm": (False,), "scale_embeddings": (True,), "generator_bias": (False,)}
+AMT_FOLDER = "amt"  # The folder inside an export that has our settings and tokeniser, for --init.
+EXPORTED_BY = "amt"  # What a T5 export of ours says in its config.json.
+
+# The values of `[model]` that transformers' classes can express.
+BOTH_TAKE = {"embedding_norm": (False,), "scale_embeddings": (True,), "generator_bias": (False,)}
 T5_TAKES = {
     "activation": tuple(t5.ACTIVATIONS.values()),
     "norm": ("pre",),
@@ -46,12 +48,15 @@ PEGASUS_TAKES = {
 
 
 def write_huggingface(model: Model, folder: Path) -> None:
-    spec, shape = model.spec, model.spec.shape
-    if is_t5 := shape.positions == "relative":
-        check_expressible(shape, "transformers' T5", **COMMON, **T5_TAKES)
+    """Save a model that we trained as one of transformers' own, with its tokeniser and search."""
+    spec = model.spec
+    shape = spec.shape
+    is_t5 = shape.positions == "relative"
+    if is_t5:
+        check_expressible(shape, "transformers' T5", **BOTH_TAKE, **T5_TAKES)
     else:
-        whole = (0, shape.d_model / shape.heads)
-        check_expressible(shape, "transformers", **COMMON, **PEGASUS_TAKES, head_size=whole)
+        head_sizes = (0, shape.d_model / shape.heads)  # A `head_size` of 0 means the same.
+        check_expressible(shape, "transformers", **BOTH_TAKE, **PEGASUS_TAKES, head_size=head_sizes)
     transformers = require("transformers")
     transformers.logging.disable_progress_bar()
     if not spec.vocabularies.joint:
@@ -59,82 +64,103 @@ def write_huggingface(model: Model, folder: Path) -> None:
             "A Hugging Face folder has one tokeniser, so it can't express tokenizer.joint = false. "
             "Export to ctranslate2, or train with a joint vocabulary."
         )
-    ours = spec.vocabularies.target
-    tokenizer = convert_tokenizer(spec.vocabularies.source, transformers, spec.max_source)
-    ids = {
+    source, target = spec.vocabularies
+    tokenizer = convert_tokenizer(source, transformers, spec.max_source)
+    marker_ids = {
         "pad_token_id": tokenizer.pad_token_id,
-        "eos_token_id": ours.special.eos,
-        "decoder_start_token_id": ours.special.bos,
+        "eos_token_id": target.special.eos,
+        "decoder_start_token_id": target.special.bos,
     }
-    theirs = (as_t5 if is_t5 else as_pegasus)(model, transformers, ids)
-    theirs.generation_config = transformers.GenerationConfig(
-        num_beams=spec.search.beam,
-        # transformers refuses to save one beside a beam of 1.
-        length_penalty=spec.search.length_penalty if spec.search.beam > 1 else None,
-        # Under a strong penalty, its beam would otherwise go on to ever longer hypotheses.
-        early_stopping=spec.search.beam > 1 and spec.search.length_penalty > 1,
-        max_length=spec.length_limit(spec.longest_source) + 1,
-        min_new_tokens=spec.search.min_length or None,
-        no_repeat_ngram_size=spec.search.no_repeat or None,
-        suppress_tokens=ours.banned_ids(),
-        begin_suppress_tokens=[ours.special.eos],
-        **ids,
+    convert = as_t5 if is_t5 else as_pegasus_or_marian
+    converted = convert(model, transformers, marker_ids)
+    converted.generation_config = transformers.GenerationConfig(
+        **search_settings(spec), **marker_ids
     )
-    theirs.save_pretrained(folder)
+    converted.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    (folder / OURS).mkdir()
-    save_spec(folder / OURS, spec)
+    (folder / AMT_FOLDER).mkdir()
+    save_spec(folder / AMT_FOLDER, spec)
 
 
-def as_t5(model: Model, transformers: Any, ids: dict[str, int]) -> Any:
-    config = transformers.T5Config(**t5.config_of(model.spec), **ids, exported_by=OURS)
-    theirs, weights = transformers.T5ForConditionalGeneration(config), their_weights(model, t5.T5)
-    tied = ("shared.weight", "decoder.embed_tokens.weight", "lm_head.weight")
-    theirs.load_state_dict(weights | dict.fromkeys(tied, weights["encoder.embed_tokens.weight"]))
-    return theirs
+def search_settings(spec: ModelSpec) -> dict[str, Any]:
+    """The settings with which transformers' `generate` comes closest to our own search."""
+    search = spec.search
+    target = spec.vocabularies.target
+    return {
+        "num_beams": search.beam,
+        # transformers refuses to save a length penalty beside a beam of 1.
+        "length_penalty": search.length_penalty if search.beam > 1 else None,
+        # Under a strong penalty, its beam would otherwise go on to ever longer hypotheses.
+        "early_stopping": search.beam > 1 and search.length_penalty > 1,
+        "max_length": spec.length_limit(spec.longest_source) + 1,  # It counts the start marker.
+        "min_new_tokens": search.min_length or None,
+        "no_repeat_ngram_size": search.no_repeat or None,
+        "suppress_tokens": target.banned_ids(),
+        "begin_suppress_tokens": [target.special.eos],
+    }
 
 
-def as_pegasus(model: Model, transformers: Any, ids: dict[str, int]) -> Any:
-    """Or as Marian."""
+def as_t5(model: Model, transformers: Any, marker_ids: dict[str, int]) -> Any:
+    """transformers' T5, with the weights of a model of ours that has T5's blocks."""
+    config = transformers.T5Config(
+        **t5.config_of(model.spec), **marker_ids, exported_by=EXPORTED_BY
+    )
+    converted = transformers.T5ForConditionalGeneration(config)
+    weights = weights_for_transformers(model, t5.T5)
+    for tied_name in ("shared.weight", "decoder.embed_tokens.weight", "lm_head.weight"):
+        weights[tied_name] = weights["encoder.embed_tokens.weight"]
+    converted.load_state_dict(weights)
+    return converted
+
+
+def as_pegasus_or_marian(model: Model, transformers: Any, marker_ids: dict[str, int]) -> Any:
+    """transformers' Pegasus (for pre-norm) or Marian (for post-norm), with our model's weights."""
     settings = layout.config_of(model.spec) | {"max_position_embeddings": model.spec.max_positions}
-    kind = "pegasus" if model.spec.shape.norm == "pre" else "marian"
-    config = transformers.AutoConfig.for_model(kind, **settings, **ids, forced_eos_token_id=None)
-    theirs = transformers.AutoModelForSeq2SeqLM.from_config(config)
-    weights = {rename(name): weight for name, weight in model.network.state_dict().items()}
+    model_type = "pegasus" if model.spec.shape.norm == "pre" else "marian"
+    config = transformers.AutoConfig.for_model(
+        model_type, **settings, **marker_ids, forced_eos_token_id=None
+    )
+    converted = transformers.AutoModelForSeq2SeqLM.from_config(config)
+    weights = {
+        renamed(name, layout.RENAMES): weight for name, weight in model.network.state_dict().items()
+    }
     weights["model.shared.weight"] = weights["model.decoder.embed_tokens.weight"]
-    own = re.compile("embed_positions|final_logits_bias")  # They compute these as we do, or as 0.
-    weights |= {name: value for name, value in theirs.state_dict().items() if own.search(name)}
-    theirs.load_state_dict(weights)
-    return theirs
+    # We store neither of these. transformers has computed the same sinusoids, and a bias of 0.
+    for name, weight in converted.state_dict().items():
+        if "embed_positions" in name or "final_logits_bias" in name:
+            weights[name] = weight
+    converted.load_state_dict(weights)
+    return converted
 
 
 def is_export(repository: Repository) -> bool:
-    """Of a model that we trained. It may have been put on the hub since."""
+    """Whether these files are an export of a model that we trained, and not a public model.
+
+    An export may have been put on the hub. A T5 export says what it is in its config.json, so
+    that the hub need not be asked whether each public T5 has files of ours.
+    """
     config = repository.json("config.json")
-    if config.get("exported_by") == OURS:  # So that a public T5 is not asked for files of ours.
+    if config.get("exported_by") == EXPORTED_BY:
         return True
-    is_possible = config.get("model_type") in ("pegasus", "marian")
-    return is_possible and repository.find(f"{OURS}/{SETTINGS}") is not None
+    if config.get("model_type") not in ("pegasus", "marian"):
+        return False
+    return repository.find(f"{AMT_FOLDER}/{SETTINGS}") is not None
 
 
 def read_huggingface(repository: Repository) -> Model:
-    """An export of ours, with whatever weights it has now. This needs no transformers."""
-    repository.need(f"{OURS}/tokenizer.model")
-    spec, theirs = load_spec(repository.folder / OURS), repository.weights()
+    """Read back an export of ours, with whatever weights it has now. This needs no transformers."""
+    repository.need(f"{AMT_FOLDER}/tokenizer.model")
+    spec = load_spec(repository.folder / AMT_FOLDER)
+    saved = repository.weights()
     if spec.shape.positions == "relative":
-        return Model(spec, network_of(spec, t5.T5, theirs, repository.name))
+        return Model(spec, network_from_weights(spec, t5.T5, saved, repository.name))
     network = spec.allocate()
-    # transformers saves a tied matrix once, under a name of its own.
-    shared = theirs.get("model.shared.weight")
-    found = {
-        name: theirs.get(rename(name), shared if name.endswith("pieces.weight") else None)
-        for name in weights_of(network)
-    }
-    load_weights(
-        network, {n: w for n, w in found.items() if w is not None}, repository.folder / WEIGHTS
-    )
+    weights = {}
+    for name in weights_of(network):
+        saved_name = renamed(name, layout.RENAMES)
+        if saved_name not in saved and name.endswith("pieces.weight"):
+            saved_name = "model.shared.weight"  # transformers saves tied embeddings once, as this.
+        if saved_name in saved:
+            weights[name] = saved[saved_name]
+    load_weights(network, weights, repository.folder / WEIGHTS)
     return Model(spec, network.eval())
-
-
-def rename(name: str) -> str:
-    return renamed(name, layout.RENAMES)

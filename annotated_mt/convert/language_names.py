@@ -10,79 +10,111 @@ from annotated_mt.events import Report, Warn, warnings_only
 from annotated_mt.languages import codes_by_name, fold, language_code, variety
 from annotated_mt.storage.spec import Offer
 
-# Where a model has a language only under the code of its written standard.
-STANDARDS = {"no": "nb", "nb": "no"}
+# A model may have a language only under the code of its written standard, or the other way
+# round. Norwegian is `no`, and its usual standard, Bokmål, is `nb`.
+EQUIVALENT_CODES = {"no": "nb", "nb": "no"}
 
 
 class SeveralDirections(InputError):
-    """The request leaves open which of them is meant."""
+    """The model has several directions, and the request does not say which of them is meant."""
 
 
 class DirectionRequest(NamedTuple):
+    """The direction in which a model is to be opened. A language that is not given is None."""
+
     src: str | None = None
     tgt: str | None = None
-    for_fine_tuning: bool = False  # Fine-tuning may teach a direction that the model lacks.
+    for_fine_tuning: bool = False  # Then the direction may be one that the model has yet to learn.
     report: Report = warnings_only
-    any_direction: bool = False  # For a caller that will choose later.
+    any_direction: bool = False  # The model's first will do, because the caller chooses later.
 
 
-class Direction(NamedTuple):
-    src: str  # As the user calls them,
+class ChosenDirection(NamedTuple):
+    # The languages as the user calls them.
+    src: str
     tgt: str
-    source: str  # and as the model does. Empty where it has no name.
-    target: str
-    offers: Sequence[Offer] = ()  # All that the model has.
+    # The same as the model calls them, such as `deu_Latn`. Empty where the model has no name.
+    model_src: str
+    model_tgt: str
+    offers: Sequence[Offer] = ()  # All the directions that the model has.
 
 
 def choose_direction(
-    name: str, offers: Sequence[Offer], request: DirectionRequest, to_learn: Offer | None = None
-) -> Direction:
-    """`to_learn` is what the model could be taught, since it needs no tag for it."""
+    model_name: str,
+    offers: Sequence[Offer],
+    request: DirectionRequest,
+    learnable: Offer | None = None,
+) -> ChosenDirection:
+    """The one direction among a model's `offers` that the request means.
+
+    A language may be left out where the model has no choice of it. If no direction fits, or
+    several do, the error lists those that the model has. For fine-tuning, the `learnable`
+    directions are allowed too: those that the model does not know, but that need no new tag.
+    """
     src, tgt = request.src, request.tgt
     if request.any_direction:
-        src, tgt = (side[0] if side else None for side in offers[0])
-    found = [
-        (match_language(src, offer.sources), match_language(tgt, offer.targets)) for offer in offers
+        src, tgt = (languages[0] if languages else None for languages in offers[0])
+    source_matches = [match_language(src, offer.sources) for offer in offers]
+    target_matches = [match_language(tgt, offer.targets) for offer in offers]
+    fitting = [
+        (model_src, model_tgt)
+        for model_src, model_tgt in zip(source_matches, target_matches, strict=True)
+        if model_src is not None and model_tgt is not None
     ]
-    whole = [(s, t) for s, t in found if s is not None and t is not None]
-    if len(whole) == 1 and (src or tgt or len(offers) == 1):
-        [(source, target)] = whole
-        src, tgt = src or source or "source", tgt or target or "target"
-        return Direction(src, tgt, source, target, offers)
-    listed = "; ".join(map(str, offers))
+    if len(fitting) == 1 and (src or tgt or len(offers) == 1):
+        [(model_src, model_tgt)] = fitting
+        src = src or model_src or "source"
+        tgt = tgt or model_tgt or "target"
+        return ChosenDirection(src, tgt, model_src, model_tgt, offers)
+
+    it_has = f"It has: {'; '.join(map(str, offers))}."
     if not (src and tgt):
-        given = f"from {src}" if src else f"into {tgt}" if tgt else ""
-        fits = not given or any(each[0 if src else 1] is not None for each in found)
-        problem = "has several directions" if fits else f"does not translate {given}"
-        error = SeveralDirections if fits else InputError
-        raise error(f"{name} {problem}. Choose with --src and --tgt. It has: {listed}.")
-    if request.for_fine_tuning and to_learn and match_language(tgt, to_learn.targets) is not None:
-        request.report(Warn(f"{name} does not know {src} to {tgt} yet. It has: {listed}."))
-        return choose_direction(name, [to_learn], request)
-    raise InputError(f"{name} does not translate {src} to {tgt}. It has: {listed}.")
+        remedy = f"Choose with --src and --tgt. {it_has}"
+        if src and all(match is None for match in source_matches):
+            raise InputError(f"{model_name} does not translate from {src}. {remedy}")
+        if tgt and all(match is None for match in target_matches):
+            raise InputError(f"{model_name} does not translate into {tgt}. {remedy}")
+        raise SeveralDirections(f"{model_name} has several directions. {remedy}")
+    if request.for_fine_tuning and learnable and match_language(tgt, learnable.targets) is not None:
+        request.report(Warn(f"{model_name} does not know {src} to {tgt} yet. {it_has}"))
+        return choose_direction(model_name, [learnable], request)
+    raise InputError(f"{model_name} does not translate {src} to {tgt}. {it_has}")
 
 
-def match_language(wanted: str | None, offered: Sequence[str]) -> str | None:
-    """The one of `offered` that is meant: for `zh-TW`, `zho_Hant` and never `zho_Hans`."""
-    if not offered:
+def match_language(wanted: str | None, names: Sequence[str]) -> str | None:
+    """Which of a model's `names` for its languages means the `wanted` one, or None if none does.
+
+    For `zh-TW` that is `zho_Hant`, and never `zho_Hans`. If nothing is wanted, only a sole name
+    matches. A model with no names takes any language, and then the result is the empty string.
+    """
+    if not names:
         return ""
     if not wanted:
-        return offered[0] if len(offered) == 1 else None
-    if exact := [each for each in offered if fold(each) == fold(wanted)]:
-        return exact[0]
-    code, (script, region) = language_code(wanted), variety(wanted)
-    same = [each for each in offered if language_code(each) == code]
-    same = same or [each for each in offered if language_code(each) == STANDARDS.get(code)]
-    same = [each for each in same if not script or variety(each).script in ("", script)]
-    script = script or get_global("likely_subtags").get(code, "_").split("_")[1]
+        return names[0] if len(names) == 1 else None
+    for name in names:
+        if fold(name) == fold(wanted):
+            return name
 
-    def distance(each: str) -> tuple[bool, bool, bool, int]:
-        own = variety(each)
-        return own.script not in ("", script), own.script != script, own.region != region, len(each)
+    code = language_code(wanted)
+    candidates = [name for name in names if language_code(name) == code]
+    if not candidates:
+        candidates = [name for name in names if language_code(name) == EQUIVALENT_CODES.get(code)]
+    script, region = variety(wanted)
+    if script:  # A script that is asked for rules out the others.
+        candidates = [name for name in candidates if variety(name).script in ("", script)]
+    else:  # The language's usual script is only preferred.
+        script = get_global("likely_subtags").get(code, "_").split("_")[1]
 
-    return min(same, key=distance, default=None)
+    def mismatch(name: str) -> tuple[bool, bool, bool, int]:
+        """A sort key: the script matters most, then the region, and then a plain name is best."""
+        name_script, name_region = variety(name)
+        has_other_script = name_script not in ("", script)
+        return has_other_script, name_script != script, name_region != region, len(name)
+
+    return min(candidates, key=mismatch, default=None)
 
 
 def is_language(name: str) -> bool:
-    """False of the names of groups, such as `ROMANCE`, `gem` and `mul`."""
-    return language_code(name) in {*codes_by_name("en").values()} - {"mul"}
+    """Whether a name is that of one language, unlike the groups `ROMANCE`, `gem` and `mul`."""
+    code = language_code(name)
+    return code != "mul" and code in codes_by_name("en").values()

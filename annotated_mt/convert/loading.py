@@ -1,4 +1,4 @@
-"""Whatever MODEL names: a run, a model folder, `hf:NAME`, or a folder that transformers saved."""
+"""Opening what MODEL names: a run, a model folder, `hf:NAME`, or a folder of transformers'."""
 
 from pathlib import Path
 
@@ -12,33 +12,45 @@ from annotated_mt.storage.spec import Model, ModelSpec, Offer
 
 
 def is_huggingface(name: str | Path) -> bool:
+    """Whether a model is in transformers' format, on the hub or in a folder.
+
+    A CTranslate2 export has a config.json too, but our own settings lie beside that one.
+    """
     folder = Path(name)
-    is_saved = (folder / "config.json").is_file() and not (folder / SETTINGS).exists()
-    return is_on_hub(name) or is_saved
+    is_in_folder = (folder / "config.json").is_file() and not (folder / SETTINGS).exists()
+    return is_on_hub(name) or is_in_folder
 
 
 def open_model(name: str | Path, request: DirectionRequest) -> Model:
-    if not is_huggingface(name):
-        model = load_model(Path(name))
-    elif is_export(repository := Repository(name)):
+    """Load a model of ours, a Hugging Face export of one, or a public model, for one direction."""
+    if is_huggingface(name):
+        repository = Repository(name)
+        if not is_export(repository):
+            return read_public(repository, request)
         model = read_huggingface(repository)
     else:
-        return read_public(repository, request)
+        model = load_model(Path(name))
     return Model(spec_for_direction(name, model.spec, request), model.network)
 
 
 def spec_for_direction(name: str | Path, spec: ModelSpec, request: DirectionRequest) -> ModelSpec:
-    """A saved model's spec, for the direction that is asked for."""
+    """The spec of a model that amt saved, set to the direction that is asked for.
+
+    A model with several targets gets the chosen one's tag. A direction that the model lacks is
+    refused, unless fine-tuning is about to teach it.
+    """
     if request.for_fine_tuning and (request.tgt or not spec.offers):
         return spec
-    if spec.family or not spec.offers:
+    if spec.family or not spec.offers:  # It has one direction, so the request is only checked.
         choose_direction(str(name), [Offer([spec.src], [spec.tgt])], request)
         return spec
     targets = list(dict.fromkeys(tgt for _, tgt in spec.directions))
-    sources = [src for src, tgt in spec.directions if tgt == match_language(request.tgt, targets)]
-    if sources and (request.for_fine_tuning or not request.src):  # Only the target has a tag.
+    target = match_language(request.tgt, targets)
+    sources = [src for src, tgt in spec.directions if tgt == target]
+    # Only the target language has a tag, so any of its sources will do where none is given.
+    if sources and (request.for_fine_tuning or not request.src):
         if len(sources) > 1 and not request.src:
             request.report(Note(f"{name} has several sources. With no --src, it is {sources[0]}."))
         request = request._replace(src=sources[0])
-    chosen = choose_direction(str(name), spec.offers, request)
-    return spec.towards(chosen.source, chosen.target)
+    direction = choose_direction(str(name), spec.offers, request)
+    return spec.towards(direction.model_src, direction.model_tgt)

@@ -7,9 +7,17 @@ The decoder starts from the padding piece. A model with several targets reads a 
 
 import re
 from pathlib import Path
+from typing import Any
 
 from annotated_mt.convert import bart_layout as layout
-from annotated_mt.convert.family import Family, Record, Text, table_of, vocabulary, write_tokenizer
+from annotated_mt.convert.family import (
+    Family,
+    Tokenization,
+    TransformersConfig,
+    make_vocabulary,
+    piece_table,
+    write_tokenizer,
+)
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.language_names import (
     DirectionRequest,
@@ -25,42 +33,59 @@ from annotated_mt.vocabulary.vocabulary import Vocabularies
 TAG = re.compile(r">>(\w+)<<")
 
 
-def shape(config: Record, tied: bool) -> Record:
-    return layout.shape_of(config, tied) | {"norm": "post", "generator_bias": True}
+def read_shape(config: TransformersConfig, tied: bool) -> dict[str, Any]:
+    """The keys of our `[model]` for a Marian model with this config.json."""
+    return layout.read_shape(config, tied) | {"norm": "post", "generator_bias": True}
 
 
-def text(repository: Repository, config: Record, request: DirectionRequest) -> Text:
-    def table(file: str, rows: int) -> list[str]:
-        ids = repository.json(file, needed=True)
-        return table_of({index: piece for piece, index in ids.items()}, rows, ())
-
+def read_tokenization(
+    repository: Repository, config: TransformersConfig, request: DirectionRequest
+) -> Tokenization:
+    """Marian's vocabularies. If it has several targets, the source gets the chosen one's tag."""
     settings = repository.json("tokenizer_config.json")
-    sources = targets = table("vocab.json", config["vocab_size"])
+    source_table = target_table = read_table(repository, "vocab.json", config["vocab_size"])
     if not config.get("share_encoder_decoder_embeddings", True):
         file = "target_vocab.json" if settings.get("separate_vocabs") else "vocab.json"
-        targets = table(file, config.get("decoder_vocab_size") or config["vocab_size"])
-    tags = {found[1]: found[0] for found in map(TAG.fullmatch, sources) if found}
-    known = [languages(settings.get(key)) for key in ("source_lang", "target_lang")]
-    offer = Offer(known[0], list(tags) or known[1])
-    direction = choose_direction(repository.name, [offer], request, Offer((), list(tags)))
-    prefix = [tags[direction.target]] if tags else []
-    source, target = (Segmenter.load(repository.need(f"{s}.spm")) for s in ("source", "target"))
-    start = config.get("decoder_start_token_id", targets.index("<pad>"))
-    vocabularies = Vocabularies(
-        vocabulary(source, sources, sources.index("<pad>"), tags.values(), prefix),
-        vocabulary(target, targets, start, tags.values()),
+        rows = config.get("decoder_vocab_size") or config["vocab_size"]
+        target_table = read_table(repository, file, rows)
+
+    # Each tag by its language, as {"deu": ">>deu<<"}.
+    tags = {match[1]: match[0] for match in map(TAG.fullmatch, source_table) if match}
+    sources = listed_languages(settings.get("source_lang"))
+    targets = list(tags) or listed_languages(settings.get("target_lang"))
+    direction = choose_direction(
+        repository.name, [Offer(sources, targets)], request, learnable=Offer((), list(tags))
     )
-    return Text("Marian", vocabularies, direction)
+    prefix = [tags[direction.model_tgt]] if tags else []
+
+    source_segmenter = Segmenter.load(repository.need("source.spm"))
+    target_segmenter = Segmenter.load(repository.need("target.spm"))
+    source_pad_id = source_table.index("<pad>")
+    start_id = config.get("decoder_start_token_id", target_table.index("<pad>"))
+    source = make_vocabulary(source_segmenter, source_table, source_pad_id, tags.values(), prefix)
+    target = make_vocabulary(target_segmenter, target_table, start_id, tags.values())
+    return Tokenization("Marian", Vocabularies(source, target), direction)
 
 
-def languages(name: str | None) -> list[str]:
-    """Those of `de` or `da+sv`. A group such as `ROMANCE` does not say which it holds."""
+def read_table(repository: Repository, file: str, rows: int) -> list[str]:
+    """The piece for each of the `rows` of the embeddings, from a JSON file of ids by piece."""
+    ids = repository.json(file, needed=True)
+    return piece_table({index: piece for piece, index in ids.items()}, rows, markers=())
+
+
+def listed_languages(name: str | None) -> list[str]:
+    """The languages of one side of a model, which its tokeniser names as `de` or `da+sv`.
+
+    A group such as `ROMANCE` does not say which it holds. Then the list is empty, which allows any.
+    """
     names = (name or "mul").split("+")
     return names if all(map(is_language, names)) else []
 
 
-def write(spec: ModelSpec, folder: Path) -> Record:
-    (source, target), joint = spec.vocabularies, spec.vocabularies.joint
+def export(spec: ModelSpec, folder: Path) -> TransformersConfig:
+    """Write the tokeniser of a Marian model for transformers, and return its config."""
+    source, target = spec.vocabularies
+    joint = spec.vocabularies.joint
     write_bytes(folder / "source.spm", source.segmenter.proto)
     write_bytes(folder / "target.spm", target.segmenter.proto)
     write_json(folder / "vocab.json", source.ids)
@@ -77,4 +102,4 @@ def write(spec: ModelSpec, folder: Path) -> Record:
     }
 
 
-MARIAN = Family(shape, text, layout.place, write)
+MARIAN = Family(read_shape, read_tokenization, layout.map_weight, export)

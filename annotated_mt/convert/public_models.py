@@ -11,8 +11,8 @@ from torch import Tensor
 
 from annotated_mt.config import DecodingConfig, ModelConfig
 from annotated_mt.convert.bart import BART, MBART
-from annotated_mt.convert.family import Family, Record, Text
-from annotated_mt.convert.hub import AGAIN, Repository
+from annotated_mt.convert.family import Family, Tokenization, TransformersConfig
+from annotated_mt.convert.hub import FETCH_AGAIN, Repository
 from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.convert.m2m import M2M
 from annotated_mt.convert.marian import MARIAN
@@ -25,182 +25,297 @@ from annotated_mt.runtime import explain_memory_errors, host_memory
 from annotated_mt.storage.spec import Model, ModelSpec
 from annotated_mt.storage.weights import weights_of
 
-# By `model_type` in config.json, and by the `family` of a spec.
-TYPES = {"marian": MARIAN, "m2m_100": M2M, "bart": BART, "mbart": MBART, "t5": T5, "mt5": T5}
-FAMILIES = {"Marian": MARIAN, "M2M100": M2M, "Nllb": M2M, "Bart": BART, "T5": T5, "MT5": T5}
-FAMILIES |= {"MBart": MBART, "MBart50": MBART}
-KNOWN = "Marian (OPUS-MT), M2M-100, NLLB, BART, mBART, T5, Flan-T5, mT5 and MADLAD"
-LONG_SOURCE = 64  # Pieces. These models learned from sentences, and skip parts of a paragraph.
-# What generation_config.json settles alone, if there is one. Older models have it in config.json.
-SEARCH = {"num_beams", "max_length", "min_length", "length_penalty", "no_repeat_ngram_size"}
-SEARCH |= {"early_stopping", "forced_eos_token_id"}
-IGNORED = {"repetition_penalty": 1.0, "do_sample": False, "encoder_no_repeat_ngram_size": 0}
+# Each family by the `model_type` in a config.json.
+FAMILY_BY_MODEL_TYPE = {
+    "marian": MARIAN,
+    "m2m_100": M2M,
+    "bart": BART,
+    "mbart": MBART,
+    "t5": T5,
+    "mt5": T5,
+}
+# Each family by the `family` of a `ModelSpec`, which is the name of transformers' tokeniser.
+FAMILY_BY_NAME = {
+    "Marian": MARIAN,
+    "M2M100": M2M,
+    "Nllb": M2M,
+    "Bart": BART,
+    "MBart": MBART,
+    "MBart50": MBART,
+    "T5": T5,
+    "MT5": T5,
+}
+KNOWN_MODELS = "Marian (OPUS-MT), M2M-100, NLLB, BART, mBART, T5, Flan-T5, mT5 and MADLAD"
+
+LONG_SOURCE = 64  # In pieces. These models learned from sentences, and skip parts of a paragraph.
+DEFAULT_POSITIONS = 512  # T5's longest source in training, for a config that names no limit.
+BYTES_PER_PARAMETER = 5  # Four for the weight itself, and some room to work in.
+# If there is a generation_config.json, it alone settles these. Older models have them in
+# config.json.
+SEARCH_KEYS = {
+    "num_beams",
+    "max_length",
+    "min_length",
+    "length_penalty",
+    "no_repeat_ngram_size",
+    "early_stopping",
+    "forced_eos_token_id",
+}
+# Settings of transformers' search that ours lacks, each with the value at which it does nothing.
+UNSUPPORTED_SEARCH = {
+    "repetition_penalty": 1.0,
+    "do_sample": False,
+    "encoder_no_repeat_ngram_size": 0,
+}
 
 
 def read_spec(repository: Repository, request: DirectionRequest) -> ModelSpec:
-    """All that can be refused is refused here, before the weights are fetched."""
-    name, config = repository.name, config_of(repository)
-    if not (family := TYPES.get(str(config.get("model_type")))):
+    """All of a public model but its weights, for the direction that is asked for.
+
+    This needs only small files, so whatever can be refused is refused before the long download.
+    """
+    name = repository.name
+    config = read_config(repository)
+    family = FAMILY_BY_MODEL_TYPE.get(str(config.get("model_type")))
+    if not family:
         raise InputError(
             f"{name} is a model of the type {config.get('model_type')!r}, and `amt export` did "
-            f"not write it. Of other libraries' models, amt runs {KNOWN}."
+            f"not write it. Of other libraries' models, amt runs {KNOWN_MODELS}."
         )
     if config.get("quantization_config"):
         raise InputError(f"{name} is quantised. Give the model that it was made from.")
-    with explaining(name):
-        tied = config.get("tie_word_embeddings", True)
-        check_room(name, shape_of(family, config, tied), config["vocab_size"])
-        return spec_of(family, config, family.text(repository, config, request), tied)
+    with explain_odd_files(name):
+        shape = checked_shape(family, config, tied=config.get("tie_word_embeddings", True))
+        check_memory(name, shape, config["vocab_size"])
+        return make_spec(shape, config, family.read_tokenization(repository, config, request))
 
 
-def config_of(repository: Repository) -> Record:
-    search = repository.json("generation_config.json")
-    given = {key: value for key, value in search.items() if value is not None}
+def read_config(repository: Repository) -> TransformersConfig:
+    """A model's config.json, with the settings of its generation_config.json if it has one."""
+    generation = repository.json("generation_config.json")
     config = repository.json("config.json", needed=True)
-    return {key: value for key, value in config.items() if not (search and key in SEARCH)} | given
+    if generation:
+        config = {key: value for key, value in config.items() if key not in SEARCH_KEYS}
+    return config | {key: value for key, value in generation.items() if value is not None}
 
 
 def read_public(repository: Repository, request: DirectionRequest) -> Model:
-    spec, name, config = read_spec(repository, request), repository.name, config_of(repository)
-    family = TYPES[config["model_type"]]
-    for key in (key for key, usual in IGNORED.items() if config.get(key, usual) != usual):
-        request.report(Warn(f"{name} asks for {key} = {config[key]}, which our search lacks."))
-    with explaining(name):
+    """Load a public model into our Transformer, for the direction that is asked for."""
+    name = repository.name
+    spec = read_spec(repository, request)
+    config = read_config(repository)
+    family = FAMILY_BY_MODEL_TYPE[config["model_type"]]
+    for key, neutral in UNSUPPORTED_SEARCH.items():
+        if config.get(key, neutral) != neutral:
+            request.report(Warn(f"{name} asks for {key} = {config[key]}, which our search lacks."))
+    with explain_odd_files(name):
         weights = repository.weights()
 
-    # Configs are not to be trusted on these two.
-    output, bias = weights.get("lm_head.weight"), weights.get("final_logits_bias")
-    embeddings = find(weights, family.place("decoder.embed.pieces.weight", spec.shape).name)
-    tied = output is None or embeddings is None or torch.equal(output, embeddings)
+    # Configs are often wrong about whether the output matrix is tied to the embeddings, and
+    # whether it has a bias. So the weights themselves settle those two.
+    output_matrix = weights.get("lm_head.weight")
+    embeddings_name = family.map_weight("decoder.embed.pieces.weight", spec.shape).name
+    embeddings = find_weight(weights, embeddings_name)
+    tied = output_matrix is None or embeddings is None or torch.equal(output_matrix, embeddings)
+    bias = weights.get("final_logits_bias")
     has_bias = bias is not None and bool(bias.any())
-    spec = replace(spec, shape=shape_of(family, config, tied, generator_bias=has_bias))
-    if family is T5 and output is not None and not tied and scales_output(config):
-        weights["lm_head.weight"] = output.float() * spec.shape.d_model**-0.5
-    return Model(spec, network_of(spec, family, weights, name))
+    spec = replace(spec, shape=checked_shape(family, config, tied, generator_bias=has_bias))
+    if family is T5 and output_matrix is not None and not tied and scales_output(config):
+        # Our model does not scale the decoder's output, so T5's factor goes into this matrix.
+        weights["lm_head.weight"] = output_matrix.float() * spec.shape.d_model**-0.5
+    return Model(spec, network_from_weights(spec, family, weights, name))
 
 
 @contextmanager
-def explaining(name: str) -> Iterator[None]:
+def explain_odd_files(model_name: str) -> Iterator[None]:
+    """Turn the errors that a missing or wrong key in a model's JSON files causes into a message."""
     try:
         yield
-    except InputError:
+    except InputError:  # It is a ValueError, but has its own message already.
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
-            f"The config or the tokeniser of {name} is not as its family's are: {problem}. {AGAIN}"
+            f"The config or the tokeniser of {model_name} is not as its family's are: {problem}. "
+            f"{FETCH_AGAIN}"
         ) from error
 
 
-def shape_of(family: Family, config: Record, tied: bool, **changes: bool) -> ModelConfig:
+def checked_shape(
+    family: Family, config: TransformersConfig, tied: bool, **changes: bool
+) -> ModelConfig:
+    """Our `[model]` for a public model's config, or an error if we can't build such a model."""
     try:
-        return ModelConfig.parse(family.shape(config, tied) | changes).complete()
+        return ModelConfig.parse(family.read_shape(config, tied) | changes).complete()
     except InputError as error:
         raise InputError(f"amt can't run this {config['model_type']} model. {error}") from error
 
 
-def check_room(name: str, shape: ModelConfig, pieces: int) -> None:
+def check_memory(model_name: str, shape: ModelConfig, vocab_size: int) -> None:
+    """Refuse a model whose matrices, counted from its shape alone, would not fit in memory."""
     attention = 4 * shape.d_model * shape.heads * shape.d_k
-    feed_forward = (3 if shape.activation.endswith("glu") else 2) * shape.d_model * shape.d_ff
-    count = (shape.encoder_layers + shape.decoder_layers) * (attention + feed_forward)
-    count += shape.decoder_layers * attention + (2 - shape.tie_embeddings) * pieces * shape.d_model
-    if 5 * count > host_memory():  # Four bytes each, and some room to work in.
+    feed_forward_matrices = 3 if shape.activation.endswith("glu") else 2
+    feed_forward = feed_forward_matrices * shape.d_model * shape.d_ff
+    embedding_matrices = 1 if shape.tie_embeddings else 2
+    parameters = (
+        shape.encoder_layers * (attention + feed_forward)
+        + shape.decoder_layers * (2 * attention + feed_forward)
+        + embedding_matrices * vocab_size * shape.d_model
+    )
+    needed = BYTES_PER_PARAMETER * parameters
+    if needed > host_memory():
         raise InputError(
-            f"{name} has {count / 1e9:.1f} billion parameters, which need {5 * count / 2**30:.1f} "
-            f"GiB of memory, and this machine has {host_memory() / 2**30:.1f}. Choose a smaller "
-            "model of its family."
+            f"{model_name} has {parameters / 1e9:.1f} billion parameters, which need "
+            f"{needed / 2**30:.1f} GiB of memory, and this machine has "
+            f"{host_memory() / 2**30:.1f}. Choose a smaller model of its family."
         )
 
 
-def spec_of(family: Family, config: Record, text: Text, tied: bool) -> ModelSpec:
-    positions = config.get("max_position_embeddings") or config.get("n_positions") or 512
-    summarizes = text.family == "Bart" or text.direction.target == "summary"
-    search = search_of({**config, **text.search}, positions, summarizes)
-    long = positions if summarizes else LONG_SOURCE + len(text.vocabularies.source.prefix)
-    languages, lengths = text.direction[:2], (min(long, positions), positions)
-    shape = shape_of(family, config, tied)
-    offers = tuple(text.direction.offers)
-    return ModelSpec(shape, text.vocabularies, *languages, *lengths, search, text.family, offers)
+def make_spec(
+    shape: ModelConfig, config: TransformersConfig, tokenization: Tokenization
+) -> ModelSpec:
+    """Put a public model's spec together, with the lengths and the search that suit its task.
+
+    A summariser reads a whole article at once. A translator gets long lines sentence by sentence.
+    """
+    family, vocabularies, direction, task_search = tokenization
+    positions = (
+        config.get("max_position_embeddings") or config.get("n_positions") or DEFAULT_POSITIONS
+    )
+    summarizes = family == "Bart" or direction.model_tgt == "summary"
+    long_source = positions if summarizes else LONG_SOURCE + len(vocabularies.source.prefix)
+    return ModelSpec(
+        shape=shape,
+        vocabularies=vocabularies,
+        src=direction.src,
+        tgt=direction.tgt,
+        long_source=min(long_source, positions),
+        longest_source=positions,
+        search=read_search({**config, **task_search}, positions, summarizes),
+        family=family,
+        offers=tuple(direction.offers),
+    )
 
 
-def search_of(theirs: Record, positions: int, summarizes: bool) -> DecodingConfig:
-    """transformers' lengths count the start marker, and an end marker that it may force."""
-    most = theirs.get("max_new_tokens") or (theirs.get("max_length") or positions + 1) - 1
-    most = min(most - (theirs.get("forced_eos_token_id") is not None), positions)
-    least = theirs.get("min_new_tokens") or (theirs.get("min_length") or 1) - 1
-    settings = {
-        "beam": theirs.get("num_beams") or 1,
-        "beam_rule": "full-early" if theirs.get("early_stopping") is True else "full",
-        "length_penalty": theirs.get("length_penalty", 1.0),
-        "no_repeat": theirs.get("no_repeat_ngram_size") or 0,
-        "min_length": least,
-        "max_length": most,
-        "max_length_ratio": float(most) if summarizes else 3.0,
+def read_search(settings: TransformersConfig, positions: int, summarizes: bool) -> DecodingConfig:
+    """Our `[decoding]` for a model's search `settings`, which are under transformers' names.
+
+    No output may be longer than the model's `positions`. transformers' `min_length` and
+    `max_length` count the start marker, and ours don't.
+    """
+    max_length = settings.get("max_new_tokens") or (settings.get("max_length") or positions + 1) - 1
+    if settings.get("forced_eos_token_id") is not None:  # The last place is then the end marker's.
+        max_length -= 1
+    max_length = min(max_length, positions)
+    min_length = settings.get("min_new_tokens") or (settings.get("min_length") or 1) - 1
+    decoding = {
+        "beam": settings.get("num_beams") or 1,
+        "beam_rule": "full-early" if settings.get("early_stopping") is True else "full",
+        "length_penalty": settings.get("length_penalty", 1.0),
+        "no_repeat": settings.get("no_repeat_ngram_size") or 0,
+        "min_length": min_length,
+        "max_length": max_length,
+        # A summary's length does not follow its source's, so that ratio is set too high to matter.
+        "max_length_ratio": float(max_length) if summarizes else 3.0,
         "split": "never" if summarizes else "auto",
     }
-    return DecodingConfig.parse(settings).complete()
+    return DecodingConfig.parse(decoding).complete()
 
 
-def find(weights: Mapping[str, Tensor], name: str) -> Tensor | None:
-    """transformers saves a tied matrix once, and a model without its output has no `model.`."""
-    names = [name, name.removeprefix("model.")]
+def find_weight(weights: Mapping[str, Tensor], name: str) -> Tensor | None:
+    """The weight that transformers calls `name`, under whichever name it was saved.
+
+    A model that was saved without its output layer has no `model.` in its names. And tied
+    embeddings are saved only once, under any of their names.
+    """
+    candidates = [name, name.removeprefix("model.")]
     if name.endswith("embed_tokens.weight"):
-        names += ["model.shared.weight", "shared.weight", name.replace("decoder", "encoder")]
-        names += [name.replace("encoder", "decoder"), "lm_head.weight"]
-    return next((weights[each] for each in names if each in weights), None)
+        candidates += [
+            "model.shared.weight",
+            "shared.weight",
+            name.replace("decoder", "encoder"),
+            name.replace("encoder", "decoder"),
+            "lm_head.weight",
+        ]
+    return next((weights[candidate] for candidate in candidates if candidate in weights), None)
 
 
-def network_of(
-    spec: ModelSpec, family: Family, weights: Mapping[str, Tensor], name: str
+def network_from_weights(
+    spec: ModelSpec, family: Family, saved: Mapping[str, Tensor], model_name: str
 ) -> Transformer:
-    with explain_memory_errors(f"{name} does not fit in memory. Choose a smaller model."):
+    """Our Transformer of this spec, filled with the weights that transformers `saved`."""
+    with explain_memory_errors(f"{model_name} does not fit in memory. Choose a smaller model."):
         network = spec.allocate()
-    for ours, weight in weights_of(network).items():
-        place = family.place(ours, spec.shape)
-        found = find(weights, place.name)
-        if found is not None:
-            found = found.T.unsqueeze(0) if ours.endswith("distances.bias") else found
-            found = found.flatten() if ours == "generator.bias" else found[place.skipped :]
-        if found is None or found.shape != weight.shape or not found.is_floating_point():
-            problem = "is missing" if found is None else "does not fit its config.json"
-            raise InputError(f"The weight {place.name} of {name} {problem}. {AGAIN}")
-        weight.copy_(found).mul_(place.factor)
+    for name, weight in weights_of(network).items():
+        mapping = family.map_weight(name, spec.shape)
+        values = find_weight(saved, mapping.name)
+        if values is None:
+            raise InputError(f"The weight {mapping.name} of {model_name} is missing. {FETCH_AGAIN}")
+        if name.endswith("distances.bias"):
+            values = values.T.unsqueeze(0)  # (buckets, H) -> (1, H, buckets)
+        elif name == "generator.bias":
+            values = values.flatten()  # (1, V) -> (V,)
+        else:
+            values = values[mapping.skipped_rows :]
+        if values.shape != weight.shape or not values.is_floating_point():
+            raise InputError(
+                f"The weight {mapping.name} of {model_name} does not fit its config.json. "
+                f"{FETCH_AGAIN}"
+            )
+        weight.copy_(values).mul_(mapping.factor)
     return network.eval()
 
 
-def their_weights(model: Model, family: Family) -> dict[str, Tensor]:
-    """The inverse of `network_of`."""
+def weights_for_transformers(model: Model, family: Family) -> dict[str, Tensor]:
+    """Our model's weights with transformers' names, shapes and scales for this family.
+
+    This is the inverse of `network_from_weights`. A tied matrix comes only once.
+    """
     weights = {}
-    for ours, weight in weights_of(model.network).items():
-        place = family.place(ours, model.spec.shape)
-        weight = torch.cat([weight.new_zeros(place.skipped, *weight.shape[1:]), weight])
-        weight = weight[0].T if ours.endswith("distances.bias") else weight
-        weight = weight.unsqueeze(0) if ours == "generator.bias" else weight
-        weights[place.name] = (weight / place.factor).contiguous()
+    for name, weight in weights_of(model.network).items():
+        mapping = family.map_weight(name, model.spec.shape)
+        if name.endswith("distances.bias"):
+            values = weight[0].T  # (1, H, buckets) -> (buckets, H)
+        elif name == "generator.bias":
+            values = weight.unsqueeze(0)  # (V,) -> (1, V)
+        else:
+            unused_rows = weight.new_zeros(mapping.skipped_rows, *weight.shape[1:])
+            values = torch.cat([unused_rows, weight])
+        weights[mapping.name] = (values / mapping.factor).contiguous()
     return weights
 
 
 def write_public(model: Model, folder: Path) -> None:
-    """As a model of its own family, which transformers loads with its own classes."""
-    spec, family = model.spec, FAMILIES[model.spec.family]
-    (_, target), search, weights = spec.vocabularies, spec.search, their_weights(model, family)
-    config = family.write(spec, folder)
-    stacks = (f"{stack}.embed.pieces.weight" for stack in ("encoder", "decoder"))
-    first, second = (family.place(name, spec.shape).name for name in stacks)
+    """Save a public model, or one fine-tuned from it, for transformers' classes of its family."""
+    spec = model.spec
+    family = FAMILY_BY_NAME[spec.family]
+    config = family.export(spec, folder)
+    weights = weights_for_transformers(model, family)
     if spec.vocabularies.joint:
-        shared = first.replace("encoder.embed_tokens", "shared")
+        encoder_name = family.map_weight("encoder.embed.pieces.weight", spec.shape).name
+        decoder_name = family.map_weight("decoder.embed.pieces.weight", spec.shape).name
+        shared_name = encoder_name.replace("encoder.embed_tokens", "shared")
         if config["tie_word_embeddings"]:
-            weights[shared] = weights.pop(first)
-        else:  # transformers then looks for each under its own name.
-            for name in (shared, second, "lm_head.weight"):
-                weights.setdefault(name, weights[first].clone())
+            weights[shared_name] = weights.pop(encoder_name)
+        else:  # transformers then ties nothing, and looks for each matrix under its own name.
+            for name in (shared_name, decoder_name, "lm_head.weight"):
+                weights.setdefault(name, weights[encoder_name].clone())
     safetensors.torch.save_file(weights, folder / "model.safetensors", {"format": "pt"})
-    ids = {
-        "decoder_start_token_id": target.special.bos,
-        "eos_token_id": target.special.eos,
-        "pad_token_id": target.special.pad,
+    special = spec.vocabularies.target.special
+    marker_ids = {
+        "decoder_start_token_id": special.bos,
+        "eos_token_id": special.eos,
+        "pad_token_id": special.pad,
     }
-    generation: Record = {
+    write_json(folder / "config.json", config | marker_ids | {"is_encoder_decoder": True})
+    write_json(folder / "generation_config.json", generation_config(spec) | marker_ids)
+
+
+def generation_config(spec: ModelSpec) -> TransformersConfig:
+    """The inverse of `read_search`: a public model's search settings under transformers' names."""
+    search = spec.search
+    target = spec.vocabularies.target
+    settings: TransformersConfig = {
         "forced_bos_token_id": target.prefix[0] if target.prefix else None,
         "num_beams": search.beam,
         "max_length": spec.length_limit(spec.max_source) + 1,
@@ -208,8 +323,7 @@ def write_public(model: Model, folder: Path) -> None:
         "no_repeat_ngram_size": search.no_repeat,
         "suppress_tokens": [index for index in target.banned_ids() if index not in target.prefix],
     }
-    if search.beam > 1:
-        generation["early_stopping"] = search.beam_rule == "full-early"
-        generation["length_penalty"] = search.length_penalty
-    write_json(folder / "config.json", config | ids | {"is_encoder_decoder": True})
-    write_json(folder / "generation_config.json", generation | ids)
+    if search.beam > 1:  # transformers objects to these two beside a beam of 1.
+        settings["early_stopping"] = search.beam_rule == "full-early"
+        settings["length_penalty"] = search.length_penalty
+    return settings

@@ -8,18 +8,19 @@ It divides its output by sqrt(d_model) where we multiply the embeddings, so we d
 
 import re
 from pathlib import Path
+from typing import Any
 
 from babel import Locale
 
 from annotated_mt.config import ModelConfig
 from annotated_mt.convert.family import (
     Family,
-    Place,
-    Record,
-    Text,
+    Tokenization,
+    TransformersConfig,
+    WeightMapping,
+    make_vocabulary,
+    piece_table,
     renamed,
-    table_of,
-    vocabulary,
     write_tokenizer,
 )
 from annotated_mt.convert.hub import Repository
@@ -33,8 +34,10 @@ from annotated_mt.convert.segmenters import json_segmenter
 from annotated_mt.errors import InputError
 from annotated_mt.languages import are_two_languages, language_code
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.vocabulary.tokenizer import SPACE_MARK
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 
+# From our name for a weight to transformers', by these regular expressions in this order.
 RENAMES = {
     r"^generator": "lm_head",
     r"embed\.pieces": "embed_tokens",
@@ -53,6 +56,7 @@ RENAMES = {
     r"w_2": "wo",
     r"w_3": "wi_1",
 }
+# Our name for each value of T5's `feed_forward_proj`.
 ACTIVATIONS = {
     "relu": "relu",
     "gelu": "gelu",
@@ -60,10 +64,12 @@ ACTIVATIONS = {
     "gated-gelu": "geglu",
     "gated-silu": "swiglu",
 }
-TASK, TAG = re.compile(r"translation_(.+)_to_(.+)"), re.compile(r"<2([a-z]{2,3}(?:[_-]\w+)*)>")
+TRANSLATION_TASK = re.compile(r"translation_(.+)_to_(.+)")  # A key of `task_specific_params`.
+MADLAD_TAG = re.compile(r"<2([a-z]{2,3}(?:[_-]\w+)*)>")  # Such as <2de> or <2zh_Hant>.
 
 
-def shape(config: Record, tied: bool) -> Record:
+def read_shape(config: TransformersConfig, tied: bool) -> dict[str, Any]:
+    """The keys of our `[model]` for a T5 or an mT5 with this config.json."""
     is_t5 = config["model_type"] == "t5"
     activation = config.get("feed_forward_proj", "relu" if is_t5 else "gated-gelu")
     if activation not in ACTIVATIONS:
@@ -88,66 +94,105 @@ def shape(config: Record, tied: bool) -> Record:
     }
 
 
-def scales_output(config: Record) -> bool:
-    """Until its version 5, transformers said so by `tie_word_embeddings`."""
+def scales_output(config: TransformersConfig) -> bool:
+    """Whether the model divides the decoder's output by sqrt(d_model), as the original T5 does.
+
+    Until its version 5, transformers had no key for that, and did it whenever embeddings were tied.
+    """
     scales = config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True))
     return config["model_type"] == "t5" and bool(scales)
 
 
-def place(name: str, shape: ModelConfig) -> Place:
-    inner = "wi_0" if shape.activation.endswith("glu") else "wi"
-    theirs = renamed(name, RENAMES | {"w_1": inner})
+def map_weight(name: str, shape: ModelConfig) -> WeightMapping:
+    """Where T5 keeps the weight that has this name in our model, and by how much ours is scaled.
+
+    T5 scales neither its embeddings nor its attention scores, and our model scales both. So our
+    embeddings and our W_Q carry the inverse factors.
+    """
+    first_layer = "wi_0" if shape.activation.endswith("glu") else "wi"
+    t5_name = renamed(name, RENAMES | {"w_1": first_layer})
     if name.endswith("pieces.weight"):
-        return Place(theirs, 1 / shape.embedding_scale)
-    return Place(theirs, shape.d_k**0.5 if ".w_q." in name else 1.0)
+        return WeightMapping(t5_name, 1 / shape.embedding_scale)
+    if ".w_q." in name:
+        return WeightMapping(t5_name, shape.d_k**0.5)
+    return WeightMapping(t5_name)
 
 
-def text(repository: Repository, config: Record, request: DirectionRequest) -> Text:
+def read_tokenization(
+    repository: Repository, config: TransformersConfig, request: DirectionRequest
+) -> Tokenization:
+    """T5's vocabularies, with the pieces before the source that select the chosen direction.
+
+    The model's directions are the tasks in its config or, for MADLAD, the tags in its vocabulary.
+    A model with neither, such as mT5, takes any direction and has no prefix.
+    """
     segmenter = json_segmenter(repository, "spiece.model")
-    table = table_of(segmenter.table, config["vocab_size"], segmenter.special)
-    tasks = tasks_of(config)
-    tags = {found[1]: found[0] for found in map(TAG.fullmatch, table) if found}
-    sources = dict.fromkeys(source for source, _ in tasks)
-    offers = [Offer([each], [t for s, t in tasks if s == each]) for each in sources]
-    offers = offers or [Offer((), list(tags))]
-    direction = choose_direction(repository.name, offers, request, Offer((), list(tags)))
-    task = tasks.get((direction.source, direction.target), {})
-    if direction.target in tags:
-        prefix = [*segmenter.split(["<"])[0][:1], tags[direction.target]]  # A space comes first.
-    else:
-        is_new = tasks and not task and are_two_languages(direction.src, direction.tgt)
-        words = order(direction.src, direction.tgt) if is_new else config.get("prefix")
-        [prefix] = segmenter.split([(task.get("prefix", words) or "").strip()])
-    start, markers = config.get("decoder_start_token_id") or 0, {*segmenter.special, *tags.values()}
-    vocabularies = Vocabularies(
-        vocabulary(segmenter, table, start, markers, prefix),
-        vocabulary(segmenter, table, start, markers),
+    table = piece_table(segmenter.table, config["vocab_size"], segmenter.special)
+    tasks = tasks_by_direction(config)
+    # Each tag by its language, as {"de": "<2de>"}.
+    tags = {match[1]: match[0] for match in map(MADLAD_TAG.fullmatch, table) if match}
+
+    targets_by_source: dict[str, list[str]] = {}
+    for src, tgt in tasks:
+        targets_by_source.setdefault(src, []).append(tgt)
+    task_offers = [Offer([src], targets) for src, targets in targets_by_source.items()]
+    tag_offer = Offer((), list(tags))
+    direction = choose_direction(
+        repository.name, task_offers or [tag_offer], request, learnable=tag_offer
     )
-    return Text("T5" if config["model_type"] == "t5" else "MT5", vocabularies, direction, task)
+
+    task = tasks.get((direction.model_src, direction.model_tgt), {})
+    if direction.model_tgt in tags:
+        # MADLAD's tokeniser puts a piece for a space before the tag, as it does before "<".
+        space = segmenter.split(["<"])[0][:1]
+        prefix = [*space, tags[direction.model_tgt]]
+    else:
+        words = task.get("prefix", config.get("prefix"))
+        if tasks and not task and are_two_languages(direction.src, direction.tgt):
+            words = new_task_prefix(direction.src, direction.tgt)
+        [prefix] = segmenter.split([(words or "").strip()])
+
+    start_id = config.get("decoder_start_token_id") or 0
+    markers = {*segmenter.special, *tags.values()}
+    source = make_vocabulary(segmenter, table, start_id, markers, prefix)
+    target = make_vocabulary(segmenter, table, start_id, markers)
+    family = "T5" if config["model_type"] == "t5" else "MT5"
+    return Tokenization(family, Vocabularies(source, target), direction, search=task)
 
 
-def tasks_of(config: Record) -> dict[tuple[str, str], Record]:
+def tasks_by_direction(config: TransformersConfig) -> dict[tuple[str, str], TransformersConfig]:
+    """The prefix and search settings of each task in the config, by its source and target.
+
+    Summarising counts as the direction from `article` to `summary`.
+    """
+    settings_by_task = config.get("task_specific_params") or {}
     tasks = {}
-    for name, settings in (config.get("task_specific_params") or {}).items():
-        if found := TASK.fullmatch(name):
-            tasks[found[1], found[2]] = settings
-    if summarizing := (config.get("task_specific_params") or {}).get("summarization"):
+    for name, settings in settings_by_task.items():
+        if match := TRANSLATION_TASK.fullmatch(name):
+            tasks[match[1], match[2]] = settings
+    if summarizing := settings_by_task.get("summarization"):
         tasks["article", "summary"] = summarizing
     return tasks
 
 
-def order(src: str, tgt: str) -> str:
-    """For a direction that is still to be learned, in the words of those that T5 knows."""
-    names = Locale("en").languages
-    source, target = (names[language_code(x)] if is_language(x) else x for x in (src, tgt))
+def new_task_prefix(src: str, tgt: str) -> str:
+    """The prefix for a direction that fine-tuning is to teach, worded like those that T5 knows."""
+    english_names = Locale("en").languages
+    source, target = (
+        english_names[language_code(name)] if is_language(name) else name for name in (src, tgt)
+    )
     return f"translate {source} to {target}: "
 
 
-def write(spec: ModelSpec, folder: Path) -> Record:
+def export(spec: ModelSpec, folder: Path) -> TransformersConfig:
+    """Write the tokeniser of a T5 for transformers, and return its config.
+
+    The config lists the model's direction as a task, so that its prefix can be found there.
+    """
     source = spec.vocabularies.source
     sentinels = sum(piece.startswith("<extra_id_") for piece in source.table)
     write_tokenizer(spec, folder, tokenizer_class="T5Tokenizer", extra_ids=sentinels)
-    words = "".join(source.table[index] for index in source.prefix).replace("\u2581", " ").strip()
+    words = "".join(source.table[index] for index in source.prefix).replace(SPACE_MARK, " ").strip()
     task = {"prefix": f"{words} " if words else "", "num_beams": spec.search.beam}
     return config_of(spec) | {
         "model_type": spec.family.lower(),
@@ -156,8 +201,10 @@ def write(spec: ModelSpec, folder: Path) -> Record:
     }
 
 
-def config_of(spec: ModelSpec) -> Record:
+def config_of(spec: ModelSpec) -> TransformersConfig:
+    """The inverse of `read_shape`: a model's sizes and blocks under the keys of T5's config."""
     shape = spec.shape
+    t5_activations = {activation: t5_name for t5_name, activation in ACTIVATIONS.items()}
     return {
         "vocab_size": len(spec.vocabularies.source),
         "n_positions": spec.max_source,
@@ -167,7 +214,7 @@ def config_of(spec: ModelSpec) -> Record:
         "d_kv": shape.d_k,
         "num_layers": shape.encoder_layers,
         "num_decoder_layers": shape.decoder_layers,
-        "feed_forward_proj": {ours: name for name, ours in ACTIVATIONS.items()}[shape.activation],
+        "feed_forward_proj": t5_activations[shape.activation],
         "layer_norm_epsilon": shape.norm_epsilon,
         "relative_attention_num_buckets": shape.relative_buckets,
         "relative_attention_max_distance": shape.relative_reach,
@@ -176,4 +223,4 @@ def config_of(spec: ModelSpec) -> Record:
     }
 
 
-T5 = Family(shape, text, place, write)
+T5 = Family(read_shape, read_tokenization, map_weight, export)
