@@ -22,6 +22,7 @@ from annotated_mt.translation.segment import (
     StageOutput,
     Translated,
     Translation,
+    pass_on,
 )
 from annotated_mt.vocabulary.tokenizer import LINE_BREAKS
 
@@ -70,6 +71,8 @@ def split_cells(segment: Segment, spec: ModelSpec, search: Search) -> StageOutpu
     It comes after `protect_spans`, so that a bar inside a piece of code separates nothing.
     """
     separators, texts = find_cells(segment.text, segment.spans)
+    if texts == [segment.text]:
+        return pass_on(segment)
     cells = [
         segment._replace(text=text, cell=cell) for cell, text in enumerate(texts, segment.cell)
     ]

@@ -14,12 +14,12 @@ the inverses run in the opposite order:
         | normalize_case                    ^ recase
     The ①dog② runs!   -- translate_sentences ->   Der ①Hund② rennt!
 
-To add a stage, write a function of the type `Stage`, and give it a place in `STAGES`.
+To add a stage, write a function like `remove_frame`, and give it a place in `STAGES`.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import partial, wraps
 from itertools import islice
 
 from annotated_mt.corpus.pair import trim
@@ -38,10 +38,11 @@ from annotated_mt.translation.protect.terms import look_up_wordless
 from annotated_mt.translation.searching import search_once
 from annotated_mt.translation.segment import Problem, Segment, StageOutput, Translated, pass_on
 from annotated_mt.translation.sentences import translate_sentences
-from annotated_mt.translation.splitting import split_paragraph
+from annotated_mt.translation.splitting import split_paragraphs
 from annotated_mt.translation.windows import PROGRESS_TASK, ShareDone, window_progress
 
-Stage = Callable[[Segment, ModelSpec, Search], StageOutput]
+# A stage gets all the segments at once, in case it can batch its work, and has an output for each.
+Stage = Callable[[Sequence[Segment], ModelSpec, Search], list[StageOutput]]
 
 MOST_WARNINGS = 20  # Different messages in one window. The rest are summed up in one.
 
@@ -51,18 +52,28 @@ def trim_line(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
     return pass_on(segment._replace(text=trim(segment.text)))
 
 
+def one_by_one(function: Callable[[Segment, ModelSpec, Search], StageOutput]) -> Stage:
+    """The stage that applies a function to each segment. It keeps the function's name."""
+
+    @wraps(function)
+    def stage(segments: Sequence[Segment], spec: ModelSpec, search: Search) -> list[StageOutput]:
+        return [function(segment, spec, search) for segment in segments]
+
+    return stage
+
+
 STAGES: list[Stage] = [
-    protect_inline_tags,
-    split_branches,
-    protect_spans,
-    split_cells,
-    split_paragraph,
-    look_up_wordless,
-    remove_frame,
-    normalize_case,
+    one_by_one(protect_inline_tags),
+    one_by_one(split_branches),
+    one_by_one(protect_spans),
+    one_by_one(split_cells),
+    split_paragraphs,
+    one_by_one(look_up_wordless),
+    one_by_one(remove_frame),
+    one_by_one(normalize_case),
 ]
 # With --raw the model gets the text as it is. It sees no inline tags, and none come back.
-RAW_STAGES: list[Stage] = [trim_line, split_paragraph]
+RAW_STAGES: list[Stage] = [one_by_one(trim_line), split_paragraphs]
 
 
 def translate_segments(
@@ -97,7 +108,7 @@ def run_stages(
     """
     if not stages:
         return translate(segments)
-    outputs = [stages[0](segment, spec, search) for segment in segments]
+    outputs = stages[0](segments, spec, search)
     parts = [part for output in outputs for part in output.parts]
     results = iter(run_stages(stages[1:], parts, spec, search, translate))
     return [output.undo(list(islice(results, len(output.parts)))) for output in outputs]

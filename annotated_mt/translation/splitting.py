@@ -32,15 +32,25 @@ LONGER_THAN_TRAINED = Problem(
 )
 
 
-def split_paragraph(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
-    """The stage that splits a text into parts that the model can take, as `--split` says.
+def split_paragraphs(
+    segments: Sequence[Segment], spec: ModelSpec, search: Search
+) -> list[StageOutput]:
+    """The stage that splits long texts. To encode them all in one call is several times faster."""
+    encoded = spec.vocabularies.source.encode([segment.text for segment in segments])
+    return [
+        split_paragraph(segment, len(ids), spec, search)
+        for segment, ids in zip(segments, encoded, strict=True)
+    ]
+
+
+def split_paragraph(segment: Segment, length: int, spec: ModelSpec, search: Search) -> StageOutput:
+    """Split a text of `length` pieces into parts that the model can take, as `--split` says.
 
     "auto" splits a text that is longer than most sources in training. Even "never" splits one
     that is longer than the model can take at all.
     """
     if not segment.text:
         return answer_with(Translated((Translation("", 0.0),)))
-    length = count_pieces(segment.text, spec)
     if search.split == "never" and length <= spec.max_source:
         if length <= max(spec.longest_source, LOWEST_LIMIT):
             return pass_on(segment)

@@ -10,7 +10,7 @@ from annotated_mt.translation.segment import Segment
 from annotated_mt.translation.splitting import (
     concatenate,
     cut_to_fit,
-    split_paragraph,
+    split_paragraphs,
     split_sentences,
 )
 from tests.translation.scripted import Scripted, echo
@@ -57,7 +57,7 @@ def test_a_cut_prefers_a_clause_boundary():
 def test_joining_gives_back_what_splitting_took(lines, mode):
     spec = replace(Scripted().spec, long_source=8, longest_source=12)
     segments = [Segment(text, line) for line, text in enumerate(lines)]
-    joined = run_stages([split_paragraph], segments, spec, Search(split=mode), echo)
+    joined = run_stages([split_paragraphs], segments, spec, Search(split=mode), echo)
     assert ["".join(result.best.split()) for result in joined] == [
         "".join(text.split()) for text in lines
     ]

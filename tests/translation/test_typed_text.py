@@ -14,7 +14,7 @@ from annotated_mt.corpus.glossary import Glossary, count_uses
 from annotated_mt.decoding.options import Search
 from annotated_mt.evaluation.fidelity import broken_kinds
 from annotated_mt.translation.layout import split_cells
-from annotated_mt.translation.pipeline import run_stages
+from annotated_mt.translation.pipeline import one_by_one, run_stages
 from annotated_mt.translation.protect.casing import recase, to_ordinary_case
 from annotated_mt.translation.protect.frames import remove_frame
 from annotated_mt.translation.protect.inline_tags import protect_inline_tags
@@ -42,7 +42,7 @@ any_text = st.lists(fragments | words | st.text(max_size=3), max_size=14).map(""
 @given(any_text)
 def test_each_stage_gives_back_what_it_took(text):
     text = without_paste_artefacts(text)
-    stages = [protect_inline_tags, protect_spans, split_cells, remove_frame]
+    stages = [*map(one_by_one, (protect_inline_tags, protect_spans, split_cells, remove_frame))]
     search = Search(glossary=Glossary([("dog", "Hund")]))
     [result] = run_stages(stages, [Segment(text, 1)], Scripted().spec, search, echo)
     assert result.best == text
