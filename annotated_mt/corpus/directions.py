@@ -166,5 +166,6 @@ def names_direction(file_name: str, direction: Languages) -> bool:
 
 
 def no_direction(name: str, data: DataConfig, advice: str) -> InputError:
+    """The error for a DATA argument that has pairs in none of the run's directions."""
     wanted = ", ".join(map(label, data.directions))
     return InputError(f"{name} holds none of this run's directions ({wanted}). {advice}")

@@ -48,7 +48,7 @@ class Glossary:
     def of(
         cls, given: "Glossary | Mapping[str, str] | str | Path", src: str, tgt: str, report: Report
     ) -> "Glossary":
-        """A glossary from any form that the Python API accepts: a path, a dictionary, or one."""
+        """Make a glossary from a path or a dictionary, which the Python API also accepts."""
         if isinstance(given, str | Path):
             return read_glossary(given, DataConfig(src=src, tgt=tgt), report)
         if isinstance(given, Glossary):

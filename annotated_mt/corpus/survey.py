@@ -176,7 +176,10 @@ def scan_warnings(scan: CorpusScan, name: str) -> Iterator[str]:
 
 
 def mark_duplicates(verdicts: NDArray[np.uint8], hashes: NDArray[np.uint64]) -> None:
-    """Change the verdict of each kept pair that repeats an earlier one. Each kept has a hash."""
+    """Change the verdict of each kept pair that repeats an earlier one, in place.
+
+    `hashes` has a hash of each pair that is kept so far, in the same order.
+    """
     kept_indices = np.flatnonzero(verdicts == KEPT)
     _, first_occurrences = np.unique(hashes, return_index=True)
     verdicts[kept_indices] = VERDICT_INDEX["duplicate"]

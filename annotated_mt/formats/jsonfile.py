@@ -144,6 +144,7 @@ def read_json_events(path: Path, encoding: str) -> Iterator[JsonEvent]:
 
 
 def invalid_json(path: Path, line: int, error: Exception) -> InputError:
+    """The error for the user when parsing a `.json` file has failed with `error` at this line."""
     return InputError(
         f"{path}, line {line:,}: this is not valid JSON ({problem_of(error)}). Mend it there, or "
         "check whether the file was cut short. A missing value must be null, not NaN."

@@ -15,6 +15,7 @@ class TmxUnit(NamedTuple):
 
 
 def read_tmx_units(path: Path, encoding: str) -> Iterator[TmxUnit]:
+    """Stream the `<tu>` elements of a file. Their texts are left for `variant_text` to extract."""
     for unit in read_elements(path, "tu", encoding):
         variants = list(unit.iter("{*}tuv"))
         # TMX 1.1 has `lang` where later versions have `xml:lang`.

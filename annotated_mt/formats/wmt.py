@@ -46,6 +46,7 @@ class SegmentSet:
 
 
 def read_wmt_xml(path: Path, encoding: str) -> list[SegmentSet]:
+    """The sets of sources, references and system output in a WMT XML file, which is read whole."""
     check_size(path, encoding or declared_encoding(path))
     return group_into_sets(xml_segments(path, encoding))
 
@@ -66,6 +67,7 @@ def xml_segments(path: Path, encoding: str) -> Iterator[WmtSegment]:
 
 
 def read_wmt_sgml(path: Path, encoding: str) -> list[SegmentSet]:
+    """The sets of segments in a WMT SGML file. A file that ends inside a tag is refused."""
     parser = SgmlParser(path)
     text = "\n".join(read_all_lines(path, encoding or declared_encoding(path)))
     with suppress(AssertionError):  # That is how HTMLParser stops at a bad `<!` declaration.

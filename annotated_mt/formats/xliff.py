@@ -26,6 +26,7 @@ class XliffSegment(NamedTuple):
 
 
 def read_xliff_segments(path: Path, encoding: str) -> Iterator[XliffSegment]:
+    """Stream every segment of a file, translated or not, with its texts free of inline codes."""
     for unit in read_elements(path, ("trans-unit", "unit"), encoding):
         for source, target in sources_and_targets(unit):
             source_text, source_codes = unindented_text(source)

@@ -102,6 +102,10 @@ def trial_rows(head: Sequence[str], delimiter: str) -> list[TableRow]:
 
 
 def count_rows_cut_alike(rows: Sequence[TableRow]) -> int:
-    """How many rows have the most common number of cells. Rows of one cell don't count."""
+    """How many rows have the same number of cells, two or more, or 0 unless most rows do.
+
+    A delimiter that cuts only a few rows is just the punctuation of their sentences.
+    """
     widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
-    return max(widths.values(), default=0)
+    count = max(widths.values(), default=0)
+    return count if count > len(rows) / 2 else 0

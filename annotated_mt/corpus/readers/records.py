@@ -107,7 +107,10 @@ def flatten_record(record: dict[str, Any], name: str, line: int, depth: int = 1)
 
 
 def field_text(value: Any, label: str, name: str, line: int) -> str:
-    """The sentence in the field `label`, whatever its type. A value that is none is refused."""
+    """The value of the field `label` as a sentence. A missing value is empty.
+
+    A value that can't be read as text is refused, with the file's `name` and the record's `line`.
+    """
     is_nan = value != value  # Data frames write a missing cell as NaN.
     if value is None or is_nan:
         return ""

@@ -14,6 +14,7 @@ from annotated_mt.formats.xlsx import open_sheets, sheet_rows
 
 
 def read_xlsx(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
+    """The pairs in the one sheet of a workbook that holds them, which is read as a table."""
     name = str(path)
     with open_sheets(path) as sheets:
         sheet = choose_sheet(sheets, name, config)

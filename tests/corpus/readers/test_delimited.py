@@ -48,6 +48,11 @@ def test_a_tsv_with_another_delimiter_needs_a_header_or_the_setting(read):
     assert read("tsv", text, delimiter=";") == read("tsv", f"en;de\n{text}") == pairs
 
 
+def test_punctuation_does_not_make_pairs_of_one_column(read):
+    with pytest.raises(InputError, match=r"pairs\.csv, line 1: .*--columns"):
+        read("csv", "de\nEin Hund; er läuft.\nEine Katze.\n")
+
+
 def test_a_tsv_with_every_text_cell_quoted_is_unquoted(read):
     assert read("tsv", '"id"\t"en"\t"de"\n1\t"Yes"\t"Ja"\n') == [("Yes", "Ja")]
 
