@@ -1,7 +1,7 @@
 """Every setting, described once. `docs/config.md` is generated from this file.
 
 A section knows which of its keys were given. The others hold their defaults until the rules of
-`run/recipe/rules.py` have had their say, and `complete` then fixes all of them.
+`run/recipe/` have had their say, and `complete` then fixes all of them.
 """
 
 import re
@@ -26,16 +26,27 @@ Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Split = Literal["auto", "always", "never"]
 EngineName = Literal["auto", "torch", "ctranslate2"]
 Languages = tuple[str, str]  # A direction: from the first, into the second.
-WIDEST_BEAM, MOST_LAYERS, MOST_DIRECTIONS = 1000, 1000, 100
-UNITS = {"d": 86400, "h": 3600, "min": 60, "m": 60, "sec": 1, "s": 1, "": 1}
+# These limits are far above real use, and turn a slip of the finger into a message.
+WIDEST_BEAM = 1000
+MOST_LAYERS = 1000
+MOST_DIRECTIONS = 100
+# What `model.preset` names. Relative positions do as well as rotary ones, and with the other two
+# blocks they make the model exactly transformers' T5, so that it can be exported as one.
+PRESETS: dict[str, dict[str, Any]] = {
+    "t5": {"positions": "relative", "norm_type": "rms", "biases": False},
+    "paper": {"positions": "sinusoidal", "norm_type": "layer", "biases": True},
+}
+DEFAULT_PRESET = "t5"
+UNITS = {"d": 86400, "h": 3600, "min": 60, "m": 60, "sec": 1, "s": 1, "": 1}  # In seconds.
 
 
 def key(default: Any, description: str, **limits: Any) -> Any:
+    """A key with a fixed default. The description goes into the config reference."""
     return Field(default, description=description, **limits)
 
 
 def auto(default: Any, description: str, **limits: Any) -> Any:
-    """A key that `run/recipe/rules.py` chooses when the user does not."""
+    """A key that `run/recipe/` chooses when the user does not."""
     return Field(default, description=description, json_schema_extra={"auto": True}, **limits)
 
 
@@ -52,8 +63,10 @@ def seconds(duration: Any) -> Any:
 
 
 def duration_text(seconds: float) -> str:
+    """The inverse of `seconds`, in the largest unit that divides the time: 600 gives `10m`."""
     unit = next((unit for unit in "hm" if seconds % UNITS[unit] == 0), "s")
-    return f"{max(seconds / UNITS[unit], 1e-6):f}".rstrip("0").rstrip(".") + unit if seconds else ""
+    amount = f"{max(seconds / UNITS[unit], 1e-6):f}".rstrip("0").rstrip(".")
+    return amount + unit if seconds else ""
 
 
 Duration = Annotated[float, BeforeValidator(seconds), PlainSerializer(duration_text)]
@@ -83,6 +96,7 @@ class Section(BaseModel):
 
     @property
     def is_complete(self) -> bool:
+        """Whether every key has been set, here and in each section within."""
         parts = [value for _, value in self if isinstance(value, Section)]
         has_all = self.model_fields_set == type(self).model_fields.keys()
         return has_all and all(part.is_complete for part in parts)
@@ -109,7 +123,9 @@ class DataConfig(Section):
         "", "With `--init`: pairs of the kind that the model must not forget. Empty uses its own."
     )
     columns: str = key("", "`SOURCE,TARGET`: the columns of tables, by name or number.")
-    encoding: str = key("", "The encoding of text files. Empty means UTF-8 or UTF-16.")
+    encoding: str = key(
+        "", "The encoding of text files. Empty means UTF-8, or what a byte-order mark shows."
+    )
     delimiter: str = key("", "What separates a CSV file's cells. Empty detects it.", max_length=1)
     quotes: Literal["auto", "text", "csv"] = key(
         "auto", "Whether quotes in a TSV or CSV file are part of the text, or wrap cells."
@@ -146,9 +162,11 @@ class DataConfig(Section):
 
     @property
     def has_lists(self) -> bool:
+        """Whether `src` or `tgt` names several languages, which makes the run multilingual."""
         return "," in self.src + self.tgt
 
     def towards(self, src: str, tgt: str) -> Self:
+        """These settings, for reading just one direction."""
         return self.model_copy(update={"src": src, "tgt": tgt})
 
 
@@ -165,9 +183,6 @@ class CleaningConfig(Section):
         4, "Keep copies of up to this many words that are not sentences. 0 keeps none.", ge=0
     )
     duplicates: bool = key(True, "Drop repeats of an earlier pair.")
-    legacy_reading: bool = key(
-        False, "Read files as release 0.1.0 did. A run that it began keeps this, and its pairs."
-    )
 
     @field_validator("max_ratio")
     @classmethod
@@ -192,6 +207,11 @@ class TokenizerConfig(Section):
 
 
 class ModelConfig(Section):
+    """Left to itself, this is the paper's model. `amt train` asks for the `DEFAULT_PRESET`."""
+
+    preset: Literal["t5", "paper"] = auto(
+        "paper", "A set of values for `positions`, `norm_type` and `biases`, where you give none."
+    )
     d_model: int = auto(
         256, "The width of embeddings and of every layer's output.", ge=2, le=65_536
     )
@@ -241,6 +261,19 @@ class ModelConfig(Section):
     attention_dropout: float = key(0.0, "Dropout on attention weights.", ge=0, lt=1)
     ff_dropout: float = key(0.0, "Dropout inside the feed-forward networks.", ge=0, lt=1)
 
+    @model_validator(mode="before")
+    @classmethod
+    def with_blocks_of_preset(cls, values: Any) -> Any:
+        """A preset fills in the blocks that are not given."""
+        if isinstance(values, dict) and isinstance(values.get("preset"), str):
+            return PRESETS.get(values["preset"], {}) | values
+        return values
+
+    @property
+    def nearest_preset(self) -> str:
+        """The preset that describes a model's blocks, for a model that was not made from one."""
+        return "t5" if PRESETS["t5"].items() <= dict(self).items() else "paper"
+
     @property
     def d_k(self) -> int:
         return self.head_size or self.d_model // self.heads
@@ -276,8 +309,10 @@ class ModelConfig(Section):
             )
         if self.positions == "relative" and self.attention != "softmax":
             raise InputError(
-                "model.positions = relative adds to the scores of softmax attention. Set "
-                "model.attention to that, or choose other positions."
+                f"model.attention = {self.attention} can't have relative positions, which add to "
+                "the scores of softmax attention and are the default. Add --set "
+                "model.positions=sinusoidal, or --set model.preset=paper for all the paper's "
+                "blocks."
             )
         if self.positions == "relative" and self.relative_reach <= self.relative_buckets // 2:
             raise InputError(
@@ -312,7 +347,9 @@ class TrainingConfig(Section):
     lora: int = auto(
         0, "With `--init`: train only updates of this rank. 0 trains whole matrices.", ge=0, le=4096
     )
-    time: Duration = key(0, "Budget for training and validation, such as `90s` or `1h30m`.", ge=0)
+    time: Duration = key(
+        0, "Budget for the whole command but its test, such as `90s` or `1h30m`.", ge=0
+    )
     steps: int = key(0, "Budget in updates. 0 means none.", ge=0)
     epochs: int = key(0, "Budget in passes over the training data. 0 means none.", ge=0)
     batch_tokens: int = auto(2048, "Padded tokens in a process's batch, on its longer side.", ge=1)
@@ -329,6 +366,9 @@ class TrainingConfig(Section):
         False, "For Adam: multiply each tensor's rate by its root mean square at the start."
     )
     warmup: int = auto(400, "Updates over which the rate rises.", ge=1)
+    warmup_deadline: float = auto(
+        0.0, "The warm-up ends by this share of `time` at the latest. 0 sets no limit.", ge=0, le=1
+    )
     schedule: str = key("noam", "How the rate changes from step to step, before any cool-down.")
     cooldown: float = auto(
         0.0, "The last share of the budget, over which the rate falls to zero.", ge=0, le=1
@@ -349,11 +389,20 @@ class TrainingConfig(Section):
     curriculum: float = auto(
         0.0, "Short pairs come first, and all lengths by this share of the first epoch.", ge=0, le=1
     )
+    curriculum_deadline: float = auto(
+        0.0,
+        "All lengths come in by this share of `time` at the latest. 0 sets no limit.",
+        ge=0,
+        le=1,
+    )
     sampled_pieces: int = auto(
         0, "The softmax has only a batch's own pieces and about this many more. 0 has all.", ge=0
     )
     two_way_epochs: int = auto(
         0, "In this many first epochs, half of the pairs run from target to source.", ge=0
+    )
+    two_way_deadline: float = auto(
+        0.0, "Those epochs end by this share of `time` at the latest. 0 sets no limit.", ge=0, le=1
     )
     rdrop: float = auto(
         0.0, "R-Drop's alpha, for the epochs after those. 0 makes one pass and not two.", ge=0
@@ -423,6 +472,7 @@ class Config(Section):
         return getattr(getattr(self, section), field)
 
     def gives(self, name: str) -> bool:
+        """Whether the user or a rule has set this key, as against its holding a default."""
         section, _, field = name.partition(".")
         return field in getattr(self, section).model_fields_set
 
@@ -480,12 +530,11 @@ class Config(Section):
                 f"model.attention = {model.attention} can't keep the pairs of a row apart. Set "
                 "training.packing to false."
             )
-        for name in ("curriculum", "sampled_pieces") if training.packing else ():
-            if getattr(training, name):
-                raise InputError(
-                    f"training.{name} needs batches of many shapes. Set it to 0, or "
-                    "training.packing to false."
-                )
+        if training.packing and training.sampled_pieces:
+            raise InputError(
+                "training.sampled_pieces needs batches of many shapes. Set it to 0, or "
+                "training.packing to false."
+            )
         if training.rdrop and not (model.dropout or model.attention_dropout or model.ff_dropout):
             raise InputError(
                 "training.rdrop compares two passes under dropout, but this run has no dropout. "

@@ -12,23 +12,24 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from numpy.typing import NDArray
 
-from annotated_mt.errors import InputError, OutOfMemory
+from annotated_mt.errors import InputError, OutOfMemory, RunError
 from annotated_mt.events import Report, Warn
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-MOST_WORKERS = 4  # They take turns at the Python between torch's kernels.
+MOST_WORKERS = 4  # More threads would only wait for each other in the Python between kernels.
+OUT_OF_MEMORY = "can't allocate memory|not enough memory|out of memory|_STATUS_ALLOC_FAILED"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Runtime:
     device: torch.device
     precision: str = "fp32"
-    measured_flops: float = 0.0
 
     @property
     def dtype(self) -> torch.dtype:
@@ -58,6 +59,7 @@ class Runtime:
 
     @property
     def workers(self) -> int:
+        """The batches that are translated side by side."""
         return min(torch.get_num_threads(), MOST_WORKERS) if self.device.type == "cpu" else 1
 
     @contextmanager
@@ -77,29 +79,10 @@ class Runtime:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(threads)
 
-    def nominal_flops(self) -> float:
-        """Roughly what such hardware sustains in training, for planning a run.
-
-        Unless it has been measured it is a guess, so that one command always plans the same run.
-        """
-        if self.measured_flops:
-            return self.measured_flops
-        if self.device.type == "cpu":
-            per_core = 100e9 if self.precision == "bf16" and cpu_has_bf16() else 45e9
-            return per_core * min(torch.get_num_threads(), 16) ** 0.8 * 2**0.2
-        if self.device.type != "cuda":
-            return 1e12
-        card = torch.cuda.get_device_properties(self.device)
-        # Data-centre cards have the minor version 0, except that 12.0 is a consumer's.
-        per_unit = {(8, 0): 0.8e12, (9, 0): 1.5e12, (10, 0): 2.5e12}.get((card.major, card.minor))
-        per_unit = 0.06e12 if self.precision == "fp32" else per_unit or 0.3e12
-        return per_unit * card.multi_processor_count
-
-    def nominal_step_seconds(self, layers: int, replayed: bool) -> float:
-        """A GPU finishes a small batch sooner than Python can ask for the next. A graph asks
-        about five times as fast. Also a guess."""
-        seconds = 0.0 if self.device.type == "cpu" else 0.008 + 0.003 * layers
-        return seconds / 5 if replayed else seconds
+    def synchronize(self) -> None:
+        """Wait until the device has done all that it was asked to, as a timing must."""
+        if self.device.type != "cpu":
+            torch.get_device_module(self.device).synchronize()
 
     def memory(self) -> float:
         """The bytes that a GPU has. We don't plan by a CPU's, since its batches are small."""
@@ -130,7 +113,7 @@ def choose_runtime(
     """`local_rank` is our number on this node, if there are several processes."""
     chosen = choose_device(device, report)
     if local_rank is not None and chosen.type != "cpu":
-        chosen = own_gpu(device, chosen, local_rank)
+        chosen = gpu_of_process(device, chosen, local_rank)
     if chosen.type == "cuda":
         # cuDNN's attention plans anew for each shape, and nearly every batch has a new one.
         torch.backends.cuda.enable_cudnn_sdp(False)
@@ -146,9 +129,14 @@ def choose_runtime(
 
 
 def choose_device(name: str, report: Report) -> torch.device:
+    """The device that `--device` names. `auto` takes the fastest one that works."""
     if name == "auto":
         if torch.cuda.is_available():
-            return torch.device("cuda", torch.cuda.current_device())
+            device = torch.device("cuda", torch.cuda.current_device())
+            if problem := missing_kernels(device):
+                report(Warn(f"{problem} Using the CPU."))
+                return torch.device("cpu")
+            return device
         if gpu := nvidia_gpu():
             report(Warn(f"This machine has an NVIDIA GPU ({gpu}), but {why_no_cuda()}"))
         return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
@@ -162,10 +150,35 @@ def choose_device(name: str, report: Report) -> torch.device:
             raise InputError(f"Can't use {name}: {why_no_cuda()} Or use --device cpu.")
         if (device.index or 0) >= (count := torch.cuda.device_count()):
             raise InputError(f"There is no {name}. Use one from cuda:0 to cuda:{count - 1}.")
+        if problem := missing_kernels(device):
+            raise InputError(f"{problem} Or use --device cpu.")
     return device
 
 
-def own_gpu(name: str, device: torch.device, local_rank: int) -> torch.device:
+def missing_kernels(device: torch.device) -> str | None:
+    """Why this build of torch can't run on the card, if it can't.
+
+    torch calls such a card available, and fails at its first operation. Machine code (sm_86) runs
+    on cards of its own major version, from its minor version on. Code that the driver compiles
+    (compute_86) runs on all later cards too.
+    """
+    card = torch.cuda.get_device_capability(device)
+    builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    if not builds or any(
+        (int(major), int(minor)) <= card and (kind == "compute" or int(major) == card[0])
+        for kind, major, minor in builds
+    ):
+        return None
+    versions = ", ".join(dict.fromkeys(f"{major}.{minor}" for _, major, minor in builds))
+    return (
+        f"The GPU {device} has compute capability {card[0]}.{card[1]}, but torch "
+        f"{torch.__version__} has kernels only for {versions}. Install a build of torch for this "
+        "card, from pytorch.org/get-started."
+    )
+
+
+def gpu_of_process(name: str, device: torch.device, local_rank: int) -> torch.device:
+    """The GPU of one of several processes on a node, which also becomes torch's current one."""
     if device.type != "cuda" or ":" in name:
         raise InputError(
             f"Several processes can't share {device}. Use --device cuda or --device cpu, and "
@@ -180,6 +193,7 @@ def own_gpu(name: str, device: torch.device, local_rank: int) -> torch.device:
 
 
 def why_no_cuda() -> str:
+    """The likely reason why torch sees no GPU, and its remedy."""
     if torch.version.cuda is None:
         return (
             f"torch {torch.__version__} was built without CUDA. Install a CUDA build, as "
@@ -227,32 +241,61 @@ def keep_freed_memory() -> None:
 
 
 def release_freed_memory() -> None:
-    """When sizes keep changing, freed memory is left in gaps that nothing fits, and adds up."""
+    """Return freed memory to the system. When tensors keep changing in size, what glibc holds
+    back lies in gaps that nothing fits, and adds up."""
     if libc := glibc():
         libc.malloc_trim(0)
 
 
 def glibc() -> ctypes.CDLL | None:
+    """The C library, if it is GNU's, whose allocator we can tune."""
     is_there = platform.system() == "Linux" and platform.libc_ver()[0] == "glibc"
     return ctypes.CDLL(None) if is_there else None
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has an exception of its own; the CPU and MPS say it in words."""
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
-        type(error) is RuntimeError
-        and bool(re.search("can't allocate memory|not enough memory|out of memory", str(error)))
-    )
+    """Only CUDA's allocator has an exception of its own. The CPU, MPS, CUDA's driver and cuBLAS
+    say it in words. An error that we have explained already does not count."""
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return True
+    is_from_torch = isinstance(error, RuntimeError) and not isinstance(error, RunError)
+    return is_from_torch and bool(re.search(OUT_OF_MEMORY, str(error)))
 
 
 @contextmanager
 def explain_memory_errors(message: str) -> Iterator[None]:
+    """Turn any library's way of running out of memory into our error, with this message."""
     try:
         yield
     except (RuntimeError, MemoryError) as error:
         if is_out_of_memory(error):
             raise OutOfMemory(message) from error
         raise
+
+
+@dataclass
+class BatchLimit:
+    """The most padded tokens that fit in memory at once, as far as failures have shown."""
+
+    tokens: float = math.inf
+
+    def run(self, work: Callable[[float], T], largest: int, longest_row: int, failure: str) -> T:
+        """`work(limit)`, with half the limit each time that it runs out of memory.
+
+        `work` must split its batches into parts of at most `limit` tokens, or else of one row.
+        The `largest` batch has that many tokens. Once single rows fail, we raise `failure`.
+        """
+        while True:
+            tried = min(self.tokens, largest)
+            try:
+                return work(self.tokens)
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+            # By now the exception is gone, and with it the tensors that its traceback held.
+            if tried <= longest_row:
+                raise OutOfMemory(failure)
+            self.tokens = min(self.tokens, tried // 2)
 
 
 def random_state(device: torch.device) -> torch.Tensor:

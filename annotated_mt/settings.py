@@ -20,27 +20,24 @@ def load_config(
     file: str | Path | None,
     overrides: Mapping[str, Any],
     choices: Mapping[str, Collection[str]] | None = None,
+    ignored: Collection[str] = (),
 ) -> Config:
-    """The config in `file`, with `overrides` laid over it.
+    """The config in `file`, with `overrides` laid over it. An override of None is no override.
 
     Some keys name a part of the code, such as an activation. `choices` has those that exist.
+    `ignored` keys are left out, rather than refused as unknown.
     """
-    overrides = {name: plain(value) for name, value in overrides.items() if value is not None}
+    overrides = {
+        name: as_toml_value(value) for name, value in overrides.items() if value is not None
+    }
     given, origins = read_config(find_config(file)) if file else ({}, {})
-    if any(name in overrides for name in BUDGET_KEYS):
-        given = {name: value for name, value in given.items() if name not in BUDGET_KEYS}
-    if "data.train" in overrides:
-        # Neither the file's weights nor the demo's made-up sentences suit another corpus.
-        given.pop("data.weights", None)
-        for name in ("data.valid", "data.test"):
-            if str(given.get(name)).startswith("synthetic:"):
-                del given[name]
     origins |= dict.fromkeys(overrides, "")
     tables: dict[str, Settings] = {}
-    for name, value in {**given, **overrides}.items():
-        check_key(name, origins[name])
-        section, _, field = name.partition(".")
-        tables.setdefault(section, {})[field] = value
+    for name, value in overridden(given, overrides).items():
+        if name not in ignored:
+            check_key(name, origins[name])
+            section, _, field = name.partition(".")
+            tables.setdefault(section, {})[field] = value
     config = Config.parse(tables, origins)
     for name, known in (choices or {}).items():
         if config[name] not in known:
@@ -51,15 +48,30 @@ def load_config(
     return config
 
 
-def plain(value: Any) -> Any:
-    """What a Python caller has at hand, as TOML would give it."""
+def overridden(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> Settings:
+    """`settings` with `overrides` laid over them, and without what those make pointless."""
+    replaced: set[str] = set()
+    if any(name in overrides for name in BUDGET_KEYS):
+        replaced.update(BUDGET_KEYS)
+    if "data.train" in overrides:
+        # Neither the old corpora's weights nor the demo's made-up sentences suit another corpus.
+        replaced.add("data.weights")
+        for name in ("data.valid", "data.test"):
+            if str(settings.get(name)).startswith("synthetic:"):
+                replaced.add(name)
+    return {name: settings[name] for name in settings if name not in replaced} | dict(overrides)
+
+
+def as_toml_value(value: Any) -> Any:
+    """A Python caller's value as TOML would give it: a path or a device becomes a string."""
     if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
+        return [as_toml_value(item) for item in value]
     is_device = type(value).__name__ == "device"  # Reading settings must not import torch.
     return str(value) if isinstance(value, PurePath) or is_device else value
 
 
 def shipped_configs() -> dict[str, Path]:
+    """By name. They lie inside the package once it is installed, and beside it in a clone."""
     package = Path(__file__).parent
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
@@ -119,6 +131,7 @@ def parse_assignments(assignments: Iterable[str]) -> Settings:
 
 
 def check_key(name: str, where: str) -> None:
+    """Refuse a key that does not exist, and suggest a like one. `where` begins the message."""
     if name not in KEYS:
         word = name.rpartition(".")[2]
         close = [known for known in KEYS if known.endswith(f".{word}")]
@@ -128,6 +141,7 @@ def check_key(name: str, where: str) -> None:
 
 
 def flatten(tables: Mapping[str, Any]) -> Settings:
+    """{"model": {"heads": 8}} -> {"model.heads": 8}"""
     settings: Settings = {}
     for section, table in tables.items():
         if isinstance(table, dict):

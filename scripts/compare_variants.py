@@ -20,6 +20,7 @@ from annotated_mt.events import silent
 
 TINY = {
     "tokenizer.vocab_size": 4000,
+    "model.preset": "paper",  # Every kind of attention works with these blocks.
     "model.d_model": 128,
     "model.d_ff": 512,
     "model.heads": 4,

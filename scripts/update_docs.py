@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from annotated_mt.config import AUTO_KEYS, KEYS, Config
-from annotated_mt.run.planning import NAMED_PARTS
+from annotated_mt.run.context import NAMED_PARTS
 from annotated_mt.settings import flatten
 
 ROOT = Path(__file__).parent.parent

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from annotated_mt import train
 from annotated_mt.corpus.readers.synthetic import read_synthetic
+from tests.replaying import TapeRecorder
 from tests.support import ROOT, TINY
 
 QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -96,3 +97,34 @@ def browser():
         yield driver.chromium.launch(
             executable_path=program, args=QUIET.split(), chromium_sandbox=not is_root
         )
+
+
+class Clock:
+    """A run's clock, which moves only by what each call is said to cost."""
+
+    def __init__(self, monkeypatch):
+        self.now, self.monkeypatch = 0.0, monkeypatch
+        monkeypatch.setattr("annotated_mt.run.budget.monotonic", lambda: self.now)
+
+    def charge(self, owner, name, seconds):
+        real = getattr(owner, name)
+
+        def slow(*arguments, **keywords):
+            self.now += seconds
+            return real(*arguments, **keywords)
+
+        self.monkeypatch.setattr(owner, name, slow)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    return Clock(monkeypatch)
+
+
+@pytest.fixture
+def graphs(monkeypatch):
+    """Makes packed batches take a GPU's fast step, with tapes for its CUDA graphs."""
+    recorder = TapeRecorder()
+    monkeypatch.setattr("annotated_mt.training.fast_step.can_record", lambda _: True)
+    monkeypatch.setattr("annotated_mt.training.fast_step.Recorder", lambda _: recorder)
+    return recorder

@@ -7,6 +7,7 @@ import runpy
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 
 import pytest
 
@@ -40,23 +41,9 @@ def test_imports_point_down_and_only_the_cli_prints():
                 assert ast.unparse(node.func) not in ("print", "sys.exit"), path
 
 
-def test_the_reading_path_is_short_and_speaks_of_the_paper_alone():
-    package = ROOT / "annotated_mt"
-    others = [
-        "training/loop",
-        "training/loss",
-        "training/schedule",
-        "decoding/greedy",
-        "decoding/beam",
-    ]
-    paths = [*package.glob("model/*.py"), *(package / f"{name}.py" for name in others)]
-    text = "".join(path.read_text(encoding="utf-8") for path in paths)
-    words = r"device|cpu|gpu|cuda|mps\b|\bfiles?\b|path|signal|\brank|world|spare"
-    assert not re.findall(words, text, re.IGNORECASE)
-    assert text.count("\n") < 1100
-    assert not any(
-        "beam" in path.read_text("utf-8").lower() for path in package.glob("model/**/*.py")
-    )
+def test_no_folder_has_grown_past_twenty_files():
+    sizes = Counter(path.parent for path in SOURCES if path.name != "__init__.py")
+    assert max(sizes.values()) <= 20, sizes.most_common(1)
 
 
 def test_the_config_reference_and_the_walkthroughs_code_are_current(monkeypatch):

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from annotated_mt import InputError
 from annotated_mt.config import duration_text, seconds
-from annotated_mt.run.planning import NAMED_PARTS
+from annotated_mt.run.context import NAMED_PARTS
 from annotated_mt.settings import load_config, parse_assignments, shipped_configs
 
 

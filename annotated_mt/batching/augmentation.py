@@ -1,10 +1,13 @@
-"""Other views of the same pairs. Each is a pure function of the random generator that it gets."""
+"""Other views of the same pairs: reversed, or changed into what users type."""
 
+import math
 import re
 from collections.abc import Callable
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from annotated_mt.batching.batches import Ints
 from annotated_mt.batching.store import EncodedPairs
@@ -12,9 +15,12 @@ from annotated_mt.lexicon.words import learn_lexicon, words_of
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 MOST_CHANGED = 100_000  # Pairs in an epoch. They are tokenised before it begins.
-LEXICON_TOKENS = 400_000
+GROUP_SIZE = 2500  # Changed pairs are made, and later replaced, in groups of about this many.
+MOST_GROUPS = 8
+FRESH_EPOCHS = 4  # In this many first epochs, all changes are made afresh.
+LEXICON_TOKENS = 400_000  # The source tokens from which the lexicon is learned.
 NUMBER = re.compile(r"(?<![\w.,])\d{1,4}(?![.,]?\w)")
-Texts = tuple[str, str]
+TextPair = tuple[str, str]
 
 
 def marker(number: int) -> str:
@@ -22,15 +28,21 @@ def marker(number: int) -> str:
     return f"X{number}"
 
 
-def reverse_pairs(pairs: EncodedPairs, random: np.random.Generator) -> EncodedPairs:
+def reverse_pairs(pairs: EncodedPairs, random: Generator) -> EncodedPairs:
     """Swap source and target in half of the pairs (Ding et al., 2021), in a joint vocabulary.
 
     The model sees which language it is given, and writes the other. So both of its stacks
     learn both languages, from twice as many examples.
     """
-    turned = random.random((len(pairs.ends), 1)) < 0.5
-    places = (pairs.ends, pairs.lengths, pairs.sides())
-    return EncodedPairs(pairs.ids, *(np.where(turned, each[:, ::-1], each) for each in places))
+    is_reversed = random.random((len(pairs.ends), 1)) < 0.5
+    columns = (pairs.ends, pairs.lengths, pairs.array_numbers())
+    return EncodedPairs(pairs.ids, *(np.where(is_reversed, x[:, ::-1], x) for x in columns))
+
+
+class ChangedPairs(NamedTuple):
+    numbers: Ints  # The pairs of the store that these replace.
+    sources: list[list[int]]
+    targets: list[list[int]]
 
 
 class TypedText:
@@ -42,14 +54,24 @@ class TypedText:
     def __init__(
         self, store: EncodedPairs, among: Ints, vocabularies: Vocabularies, share: float
     ) -> None:
-        """For the pairs `among` the store's that have one direction, with its `vocabularies`."""
-        self.store, self.among, self.vocabularies, self.share = store, among, vocabularies, share
+        """`among` numbers the store's pairs of one direction, of which a `share` is changed."""
+        self.store, self.vocabularies = store, vocabularies
+        changed = min(int(share * len(among)), MOST_CHANGED * len(among) // len(store.ends))
+        group_count = min(math.ceil(changed / GROUP_SIZE), MOST_GROUPS)
+        self.groups = [among[first::group_count] for first in range(group_count)]
+        self.changed_in_group = changed // max(group_count, 1)
+        self.latest: dict[int, tuple[list[int], ChangedPairs]] = {}  # By group, with their seed.
+
         order = np.random.default_rng(0).permutation(among)[:LEXICON_TOKENS]
-        sample = self.texts(order[store.lengths[order, 0].cumsum() <= LEXICON_TOKENS])
-        self.lexicon = learn_lexicon(*zip(*map(self.words, sample), strict=True)) if sample else {}
+        sample = self.decode(order[store.lengths[order, 0].cumsum() <= LEXICON_TOKENS])
+        self.lexicon = learn_lexicon(
+            [words_of(source, vocabularies.source) for source, _ in sample],
+            [words_of(target, vocabularies.target) for _, target in sample],
+        )
         self.entries = list(self.lexicon.items())
         self.with_numbers = [pair for pair in sample if shared_numbers(pair)]
-        self.changes: list[tuple[Callable[[Texts, np.random.Generator], Texts], float]] = [
+        # Each kind of change, with its share of the changed pairs.
+        self.changes: list[tuple[Callable[[TextPair, Generator], TextPair], float]] = [
             (self.lower_case, 0.25),
             (self.markers, 0.35),
             (self.term, 0.05),
@@ -57,88 +79,125 @@ class TypedText:
             (self.single_word, 0.25),
         ]
 
-    def texts(self, pairs: Ints) -> list[Texts]:
-        sides = (
-            [own.decode(ids.tolist()) for ids in self.store.sentences(pairs, side)]
-            for side, own in enumerate(self.vocabularies)
-        )
-        return list(zip(*sides, strict=True))
-
-    def words(self, pair: Texts) -> list[list[str]]:
-        return list(map(words_of, pair, self.vocabularies))
-
-    def __call__(self, text: EncodedPairs, random: np.random.Generator) -> EncodedPairs:
-        """`text`, which is a view of the store, with a share of its pairs replaced."""
-        total, (changes, shares) = len(self.among), zip(*self.changes, strict=True)
-        count = min(int(self.share * total), MOST_CHANGED * total // len(text.ends))
-        chosen = random.choice(self.among, count, replace=False)
-        kinds = random.choice(len(changes), len(chosen), p=shares)
-        pairs = [
-            changes[k](pair, random) for k, pair in zip(kinds, self.texts(chosen), strict=True)
-        ]
-        if not pairs:
+    def __call__(self, text: EncodedPairs, seed: int, epoch: int) -> EncodedPairs:
+        """`text`, which is a view of the store, with the epoch's changed pairs put in."""
+        if not self.groups:
             return text
-        sides = [own.encode([pair[n] for pair in pairs]) for n, own in enumerate(self.vocabularies)]
-        sizes = np.array([[*map(len, side)] for side in sides]).T
-        fits = (sizes <= self.store.lengths.max(axis=0)).all(axis=1)  # Batches keep their shapes.
-        ids = [np.fromiter(chain.from_iterable(side), text.ids[0].dtype) for side in sides]
-        ends, lengths, arrays = (np.array(x) for x in (text.ends, text.lengths, text.sides()))
-        at = chosen[fits]
-        ends[at], lengths[at] = sizes.cumsum(axis=0)[fits], sizes[fits]
-        arrays[at] = len(text.ids), len(text.ids) + 1
+        groups = [self.changed_pairs(group, seed, epoch) for group in range(len(self.groups))]
+        numbers = np.concatenate([group.numbers for group in groups])
+        sources = [ids for group in groups for ids in group.sources]
+        targets = [ids for group in groups for ids in group.targets]
+        ids = [np.fromiter(chain(*side), text.ids[0].dtype) for side in (sources, targets)]
+        new_lengths = np.array([[*map(len, sources)], [*map(len, targets)]]).T
+        # A pair that has grown past the longest stays as it was, so that batches keep their shapes.
+        fits = (new_lengths <= self.store.lengths.max(axis=0)).all(axis=1)
+        ends, lengths = np.array(text.ends), np.array(text.lengths)
+        arrays = np.array(text.array_numbers())
+        ends[numbers[fits]] = new_lengths.cumsum(axis=0)[fits]
+        lengths[numbers[fits]] = new_lengths[fits]
+        arrays[numbers[fits]] = len(text.ids), len(text.ids) + 1
         return EncodedPairs([*text.ids, *ids], ends, lengths, arrays)
 
-    def matches(self, pair: Texts, random: np.random.Generator) -> list[Texts]:
-        """Words that translate each other and occur once, shuffled in favour of long ones."""
-        sources, targets = self.words(pair)
-        found = [
-            (word, other)
-            for word in sources
-            if (other := self.lexicon.get(word)) in targets
-            and len(word.encode()) + word.istitle() > 3  # Few shorter ones are nouns.
-            and pair[0].count(word) == pair[1].count(other) == 1
+    def changed_pairs(self, group: int, seed: int, epoch: int) -> ChangedPairs:
+        """One group's changes for an epoch. They depend on these arguments alone.
+
+        A GPU can train on an epoch faster than Python can make its changes. So after the first
+        few epochs the groups take turns, and each epoch replaces the changes of just one.
+        """
+        epochs_since_its_turn = (epoch - group) % len(self.groups)
+        made_in = max(epoch - epochs_since_its_turn, min(epoch, FRESH_EPOCHS - 1))
+        causes = [seed, made_in, int(self.groups[group][0]), 2]  # 2 tells it from other streams.
+        if group not in self.latest or self.latest[group][0] != causes:
+            self.latest[group] = causes, self.change(group, np.random.default_rng(causes))
+        return self.latest[group][1]
+
+    def change(self, group: int, random: Generator) -> ChangedPairs:
+        """Draw some of the group's pairs, change each in one way, and tokenise them again."""
+        numbers = random.choice(self.groups[group], self.changed_in_group, replace=False)
+        changes, shares = zip(*self.changes, strict=True)
+        kinds = random.choice(len(changes), len(numbers), p=shares)
+        pairs = [
+            changes[kind](pair, random)
+            for kind, pair in zip(kinds, self.decode(numbers), strict=True)
         ]
-        luck = random.random(len(found)) * [min(len(word.encode()), 6) for word, _ in found]
-        return [found[index] for index in np.argsort(-luck)]
+        sources = self.vocabularies.source.encode([source for source, _ in pairs])
+        targets = self.vocabularies.target.encode([target for _, target in pairs])
+        return ChangedPairs(numbers, sources, targets)
 
-    def lower_case(self, pair: Texts, random: np.random.Generator) -> Texts:
-        source, kept = pair[0], int(random.random() < 0.8)
-        return source[:kept] + source[kept:].lower(), pair[1]
+    def decode(self, numbers: Ints) -> list[TextPair]:
+        """The text of these pairs of the store."""
+        sources, targets = (
+            vocabulary.decode_all([ids.tolist() for ids in self.store.sentences(numbers, side)])
+            for side, vocabulary in enumerate(self.vocabularies)
+        )
+        return list(zip(sources, targets, strict=True))
 
-    def markers(self, pair: Texts, random: np.random.Generator) -> Texts:
+    def aligned_words(self, pair: TextPair, random: Generator) -> list[TextPair]:
+        """The pair's words that translate each other and occur once, in a random order that
+        favours long ones. We want nouns, and few of those are shorter than four letters."""
         source, target = pair
-        chosen = self.matches(pair, random)[: min(random.geometric(0.6), 3)]
+        target_words = words_of(target, self.vocabularies.target)
+        aligned = [
+            (word, translation)
+            for word in words_of(source, self.vocabularies.source)
+            if (translation := self.lexicon.get(word)) in target_words
+            and len(word.encode()) >= (3 if word.istitle() else 4)
+            and source.count(word) == target.count(translation) == 1
+        ]
+        priority = random.random(len(aligned)) * [min(len(word.encode()), 6) for word, _ in aligned]
+        return [aligned[index] for index in np.argsort(-priority)]
+
+    def lower_case(self, pair: TextPair, random: Generator) -> TextPair:
+        """The source in lower case, most often but for its first letter."""
+        source, target = pair
+        kept = 1 if random.random() < 0.8 else 0
+        return source[:kept] + source[kept:].lower(), target
+
+    def markers(self, pair: TextPair, random: Generator) -> TextPair:
+        """Up to three words and their translations become markers, which the model must copy."""
+        source, target = pair
+        chosen = self.aligned_words(pair, random)[: min(random.geometric(0.6), 3)]
+        chosen.sort(key=lambda words: source.index(words[0]))
         first = 1 if random.random() < 0.7 else int(random.integers(2, 8))
-        for n, (word, other) in enumerate(sorted(chosen, key=lambda m: pair[0].index(m[0])), first):
-            source, target = source.replace(word, marker(n)), target.replace(other, marker(n))
+        for number, (word, translation) in enumerate(chosen, first):
+            source = source.replace(word, marker(number))
+            target = target.replace(translation, marker(number))
         return source, target
 
-    def term(self, pair: Texts, random: np.random.Generator) -> Texts:
-        found = self.matches(pair, random)
-        return (pair[0].replace(*found[0]), pair[1]) if found else pair
+    def term(self, pair: TextPair, random: Generator) -> TextPair:
+        """One source word becomes its translation, as a glossary's term does in translating."""
+        source, target = pair
+        aligned = self.aligned_words(pair, random)
+        return (source.replace(*aligned[0]), target) if aligned else pair
 
-    def numbers(self, pair: Texts, random: np.random.Generator) -> Texts:
-        """Few pairs have a number, so one of those takes this one's place."""
+    def numbers(self, pair: TextPair, random: Generator) -> TextPair:
+        """A pair with other numbers on both sides, so that the model learns to copy digits.
+        Few pairs have a number, so one of those takes the place of the given pair."""
         if not self.with_numbers:
             return pair
         pair = self.with_numbers[random.integers(len(self.with_numbers))]
         digits = {old: random.choice([2, 2, len(old)]) for old in shared_numbers(pair)}
         new = {old: str(random.integers(10 ** (n - 1) + 1, 10**n)) for old, n in digits.items()}
-        source, target = (NUMBER.sub(lambda found: new.get(found[0], found[0]), x) for x in pair)
+        source, target = (NUMBER.sub(lambda old: new.get(old[0], old[0]), text) for text in pair)
         return source, target
 
-    def single_word(self, pair: Texts, random: np.random.Generator) -> Texts:
-        """It is written as the pair was: if that had a capital and a full stop, so has this."""
+    def single_word(self, pair: TextPair, random: Generator) -> TextPair:
+        """An entry of the lexicon takes the pair's place, since users translate single words."""
         if not self.entries:
             return pair
-        words = self.entries[random.integers(len(self.entries))]
-        source, target = (
-            (word[0].upper() + word[1:] if text[:1].isupper() else word)
-            + "".join(re.findall(r" ?[.。]\Z", text))
-            for word, text in zip(words, pair, strict=True)
-        )
-        return (source, target) if source[-1].isalpha() == target[-1].isalpha() else pair
+        word, translation = self.entries[random.integers(len(self.entries))]
+        source, target = written_like(word, pair[0]), written_like(translation, pair[1])
+        ends_agree = source[-1].isalpha() == target[-1].isalpha()
+        return (source, target) if ends_agree else pair
 
 
-def shared_numbers(pair: Texts) -> list[str]:
+def written_like(word: str, sentence: str) -> str:
+    """The word with a capital if the sentence begins with one, and with its full stop if any."""
+    if sentence[:1].isupper():
+        word = word[0].upper() + word[1:]
+    full_stop = re.search(r" ?[.。]\Z", sentence)
+    return word + full_stop[0] if full_stop else word
+
+
+def shared_numbers(pair: TextPair) -> list[str]:
     return sorted({*NUMBER.findall(pair[0])} & {*NUMBER.findall(pair[1])})

@@ -54,6 +54,11 @@ class Batch:
         """Padded tokens on the longer side."""
         return max(self.source.size, self.target.size)
 
+    @property
+    def width(self) -> int:
+        """Padded tokens in one row, on the longer side."""
+        return self.size // len(self.source)
+
     def twice(self) -> "Batch":
         """All the pairs, and then all of them again."""
         return Batch(*(np.concatenate([x, x]) for x in astuple(self)))

@@ -9,33 +9,37 @@ from annotated_mt.config import DataConfig
 MOST_REPEATS = 20  # Of real pairs beside synthetic ones. More would only be learned by heart.
 
 
-class Part(NamedTuple):
+class CorpusPart(NamedTuple):
     """What one DATA gives in one direction."""
 
     pairs: int
     origin: int  # Its place in `data.train`.
-    languages: tuple[str, ...] = ()
+    languages: tuple[str, ...] = ()  # This is empty in a run with only one direction.
     is_synthetic: bool = False
 
 
-def epoch_weights(parts: Sequence[Part], data: DataConfig) -> list[float]:
-    """Real pairs are repeated up to `data.real_share` of their direction. Then a direction of n
-    pairs gets a share in proportion to n^(1/T) (Arivazhagan et al., 2019). `data.weights` come on
-    top of both."""
+def epoch_weights(parts: Sequence[CorpusPart], data: DataConfig) -> list[float]:
+    """How many times an epoch shows each part.
+
+    Real pairs are repeated until they are `data.real_share` of their direction. Then a direction
+    of n pairs gets a share of the epoch in proportion to n^(1/T), where T is `data.temperature`
+    (Arivazhagan et al., 2019). The user's `data.weights` come on top of both.
+    """
     real, synthetic = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
     for part in parts:
         (synthetic if part.is_synthetic else real)[part.languages] += part.pairs
-    odds = data.real_share / (1 - data.real_share)
-    repeats = {
-        own: min(max(1, odds * synthetic[own] / max(real[own], 1)), MOST_REPEATS) for own in real
-    }
-    sizes = {own: max(real[own] * repeats[own] + synthetic[own], 1) for own in real}
+    real_per_synthetic = data.real_share / (1 - data.real_share)
+    repeats, sizes = {}, {}
+    for direction, pairs in real.items():
+        wanted = real_per_synthetic * synthetic[direction] / max(pairs, 1)
+        repeats[direction] = min(max(1, wanted), MOST_REPEATS)
+        sizes[direction] = max(pairs * repeats[direction] + synthetic[direction], 1)
 
-    def weight(part: Part) -> float:
+    def weight(part: CorpusPart) -> float:
         balance = (max(sizes.values()) / sizes[part.languages]) ** (1 - 1 / data.temperature)
         if part.is_synthetic:
             return balance
         asked = data.weights[part.origin] if data.weights else 1.0
         return balance * repeats[part.languages] * asked
 
-    return list(map(weight, parts))
+    return [weight(part) for part in parts]

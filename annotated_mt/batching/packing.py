@@ -1,13 +1,12 @@
-"""Batches of a few fixed shapes, which a GPU can replay: each row holds several pairs end to end.
+"""Batches of a few fixed shapes, for a GPU: each row holds several pairs end to end.
 
-    source     A   dog </s> Two cats sleep </s>  .
-    segments   1   1   1    2   2    2     2     0
-
-A position attends only within its segment, so a pair's loss is what it would be alone.
+`model/packing.py` shows such a row, and how the model keeps its pairs apart.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,15 +14,19 @@ from numpy.typing import NDArray
 
 from annotated_mt.batching.batches import Ints, epoch_order
 from annotated_mt.batching.store import EncodedPairs
+from annotated_mt.lexicon.ibm1 import ranges
 
 PAIRS_IN_A_ROW = 5  # Fewer leave more padding, and more make attention cost more.
 WINDOW = 64  # The pairs among which a row looks for its next one.
+PAIRS_IN_A_LANE = 1000  # `pack` fills one row at a time for each share of this many pairs.
+CURRICULUM_STAGES = 16  # A curriculum is packed in up to this many stages,
+BATCHES_IN_A_STAGE = 4  # each of at least this many batches.
 Widths = tuple[int, int]  # Of a row's source and of its target.
 
 
 @dataclass(frozen=True)
 class PackedBatch:
-    source: Ints  # (rows, 3, S): ids, segments, and minus the column at which each segment starts.
+    source: Ints  # (rows, 3, S): ids, segments and offsets.
     target: Ints  # (rows, 4, T): the same, and the labels. Segment 0 is padding.
 
     def arrays(self) -> tuple[Ints, Ints]:
@@ -36,7 +39,12 @@ class PackedBatch:
     @property
     def size(self) -> int:
         """Padded tokens on the longer side."""
-        return len(self.source) * max(self.source.shape[2], self.target.shape[2])
+        return len(self.source) * self.width
+
+    @property
+    def width(self) -> int:
+        """Padded tokens in one row, on the longer side."""
+        return max(self.source.shape[2], self.target.shape[2])
 
     def split(self, max_size: float) -> Iterator["PackedBatch"]:
         """The same rows, in parts no larger than `max_size` or else of one row."""
@@ -45,8 +53,8 @@ class PackedBatch:
             yield PackedBatch(self.source[at : at + rows], self.target[at : at + rows])
 
 
-class Rows(NamedTuple):
-    """The plan of a batch."""
+class PackedRows(NamedTuple):
+    """Which pairs go into each row of a batch."""
 
     pairs: Ints  # (rows, most pairs in one): their numbers, and then -1.
     widths: Widths
@@ -59,10 +67,11 @@ def row_widths(lengths: NDArray[np.integer], batch_tokens: int) -> list[Widths]:
     They are multiples of 8, which tensor cores need.
     """
     mean = lengths.mean(axis=0)
-    sizes = (lengths / mean).max(axis=1)  # In mean pairs.
+    sizes = (lengths / mean).max(axis=1)  # Each pair's size, where a pair of mean length has 1.
     usual = max(min(PAIRS_IN_A_ROW, batch_tokens / mean.max()), float(np.quantile(sizes, 0.98)))
 
     def holding(size: float) -> Widths:
+        """Of four widths that hold this size, the one that best keeps the languages' ratio."""
         sources = 8 * np.ceil(size * mean[0] / 8) + np.arange(0, 32, 8)
         targets = 8 * np.ceil(np.maximum(sources / mean[0] * mean[1] - 4, size * mean[1]) / 8)
         mismatch = np.abs(np.log(sources / mean[0] / (targets / mean[1])))
@@ -72,7 +81,7 @@ def row_widths(lengths: NDArray[np.integer], batch_tokens: int) -> list[Widths]:
     widths = [holding(usual)]
     for size in (min(4 * usual, sizes.max()), sizes.max()):
         if (lengths > widths[-1]).any():
-            widths.append(holding(size * (1 + 1e-9)))
+            widths.append(holding(size * (1 + 1e-9)))  # Rounding must not make it too narrow.
     return widths
 
 
@@ -83,76 +92,140 @@ def epoch_rows(
     seed: int,
     epoch: int,
     corpora: Sequence[tuple[int, float]] = (),
-) -> list[Rows]:
+) -> list[PackedRows]:
     """`epoch_batches` for packing, and like it a pure function of the seed and the epoch."""
     random = np.random.default_rng([seed, epoch])
-    order, batches = epoch_order(len(lengths), random, corpora), []
-    for index in reversed(range(len(widths))):
-        own = (lengths[order] > widths[index - 1]).any(axis=1) if index else order >= 0
-        if not own.any():
+    order = epoch_order(len(lengths), random, corpora)
+    return shuffled_rows(order, lengths, widths, batch_tokens, random)
+
+
+def curriculum_rows(
+    curriculum: Sequence[Ints],
+    share: float,
+    lengths: NDArray[np.integer],
+    widths: Sequence[Widths],
+    batch_tokens: int,
+    random: np.random.Generator,
+) -> list[PackedRows]:
+    """Packed batches that follow a `curriculum` of padded ones, whose first `share` is ordered.
+
+    Rows fill well only from pairs of mixed lengths. So we cut the ordered part into stages, and
+    shuffle the pairs within each stage, and within the rest.
+    """
+    ordered = math.ceil(share * len(curriculum))
+    stage_size = max(BATCHES_IN_A_STAGE, ordered // CURRICULUM_STAGES)
+    starts = [*range(0, min(ordered + stage_size, len(curriculum)), stage_size), len(curriculum)]
+    batches = []
+    for start, end in pairwise(starts):
+        stage = random.permutation(np.concatenate(curriculum[start:end]))
+        batches += shuffled_rows(stage, lengths, widths, batch_tokens, random)
+    return batches
+
+
+def shuffled_rows(
+    pairs: Ints,
+    lengths: NDArray[np.integer],
+    widths: Sequence[Widths],
+    batch_tokens: int,
+    random: np.random.Generator,
+) -> list[PackedRows]:
+    """Batches in a random order that hold all these shuffled `pairs`. A pair that is too long
+    for the narrowest shape goes into the first shape that holds it."""
+    batches = []
+    for shape in reversed(range(len(widths))):
+        is_chosen = (lengths[pairs] > widths[shape - 1]).any(axis=1) if shape else pairs >= 0
+        if not is_chosen.any():
             continue
-        count = max(1, batch_tokens // max(widths[index]))
+        rows_in_batch = max(1, batch_tokens // max(widths[shape]))
         # Long pairs leave gaps, so short ones come along: as many tokens again, and enough to
         # fill the last batch.
-        tokens, room = lengths[order].sum(axis=1), count * sum(widths[index])
-        wanted = np.ceil(2 * tokens[own].sum() / room) * room * 0.95 - tokens[own].sum()
-        own |= np.where(own, 0, tokens).cumsum() <= wanted
-        chosen, order = random.permutation(order[own]), order[~own]
-        rows = pack(lengths[chosen], widths[index])
+        tokens = lengths[pairs].sum(axis=1)
+        room = rows_in_batch * sum(widths[shape])
+        long_tokens = tokens[is_chosen].sum()
+        short_tokens = np.ceil(2 * long_tokens / room) * room * 0.95 - long_tokens
+        is_chosen |= np.where(is_chosen, 0, tokens).cumsum() <= short_tokens
+        chosen = random.permutation(pairs[is_chosen])
+        pairs = pairs[~is_chosen]
+        rows = pack(lengths[chosen], widths[shape])
         rows = random.permutation(np.where(rows < 0, -1, chosen[rows]))
         # All batches of a shape have as many rows. The empty ones are spread over them all.
-        rows = np.pad(rows, ((0, -len(rows) % count), (0, 0)), constant_values=-1)
-        groups = rows.reshape(count, -1, rows.shape[1]).swapaxes(0, 1)
-        batches += [Rows(group, widths[index]) for group in groups]
+        rows = np.pad(rows, ((0, -len(rows) % rows_in_batch), (0, 0)), constant_values=-1)
+        groups = rows.reshape(rows_in_batch, -1, rows.shape[1]).swapaxes(0, 1)
+        batches += [PackedRows(group, widths[shape]) for group in groups]
     return [batches[index] for index in random.permutation(len(batches))]
 
 
 def pack(lengths: NDArray[np.integer], widths: Widths) -> Ints:
     """Rows of the numbers of these pairs, with -1 after the last of each.
 
-    A row takes, of the next `WINDOW` pairs, the one that leaves the least room on its emptier
-    side, until none fits. Many lanes do so at once, each with its own share of the pairs.
+    A row takes, of a window of waiting pairs, the one that leaves it fullest and most level,
+    until none fits. So that NumPy does the work, many *lanes* do this at once. Each has an open
+    row and a window of its own, which it refills from the pairs that no lane has seen yet.
     """
-    total, full = len(lengths), np.float32(1 + 1e-6)
-    lanes = np.arange(max(1, total // (400 * PAIRS_IN_A_ROW)))
-    # Lengths as shares of a row. The entry after the last pair fits nowhere.
-    source, target = np.append(lengths / widths, [[2, 2]], axis=0).T.astype(np.float32)
+    total = len(lengths)
+    lanes = np.arange(max(1, total // PAIRS_IN_A_LANE))
+    # (2, total + 1): lengths as shares of a row. The last entry means no pair, and fits nowhere.
+    sizes = np.append(lengths / widths, [[2, 2]], axis=0).T.astype(np.float32)
     window = np.minimum(np.arange(len(lanes) * WINDOW), total).reshape(WINDOW, -1).T.copy()
-    used, row = np.zeros((2, len(lanes), 1), np.float32), lanes.copy()
-    rows, coming, opened = np.empty(total + 1, np.int64), window.size, len(lanes)
-    while (has_more := window.min(axis=1) < total).any():
-        a, b = used[0] + source[window], used[1] + target[window]
-        # Among those that fit, the fuller the better, and the more level the better.
-        merit = np.where(np.maximum(a, b) <= full, 1 + 2 * np.minimum(a, b) - np.maximum(a, b), -1)
+    window_sizes = np.ascontiguousarray(sizes[:, window])  # (2, lanes, WINDOW)
+    filled = np.zeros((2, len(lanes), 1), np.float32)  # Both sides of each lane's open row.
+    open_row, row_of_pair = lanes.copy(), np.empty(total, np.int64)
+    next_pair, next_row, placed = window.size, len(lanes), 0
+    while placed < total:
+        source, target = filled + window_sizes
+        fuller, emptier = np.maximum(source, target), np.minimum(source, target)
+        merit = (2 + 2 * emptier - fuller) * (fuller <= np.float32(1 + 1e-6))
         best = merit.argmax(axis=1)
-        fits = merit[lanes, best] >= 0
-        taking, closing = lanes[fits], lanes[~fits & has_more]
-        rows[window[taking, best[taking]]] = row[taking]
-        used[:, taking, 0] = a[taking, best[taking]], b[taking, best[taking]]
-        window[taking, best[taking]] = np.minimum(coming + np.arange(len(taking)), total)
-        used[:, closing], row[closing] = 0, opened + np.arange(len(closing))
-        coming, opened = coming + len(taking), opened + len(closing)
-    order, counts = rows[:total].argsort(kind="stable"), np.bincount(rows[:total])
-    packed = np.full((len(counts), counts.max()), -1)
-    packed[np.arange(counts.max()) < counts[:, None]] = order
-    return packed[counts > 0]
+        fits = merit[lanes, best] > 0
+
+        taking, slots = lanes[fits], best[fits]
+        row_of_pair[window[taking, slots]] = open_row[taking]
+        filled[:, taking, 0] += window_sizes[:, taking, slots]
+        refills = np.minimum(next_pair + np.arange(len(taking)), total)
+        window[taking, slots] = refills
+        window_sizes[:, taking, slots] = sizes[:, refills]
+        next_pair += len(taking)
+        placed += len(taking)
+
+        closing = lanes[~fits]
+        filled[:, closing] = 0
+        open_row[closing] = next_row + np.arange(len(closing))
+        next_row += len(closing)
+    counts = np.bincount(row_of_pair)
+    counts = counts[counts > 0]
+    rows = np.full((len(counts), counts.max()), -1)
+    rows[np.arange(counts.max()) < counts[:, None]] = row_of_pair.argsort(kind="stable")
+    return rows
 
 
 def packed_batch(text: EncodedPairs, widths: Widths, bos: int, rows: Ints) -> PackedBatch:
-    """The decoder reads each target shifted by one, as in `Batch`."""
-    row, slot = np.nonzero(rows >= 0)
-    pairs, sides = rows[row, slot], []
-    for side, width in enumerate(widths):
-        every = np.where(rows >= 0, text.lengths[rows, side], 0).astype(np.int64)
-        lengths, starts = every[row, slot], (every.cumsum(axis=1) - every)[row, slot]
-        owner = np.repeat(np.arange(len(pairs)), lengths)  # For each token, its pair,
-        place = np.arange(len(owner)) - (lengths.cumsum() - lengths)[owner]  # and where in it.
-        at, ids = (text.ends[pairs, side] - lengths)[owner] + place, np.empty_like(place)
-        arrays = text.sides()[pairs, side][owner]
-        for number, array in enumerate(text.ids):
-            ids[arrays == number] = array[at[arrays == number]]
-        facts = [ids, slot[owner] + 1, -starts[owner]]
-        facts = [np.where(place, np.roll(ids, 1), bos), *facts[1:], ids] if side else facts
-        sides.append(np.zeros((len(rows), len(facts), width), np.int64))
-        sides[side][row[owner], :, starts[owner] + place] = np.stack(facts, axis=1)
-    return PackedBatch(*sides)
+    """The batch whose `rows` hold these pairs of `text`."""
+    source, target = (packed_side(text, side, widths[side], rows) for side in (0, 1))
+    labels, segments, offsets = target
+    # The decoder reads each target shifted by one, as in `Batch`.
+    is_first = offsets + np.arange(widths[1]) == 0
+    shifted = np.where(is_first, bos, np.roll(labels, 1, axis=1))
+    return PackedBatch(np.stack(source, axis=1), np.stack([shifted, segments, offsets, labels], 1))
+
+
+def packed_side(text: EncodedPairs, side: int, width: int, rows: Ints) -> list[Ints]:
+    """The ids, the segments and the offsets of one side, each (rows, width)."""
+    is_pair = rows >= 0
+    slot_lengths = np.where(is_pair, text.lengths[rows, side], 0).astype(np.int64)
+    pairs, lengths = rows[is_pair], slot_lengths[is_pair]
+    first_columns = (slot_lengths.cumsum(axis=1) - slot_lengths)[is_pair]
+    segments = np.nonzero(is_pair)[1] + 1
+
+    places = ranges(text.ends[pairs, side] - lengths, lengths)
+    array_numbers = text.array_numbers()[pairs, side].repeat(lengths)
+    ids = np.empty_like(places)
+    for number, array in enumerate(text.ids):
+        in_array = np.flatnonzero(array_numbers == number)
+        ids[in_array] = array[places[in_array]]
+
+    is_token = np.arange(width) < slot_lengths.sum(axis=1, keepdims=True)
+    tables = [np.zeros(is_token.shape, np.int64) for _ in range(3)]
+    tables[0][is_token] = ids
+    tables[1][is_token] = segments.repeat(lengths)
+    tables[2][is_token] = -first_columns.repeat(lengths)
+    return tables

@@ -6,6 +6,7 @@ held-out.jsonl           the pairs held out for validation, if any
 store.json               the format version, the type of the ids, and the size of each corpus
 """
 
+import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -19,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annotated_mt.batching.batches import Batch, Ints
-from annotated_mt.batching.mixture import Part
+from annotated_mt.batching.mixture import CorpusPart
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.events import Report, Warn
 from annotated_mt.files import atomic_file, write_bytes, write_json
@@ -27,11 +28,14 @@ from annotated_mt.vocabulary.tokenizer import SPACE_MARK
 from annotated_mt.vocabulary.vocabulary import Vocabularies, Vocabulary
 
 STORE_VERSION = 1
-MOST_COUNTED, STRETCH = 8_000_000, 10_000
+MOST_COUNTED = 8_000_000  # Statistics of a side rest on at most this many of its tokens,
+EXCERPT = 10_000  # which are taken in excerpts of this many.
 
 
 @dataclass(eq=False)
 class EncodedPairs:
+    """Tokenised pairs. Side 0 is the source, and side 1 the target."""
+
     ids: list[NDArray[np.integer]]  # Of the sources and of the targets, end to end.
     ends: Ints  # (pairs, 2): where in those each sentence ends.
     lengths: NDArray[np.integer]  # (pairs, 2)
@@ -39,24 +43,33 @@ class EncodedPairs:
     arrays: NDArray[np.integer] | None = None
 
     def sentences(self, pairs: Ints, side: int) -> list[NDArray[np.integer]]:
+        """The ids of one side of the pairs with these numbers."""
         ends, lengths = self.ends[pairs, side].tolist(), self.lengths[pairs, side].tolist()
-        places = zip(self.sides()[pairs, side].tolist(), ends, lengths, strict=True)
+        places = zip(self.array_numbers()[pairs, side].tolist(), ends, lengths, strict=True)
         return [self.ids[array][end - length : end] for array, end, length in places]
 
     def batch(self, pairs: Ints, bos: int) -> Batch:
         return Batch.of(self.sentences(pairs, 0), self.sentences(pairs, 1), bos)
 
-    def sides(self) -> NDArray[np.integer]:
+    def array_numbers(self) -> NDArray[np.integer]:
+        """(pairs, 2): which of `ids` holds each sentence."""
         plain = np.broadcast_to(np.array([0, 1], np.uint8), self.ends.shape)
         return plain if self.arrays is None else self.arrays
 
 
 class TokenStore(EncodedPairs):
+    """The training pairs in a store's folder. `open` is for a folder that may be damaged."""
+
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.info = json.loads((folder / "store.json").read_bytes())
-        plain = [(size, n, (), False) for n, size in enumerate(self.info["corpus_sizes"])]
-        parts = self.info.get("parts", plain)
-        self.parts = [Part(size, n, tuple(own), flag) for size, n, own, flag in parts]
+        # `parts` and `replayed` are optional. By default all pairs are real, in one direction.
+        sizes = enumerate(self.info["corpus_sizes"])
+        parts = self.info.get("parts", [(pairs, origin, (), False) for origin, pairs in sizes])
+        self.parts = [
+            CorpusPart(pairs, origin, tuple(languages), is_synthetic)
+            for pairs, origin, languages, is_synthetic in parts
+        ]
         self.replayed: int = self.info.get("replayed", 0)  # General pairs, after all the corpora.
         self.lengths = np.fromfile(folder / "lengths.bin", dtype="<u4").reshape(-1, 2)
         self.ends = self.lengths.cumsum(axis=0, dtype=np.int64)
@@ -70,8 +83,16 @@ class TokenStore(EncodedPairs):
         if not whole or len(self.held_out) != self.info["held_out"]:
             raise ValueError("a file of the store was cut short")
 
+    def digest(self) -> str:
+        """A fingerprint of the tokenised pairs."""
+        digest = hashlib.sha256(self.lengths.tobytes())
+        for ids in self.ids:
+            digest.update(ids.data)
+        return digest.hexdigest()
+
     @cached_property
     def figures(self) -> dict[str, Any]:
+        """What `summary.json` says of the data."""
         return {
             "read": self.info["read"],
             "dropped": self.info["dropped"],
@@ -82,12 +103,12 @@ class TokenStore(EncodedPairs):
         }
 
     def sample(self, side: int) -> NDArray[np.integer]:
-        """One side's ids or, of a large store, even stretches of them."""
+        """One side's ids or, of a large store, evenly spaced excerpts of them."""
         ids = self.ids[side]
         if len(ids) <= MOST_COUNTED:
             return ids
-        starts = np.linspace(0, len(ids) - STRETCH, MOST_COUNTED // STRETCH, dtype=np.int64)
-        return np.concatenate([ids[start : start + STRETCH] for start in starts])
+        starts = np.linspace(0, len(ids) - EXCERPT, MOST_COUNTED // EXCERPT, dtype=np.int64)
+        return np.concatenate([ids[start : start + EXCERPT] for start in starts])
 
     def frequencies(self, pieces: int, sides: Sequence[int]) -> NDArray[np.float32]:
         """Each piece's share of those on these sides."""
@@ -95,8 +116,8 @@ class TokenStore(EncodedPairs):
         return (counts / counts.sum()).astype(np.float32)
 
     def real_pairs(self, languages: tuple[str, ...]) -> Ints:
-        """Those of one direction that are not back-translated. Replayed ones count if there is no
-        other direction."""
+        """The numbers of the pairs of one direction that are not back-translated. In a run with
+        only one direction, `languages` is empty, and the replayed pairs are included."""
         wanted = [part.languages == languages and not part.is_synthetic for part in self.parts]
         sizes = [*(part.pairs for part in self.parts), self.replayed]
         return np.flatnonzero(np.repeat([*wanted, not languages], sizes))
@@ -129,7 +150,8 @@ class WordCache:
         new = list(set(chain.from_iterable(lines)).difference(self.known))
         for word, ids in zip(new, self.vocabulary.encode(new), strict=True):
             self.known[word] = tuple(ids[:-1])
-        look_up, end = self.known.__getitem__, self.vocabulary.special.eos
+        look_up = self.known.__getitem__
+        end = self.vocabulary.special.eos
         return [
             self.vocabulary.encode([text])[0]  # Spaces that are not between words need context.
             if "" in words or SPACE_MARK in text
@@ -148,9 +170,12 @@ def write_store(
     report: Report,
     tags: Callable[[Pair], list[int]] | None = None,
 ) -> None:
+    """Tokenise `pairs` into a new store. `by_word` uses a `WordCache`, `tags` gives the ids that
+    go before a pair's source, and `info` is added to `store.json`."""
     dtype = "<u2" if max(map(len, vocabularies)) <= 1 << 16 else "<u4"
-    encoders = [WordCache(each).encode if by_word else each.encode for each in vocabularies]
-    pairs, unknown = iter(pairs), 0
+    encoders = [WordCache(side).encode if by_word else side.encode for side in vocabularies]
+    pairs = iter(pairs)
+    unknown = 0
     with ExitStack() as stack:
         *id_files, lengths_file = (
             stack.enter_context(atomic_file(folder / name))

@@ -8,6 +8,7 @@ import io
 import os
 import signal
 import sys
+import warnings
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -78,6 +79,7 @@ def main() -> None:
     """Run the command, and turn each failure that we can explain into a message and a status."""
     prepare_standard_streams()
     os.environ.setdefault("DATASETS_VERBOSITY", "error")
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     for signal_number in heeded_signals():
         signal.signal(signal_number, stop_at_once)
     try:

@@ -41,7 +41,7 @@ OutputFile = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="By default, standard output.")
 ]
 Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="The encoding of text that is not UTF-8 or UTF-16.")
+    str | None, Option(metavar="NAME", help="Of text that is not UTF-8 and has no byte-order mark.")
 ]
 Columns = Annotated[
     str | None, Option(metavar="SOURCE,TARGET", help="A table's columns, by name or number.")

@@ -42,26 +42,26 @@ def command(
     from annotated_mt.decoding.options import Search
     from annotated_mt.server.routes import make_app
     from annotated_mt.server.service import Service
-    from annotated_mt.storage.spec import Offer
+    from annotated_mt.storage.spec import DirectionSet
     from annotated_mt.translation.engines.engine import open_engine
     from annotated_mt.translation.translator import Translator
 
     search = Search(beam=beam)
     all_directions = not (src or tgt)
     request = DirectionRequest(src, tgt, report=terminal, any_direction=all_directions)
-    served: list[tuple[Translator, list[Offer]]] = []
+    served: list[tuple[Translator, list[DirectionSet]]] = []
     for path in models:
         translator = Translator(*open_engine([path], request, engine, device or "auto", precision))
-        offers = [Offer([translator.src], [translator.tgt])]
-        if all_directions and translator.engine.spec.offers:
-            offers = list(translator.engine.spec.offers)
-        if not all(sources and targets for sources, targets in offers):
+        direction_sets = [DirectionSet([translator.src], [translator.tgt])]
+        if all_directions and translator.engine.spec.direction_sets:
+            direction_sets = list(translator.engine.spec.direction_sets)
+        if not all(sources and targets for sources, targets in direction_sets):
             raise InputError(f"{path} does not name its languages. Give --src and --tgt.")
-        direction_count = sum(len(sources) * len(targets) for sources, targets in offers)
+        direction_count = sum(len(sources) * len(targets) for sources, targets in direction_sets)
         if glossary and not served and direction_count > 1:  # It is for the first model only.
             raise InputError("A glossary is for one direction. Choose it with --src and --tgt.")
-        served.append((translator, offers))
-        terminal(Note(f"{path}: {'; '.join(map(str, offers))}"))
+        served.append((translator, direction_sets))
+        terminal(Note(f"{path}: {'; '.join(map(str, direction_sets))}"))
     first_translator = served[0][0]
     terms = flags.load_glossary(glossary, first_translator.src, first_translator.tgt)
     app = make_app(Service(served, search, terms), api_key, terminal)

@@ -21,7 +21,7 @@ from annotated_mt.convert.family import (
     write_tokenizer,
 )
 from annotated_mt.convert.hub import Repository
-from annotated_mt.convert.language_names import DirectionRequest, Offer, choose_direction
+from annotated_mt.convert.language_names import DirectionRequest, DirectionSet, choose_direction
 from annotated_mt.convert.segmenters import json_segmenter
 from annotated_mt.languages import are_two_languages
 from annotated_mt.storage.spec import ModelSpec
@@ -60,8 +60,14 @@ def read_bart_tokenization(
     summarizes = "summarization" in (config.get("task_specific_params") or {})
     src, tgt = request.src, request.tgt
     has_other_names = src and tgt and not are_two_languages(src, tgt)  # Such as post and title.
-    offer = Offer(["article"], ["summary"]) if summarizes and not has_other_names else Offer()
-    direction = choose_direction(repository.name, [offer], request, learnable=Offer())
+    direction_set = (
+        DirectionSet(["article"], ["summary"])
+        if summarizes and not has_other_names
+        else DirectionSet()
+    )
+    direction = choose_direction(
+        repository.name, [direction_set], request, learnable=DirectionSet()
+    )
 
     start_id = config.get("decoder_start_token_id", 2)
     forced_id = config.get("forced_bos_token_id")
@@ -87,10 +93,12 @@ def read_mbart_tokenization(
 
     # A model that was fine-tuned for one target language starts its decoder from that tag.
     saved_start_id = config.get("decoder_start_token_id")
-    offer = Offer(tags, tags)
+    direction_set = DirectionSet(tags, tags)
     if saved_start_id is not None and table[saved_start_id] in tags:
-        offer = Offer(tags, [table[saved_start_id]])
-    direction = choose_direction(repository.name, [offer], request, learnable=Offer(tags, tags))
+        direction_set = DirectionSet(tags, [table[saved_start_id]])
+    direction = choose_direction(
+        repository.name, [direction_set], request, learnable=DirectionSet(tags, tags)
+    )
 
     markers = {*segmenter.special, *tags}
     if is_mbart50:

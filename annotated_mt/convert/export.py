@@ -31,7 +31,7 @@ def export(
         raise InputError("--quantize is for --to ctranslate2. Leave it out.")
     loaded = open_model(model, request or DirectionRequest())
     if not loaded.spec.family:  # The export must not claim the other directions of our model.
-        loaded = loaded._replace(spec=replace(loaded.spec, offers=()))
+        loaded = loaded._replace(spec=replace(loaded.spec, direction_sets=()))
     with atomic_folder(out) as folder:
         if target == "ctranslate2":
             write_ctranslate2(loaded, folder, quantize)

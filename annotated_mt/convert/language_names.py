@@ -8,7 +8,7 @@ from babel.core import get_global
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn, warnings_only
 from annotated_mt.languages import codes_by_name, fold, language_code, variety
-from annotated_mt.storage.spec import Offer
+from annotated_mt.storage.spec import DirectionSet
 
 # A model may have a language only under the code of its written standard, or the other way
 # round. Norwegian is `no`, and its usual standard, Bokmål, is `nb`.
@@ -36,16 +36,16 @@ class ChosenDirection(NamedTuple):
     # The same as the model calls them, such as `deu_Latn`. Empty where the model has no name.
     model_src: str
     model_tgt: str
-    offers: Sequence[Offer] = ()  # All the directions that the model has.
+    direction_sets: Sequence[DirectionSet] = ()  # All the directions that the model has.
 
 
 def choose_direction(
     model_name: str,
-    offers: Sequence[Offer],
+    direction_sets: Sequence[DirectionSet],
     request: DirectionRequest,
-    learnable: Offer | None = None,
+    learnable: DirectionSet | None = None,
 ) -> ChosenDirection:
-    """The one direction among a model's `offers` that the request means.
+    """The one direction among a model's `direction_sets` that the request means.
 
     A language may be left out where the model has no choice of it. If no direction fits, or
     several do, the error lists those that the model has. For fine-tuning, the `learnable`
@@ -53,21 +53,25 @@ def choose_direction(
     """
     src, tgt = request.src, request.tgt
     if request.any_direction:
-        src, tgt = (languages[0] if languages else None for languages in offers[0])
-    source_matches = [match_language(src, offer.sources) for offer in offers]
-    target_matches = [match_language(tgt, offer.targets) for offer in offers]
+        src, tgt = (languages[0] if languages else None for languages in direction_sets[0])
+    source_matches = [
+        match_language(src, direction_set.sources) for direction_set in direction_sets
+    ]
+    target_matches = [
+        match_language(tgt, direction_set.targets) for direction_set in direction_sets
+    ]
     fitting = [
         (model_src, model_tgt)
         for model_src, model_tgt in zip(source_matches, target_matches, strict=True)
         if model_src is not None and model_tgt is not None
     ]
-    if len(fitting) == 1 and (src or tgt or len(offers) == 1):
+    if len(fitting) == 1 and (src or tgt or len(direction_sets) == 1):
         [(model_src, model_tgt)] = fitting
         src = src or model_src or "source"
         tgt = tgt or model_tgt or "target"
-        return ChosenDirection(src, tgt, model_src, model_tgt, offers)
+        return ChosenDirection(src, tgt, model_src, model_tgt, direction_sets)
 
-    it_has = f"It has: {'; '.join(map(str, offers))}."
+    it_has = f"It has: {'; '.join(map(str, direction_sets))}."
     if not (src and tgt):
         remedy = f"Choose with --src and --tgt. {it_has}"
         if src and all(match is None for match in source_matches):

@@ -8,7 +8,7 @@ from annotated_mt.convert.language_names import DirectionRequest, choose_directi
 from annotated_mt.convert.public_models import read_public
 from annotated_mt.events import Note
 from annotated_mt.storage.model_files import SETTINGS, load_model
-from annotated_mt.storage.spec import Model, ModelSpec, Offer
+from annotated_mt.storage.spec import DirectionSet, Model, ModelSpec
 
 
 def is_huggingface(name: str | Path) -> bool:
@@ -39,10 +39,12 @@ def spec_for_direction(name: str | Path, spec: ModelSpec, request: DirectionRequ
     A model with several targets gets the chosen one's tag. A direction that the model lacks is
     refused, unless fine-tuning is about to teach it.
     """
-    if request.for_fine_tuning and (request.tgt or not spec.offers):
+    if request.for_fine_tuning and (request.tgt or not spec.direction_sets):
         return spec
-    if spec.family or not spec.offers:  # It has one direction, so the request is only checked.
-        choose_direction(str(name), [Offer([spec.src], [spec.tgt])], request)
+    if (
+        spec.family or not spec.direction_sets
+    ):  # It has one direction, so the request is only checked.
+        choose_direction(str(name), [DirectionSet([spec.src], [spec.tgt])], request)
         return spec
     targets = list(dict.fromkeys(tgt for _, tgt in spec.directions))
     target = match_language(request.tgt, targets)
@@ -52,5 +54,5 @@ def spec_for_direction(name: str | Path, spec: ModelSpec, request: DirectionRequ
         if len(sources) > 1 and not request.src:
             request.report(Note(f"{name} has several sources. With no --src, it is {sources[0]}."))
         request = request._replace(src=sources[0])
-    direction = choose_direction(str(name), spec.offers, request)
+    direction = choose_direction(str(name), spec.direction_sets, request)
     return spec.towards(direction.model_src, direction.model_tgt)

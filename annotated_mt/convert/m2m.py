@@ -17,7 +17,7 @@ from annotated_mt.convert.family import (
     write_tokenizer,
 )
 from annotated_mt.convert.hub import Repository
-from annotated_mt.convert.language_names import DirectionRequest, Offer, choose_direction
+from annotated_mt.convert.language_names import DirectionRequest, DirectionSet, choose_direction
 from annotated_mt.convert.segmenters import json_segmenter
 from annotated_mt.files import write_bytes, write_json
 from annotated_mt.storage.spec import ModelSpec
@@ -63,7 +63,7 @@ def read_tokenization(
     read_tokenizer = read_m2m_tokenizer if repository.json("vocab.json") else read_nllb_tokenizer
     family, segmenter, pieces, markers, tags = read_tokenizer(repository, settings)
     table = piece_table(pieces, config["vocab_size"], markers)
-    direction = choose_direction(repository.name, [Offer(list(tags), list(tags))], request)
+    direction = choose_direction(repository.name, [DirectionSet(list(tags), list(tags))], request)
     start_id = config.get("decoder_start_token_id", 2)
     source_tag = tags[direction.model_src]
     if settings.get("legacy_behaviour"):  # Early NLLB tokenisers put the tag after the source.

@@ -21,7 +21,7 @@ from annotated_mt.convert.family import (
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.language_names import (
     DirectionRequest,
-    Offer,
+    DirectionSet,
     choose_direction,
     is_language,
 )
@@ -54,7 +54,10 @@ def read_tokenization(
     sources = listed_languages(settings.get("source_lang"))
     targets = list(tags) or listed_languages(settings.get("target_lang"))
     direction = choose_direction(
-        repository.name, [Offer(sources, targets)], request, learnable=Offer((), list(tags))
+        repository.name,
+        [DirectionSet(sources, targets)],
+        request,
+        learnable=DirectionSet((), list(tags)),
     )
     prefix = [tags[direction.model_tgt]] if tags else []
 

@@ -193,7 +193,7 @@ def make_spec(
         longest_source=positions,
         search=read_search({**config, **task_search}, positions, summarizes),
         family=family,
-        offers=tuple(direction.offers),
+        direction_sets=tuple(direction.direction_sets),
     )
 
 

@@ -26,7 +26,7 @@ from annotated_mt.convert.family import (
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.language_names import (
     DirectionRequest,
-    Offer,
+    DirectionSet,
     choose_direction,
     is_language,
 )
@@ -135,8 +135,8 @@ def read_tokenization(
     targets_by_source: dict[str, list[str]] = {}
     for src, tgt in tasks:
         targets_by_source.setdefault(src, []).append(tgt)
-    task_offers = [Offer([src], targets) for src, targets in targets_by_source.items()]
-    tag_offer = Offer((), list(tags))
+    task_offers = [DirectionSet([src], targets) for src, targets in targets_by_source.items()]
+    tag_offer = DirectionSet((), list(tags))
     direction = choose_direction(
         repository.name, task_offers or [tag_offer], request, learnable=tag_offer
     )

@@ -20,13 +20,13 @@ class IncrementalDecoder:
         mask: Tensor,
         generator: Callable[[Tensor], Tensor] | None = None,  # A faster form of the model's.
     ) -> None:
-        self.decoder, self.generator = model.decoder, generator or model.generator
+        self.model, self.generator = model, generator or model.generator
         self.memory, self.mask = encode_in_parts(model.encode, source, mask), mask
         self.cache = SharedSourceCache()
 
     def __call__(self, pieces: Tensor) -> Tensor:
         """Append a piece to each row: (rows,) -> (rows, V) log-probabilities of the next."""
-        output = self.decoder(pieces.unsqueeze(1), self.memory, self.mask, self.cache)
+        output = self.model.decode(self.memory, self.mask, pieces.unsqueeze(1), self.cache)
         logits = self.generator(output.squeeze(1)).float()
         return torch.log_softmax(logits, dim=1, out=logits)
 
@@ -37,7 +37,8 @@ class IncrementalDecoder:
     def select_sentences(self, sentences: Tensor | None, places: Tensor | None, width: int) -> None:
         """Keep these `sentences`, or all. `places` and `width` are as in `SharedSourceCache`."""
         self.cache.places, self.cache.width = places, width
-        if sentences is not None:  # The cache has taken all that it needs from the memory by now.
+        if sentences is not None:
+            self.memory = self.memory.index_select(0, sentences)
             self.mask = self.mask.index_select(0, sentences)
             for tensors in self.cache.source.values():
                 tensors[:] = [each.index_select(0, sentences) for each in tensors]

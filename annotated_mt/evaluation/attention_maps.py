@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from annotated_mt.model.attention import MultiHeadedAttention, SourceAttention
+from annotated_mt.model.attention import MultiHeadedAttention, SourceAttention, split_heads
 from annotated_mt.model.transformer import Transformer
 
 KINDS = {
@@ -52,4 +52,4 @@ def weights_of(module: MultiHeadedAttention, x: Tensor, *others: Any) -> Tensor:
             module.w_o.register_forward_pre_hook(lambda _, heads: outputs.append(heads[0])),
         ):
             module(x, *others)
-    return torch.cat([module.split_heads(output) for output in outputs], dim=-1)[..., :keys]
+    return torch.cat([split_heads(output, module.heads) for output in outputs], dim=-1)[..., :keys]

@@ -1,36 +1,64 @@
 """The twins of dropout."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
 
-STRIP = 1 << 22
+from annotated_mt.kernels.twins import Arguments, Twin
+
+STRIP = 1 << 22  # The length of the one long mask.
 
 
-def fast_dropout(x: Tensor, p: float | Tensor) -> Tensor | None:
+def fast_dropout(x: Tensor, p: float | Tensor) -> Tensor:
     """A CPU is slow to draw random numbers. So we draw one long mask, and each call cuts its own
-    from a random place in it. Each value still meets a fair coin, and no two the same one."""
+    from a random place in it. Each value still meets a fair coin, and no two the same one.
+
+    `p` is a tensor only under `adjustable_dropout`, and torch's own dropout would refuse that.
+    """
     if isinstance(p, Tensor):
         return x * (torch.rand(x.shape, device=x.device) >= p) / (1 - p)
-    if not p or not x.is_cpu or torch.compiler.is_compiling() or x.numel() > STRIP // 2:
-        return None
     start = int(torch.randint(STRIP - x.numel(), ()))
     return x * mask_strip(p, x.dtype)[start : start + x.numel()].view(x.shape)
 
 
+def dropout_is_faster(x: Tensor, p: float | Tensor, *_: object, **__: object) -> bool:
+    if isinstance(p, Tensor):
+        return True
+    return p > 0 and x.is_cpu and not torch.compiler.is_compiling() and x.numel() <= STRIP // 2
+
+
+def dropout_examples() -> Iterator[Arguments]:
+    yield torch.ones(32, 32, 32), 0.25
+
+
+def mask_statistics(dropout: Callable[..., Tensor], arguments: Arguments) -> list[Tensor]:
+    """Two random masks never match, so we compare their values and, roughly, how they fall:
+    the share of zeros, and along each axis the share of neighbours that are both zero."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        mask = dropout(*arguments)
+    zeros = (mask == 0).double()
+    shares = [zeros.mean(), *((zeros * zeros.roll(1, axis)).mean() for axis in range(mask.dim()))]
+    return [mask.min(), mask.max(), (16 * torch.stack(shares)).round()]
+
+
+FAST_DROPOUT = Twin(fast_dropout, dropout_is_faster, dropout_examples, mask_statistics)
+
+
 @lru_cache(maxsize=6)
 def mask_strip(p: float, dtype: torch.dtype) -> Tensor:
+    """The long mask for a rate of `p`: zero where a value is dropped, and 1 / (1 - p) elsewhere."""
     keep = torch.rand(STRIP, generator=torch.Generator().manual_seed(0)) >= p
     return keep.to(dtype) / (1 - p)
 
 
 @contextmanager
 def adjustable_dropout(model: nn.Module, factor: Tensor) -> Iterator[None]:
-    """Each of the model's rates is multiplied by a tensor. The very program that trains can then
-    be run without dropout too, and compared with another."""
+    """Multiply each dropout rate of the model by a tensor. By setting that to zero, a compiled or
+    recorded step can be run without dropout, and so be compared with the plain step."""
     rates = [
         (part, name, p)
         for part in model.modules()

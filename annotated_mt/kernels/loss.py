@@ -1,5 +1,6 @@
 """The twin of the generator and the loss together, which never holds all N x V logits."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -7,20 +8,44 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from annotated_mt.kernels.tensors import no_autocast, product_dtype
+from annotated_mt.kernels.twins import Arguments, Twin, example_tensor
 
-CPU_CHUNK, GPU_CHUNK = 1 << 20, 1 << 28  # Logits held at once.
-ALIGNMENT = 16  # Products are slow at odd widths.
+CPU_CHUNK = 1 << 20  # The logits that a CPU holds at once.
+GPU_CHUNK = 1 << 28  # The logits that a GPU holds at once.
+ALIGNMENT = 16  # Products are slow at widths that are no multiple of this.
 
 
-def fused_loss(
-    hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float, alpha: float = 0.0
-) -> Tensor | None:
-    """With R-Drop's `alpha`, the rows are one pass and then another."""
-    if torch.compiler.is_compiling():
-        return None  # The compiler fuses the equation by itself.
+def fused_loss(hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+    return fused_rdrop_loss(hidden, weight, labels, smoothing, alpha=0.0)
+
+
+def fused_rdrop_loss(
+    hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float, alpha: float
+) -> Tensor:
+    """Unless `alpha` is 0, the rows hold R-Drop's first pass and then its second."""
     dtype, with_gradients = product_dtype(weight), torch.is_grad_enabled()
     with no_autocast(weight):
         return FusedLoss.apply(hidden, weight, labels, smoothing, dtype, alpha, with_gradients)
+
+
+def loss_is_faster(*_: object, **__: object) -> bool:
+    return not torch.compiler.is_compiling()  # The compiler fuses the equation by itself.
+
+
+def loss_examples() -> Iterator[Arguments]:
+    """Each id is a label twice, the special ones too. Large logits show an edit that caps them."""
+    for smoothing, size in (0.0, 1.0), (0.1, 1.0), (0.3, 20.0):
+        hidden, weight = size * example_tensor(24, 4, seed=1), example_tensor(12, 4, seed=2)
+        yield hidden, weight, torch.arange(12).repeat(2), smoothing
+
+
+def rdrop_examples() -> Iterator[Arguments]:
+    for example in loss_examples():
+        yield *example, 1.5
+
+
+FUSED_LOSS = Twin(fused_loss, loss_is_faster, loss_examples)
+FUSED_RDROP_LOSS = Twin(fused_rdrop_loss, loss_is_faster, rdrop_examples)
 
 
 def factors(hidden: Tensor, generator: nn.Linear) -> tuple[Tensor, Tensor]:
@@ -37,10 +62,13 @@ def with_bias(hidden: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Ten
 
 
 def chunk_rows(device: torch.device, dtype: torch.dtype, vocabulary: int) -> int:
-    """A GPU wants large products. A CPU wants logits that stay in its cache, except in half
-    precision, where each chunk also costs a conversion of the generator's whole gradient."""
-    on_cpu = CPU_CHUNK * (8 if dtype.itemsize < 4 else 1)
-    return max(256, (on_cpu if device.type == "cpu" else GPU_CHUNK) // vocabulary)
+    """The tokens in a chunk. A GPU wants large products, and a CPU wants logits that stay in its
+    cache. In half precision each chunk also costs a conversion of the generator's whole gradient,
+    so a CPU then takes larger ones."""
+    logits = GPU_CHUNK
+    if device.type == "cpu":
+        logits = 8 * CPU_CHUNK if dtype.itemsize < 4 else CPU_CHUNK
+    return max(256, logits // vocabulary)
 
 
 class FusedLoss(torch.autograd.Function):
@@ -63,17 +91,27 @@ class FusedLoss(torch.autograd.Function):
         rdrop: float,
         with_gradients: bool,
     ) -> Tensor:
-        (vocabulary, width), exact, passes = weight.shape, weight.dtype, 2 if rdrop else 1
-        rows = chunk_rows(hidden.device, dtype, vocabulary)
-        w, spread = weight.to(dtype), smoothing / vocabulary
+        """Returns the loss, and keeps the gradients for `backward`. Products are in `dtype`."""
+        vocabulary, width = weight.shape
+        exact = weight.dtype
+        passes = 2 if rdrop else 1
+        w = weight.to(dtype)
+
+        # The smoothing term and its gradient, from the two sums.
+        spread = smoothing / vocabulary
         hidden_sum, weight_sum = hidden.sum(dim=0, dtype=exact), weight.sum(dim=0)
-        loss, hidden_grads = -spread * (hidden_sum @ weight_sum), []
+        loss = -spread * (hidden_sum @ weight_sum)
         weight_grad = (-spread * hidden_sum).repeat(vocabulary if with_gradients else 0, 1)
-        room = w.new_empty(min(rows, len(hidden)), vocabulary)  # Each chunk's logits in turn.
-        parts = (x.view(passes, -1, x.size(1)) for x in (hidden.to(dtype), targets.unsqueeze(1)))
-        for chunk in zip(*(x.split(rows // passes, dim=1) for x in parts), strict=True):
-            h, target = (x.flatten(0, 1) for x in chunk)
-            z = torch.mm(h, w.T, out=room.narrow(0, 0, len(h)))
+        hidden_grads = []
+
+        # With R-Drop, a chunk holds the same tokens from both passes.
+        rows = chunk_rows(hidden.device, dtype, vocabulary)
+        hidden_chunks = hidden.to(dtype).view(passes, -1, width).split(rows // passes, dim=1)
+        target_chunks = targets.view(passes, -1, 1).split(rows // passes, dim=1)
+        logits_buffer = w.new_empty(min(rows, len(hidden)), vocabulary)
+        for hidden_chunk, target_chunk in zip(hidden_chunks, target_chunks, strict=True):
+            h, target = hidden_chunk.flatten(0, 1), target_chunk.flatten(0, 1)
+            z = torch.mm(h, w.T, out=logits_buffer.narrow(0, 0, len(h)))
             gap = torch.sub(*z.chunk(2)) if rdrop else None
             loss -= (1 - smoothing) * z.gather(1, target).sum(dtype=exact)
             # log sum exp(z) = z - log p for any piece, and the likeliest can't underflow.
@@ -109,10 +147,11 @@ def add_disagreement(both: Tensor, gap: Tensor, weight: float) -> Tensor:
     This adds `weight` times the gradient to p and p' themselves, and uses `gap` up.
     """
     p, other = both.chunk(2)
-    ours, theirs = p * gap, gap.mul_(other)
-    our_mean, their_mean = (x.sum(dim=1, keepdim=True) for x in (ours, theirs))
-    ours.sub_(other)
-    theirs.add_(p)
-    p.mul_(1 + weight * (1 - our_mean)).add_(ours, alpha=weight)
-    other.mul_(1 + weight * (1 + their_mean)).sub_(theirs, alpha=weight)
-    return our_mean - their_mean
+    p_gap = p * gap
+    other_gap = gap.mul_(other)
+    p_mean, other_mean = p_gap.sum(dim=1, keepdim=True), other_gap.sum(dim=1, keepdim=True)
+    p_gap.sub_(other)
+    other_gap.add_(p)
+    p.mul_(1 + weight * (1 - p_mean)).add_(p_gap, alpha=weight)
+    other.mul_(1 + weight * (1 + other_mean)).sub_(other_gap, alpha=weight)
+    return p_mean - other_mean

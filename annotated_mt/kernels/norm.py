@@ -1,22 +1,34 @@
 """The twin of RMSNorm. On a CPU, torch has a kernel for LayerNorm but none for this."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from annotated_mt.kernels.tensors import no_autocast
+from annotated_mt.kernels.twins import Arguments, Twin, example_tensor
 
 
-def fused_rms_norm(norm: Any, x: Tensor) -> Tensor | None:
-    if not x.is_cpu or torch.compiler.is_compiling():
-        return None
+def fused_rms_norm(x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
     with no_autocast(x):
-        return FusedRMSNorm.apply(x.to(norm.weight.dtype), norm.weight, norm.eps).to(x.dtype)
+        return FusedRMSNorm.apply(x, weight, epsilon)
+
+
+def rms_norm_examples() -> Iterator[Arguments]:
+    yield example_tensor(2, 3, 8, seed=1), example_tensor(8, seed=2), 0.01
+
+
+FUSED_RMS_NORM = Twin(
+    fused_rms_norm,
+    is_faster=lambda x, *_, **__: x.is_cpu and not torch.compiler.is_compiling(),
+    examples=rms_norm_examples,
+)
 
 
 class FusedRMSNorm(torch.autograd.Function):
-    """LayerNorm's gradient, if it is told that the mean is 0, has just one term too many:
+    """RMSNorm, whose backward pass borrows LayerNorm's kernel. Told that the mean is 0, that
+    kernel gives RMSNorm's gradient but for one term, mean(g), which we add back:
 
     dx = scale * (g - mean(g) - x' * mean(g * x')),   where x' = scale * x and g = weight * dy
     """

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from annotated_mt.kernels.attention import join
+from annotated_mt.kernels.attention import join_weights
 
-BLOCK = 64
-ROWS = 16
-ENCODER_TOKENS = 768
-PIECES_BETWEEN_READS = 8
+BLOCK = 64  # `top_k` first finds the maximum of each block of this many values.
+ROWS = 16  # `prepacked_linear` pads its input to a multiple of this many rows.
+ENCODER_TOKENS = 768  # A CPU encodes about this many source pieces at a time.
+PIECES_BETWEEN_READS = 8  # A GPU reports which hypotheses are live once in this many steps.
 
 
 def encode_in_parts(
@@ -39,22 +39,25 @@ def prepare_for_search(model: nn.Module, dtype: torch.dtype) -> None:
     def laid_out(weight: Tensor) -> Tensor:
         return weight.T.contiguous().T if weight.is_cpu and weight.dim() == 2 else weight
 
-    for name, part in model.named_modules():
-        if isinstance(part, nn.Linear):
-            for kind, own in part.named_parameters():
-                weight = own.to(dtype) if name == "generator" else laid_out(own.to(dtype))
-                setattr(part, kind, nn.Parameter(weight, requires_grad=False))
-    for name, part in model.named_modules():
+    for name, module in model.named_modules():
+        if isinstance(module, nn.Linear):
+            for role, parameter in module.named_parameters():
+                cast = parameter.to(dtype)
+                cast = cast if name == "generator" else laid_out(cast)
+                setattr(module, role, nn.Parameter(cast, requires_grad=False))
+    for name, module in model.named_modules():
         if name.endswith("_attention"):
-            names = ("w_q", "w_k", "w_v")[name.endswith("source_attention") :]
-            linears = [getattr(part, each) for each in names if hasattr(part, each)]
-            weight, bias = join(linears)
-            part.joined = laid_out(weight), bias
-            for each, rows in zip(linears, part.joined[0].chunk(len(linears)), strict=True):
-                each.weight.data = rows  # So that memory holds them once.
+            # In attention to the source, the queries have another input than the keys and values.
+            roles = ("w_k", "w_v") if name.endswith("source_attention") else ("w_q", "w_k", "w_v")
+            linears = [getattr(module, role) for role in roles if hasattr(module, role)]
+            weight, bias = join_weights(linears)
+            weight = laid_out(weight)
+            linears[0].joined = weight, bias  # `fused_projection` looks for them here.
+            for layer, rows in zip(linears, weight.chunk(len(linears)), strict=True):
+                layer.weight.data = rows  # The layers share the joined matrix's memory.
 
 
-def packed(linear: nn.Linear) -> Callable[[Tensor], Tensor]:
+def prepacked_linear(linear: nn.Linear) -> Callable[[Tensor], Tensor]:
     """`linear` as it is now, for many calls on the CPU.
 
     A matrix product first copies its weights into the order in which its kernel reads them.
@@ -91,6 +94,7 @@ def top_k(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
 
 def is_read_at_once(x: Tensor) -> bool:
+    """Whether Python can read the tensor's values without waiting for a device."""
     return x.is_cpu
 
 

@@ -1,28 +1,120 @@
-"""How the plain code hands over to a faster function that gives the same result.
+"""How the plain code hands its work to a faster function, its twin.
 
-`AMT_PLAIN=1` in the environment turns every twin off, so that an edited equation is what runs.
+The plain function is the truth. Before a twin first stands in for it, both run on a few small
+examples. If the results differ, as they do once someone edits the plain function, the twin steps
+aside. `AMT_PLAIN=1` in the environment turns every twin off, for an edit that the examples can't
+show, such as a breakpoint.
 """
 
+import inspect
 import os
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+import torch
+from torch import Tensor, nn
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+Arguments = tuple[Any, ...]
 ENABLED = os.environ.get("AMT_PLAIN", "") in ("", "0")
+TOLERANCE = 1e-7  # The examples are in double precision, so that even a small edit shows.
 
 
-def fast_twin(twin: Callable[..., Any]) -> Callable[[Function], Function]:
-    """Try `twin` first, with the same arguments. It returns None where it would be no faster.
+class TwinSteppedAside(UserWarning):
+    """A plain function no longer gives what its twin gives, and so runs itself."""
 
-    The plain function stays at hand as `function.__wrapped__`, and tests hold the two equal.
+
+def example_tensor(*shape: int, seed: int) -> Tensor:
+    """Random values that are the same each time, and leave torch's own generator alone."""
+    generator = torch.Generator().manual_seed(seed)
+    return torch.randn(shape, dtype=torch.float64, generator=generator).requires_grad_()
+
+
+def outputs_and_gradients(function: Callable[..., Any], arguments: Arguments) -> list[Tensor]:
+    """What `function` returns, and the gradient of that by its tensors and its modules' weights."""
+    result = function(*arguments)
+    outputs = [result] if isinstance(result, Tensor) else list(result)
+    inputs = [x for x in arguments if isinstance(x, Tensor) and x.requires_grad]
+    for module in (x for x in arguments if isinstance(x, nn.Module)):
+        inputs.extend(module.parameters())
+    weighted = [(x * example_tensor(*x.shape, seed=n)).sum() for n, x in enumerate(outputs)]
+    return [*outputs, *torch.autograd.grad(torch.stack(weighted).sum(), inputs)]
+
+
+@dataclass(frozen=True)
+class Twin:
+    function: Callable[..., Any]  # It takes the same arguments as the plain function.
+    is_faster: Callable[..., bool]  # Given those arguments, whether the twin is worth using.
+    examples: Callable[[], Iterable[Arguments]]  # Each call makes them afresh.
+    observe: Callable[[Callable[..., Any], Arguments], list[Tensor]] = outputs_and_gradients
+
+
+class TwinCheck:
+    """Whether a twin agrees with its plain function. It is found out once, when first asked."""
+
+    def __init__(self, plain: Callable[..., Any], twin: Twin) -> None:
+        self.plain, self.twin = plain, twin
+        self.verdict: bool | None = None
+
+    def passes(self) -> bool:
+        if self.verdict is None and not torch.compiler.is_compiling():
+            # A new thread has none of the caller's modes, such as autocast or inference mode.
+            with ThreadPoolExecutor(1, "amt-twins") as thread:
+                self.verdict = thread.submit(self.compare).result()
+            if not self.verdict:
+                note = f"{self.plain.__name__} differs from its fast twin, so it runs as written."
+                warnings.warn(note, TwinSteppedAside, stacklevel=2)
+        return bool(self.verdict)
+
+    def compare(self) -> bool:
+        functions = self.plain, self.twin.function
+        if len({len(inspect.signature(function).parameters) for function in functions}) > 1:
+            return False
+        try:
+            plain, fast = (
+                [
+                    x
+                    for example in self.twin.examples()
+                    for x in self.twin.observe(function, example)
+                ]
+                for function in functions
+            )
+            return all(
+                a.shape == b.shape and torch.allclose(a, b, TOLERANCE, TOLERANCE)
+                for a, b in zip(plain, fast, strict=True)
+            )
+        except Exception:  # An edited function may raise anything, or suit only real inputs.
+            return False
+
+
+CHECKS: list[TwinCheck] = []
+
+
+def check_twins() -> None:
+    """Check all twins now. Code that is being compiled can't run a check, so it comes first."""
+    for check in CHECKS if ENABLED else []:
+        check.passes()
+
+
+def fast_twin(twin: Twin) -> Callable[[Function], Function]:
+    """Let `twin` do the decorated function's work, where it is faster and gives the same result.
+
+    The plain function stays at hand as `function.__wrapped__`.
     """
 
     def decorate(plain: Function) -> Function:
+        check = TwinCheck(plain, twin)
+        CHECKS.append(check)
+
         @wraps(plain)
         def either(*arguments: Any, **keywords: Any) -> Any:
-            result = twin(*arguments, **keywords) if ENABLED else None
-            return plain(*arguments, **keywords) if result is None else result
+            if ENABLED and twin.is_faster(*arguments, **keywords) and check.passes():
+                return twin.function(*arguments, **keywords)
+            return plain(*arguments, **keywords)
 
         return cast(Function, either)
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from annotated_mt.kernels.attention import fused_attention, fused_projection
+from annotated_mt.kernels.attention import FUSED_ATTENTION, FUSED_PROJECTION
 from annotated_mt.kernels.tensors import for_products
 from annotated_mt.kernels.twins import fast_twin
 from annotated_mt.model.cache import Cache
@@ -15,7 +16,7 @@ from annotated_mt.model.dropout import dropout
 from annotated_mt.model.masks import subsequent_mask
 
 
-@fast_twin(fused_attention)
+@fast_twin(FUSED_ATTENTION)
 def attention(
     q: Tensor,
     k: Tensor,
@@ -23,6 +24,7 @@ def attention(
     mask: Tensor | None = None,
     p: float = 0.0,
     causal: bool = False,
+    bias: Tensor | None = None,
 ) -> Tensor:
     """Section 3.2.1, equation 1, with dropout `p` on the weights.
 
@@ -31,8 +33,11 @@ def attention(
     Dot products grow with sqrt(d_k); left so, they would saturate the softmax.
     q is (B, H, T, d_k), k and v are (B, H, S, d_k), and the mask broadcasts to (B, H, T, S).
     If it is `causal`, the queries are the last T of the S positions, and none sees a later one.
+    The paper has no `bias`. T5's relative positions use it to favour keys at certain distances.
     """
     scores = q @ k.transpose(-2, -1) / math.sqrt(q.size(-1))
+    if bias is not None:
+        scores = scores + bias
     if mask is not None:
         scores = hide(scores, mask)
     if causal and q.size(-2) > 1:
@@ -45,6 +50,8 @@ class MultiHeadedAttention(nn.Module):
 
     MultiHead(Q, K, V) = Concat(head_1, ..., head_H) W_O
     head_i = Attention(Q W_Q_i, K W_K_i, V W_V_i)
+
+    Its two uses, `SelfAttention` and `SourceAttention`, differ in where K and V come from.
     """
 
     def __init__(self, d_model: int, heads: int, d_k: int, dropout: float) -> None:
@@ -55,18 +62,8 @@ class MultiHeadedAttention(nn.Module):
         self.w_v = nn.Linear(d_model, heads * d_k)
         self.w_o = nn.Linear(heads * d_k, d_model)
 
-    def forward(self, x: Tensor, memory: Tensor, mask: Tensor | None) -> Tensor:
-        """Each of x's (B, T, D) positions gathers from the memory's (B, S, D). -> (B, T, D)"""
-        (q,), (k, v) = self.project(x, self.w_q), self.project(memory, self.w_k, self.w_v)
-        return self.join_heads(attention(q, k, v, mask, self.p))
-
-    @fast_twin(fused_projection)
     def project(self, x: Tensor, *linears: nn.Linear) -> list[Tensor]:
-        """(B, T, D) -> (B, H, T, d_k) by each linear layer, which holds all H heads' matrices."""
-        return [self.split_heads(linear(x)) for linear in linears]
-
-    def split_heads(self, x: Tensor) -> Tensor:
-        return for_products(x.unflatten(-1, (self.heads, self.d_k)).transpose(1, 2))
+        return project_heads(x, self.heads, *linears)
 
     def join_heads(self, heads: Tensor) -> Tensor:
         """(B, H, T, d_k) -> (B, T, D): Concat(head_1, ..., head_H) W_O"""
@@ -74,14 +71,15 @@ class MultiHeadedAttention(nn.Module):
 
     @property
     def p(self) -> float:
+        """The rate of dropout on the weights, which applies only in training."""
         return self.dropout if self.training else 0.0
 
 
 class SelfAttention(MultiHeadedAttention):
     """Section 3.2.3: queries, keys and values all come from one sentence.
 
-    The encoder's has a `mask` for the padding. The decoder's is `causal`, and needs none:
-    padding follows the real pieces, so hiding the future hides it too.
+    The encoder's has a `mask` for the padding. The decoder's is `causal`, which hides its
+    padding too, since that follows the real pieces. It gets a mask only in a packed batch.
     """
 
     def __init__(
@@ -94,7 +92,11 @@ class SelfAttention(MultiHeadedAttention):
         q, k, v = self.qkv(x, start=cache.length if cache else 0)
         if cache:
             k, v = cache.append(self, k, v)
-        return self.join_heads(attention(q, k, v, mask, self.p, self.causal))
+        return self.join_heads(attention(q, k, v, mask, self.p, self.causal, self.bias(q, k)))
+
+    def bias(self, q: Tensor, k: Tensor) -> Tensor | None:
+        """What is added to the scores: nothing in the paper, and see `variants/relative.py`."""
+        return None
 
     def qkv(self, x: Tensor, start: int) -> tuple[Tensor, Tensor, Tensor]:
         """Only rotary positions, which the paper does not have, do anything in `rotate`."""
@@ -108,12 +110,23 @@ class SourceAttention(MultiHeadedAttention):
     def forward(
         self, x: Tensor, memory: Tensor, mask: Tensor | None, cache: Cache | None = None
     ) -> Tensor:
-        if not cache:
-            return super().forward(x, memory, mask)
+        """Each of x's (B, T, D) positions gathers from the memory's (B, S, D). -> (B, T, D)"""
+        cache = cache or Cache()
         if self not in cache.source:  # These are the same for every piece that is written.
             cache.source[self] = self.project(memory, self.w_k, self.w_v)
         (q,), (k, v) = self.project(x, self.w_q), cache.source[self]
-        return self.join_heads(cache.attend(attention, q, k, v, mask))
+        return self.join_heads(cache.attend(partial(attention, p=self.p), q, k, v, mask))
+
+
+@fast_twin(FUSED_PROJECTION)
+def project_heads(x: Tensor, heads: int, *linears: nn.Linear) -> list[Tensor]:
+    """(B, T, D) -> (B, H, T, d_k) by each linear layer, which holds all H heads' matrices."""
+    return [split_heads(linear(x), heads) for linear in linears]
+
+
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    """(B, T, H * d_k) -> (B, H, T, d_k)"""
+    return for_products(x.unflatten(-1, (heads, -1)).transpose(1, 2))
 
 
 def hide(scores: Tensor, mask: Tensor) -> Tensor:

@@ -74,7 +74,8 @@ CHOICES: dict[str, dict[str, Any]] = {
 def make_model(vocab_size: int, target_vocab_size: int | None = None, **shape: Any) -> Transformer:
     """A fresh model from a few numbers, as in `make_model(1000, d_model=64, heads=4)`.
 
-    `shape` takes the keys of the config's `[model]`.
+    `shape` takes the keys of the config's `[model]`. The blocks are the paper's, unless it has
+    `preset="t5"`.
     """
     return build_model(ModelConfig.parse(shape).complete(), vocab_size, target_vocab_size)
 
@@ -87,9 +88,9 @@ def build_model(config: ModelConfig, source_size: int, target_size: int | None) 
     d_model, pre_norm = config.d_model, config.norm == "pre"
 
     def norm(wanted: bool = True) -> nn.Module:
-        return (
-            NORMS[config.norm_type](d_model, eps=config.norm_epsilon) if wanted else nn.Identity()
-        )
+        if not wanted:
+            return nn.Identity()
+        return NORMS[config.norm_type](d_model, eps=config.norm_epsilon)
 
     def embeddings(size: int) -> Embeddings:
         pieces, positions = nn.Embedding(size, d_model), POSITIONS[config.positions](config)
@@ -103,14 +104,15 @@ def build_model(config: ModelConfig, source_size: int, target_size: int | None) 
         residual = PreNormResidual if pre_norm else Residual
         return [residual(norm(), config.dropout) for _ in range(count)]
 
-    before, around = distances(config, causal=True), distances(config, causal=False)
+    decoder_distances = distances(config, causal=True)
+    encoder_distances = distances(config, causal=False)
     encoder_layers = [
-        EncoderLayer(self_attention(config, causal=False, **around), feed_forward(), residuals(2))
+        EncoderLayer(self_attention(config, False, encoder_distances), feed_forward(), residuals(2))
         for _ in range(config.encoder_layers)
     ]
     decoder_layers = [
         DecoderLayer(
-            self_attention(config, causal=True, **before),
+            self_attention(config, True, decoder_distances),
             SourceAttention(d_model, config.heads, config.d_k, config.attention_dropout),
             feed_forward(),
             residuals(3),
@@ -134,20 +136,25 @@ def build_model(config: ModelConfig, source_size: int, target_size: int | None) 
     return model
 
 
-def self_attention(config: ModelConfig, causal: bool, **shared: Distances) -> SelfAttention:
+def self_attention(
+    config: ModelConfig, causal: bool, distances: Distances | None = None
+) -> SelfAttention:
+    """One layer's self-attention, of the config's kind and with its way of telling positions."""
+    shape = config.d_model, config.heads, config.d_k, config.attention_dropout
+    if distances is not None:
+        return RelativeAttention(*shape, causal=causal, distances=distances)
     kind, keys = ATTENTIONS[config.attention]
     settings = {key: getattr(config, key) for key in keys}
     if config.positions == "rotary":
         settings["rotate"] = rotate
-    kind = RelativeAttention if shared else kind
-    shape = config.d_model, config.heads, config.d_k, config.attention_dropout
-    return kind(*shape, causal=causal, **settings, **shared)
+    return kind(*shape, causal=causal, **settings)
 
 
-def distances(config: ModelConfig, causal: bool) -> dict[str, Distances]:
-    """With relative positions, what the layers of a stack share."""
-    sizes = config.heads, config.relative_buckets, config.relative_reach
-    return {"distances": Distances(*sizes, causal)} if config.positions == "relative" else {}
+def distances(config: ModelConfig, causal: bool) -> Distances | None:
+    """With relative positions, the table of biases that all layers of a stack share."""
+    if config.positions != "relative":
+        return None
+    return Distances(config.heads, config.relative_buckets, config.relative_reach, causal)
 
 
 def initialize(model: nn.Module) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from annotated_mt.kernels.attention import extend_in_place
+from annotated_mt.kernels.attention import EXTEND_IN_PLACE
 from annotated_mt.kernels.twins import fast_twin
 
 
@@ -36,7 +36,7 @@ class Cache:
         return attention(q, k, v, mask)
 
 
-@fast_twin(extend_in_place)
+@fast_twin(EXTEND_IN_PLACE)
 def extend(past: Tensor, length: int, new: Tensor) -> Tensor:
     """A (B, H, ., d_k) tensor that starts with `length` positions of `past`, and then `new`."""
     return torch.cat([past.narrow(2, 0, length), new], dim=2)

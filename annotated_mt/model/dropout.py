@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from annotated_mt.kernels.dropout import fast_dropout
+from annotated_mt.kernels.dropout import FAST_DROPOUT
 from annotated_mt.kernels.twins import fast_twin
 
 
@@ -17,6 +17,6 @@ class Dropout(nn.Module):
         return dropout(x, self.p) if self.training else x
 
 
-@fast_twin(fast_dropout)
+@fast_twin(FAST_DROPOUT)
 def dropout(x: Tensor, p: float) -> Tensor:
     return nn.functional.dropout(x, p) if p else x

@@ -30,7 +30,8 @@ class Embeddings(nn.Module):
         self.norm = norm
         self.dropout = Dropout(dropout)
 
-    def forward(self, ids: Tensor, start: int | Tensor = 0) -> Tensor:
+    def forward(self, ids: Tensor, offset: Tensor | int = 0) -> Tensor:
+        """A piece's position is its column plus the `offset`, as when decoding has begun."""
         x = self.pieces(ids) * self.scale
-        where = start + arange(0, ids.size(1), like=ids)
+        where = offset + arange(0, ids.size(1), like=ids)
         return self.dropout(lowered(self.norm(x + self.positions(where).to(x.dtype))))

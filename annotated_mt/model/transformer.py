@@ -14,6 +14,7 @@ from annotated_mt.model.cache import Cache
 from annotated_mt.model.embeddings import Embeddings
 from annotated_mt.model.layers import DecoderLayer, EncoderLayer
 from annotated_mt.model.masks import check_padding_mask
+from annotated_mt.model.packing import ONE_PAIR_PER_ROW, Packing, pair_mask, within_pairs
 
 
 class Transformer(nn.Module):
@@ -26,25 +27,44 @@ class Transformer(nn.Module):
         self.decoder = decoder
         self.generator = generator
 
-    def forward(self, source: Tensor, source_mask: Tensor, target: Tensor) -> Tensor:
+    def forward(
+        self,
+        source: Tensor,
+        source_mask: Tensor,
+        target: Tensor,
+        packing: Packing = ONE_PAIR_PER_ROW,
+    ) -> Tensor:
         """(B, S) and (B, T) ids -> (B, T, D): a vector that predicts what follows each target id.
 
         The generator, which turns those vectors into V logits, is left to the
         caller: the loss skips the padding, and search needs only the last position.
+        On a first reading, ignore `packing`. It matters only if a row holds several pairs.
         """
-        return self.decode(self.encode(source, source_mask), source_mask, target)
+        memory = self.encode(source, source_mask, packing)
+        return self.decode(memory, source_mask, target, packing=packing)
 
-    def encode(self, source: Tensor, source_mask: Tensor) -> Tensor:
+    def encode(
+        self, source: Tensor, source_mask: Tensor, packing: Packing = ONE_PAIR_PER_ROW
+    ) -> Tensor:
         """(B, S) ids -> (B, S, D), the memory."""
         check_padding_mask(source_mask, source.shape)
-        return self.encoder(source, source_mask)
+        mask = within_pairs(source_mask, packing.source_segments, packing.source_segments)
+        return self.encoder(source, mask, packing.source_offsets)
 
     def decode(
-        self, memory: Tensor, source_mask: Tensor, target: Tensor, cache: Cache | None = None
+        self,
+        memory: Tensor,
+        source_mask: Tensor,
+        target: Tensor,
+        cache: Cache | None = None,
+        packing: Packing = ONE_PAIR_PER_ROW,
     ) -> Tensor:
         """(B, T) ids -> (B, T, D). With a `cache`, they follow the ids that it has seen."""
         check_padding_mask(source_mask, memory.shape[:-1])
-        return self.decoder(target, memory, source_mask, cache)
+        source_mask = within_pairs(source_mask, packing.target_segments, packing.source_segments)
+        target_mask = pair_mask(packing.target_segments, packing.target_segments)
+        offset = cache.length if cache else packing.target_offsets
+        return self.decoder(target, memory, source_mask, cache, target_mask, offset)
 
 
 class Encoder(nn.Module):
@@ -56,8 +76,8 @@ class Encoder(nn.Module):
         self.layers = nn.ModuleList(layers)
         self.norm = norm
 
-    def forward(self, source: Tensor, mask: Tensor) -> Tensor:
-        x = self.embed(source)
+    def forward(self, source: Tensor, mask: Tensor, offset: Tensor | int = 0) -> Tensor:
+        x = self.embed(source, offset)
         for layer in self.layers:
             x = layer(x, mask)
         return self.norm(x)
@@ -77,11 +97,17 @@ class Decoder(nn.Module):
         self.norm = norm
 
     def forward(
-        self, target: Tensor, memory: Tensor, source_mask: Tensor, cache: Cache | None = None
+        self,
+        target: Tensor,
+        memory: Tensor,
+        source_mask: Tensor,
+        cache: Cache | None,
+        target_mask: Tensor | None,
+        offset: Tensor | int,
     ) -> Tensor:
-        x = self.embed(target, start=cache.length if cache else 0)
+        x = self.embed(target, offset)
         for layer in self.layers:
-            x = layer(x, memory, source_mask, cache)
+            x = layer(x, memory, source_mask, cache, target_mask)
         if cache:
             cache.length += target.size(1)
         return self.norm(x)

@@ -59,7 +59,9 @@ def describe(path: Path, request: DirectionRequest | None = None) -> Description
         "Settings": setting_rows(config),
     }
     sections = {title: rows for title, rows in sections.items() if rows}
-    diagnoses = diagnose(metrics, config, finished=summary is not None)
+    diagnoses = diagnose(
+        metrics, config.training, config.model.dropout, finished=summary is not None
+    )
     return Description(model, sections, metrics, list(diagnoses.values()))
 
 
@@ -129,8 +131,8 @@ def data_rows(
         rows["Held out"] = f"{corpus['held_out']:,}" if corpus["held_out"] else ""
         rows["Dropped"] = ", ".join(dropped)
     if model:
-        if model.spec.offers:
-            rows["Languages"] = "; ".join(map(str, model.spec.offers))
+        if model.spec.direction_sets:
+            rows["Languages"] = "; ".join(map(str, model.spec.direction_sets))
         rows["Longest source"] = plural(model.spec.longest_source, "piece")
     return {label: text for label, text in rows.items() if text}
 

@@ -5,18 +5,21 @@ from itertools import pairwise
 from statistics import median
 from typing import Any, NamedTuple
 
-from annotated_mt.config import Config
+from annotated_mt.config import TrainingConfig
 from annotated_mt.events import plural
 
-Line = Mapping[str, Any]
+MetricsLine = Mapping[str, Any]
 FEW_STEPS = 500  # In fewer, even a healthy model may have learned little.
 LONGER = "give a larger budget"
 
 
 class History(NamedTuple):
-    training: list[Line]
-    validations: list[Line]
-    config: Config
+    """A run's metrics so far. Each diagnosis below takes this, and gives a message or None."""
+
+    training: list[MetricsLine]
+    validations: list[MetricsLine]
+    config: TrainingConfig
+    dropout: float
     finished: bool
 
     @property
@@ -25,36 +28,41 @@ class History(NamedTuple):
 
     @property
     def losses(self) -> list[float]:
-        """Each is the median of three lines, since single batches are easy or hard."""
+        """The training losses, each as the median of three lines, since single ones are noisy."""
         losses = [line["loss"] for line in self.training if line["loss"] is not None]
         return [median(losses[max(0, end - 3) : end]) for end in range(1, len(losses) + 1)]
 
     @property
     def has_had_time(self) -> bool:
-        """Every model starts with a high loss, and no idea of what the source is for."""
-        return self.finished or self.step >= max(2 * self.config.training.warmup, FEW_STEPS)
+        """Whether the run is far enough on to be judged. Every model starts with a high loss, and
+        with no idea of what the source is for."""
+        return self.finished or self.step >= max(2 * self.config.warmup, FEW_STEPS)
 
     @property
     def translates(self) -> bool:
-        """Then a probe's odd figure, or a flat loss after fine-tuning, does no harm."""
+        """Whether the model reaches some BLEU. If it does, an odd figure of a probe or a flat loss
+        after fine-tuning does no harm."""
         return self.latest("valid_bleu", 0) >= 5
 
-    def remedy(self, *ways: str) -> str:
-        """What to try. After a brief run, more time is the likeliest cure."""
-        listed = ", or ".join(filter(None, ways))
+    def remedy(self, *options: str) -> str:
+        """A sentence that lists what to try. After a brief run, more time is the likeliest cure."""
+        listed = ", or ".join(options)
         if self.step < FEW_STEPS:
             return f"{plural(self.step, 'step')} may be too few, so first {LONGER}. Else {listed}."
         return f"{listed[0].upper()}{listed[1:]}."
 
     def latest(self, figure: str, otherwise: float) -> float:
+        """A figure of the last validation, or `otherwise` if there is none."""
         return self.validations[-1].get(figure, otherwise) if self.validations else otherwise
 
 
-def diagnose(metrics: Sequence[Line], config: Config, finished: bool) -> dict[str, str]:
+def diagnose(
+    metrics: Sequence[MetricsLine], config: TrainingConfig, dropout: float, finished: bool
+) -> dict[str, str]:
     """What is wrong, by name. A healthy run has nothing."""
     training = [line for line in metrics if "loss" in line]
     scored = [line for line in metrics if "valid_loss" in line and "averaged" not in line]
-    run = History(training, [line for line in scored if line["step"]], config, finished)
+    run = History(training, [line for line in scored if line["step"]], config, dropout, finished)
     if not training:
         return {}
     for cause in (divergence, warm_up, flat_loss):  # Any of these would explain all after it.
@@ -65,7 +73,8 @@ def diagnose(metrics: Sequence[Line], config: Config, finished: bool) -> dict[st
 
 
 def divergence(run: History) -> str | None:
-    losses, rate = run.losses, run.config.training.learning_rate
+    """The loss is no longer finite, or has climbed far above its lowest."""
+    losses, rate = run.losses, run.config.learning_rate
     if run.step >= 20 and all(line["loss"] is None for line in run.training[-2:]):
         what = "its last updates were not finite"
     elif losses and losses[-1] > min(losses) + max(1.5, min(losses) / 4):
@@ -79,8 +88,10 @@ def divergence(run: History) -> str | None:
 
 
 def warm_up(run: History) -> str | None:
-    warmup = run.config.training.warmup
-    if not run.finished or run.step >= warmup or run.config.training.schedule != "noam":
+    """The run ended before its learning rate had risen to the peak."""
+    warmup = run.config.warmup
+    has_deadline = run.config.time and run.config.warmup_deadline
+    if not run.finished or run.step >= warmup or has_deadline or run.config.schedule != "noam":
         return None
     return (
         f"The run ended at step {run.step:,}, within its warm-up of {warmup:,}, so the rate never "
@@ -89,28 +100,33 @@ def warm_up(run: History) -> str | None:
 
 
 def flat_loss(run: History) -> str | None:
+    """Neither the training loss nor the validation loss has fallen by 5%."""
     losses = run.losses
     if not run.has_had_time or len(losses) < 5 or min(losses) < 0.95 * losses[0]:
         return None
-    scores, training = [line["valid_loss"] for line in run.validations], run.config.training
+    scores, training = [line["valid_loss"] for line in run.validations], run.config
     if run.translates or (scores and scores[-1] < 0.95 * scores[0]):
         return None
+    rate = training.learning_rate
+    options = [f"try a training.learning_rate ten times higher or lower than {rate:g}"]
+    if training.freeze:
+        options.append("freeze less")
     return (
         f"The loss does not fall: it was {losses[0]:.2f}, and is {losses[-1]:.2f} at step "
-        f"{run.step:,}. "
-    ) + run.remedy(
-        f"try a training.learning_rate ten times higher or lower than {training.learning_rate:g}",
-        "freeze less" * bool(training.freeze),
+        f"{run.step:,}. {run.remedy(*options)}"
     )
 
 
 def overfitting(run: History) -> str | None:
+    """The validation loss has risen twice above its lowest, while the training loss fell on."""
     if len(run.validations) < 3:
         return None
     best, last = min(run.validations, key=lambda line: line["valid_loss"]), run.validations[-1]
     rising = all(line["valid_loss"] > best["valid_loss"] + 0.1 for line in run.validations[-2:])
-    lines_then = sum(line["step"] <= best["step"] and bool(line["loss"]) for line in run.training)
-    if not (rising and lines_then and run.losses[-1] < run.losses[lines_then - 1]):
+    logged_by_best = sum(
+        line["step"] <= best["step"] and bool(line["loss"]) for line in run.training
+    )
+    if not (rising and logged_by_best and run.losses[-1] < run.losses[logged_by_best - 1]):
         return None
     scores = [line["valid_bleu"] for line in run.validations]
     if run.translates and scores[-1] > max(scores[:-1]):  # The loss often turns before BLEU does.
@@ -118,12 +134,13 @@ def overfitting(run: History) -> str | None:
     return (
         f"The model is overfitting: the training loss falls, but the validation loss has risen "
         f"from {best['valid_loss']:.2f} at step {best['step']:,} to {last['valid_loss']:.2f}. The "
-        f"best model is kept. Add data, raise model.dropout from {run.config.model.dropout:g}, or "
+        f"best model is kept. Add data, raise model.dropout from {run.dropout:g}, or "
         "train for less long."
     )
 
 
 def swings(run: History) -> str | None:
+    """Validation BLEU keeps changing its direction, by large amounts."""
     scores = [line["valid_bleu"] for line in run.validations[-8:]]
     large = max(2.0, 0.15 * max(scores, default=0))
     moves = [after - before for before, after in pairwise(scores) if abs(after - before) > large]
@@ -136,18 +153,18 @@ def swings(run: History) -> str | None:
 
 
 def uniform_attention(run: History) -> str | None:
+    """Even the sharpest head spreads its attention evenly over the source."""
     if not run.has_had_time or run.translates or run.latest("attention_entropy", 0) < 0.97:
         return None
-    decay = run.config.training.weight_decay
-    return "Attention stays uniform: no head prefers one piece of the source to another. " + (
-        run.remedy(
-            f"lower training.weight_decay from {decay:g}" * bool(decay),
-            "raise training.learning_rate",
-        )
-    )
+    options = ["raise training.learning_rate"]
+    if decay := run.config.weight_decay:
+        options.insert(0, f"lower training.weight_decay from {decay:g}")
+    symptom = "Attention stays uniform: no head prefers one piece of the source to another."
+    return f"{symptom} {run.remedy(*options)}"
 
 
 def ignored_source(run: History) -> str | None:
+    """The loss is hardly worse when each target is given another pair's source."""
     if not run.has_had_time or run.latest("source_gain", 1) > 0.05:
         return None
     return (
@@ -157,7 +174,8 @@ def ignored_source(run: History) -> str | None:
 
 
 def no_gain(steps: int, is_kept: bool) -> str:
-    """A score often dips at the start of fine-tuning, while the optimiser finds its feet."""
+    """The warning for fine-tuning that did not beat its base. `is_kept` says whether the run's
+    model is still the base. Scores often dip at first, so a brief run is told to go on."""
     advice = "try a lower training.learning_rate or more data"
     if steps < FEW_STEPS:
         advice = f"{LONGER}: {plural(steps, 'step')} may be too few to tell"

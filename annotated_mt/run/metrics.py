@@ -31,6 +31,7 @@ class Metrics:
         self.status = ""
 
     def add(self, result: Tensor, tokens: int, rate: float) -> None:
+        """Keep an update's [loss, gradient norm] for the next line."""
         self.pending.append((result, tokens, rate))
 
     def flush(self) -> None:
@@ -39,7 +40,8 @@ class Metrics:
             return
         results, tokens, rates = zip(*self.pending, strict=True)
         state, self.pending = self.state, []
-        loss_sum, counted, norms = 0.0, 0, []
+        loss_sum, counted = 0.0, 0
+        norms = []
         for (loss, norm), count in zip(torch.stack(results).tolist(), tokens, strict=True):
             if math.isfinite(loss) and math.isfinite(norm):
                 loss_sum, counted = loss_sum + loss * count, counted + count
@@ -63,6 +65,7 @@ class Metrics:
         )
 
     def record(self, **values: Any) -> None:
+        """Write a line with these values, and with where the run stands."""
         state = self.state
         where = {"step": state.step, "epoch": state.epochs, "seconds": state.seconds}
         line = where | {"target_tokens": state.target_tokens} | values
@@ -74,14 +77,15 @@ class Metrics:
     def diagnose(self, finished: bool) -> dict[str, str]:
         """What is wrong with the run now. The user hears of each fault once."""
         try:
-            found = diagnose(self.run.read_metrics() if self.run else [], self.config, finished)
+            lines = self.run.read_metrics() if self.run else []
+            faults = diagnose(lines, self.config.training, self.config.model.dropout, finished)
         except InputError as error:  # A damaged log is no reason to stop training.
-            found = {"damaged_metrics": str(error)}
-        for name, text in found.items():
+            faults = {"damaged_metrics": str(error)}
+        for name, text in faults.items():
             if name not in self.diagnosed:
                 self.diagnosed.add(name)
                 self.report(Warn(text))
-        return found
+        return faults
 
     def close(self) -> None:
         if self.board:

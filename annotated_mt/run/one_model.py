@@ -1,117 +1,165 @@
 """One model's run from start to finish: prepare, train, test and sum up."""
 
-from collections.abc import Mapping
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from annotated_mt.batching.store import TokenStore
-from annotated_mt.config import Config
+from annotated_mt.config import Config, DataConfig, ModelConfig
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, plural, silent
 from annotated_mt.model.build import count_parameters
-from annotated_mt.run.finetune.base import copy_weights, keep_pieces, with_known_lengths
-from annotated_mt.run.planning import Prepared, prepare_run, saved_vocabularies
-from annotated_mt.run.resuming import restore
+from annotated_mt.run.context import RunContext, TrainingRequest
+from annotated_mt.run.finetune.base import copy_weights, keep_pieces, load_base, with_known_lengths
+from annotated_mt.run.finetune.replay import ReplayData
+from annotated_mt.run.resuming import restore, resume_run
 from annotated_mt.run.signals import deferred_signals
-from annotated_mt.run.summary import sum_up
+from annotated_mt.run.starting import PreparedRun, start_fine_tuning, start_new_run
+from annotated_mt.run.summary import closing_work, sum_up
 from annotated_mt.run.supervisor import Supervisor
 from annotated_mt.run.validation import Validator
 from annotated_mt.runtime import Runtime, choose_runtime, explain_memory_errors
 from annotated_mt.storage.run_folder import RunFolder
-from annotated_mt.storage.spec import Model, ModelSpec, Offer
+from annotated_mt.storage.spec import DirectionSet, Model, ModelSpec
 from annotated_mt.training.counted_start import start_from_counts
-from annotated_mt.training.distributed import World
 from annotated_mt.training.fast_step import new_updater
 from annotated_mt.training.freezing import freeze
 from annotated_mt.training.lora import add_lora
-from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 
-def train_model(
-    run: RunFolder,
-    config: str | Path | None,
-    settings: Mapping[str, Any],
-    world: World,
-    report: Report,
-) -> dict[str, Any]:
-    with ExitStack() as stack:
-        prepared = world.on_rank_zero(
-            lambda: prepare_run(run, config, settings, world, stack, report)
-        )
-        if not isinstance(prepared, Prepared):
+def train_model(request: TrainingRequest, context: RunContext) -> dict[str, Any]:
+    """Train the model that the request asks for, and return the run's summary."""
+    folder, world = context.folder, context.world
+    with ExitStack() as locks:
+        prepared = world.on_rank_zero(lambda: prepare_run(request, context, locks))
+        if not isinstance(prepared, PreparedRun):
             return prepared
-        if not (store := TokenStore.open(prepared.store)) or not run.record.is_file():
+        if not (store := TokenStore.open(prepared.store)) or not folder.record.is_file():
             raise InputError(
-                f"Process {world.rank} can't read {run.path} and its data. With several nodes, "
+                f"Process {world.rank} can't read {folder.path} and its data. With several nodes, "
                 "--out and data.store must be on a file system that all of them share."
             )
-        supervisor = set_up(run, prepared, store, world, report)
+        supervisor = set_up(prepared, store, context)
         with deferred_signals() as signals:
-            parameters, runtime = (
-                count_parameters(supervisor.updater.model),
-                supervisor.updater.runtime,
-            )
-            processes = f", in each of {world.size} processes" if world.size > 1 else ""
-            report(Note(f"Training {parameters:,} parameters on {runtime}{processes}."))
+            announce(supervisor)
             supervisor.train(store, signals)
-        return world.on_rank_zero(lambda: sum_up(supervisor, store, prepared.test, report))
+        return world.on_rank_zero(lambda: sum_up(supervisor, store, prepared.test))
 
 
-def set_up(
-    run: RunFolder, prepared: Prepared, store: TokenStore, world: World, report: Report
-) -> Supervisor:
-    config = prepared.plan.config
+def prepare_run(
+    request: TrainingRequest, context: RunContext, locks: ExitStack
+) -> PreparedRun | dict[str, Any]:
+    """Start the run in one of its three ways. A finished one gives its summary instead."""
+    folder = context.folder
+    folder.check_is_ours()
+    if folder.record.is_file():
+        with ExitStack() as lock:  # Even to read a record, no other trainer may be at work.
+            lock.enter_context(folder.lock())
+            record = folder.read_record()
+            if record and folder.has_trained():
+                locks.enter_context(lock.pop_all())
+                return resume_run(record, request, context)
+    config = request.config()
+    if config.training.init:
+        return start_fine_tuning(config, context, locks)
+    return start_new_run(config, context, locks)
+
+
+def set_up(prepared: PreparedRun, store: TokenStore, context: RunContext) -> Supervisor:
+    """Build the model, its updater and its validator, at the first step or at a checkpoint."""
+    config, training = prepared.record.config, prepared.record.config.training
+    folder, world, _, report = context
     runtime = choose_runtime(
         prepared.device, prepared.precision, silent, training=True, local_rank=world.local_rank
     )
-    model = new_model(config, *saved_vocabularies(run), store, runtime)
-    is_starting = not run.checkpoints.steps()
-    base = copy_weights(config, model) if is_starting and config.training.init else None
-    if is_starting and config.training.counted_start and not base:
-        report(Note("Counting which pieces occur together."))
-        start_from_counts(model.network, store)
-    if frozen := freeze(model.network, config.training.freeze):
+    model = new_model(config, folder, store, runtime)
+    base = None
+    if not folder.checkpoints.steps():
+        if training.init:
+            base_model = load_base(training.init, config.data)
+            copy_weights(base_model, model, training.init)
+            base = base_model.spec
+            del base_model  # A large model needs that memory for training.
+        elif training.counted_start:  # The other processes get the weights from rank 0.
+            report(Note("Counting which pieces occur together."))
+            world.on_rank_zero(lambda: start_from_counts(model.network, store))
+    if frozen := freeze(model.network, training.freeze):
         report(Note(f"Keeping {plural(frozen, 'parameter')} frozen."))
-    if config.training.keep_pieces:
+    if training.keep_pieces:
         keep_pieces(model)
-    if config.training.lora:
-        add_lora(model.network, config.training.lora)
-    if config.model.positions == "learned" and store.lengths.max() > config.model.learned_positions:
-        report(
-            Warn(
-                f"A sentence has {store.lengths.max():,} pieces. Those after the first "
-                f"{config.model.learned_positions:,} share a position: see model.learned_positions."
-            )
+    if training.lora:
+        add_lora(model.network, training.lora)
+    warn_of_shared_positions(config.model, int(store.lengths.max()), report)
+
+    updater = new_updater(model.network, training, runtime, report, world)
+    if training.sampled_pieces:
+        target_sides = (0, 1) if training.two_way_epochs else (1,)
+        frequencies = store.frequencies(len(model.spec.vocabularies.target), target_sides)
+        updater.objective.use_sampled_softmax(
+            torch.from_numpy(frequencies), training.sampled_pieces
         )
-    updater = new_updater(model.network, config.training, runtime, report, world)
-    if samples := config.training.sampled_pieces:
-        sides = (0, 1) if config.training.two_way_epochs else (1,)
-        frequencies = store.frequencies(len(model.spec.vocabularies.target), sides)
-        updater.objective.sample(torch.from_numpy(frequencies), samples)
-    pairs = prepared.valid + store.held_out
-    state = restore(run, prepared.plan, updater, world, report)
+    state = restore(prepared.record, updater, context)
     if base:
         state.base_lengths = [base.long_source, base.longest_source]
     model = with_known_lengths(model, state.base_lengths)
-    validator = Validator(model, pairs, config, runtime, run.model, report)
-    return Supervisor(config, updater, validator, run, state, world, report)
+    validator = Validator(model, prepared.valid + store.held_out, config, runtime, context)
+    closing = closing_work(validator, ReplayData.load(folder))
+    return Supervisor(config, updater, validator, state, closing, context)
 
 
-def new_model(
-    config: Config, vocabularies: Vocabularies, family: str, store: TokenStore, runtime: Runtime
-) -> Model:
-    lengths = store.figures["long_source"], store.figures["longest_source"]
-    data, (src, tgt) = config.data, config.data.directions[0]
-    into = {own: [t for s, t in data.directions if s == own] for own in data.sources}
-    offers = tuple(Offer([own], into[own]) for own in into if into[own] and data.has_lists)
-    vocabularies = vocabularies.towards(tgt)
+def new_model(config: Config, folder: RunFolder, store: TokenStore, runtime: Runtime) -> Model:
+    """A model of the run's shape and vocabularies, with weights drawn from the run's seed."""
+    src, tgt = config.data.directions[0]
     spec = ModelSpec(
-        config.model, vocabularies, src, tgt, *lengths, config.decoding, family, offers
+        shape=config.model,
+        vocabularies=folder.vocabularies().towards(tgt),
+        src=src,
+        tgt=tgt,
+        long_source=store.figures["long_source"],
+        longest_source=store.figures["longest_source"],
+        search=config.decoding,
+        family=folder.family(),
+        direction_sets=direction_sets(config.data),
     )
     torch.manual_seed(config.training.seed)
     with explain_memory_errors("The model does not fit in memory. Choose a smaller one."):
-        network = spec.allocate() if family else spec.build()
+        network = spec.allocate() if spec.family else spec.build()
         return Model(spec, network.to(runtime.device))
+
+
+def direction_sets(data: DataConfig) -> tuple[DirectionSet, ...]:
+    """For a multilingual run, each source language with the targets that it goes into."""
+    targets: dict[str, list[str]] = {}
+    for src, tgt in data.directions if data.has_lists else []:
+        targets.setdefault(src, []).append(tgt)
+    return tuple(DirectionSet([src], targets[src]) for src in targets)
+
+
+def warn_of_shared_positions(shape: ModelConfig, longest: int, report: Report) -> None:
+    if shape.positions == "learned" and longest > shape.learned_positions:
+        report(
+            Warn(
+                f"A sentence has {longest:,} pieces. Those after the first "
+                f"{shape.learned_positions:,} share a position: see model.learned_positions."
+            )
+        )
+
+
+def announce(supervisor: Supervisor) -> None:
+    """Tell the user the few settings that matter most, and where to find the others."""
+    shape, training = supervisor.config.model, supervisor.config.training
+    pieces = len(supervisor.validator.model.spec.vocabularies.target)
+    where = str(supervisor.updater.runtime)
+    if supervisor.world.size > 1:
+        where += f", in each of {supervisor.world.size} processes"
+    lines = [
+        f"Training {count_parameters(supervisor.updater.model):,} parameters on {where}.",
+        f"  Model: {shape.encoder_layers} + {shape.decoder_layers} layers of width "
+        f"{shape.d_model}, preset {shape.preset}, {pieces:,} pieces, dropout {shape.dropout:g}.",
+        f"  Optimiser: {training.optimizer.title()}, at a peak rate of {training.learning_rate:g}, "
+        f"on batches of {training.batch_tokens:,} tokens.",
+        f"  All settings are in {supervisor.folder.config}, and --set changes any.",
+    ]
+    for line in lines:
+        supervisor.report(Note(line))

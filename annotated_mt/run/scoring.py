@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from annotated_mt.config import Config, Languages
+from annotated_mt.config import DataConfig, Languages
 from annotated_mt.corpus.directions import by_direction
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.evaluation.scores import Scorer
@@ -12,10 +12,12 @@ from annotated_mt.events import silent
 from annotated_mt.translation.engines.torch_engine import TorchEngine
 from annotated_mt.translation.translator import Translator
 
-QUICK: dict[str, Any] = {"beam": 1, "raw": True}  # How validation searches.
+GREEDY_AND_RAW: dict[str, Any] = {"beam": 1, "raw": True}  # The quick search of validation.
 
 
-class Output(NamedTuple):
+class TranslatedPairs(NamedTuple):
+    """The pairs of one direction, with a model's translations of their sources."""
+
     languages: Languages
     pairs: list[Pair]
     translations: list[str]
@@ -32,26 +34,43 @@ class Output(NamedTuple):
         return self.scorer.score(self.translations, self.references)
 
 
-def translate_pairs(
-    engine: TorchEngine, pairs: Sequence[Pair], config: Config, **options: Any
-) -> Iterator[Output]:
-    for own, group in by_direction(pairs, config.data).items():
-        translator = Translator(engine.towards(engine.spec.towards(*own)))
-        translations = translator.translate([p.source for p in group], split="never", **options)
-        scorer = Scorer(own[1], config.validation.tokenize, fallback=silent)
-        yield Output(own, group, translations, scorer)
+class Scoring(NamedTuple):
+    """How a run scores pairs: each direction by itself, with the tokeniser for its target."""
+
+    data: DataConfig
+    tokenize: str  # sacreBLEU's tokeniser, or "" to choose it by the language.
+
+    def by_direction(self, pairs: Sequence[Pair]) -> dict[Languages, list[Pair]]:
+        return by_direction(pairs, self.data)
+
+    def translated(
+        self, languages: Languages, pairs: list[Pair], translations: list[str]
+    ) -> TranslatedPairs:
+        """These translations, ready to be scored."""
+        scorer = Scorer(languages[1], self.tokenize, fallback=silent)
+        return TranslatedPairs(languages, pairs, translations, scorer)
+
+    def translate(
+        self, engine: TorchEngine, pairs: Sequence[Pair], **options: Any
+    ) -> Iterator[TranslatedPairs]:
+        """Translate the sources as whole lines. `options` are those of `Translator.translate`."""
+        for languages, group in self.by_direction(pairs).items():
+            translator = Translator(engine.towards(engine.spec.towards(*languages)))
+            translations = translator.translate([p.source for p in group], split="never", **options)
+            yield self.translated(languages, group, translations)
 
 
-def mean_scores(each: Sequence[dict[str, dict[str, Any]]]) -> dict[str, dict[str, Any]]:
+def mean_scores(directions: Sequence[dict[str, dict[str, Any]]]) -> dict[str, dict[str, Any]]:
+    """Each metric's mean over several directions' scores."""
     return {
         metric: {
-            "score": fmean(own[metric]["score"] for own in each),
-            "signature": one_signature([own[metric]["signature"] for own in each]),
+            "score": fmean(scores[metric]["score"] for scores in directions),
+            "signature": joint_signature([scores[metric]["signature"] for scores in directions]),
         }
-        for metric in each[0]
+        for metric in directions[0]
     }
 
 
-def one_signature(signatures: Sequence[str]) -> str:
-    """Of a mean over directions, whose tokenisers may differ."""
+def joint_signature(signatures: Sequence[str]) -> str:
+    """sacreBLEU's signature for a mean over directions, whose tokenisers may differ."""
     return " and ".join(dict.fromkeys(signatures))

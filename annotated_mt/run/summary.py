@@ -1,36 +1,86 @@
 """The end of a run: its length penalty, its test, and `summary.json`."""
 
+import math
 from dataclasses import replace
+from functools import cache
 from time import monotonic
 from typing import Any
 
 from annotated_mt.batching.store import TokenStore
-from annotated_mt.config import Config
 from annotated_mt.corpus.directions import label
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.events import Note, Report, Warn, silent
 from annotated_mt.files import write_json, write_lines
 from annotated_mt.model.build import count_parameters
 from annotated_mt.run.diagnoses import no_gain
-from annotated_mt.run.finetune.replay import General
-from annotated_mt.run.length_penalty import best_penalty, bleu_by_penalty, telling_pairs
-from annotated_mt.run.scoring import mean_scores, translate_pairs
-from annotated_mt.run.supervisor import Supervisor
+from annotated_mt.run.finetune.replay import ReplayData
+from annotated_mt.run.length_penalty import (
+    FEWEST_PAIRS,
+    MOST_PAIRS,
+    best_penalty,
+    bleu_by_penalty,
+    chooses_penalty,
+    pairs_to_choose_on,
+)
+from annotated_mt.run.scoring import Scoring, mean_scores
+from annotated_mt.run.supervisor import ClosingWork, Supervisor
+from annotated_mt.run.validation import Validator
 from annotated_mt.runtime import choose_runtime
 from annotated_mt.storage.model_files import load_model, save_spec
+from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.translation.engines.engine import new_engine
 from annotated_mt.translation.engines.torch_engine import TorchEngine
 
+# For each pair, choosing the penalty takes about this many times as long as validating.
+PENALTY_COST = 1.5
 
-def sum_up(
-    supervisor: Supervisor, store: TokenStore, test: list[Pair], report: Report
-) -> dict[str, Any]:
-    run, state, runtime = supervisor.folder, supervisor.state, supervisor.updater.runtime
-    config = supervisor.config
+
+def closing_work(validator: Validator, replay: ReplayData) -> ClosingWork:
+    """What follows the last step, and must fit into a budget in time."""
+    validation, pairs = validator.config, len(validator.pairs)
+    validations = 2 if validation.average > 1 else 1  # The mean of the checkpoints gets one too.
+    penalty = 0.0
+    if chooses_penalty(validation, validator.model.spec.search) and pairs >= FEWEST_PAIRS:
+        penalty = PENALTY_COST * min(pairs, MOST_PAIRS) / pairs
+    return ClosingWork(required=validations + len(replay.scored) / pairs, optional=penalty)
+
+
+def sum_up(supervisor: Supervisor, store: TokenStore, test: list[Pair]) -> dict[str, Any]:
+    """Finish the saved model, score it, and write the summary, which marks the run as finished."""
+    folder, validator, report = supervisor.folder, supervisor.validator, supervisor.report
+    summary = training_summary(supervisor, store)
+    validator.mend_model()
+
+    @cache
+    def engine() -> TorchEngine:
+        device = str(supervisor.updater.runtime.device)
+        runtime = choose_runtime(device, "auto", silent, training=False)
+        return new_engine([load_model(folder.model)], runtime, "auto")
+
+    if (replay := ReplayData.load(folder)).scored:
+        summary["general"] = {
+            "before": replay.bleu_before,
+            "after": replay.bleu(engine(), validator.scoring),
+            "pairs": len(replay.scored),
+        }
+    if pairs := pairs_for_penalty(supervisor):
+        summary["length_penalty"] = choose_penalty(engine(), pairs, validator.scoring, report)
+        save_spec(folder.model, engine().spec)
+    summary["seconds"] = supervisor.seconds_waited()
+    if test:
+        add_test(summary, engine(), test, validator.scoring, folder, report)
+    write_json(folder.summary, summary)
+    return summary
+
+
+def training_summary(supervisor: Supervisor, store: TokenStore) -> dict[str, Any]:
+    """The part of the summary that is known once training has ended."""
+    state, runtime, best = supervisor.state, supervisor.updater.runtime, supervisor.validator.best
     summary: dict[str, Any] = {
         "steps": state.step,
         "epochs": state.epochs,
         "target_tokens": state.target_tokens,
+        "setup_seconds": state.setup_seconds,
         "train_seconds": state.train_seconds,
         "valid_seconds": state.valid_seconds,
         "skipped_updates": state.skipped,
@@ -40,52 +90,40 @@ def sum_up(
         "precision": runtime.precision,
         "processes": supervisor.world.size,
         "data": store.figures,
-        "best": supervisor.validator.best,
+        "best": best,
         "diagnoses": supervisor.metrics.diagnose(finished=True),
     }
     if state.before:
         summary["before"] = state.before
-        best = supervisor.validator.best  # An earlier release did not keep the starting model.
-        if not best["step"] or state.before["valid_bleu"] > best["valid_bleu"]:
-            report(Warn(no_gain(state.step, is_kept=not best["step"])))
-    supervisor.validator.mend_model()
-    general = General.load(run, config)
-    if config.data.has_lists:
-        validated = supervisor.validator.best["directions"]
+        is_base_kept = best["step"] == 0
+        if is_base_kept or state.before["valid_bleu"] > best["valid_bleu"]:
+            supervisor.report(Warn(no_gain(state.step, is_base_kept)))
+    if supervisor.config.data.has_lists:
         summary["directions"] = {
-            name: figures | validated[name] for name, figures in store.info["directions"].items()
+            name: figures | best["directions"][name]
+            for name, figures in store.info["directions"].items()
         }
-    chooses = config.validation.choose_penalty and config.decoding.beam > 1
-    chooses = chooses and config.decoding.beam_rule == "narrowing"
-    validator = supervisor.validator
-    pairs = telling_pairs(validator.pairs, validator.model.spec) if chooses else []
-    if pairs or test or general.scored:
-        runtime = choose_runtime(str(runtime.device), "auto", silent, training=False)
-        engine = new_engine([load_model(run.model)], runtime, "auto")
-    if pairs:
-        summary["length_penalty"] = choose_penalty(engine, pairs, config, report)
-        save_spec(run.model, engine.spec)
-    if general.scored:
-        scores = {"before": general.bleu_before, "after": general.bleu(engine, config)}
-        summary["general"] = scores | {"pairs": len(general.scored)}
-    if test:
-        tested = []
-        for output in translate_pairs(engine, test, config, report=report):
-            name = f"test.{label(output.languages)}.txt" if config.data.has_lists else "test.txt"
-            write_lines(run.path / name, output.translations)
-            tested.append(output.scores())
-            if config.data.has_lists:
-                summary["directions"][label(output.languages)]["test"] = tested[-1]
-        summary["test"] = mean_scores(tested)
-    write_json(run.summary, summary)
     return summary
 
 
+def pairs_for_penalty(supervisor: Supervisor) -> list[Pair]:
+    """The validation pairs on which to choose the length penalty: as many as the time allows."""
+    validator = supervisor.validator
+    if not chooses_penalty(validator.config, validator.model.spec.search):
+        return []
+    affordable = math.inf
+    if supervisor.budget.seconds:
+        seconds_each = PENALTY_COST * supervisor.validation_seconds / len(validator.pairs)
+        affordable = supervisor.seconds_left() / max(seconds_each, 1e-9)
+    return pairs_to_choose_on(validator.pairs, validator.model.spec, affordable)
+
+
 def choose_penalty(
-    engine: TorchEngine, pairs: list[Pair], config: Config, report: Report
+    engine: TorchEngine, pairs: list[Pair], scoring: Scoring, report: Report
 ) -> dict[str, Any]:
-    """The engine adopts it."""
-    began, scores = monotonic(), bleu_by_penalty(engine, pairs, config)
+    """Give the engine's model the length penalty that scores best. Returns what was tried."""
+    began = monotonic()
+    scores = bleu_by_penalty(engine, pairs, scoring)
     alpha, search = best_penalty(scores), engine.spec.search
     engine.adopt(replace(engine.spec, search=search.model_copy(update={"length_penalty": alpha})))
     report(
@@ -94,5 +132,25 @@ def choose_penalty(
             f"pairs score a raw BLEU of {scores[alpha]:.2f}."
         )
     )
-    tried = {f"{each:g}": scores[each] for each in sorted(scores)}
+    tried = {f"{penalty:g}": scores[penalty] for penalty in sorted(scores)}
     return {"chosen": alpha, "valid_bleu": tried, "seconds": monotonic() - began}
+
+
+def add_test(
+    summary: dict[str, Any],
+    engine: TorchEngine,
+    pairs: list[Pair],
+    scoring: Scoring,
+    folder: RunFolder,
+    report: Report,
+) -> None:
+    """Translate the test pairs into the run's folder, and add their scores to the summary."""
+    scores = []
+    for translated in scoring.translate(engine, pairs, report=report):
+        scores.append(translated.scores())
+        name = "test.txt"
+        if scoring.data.has_lists:
+            name = f"test.{label(translated.languages)}.txt"
+            summary["directions"][label(translated.languages)]["test"] = scores[-1]
+        write_lines(folder.path / name, translated.translations)
+    summary["test"] = mean_scores(scores)

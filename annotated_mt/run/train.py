@@ -5,9 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from annotated_mt.events import Report, silent, warnings_only
+from annotated_mt.files import check_utf8
+from annotated_mt.run.budget import Stopwatch
+from annotated_mt.run.context import RunContext, TrainingRequest
 from annotated_mt.run.one_model import train_model
-from annotated_mt.run.stages.plan import has_stages
 from annotated_mt.run.stages.runner import train_in_stages
+from annotated_mt.run.stages.starting import has_stages
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.training.distributed import join_world
 
@@ -24,8 +27,17 @@ def train(
     `config` is a TOML file or the name of a shipped one. `settings` overrides it, by the
     keys of `docs/config.md`: `{"data.src": "en", "training.time": "10m"}`.
     """
-    run, settings = RunFolder(Path(out)), settings or {}
+    return carry_out(TrainingRequest(config, settings or {}), Path(out), Stopwatch(), report)
+
+
+def carry_out(
+    request: TrainingRequest, out: Path, stopwatch: Stopwatch, report: Report
+) -> dict[str, Any]:
+    """`train`, for a caller whose clock is running already, as the command's is."""
+    check_utf8(out.absolute())
+    folder = RunFolder(out)
     with join_world() as world:
-        is_staged = world.on_rank_zero(lambda: has_stages(run, config, settings))
-        carry_out = train_in_stages if is_staged else train_model
-        return carry_out(run, config, settings, world, report if world.rank == 0 else silent)
+        context = RunContext(folder, world, stopwatch, report if world.rank == 0 else silent)
+        if world.on_rank_zero(lambda: has_stages(folder, request)):
+            return train_in_stages(request, context)
+        return train_model(request, context)

@@ -18,7 +18,7 @@ from annotated_mt.errors import InputError
 from annotated_mt.events import silent
 from annotated_mt.languages import language_code, variety
 from annotated_mt.server.request_queue import Batcher, SharedEngine
-from annotated_mt.storage.spec import Offer
+from annotated_mt.storage.spec import DirectionSet
 from annotated_mt.translation.pipeline import translate_segments
 from annotated_mt.translation.segment import Segment, Translated
 from annotated_mt.translation.translator import Translator
@@ -44,7 +44,7 @@ class Service:
 
     def __init__(
         self,
-        models: Sequence[tuple[Translator, Sequence[Offer]]],
+        models: Sequence[tuple[Translator, Sequence[DirectionSet]]],
         search: Search,
         glossary: Glossary | None,
     ) -> None:
@@ -137,15 +137,15 @@ def translate_plain_texts(
 
 
 def served_directions(
-    models: Sequence[tuple[Translator, Sequence[Offer]]],
+    models: Sequence[tuple[Translator, Sequence[DirectionSet]]],
 ) -> dict[str, dict[str, ServedDirection]]:
     """Which model serves each direction, by the source and target codes that clients see.
 
     Of two models for one direction, the first is used.
     """
     directions: dict[str, dict[str, ServedDirection]] = {}
-    for translator, offers in models:
-        for sources, targets in offers:
+    for translator, direction_sets in models:
+        for sources, targets in direction_sets:
             target_codes = {tgt: client_code(tgt, targets) for tgt in targets}
             for src in sources:
                 by_target = directions.setdefault(client_code(src, sources), {})

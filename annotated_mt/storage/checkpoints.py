@@ -14,7 +14,7 @@ from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn
 from annotated_mt.storage.weights import DamagedFile, check_version, read_tensors, write_tensors
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 3
 WRITER = ThreadPoolExecutor(1, "amt-checkpoints")
 
 
@@ -25,8 +25,9 @@ class TrainingState:
     step: int = 0
     epoch: int = 0
     batch: int = 0  # Batches done in this epoch.
-    epochs: float = 0.0  # The two above, as one number.
+    epochs: float = 0.0  # The two above as one number, less any batches that were skipped.
     target_tokens: int = 0
+    setup_seconds: float = 0.0  # Starting up, preparing the data and compiling.
     train_seconds: float = 0.0
     valid_seconds: float = 0.0
     last_valid_seconds: float = 0.0
@@ -41,10 +42,11 @@ class TrainingState:
     metrics_bytes: int = 0  # The length of metrics.jsonl.
     processes: int = 1  # At the start. An update keeps their batches, whoever resumes it.
     before: dict[str, Any] | None = None  # The validation scores before fine-tuning.
-    base_lengths: list[int] = field(default_factory=list)  # Of sources that the base knew.
+    base_lengths: list[int] = field(default_factory=list)  # The base's long and longest source.
 
     @property
     def seconds(self) -> float:
+        """The clock of `metrics.jsonl`, which leaves out the set-up."""
         return self.train_seconds + self.valid_seconds
 
 
@@ -64,6 +66,7 @@ class Checkpoints:
         return self.folder / f"step-{step:08d}.safetensors"
 
     def steps(self) -> list[int]:
+        """The steps that have a checkpoint, the earliest first."""
         names = (path.name for path in self.folder.glob("step-*"))
         matches = (re.fullmatch(r"step-(\d{8,})\.safetensors", name) for name in names)
         return sorted(int(match[1]) for match in matches if match)
@@ -78,13 +81,14 @@ class Checkpoints:
         self.writing = WRITER.submit(self.write, deepcopy(state), tensors)
 
     def write(self, state: TrainingState, tensors: Mapping[str, Tensor]) -> None:
-        """Only once a checkpoint is whole do we delete those that nothing needs any more."""
+        """Write a checkpoint. Only once it is whole, delete those that nothing needs any more."""
         facts = {"format_version": CHECKPOINT_VERSION, "position": asdict(state)}
         write_tensors(self.path(state.step), tensors, facts)
         # The one before is a fallback; averaging and a larger budget need the others.
         self.keep_only({*self.steps()[-2:], *state.validated, state.cooled_from})
 
     def wait(self) -> None:
+        """Wait until the last checkpoint is written, and raise any error that writing it met."""
         writing, self.writing = self.writing, None
         if writing:
             writing.result()
@@ -102,8 +106,8 @@ class Checkpoints:
         weights = {name.removeprefix("model."): tensors.pop(name) for name in names}
         return Checkpoint(path, TrainingState(**facts["position"]), weights, tensors)
 
-    def whole(self, steps: Collection[int], report: Report) -> Iterator[Checkpoint]:
-        """Those of `steps` that can be read, newest first."""
+    def readable(self, steps: Collection[int], report: Report) -> Iterator[Checkpoint]:
+        """The checkpoints of those `steps` that are not damaged, newest first."""
         for step in sorted(steps, reverse=True):
             try:
                 yield self.load(step)
@@ -111,8 +115,9 @@ class Checkpoints:
                 report(Warn(f"{error} Going on with the checkpoint before it."))
 
     def newest(self, report: Report) -> Checkpoint | None:
+        """The newest checkpoint that is not damaged, or None if the run has saved none."""
         steps = self.steps()
-        checkpoint = next(self.whole(steps, report), None)
+        checkpoint = next(self.readable(steps, report), None)
         if steps and not checkpoint:
             raise InputError(
                 f"Every checkpoint in {self.folder} is damaged, so this run can't go on. Restore "

@@ -19,8 +19,8 @@ import torch
 from annotated_mt.config import DecodingConfig, ModelConfig
 from annotated_mt.errors import InputError
 from annotated_mt.files import atomic_folder, check_utf8, write_bytes, write_json
-from annotated_mt.storage.migrations import MODEL_MIGRATIONS, Record
-from annotated_mt.storage.spec import Model, ModelSpec, Offer
+from annotated_mt.storage.migrations import JsonObject, migrate_model
+from annotated_mt.storage.spec import DirectionSet, Model, ModelSpec
 from annotated_mt.storage.weights import (
     DamagedFile,
     check_version,
@@ -34,8 +34,9 @@ from annotated_mt.vocabulary.tokenizer import Segmenter
 from annotated_mt.vocabulary.tokenizer_json import JsonSegmenter
 from annotated_mt.vocabulary.vocabulary import SpecialIds, Vocabularies, Vocabulary
 
-MODEL_VERSION = len(MODEL_MIGRATIONS) + 1
-WEIGHTS, SETTINGS = "model.safetensors", "settings.json"
+MODEL_VERSION = 2
+WEIGHTS = "model.safetensors"
+SETTINGS = "settings.json"
 COPY_AGAIN = "Copy the model folder again from its run."
 
 
@@ -47,6 +48,7 @@ def save_model(folder: Path, model: Model, scores: Mapping[str, Any]) -> None:
 
 
 def save_spec(folder: Path, spec: ModelSpec) -> None:
+    """Write all of a model but its weights: its tokeniser's files, and `settings.json`."""
     vocabularies = spec.vocabularies
     for name, content in vocabularies.files().items():
         write_bytes(folder / name, content)
@@ -55,8 +57,8 @@ def save_spec(folder: Path, spec: ModelSpec) -> None:
         "family": spec.family,
         "src": spec.src,
         "tgt": spec.tgt,
-        "offers": () if spec.family else spec.offers,
-        "shape": spec.shape.model_dump(),
+        "offers": () if spec.family else spec.direction_sets,
+        "shape": spec.shape.model_dump(exclude={"preset"}),  # The blocks themselves say it all.
         "search": spec.search.model_dump(),
         "long_source": spec.long_source,
         "longest_source": spec.longest_source,
@@ -66,8 +68,9 @@ def save_spec(folder: Path, spec: ModelSpec) -> None:
     write_json(folder / SETTINGS, settings)
 
 
-def vocabulary_record(name: str, vocabulary: Vocabulary) -> Record:
-    """The table is left out where it is the segmenter's own."""
+def vocabulary_record(name: str, vocabulary: Vocabulary) -> JsonObject:
+    """What `settings.json` says of a vocabulary, whose segmenter is in the file `name`. The table
+    of ids is left out if it is simply the segmenter's list of pieces."""
     record = {
         "segmenter": name,
         "sha256": hashlib.sha256(vocabulary.segmenter.proto).hexdigest(),
@@ -76,8 +79,10 @@ def vocabulary_record(name: str, vocabulary: Vocabulary) -> Record:
     if isinstance(vocabulary, PublicVocabulary):
         record["conventions"] = vocabulary.conventions._asdict()
     segmenter = vocabulary.segmenter
-    is_own = isinstance(segmenter, Segmenter) and vocabulary.table == Vocabulary.of(segmenter).table
-    return record if is_own else record | {"table": vocabulary.table}
+    is_implied = (
+        isinstance(segmenter, Segmenter) and vocabulary.table == Vocabulary.of(segmenter).table
+    )
+    return record if is_implied else record | {"table": vocabulary.table}
 
 
 def find_model(path: Path) -> Path:
@@ -96,12 +101,12 @@ def find_model(path: Path) -> Path:
 
 
 def load_spec(folder: Path) -> ModelSpec:
+    """The inverse of `save_spec`, for a folder of any format version."""
     path = folder / SETTINGS
     try:
         settings = json.loads(path.read_bytes())
         check_version(settings, MODEL_VERSION, path)
-        for migrate in MODEL_MIGRATIONS[settings["format_version"] - 1 :]:
-            settings = migrate(settings, folder)
+        settings = migrate_model(settings, folder)
         return ModelSpec(
             ModelConfig.model_validate(settings["shape"]).complete(),
             read_vocabularies(settings, folder).towards(str(settings["tgt"])),
@@ -111,7 +116,10 @@ def load_spec(folder: Path) -> ModelSpec:
             int(settings["longest_source"]),
             DecodingConfig.model_validate(settings["search"]),
             str(settings.get("family", "")),
-            tuple(Offer(*([*map(str, x)] for x in each)) for each in settings.get("offers", ())),
+            tuple(
+                DirectionSet([*map(str, sources)], [*map(str, targets)])
+                for sources, targets in settings.get("offers", ())
+            ),
         )
     except InputError:
         raise
@@ -119,7 +127,9 @@ def load_spec(folder: Path) -> ModelSpec:
         raise InputError(f"{path} is damaged ({error}). {COPY_AGAIN}") from error
 
 
-def read_vocabularies(settings: Record, folder: Path) -> Vocabularies:
+def read_vocabularies(settings: JsonObject, folder: Path) -> Vocabularies:
+    """The vocabularies that `settings` describes. Two that name one file share its segmenter."""
+
     @cache
     def load(path: Path) -> Any:
         return (JsonSegmenter if path.suffix == JsonSegmenter.ending else Segmenter).load(path)
@@ -143,7 +153,7 @@ def read_vocabularies(settings: Record, folder: Path) -> Vocabularies:
 
 
 def saved_scores(folder: Path) -> dict[str, Any]:
-    """The validation scores of the weights there. None are known of missing or damaged ones."""
+    """The validation scores stored with the folder's weights, or {} if those are unreadable."""
     try:
         return read_tensors(folder / WEIGHTS)[1]
     except DamagedFile:

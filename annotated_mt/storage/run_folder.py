@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import filelock
 import tomli_w
 
-from annotated_mt.config import Config
-from annotated_mt.corpus.legacy import LEGACY_CLEANING
+from annotated_mt.config import Config, DataConfig
 from annotated_mt.errors import InputError
 from annotated_mt.files import (
     PARTIAL,
@@ -22,18 +21,48 @@ from annotated_mt.files import (
 )
 from annotated_mt.settings import flatten, load_config
 from annotated_mt.storage.checkpoints import Checkpoints
+from annotated_mt.storage.migrations import RETIRED_KEYS, JsonObject, migrate_run, migrate_summary
+from annotated_mt.storage.model_files import SETTINGS, load_spec
 from annotated_mt.storage.weights import check_version
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 
-RUN_VERSION = 1
+RUN_VERSION = 3
 LOCK = ".lock"
 
 
-class Plan(NamedTuple):
-    """What makes a run the run that it is. `run.json` keeps it."""
+class RunRecord(NamedTuple):
+    """What makes a run the run that it is, so that we can tell whether a command continues it.
 
-    config: Config  # A key that it does not give did not exist when the run began.
-    chosen: list[str]  # The keys that our rules set, rather than the user.
+    `run.json` has that of a model's run. `stages.json` has that of the run around it, if any.
+    """
+
+    config: Config
     digests: dict[str, list[str]]  # Of the input files, by the key that names them.
+    chosen: Sequence[str] = ()  # The keys that our rules set, rather than the user.
+    store: str = ""  # The name of its token store's folder.
+    store_digest: str = ""  # Of the pairs in that store, once it is made.
+
+    @classmethod
+    def read(
+        cls, path: Path, migrate: Callable[[JsonObject], JsonObject] = dict
+    ) -> "RunRecord | None":
+        """The record in a file of any format version, or None if there is no such file."""
+        if not path.is_file():
+            return None
+        stored = read_object(path)
+        check_version(stored, RUN_VERSION, path)
+        try:
+            stored = migrate(stored)
+            config = load_config(None, stored["settings"], ignored=RETIRED_KEYS)
+            optional = {name: stored[name] for name in cls._field_defaults if name in stored}
+            return cls(config, dict(stored["digests"]), **optional)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise damaged(path) from error
+
+    def write(self, path: Path) -> None:
+        fields = self._asdict()
+        settings = flatten(fields.pop("config").model_dump(exclude_unset=True))
+        write_json(path, {"format_version": RUN_VERSION, "settings": settings} | fields)
 
 
 class RunFolder:
@@ -44,9 +73,10 @@ class RunFolder:
         self.metrics = path / "metrics.jsonl"
         self.summary = path / "summary.json"
         self.record = path / "run.json"
+        self.config = path / "config.toml"
         self.stages = path / "stages"  # What comes before this run, if it is made of several.
         self.stage_record = path / "stages.json"
-        self.general = self.checkpoints.folder / "general.json"
+        self.replay_data = self.checkpoints.folder / "general.json"
 
     @classmethod
     def around(cls, model: Path) -> "RunFolder":
@@ -86,50 +116,63 @@ class RunFolder:
             lock.release()
 
     def tidy(self) -> None:
+        """Remove the half-written files that a killed process has left."""
         for folder in (self.path, self.model, self.checkpoints.folder, self.path / "data"):
             remove_partials(folder)
 
-    def read_plan(self) -> Plan | None:
-        """None if nothing has been trained here, so that nothing binds the next attempt."""
-        plan = self.read_record()
-        has_begun = self.checkpoints.steps() or self.model.exists() or self.summary.exists()
-        return plan if has_begun else None
+    def has_trained(self) -> bool:
+        """Until a run has saved something, its settings don't bind the next attempt."""
+        has_saved = self.checkpoints.steps() or self.model.exists() or self.summary.exists()
+        return self.record.is_file() and bool(has_saved)
 
-    def read_record(self) -> Plan | None:
-        if not self.record.is_file():
-            return None
-        record = read_object(self.record)
-        check_version(record, RUN_VERSION, self.record)
-        try:
-            settings = flatten({"cleaning": LEGACY_CLEANING}) | record["settings"]
-            return Plan(load_config(None, settings), record["chosen"], record["digests"])
-        except (KeyError, TypeError) as error:
-            raise damaged(self.record) from error
+    def read_record(self) -> RunRecord | None:
+        return RunRecord.read(self.record, lambda stored: migrate_run(stored, self.vocabularies))
 
-    def write_plan(self, plan: Plan) -> None:
-        tables = plan.config.model_dump()
-        record = {"settings": flatten(tables), "chosen": plan.chosen, "digests": plan.digests}
-        write_json(self.record, {"format_version": RUN_VERSION} | record)
+    def write_record(self, record: RunRecord) -> None:
+        """Write `run.json`, and the same settings for the user as `config.toml`."""
+        record.write(self.record)
         heading = (
             "# Every setting of this run. `amt train config.toml --out NEW` trains it again.\n"
         )
-        if plan.config.training.time:
+        if record.config.training.time:
             heading += (
                 "# A budget in time ends at another step each time, so the model will differ.\n"
             )
-        content = heading + "\n" + tomli_w.dumps(tables)
-        write_bytes(self.path / "config.toml", content.encode())
+        content = heading + "\n" + tomli_w.dumps(record.config.model_dump())
+        write_bytes(self.config, content.encode())
+
+    def stores(self, data: DataConfig) -> Path:
+        """The folder that holds the run's token store, and perhaps those of other runs."""
+        return Path(data.store or self.path / "data")
+
+    def vocabularies(self) -> Vocabularies:
+        """Those that the run trains with. A public model's need a `settings.json` to describe
+        them, while ours need only their SentencePiece models."""
+        folder = self.checkpoints.folder if self.checkpoints.folder.is_dir() else self.model
+        if (folder / SETTINGS).exists():
+            return load_spec(folder).vocabularies
+        return Vocabularies.from_folder(folder)
+
+    def family(self) -> str:
+        """That of the public model that the run fine-tunes, or "" if the model is our own."""
+        folder = self.checkpoints.folder
+        return load_spec(folder).family if (folder / SETTINGS).exists() else ""
 
     def read_summary(self) -> dict[str, Any] | None:
         """A run has a summary once it is finished."""
-        return read_object(self.summary) if self.summary.exists() else None
+        if not self.summary.exists():
+            return None
+        try:
+            return migrate_summary(read_object(self.summary))
+        except (KeyError, TypeError) as error:
+            raise damaged(self.summary) from error
 
     def log(self, metrics: Mapping[str, Any]) -> None:
         with explain_write_errors(self.metrics), self.metrics.open("ab") as file:
             file.write(json.dumps(metrics, ensure_ascii=False, allow_nan=False).encode() + b"\n")
 
     def read_metrics(self) -> list[dict[str, Any]]:
-        """The lines that are whole. A trainer may be writing the last."""
+        """The lines of `metrics.jsonl`, except an unfinished last one that is being written."""
         lines = self.metrics.read_bytes().split(b"\n")[:-1] if self.metrics.is_file() else []
         metrics = []
         for number, line in enumerate(lines, start=1):
@@ -155,6 +198,7 @@ class RunFolder:
 
 
 def check_metrics(line: Mapping[str, Any]) -> None:
+    """Raise a KeyError or TypeError if a line of `metrics.jsonl` lacks a number that we read."""
     scores = ["valid_loss", "valid_bleu"] if "valid_loss" in line else ["learning_rate"]
     for name in ("step", "epoch", "seconds", "target_tokens", *scores):
         if not isinstance(line[name], int | float):
@@ -162,6 +206,7 @@ def check_metrics(line: Mapping[str, Any]) -> None:
 
 
 def read_object(path: Path) -> dict[str, Any]:
+    """The JSON object in one of a run's own files."""
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:

@@ -16,7 +16,7 @@ from annotated_mt.training.lora import merge_lora
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 
-class Offer(NamedTuple):
+class DirectionSet(NamedTuple):
     """Each of these sources goes to each of these targets. An empty list takes any name."""
 
     sources: Sequence[str] = ()
@@ -34,23 +34,25 @@ class ModelSpec:
     vocabularies: Vocabularies
     src: str
     tgt: str
-    long_source: int  # In pieces: few of the sources that it knows are longer than this,
+    long_source: int  # In pieces. Few of the sources that it was trained on are longer than this,
     longest_source: int  # and none is longer than this.
-    search: DecodingConfig  # Its defaults.
+    search: DecodingConfig  # Its defaults for translating.
     family: str = ""  # Of a public model, and of what is fine-tuned from one: "T5", "Marian".
-    offers: tuple[
-        Offer, ...
-    ] = ()  # All the model's directions, if it has several. This is for one.
+    # All the directions of a model that has several. `src` and `tgt` are the one in use.
+    direction_sets: tuple[DirectionSet, ...] = ()
 
     @property
     def directions(self) -> list[Languages]:
-        """Those that the same vocabularies serve."""
-        offers = () if self.family else self.offers
-        found = [(src, tgt) for sources, targets in offers for src in sources for tgt in targets]
-        return found or [(self.src, self.tgt)]
+        """The directions that `towards` can switch to. A public model has only its present one,
+        since another needs other prefixes and so has to be loaded anew."""
+        direction_sets = () if self.family else self.direction_sets
+        pairs = [
+            (src, tgt) for sources, targets in direction_sets for src in sources for tgt in targets
+        ]
+        return pairs or [(self.src, self.tgt)]
 
     def towards(self, src: str, tgt: str) -> "ModelSpec":
-        """For another of those."""
+        """The same model, set up for another of its `directions`."""
         return replace(self, src=src, tgt=tgt, vocabularies=self.vocabularies.towards(tgt))
 
     def build(self) -> Transformer:
@@ -59,7 +61,7 @@ class ModelSpec:
 
     def allocate(self) -> Transformer:
         """A network whose weights are about to be loaded. To draw them first would take seconds."""
-        with WithoutDrawing():
+        with WithoutRandomWeights():
             return self.build()
 
     @property
@@ -69,12 +71,14 @@ class ModelSpec:
 
     @property
     def summarizes(self) -> bool:
-        """Then its output need not keep the source's numbers, layout or length."""
+        """Whether the model is for a task such as summarising, rather than for translating. Its
+        output then need not keep the source's numbers, layout or length."""
         return self.search.split == "never" and not are_two_languages(self.src, self.tgt)
 
     @property
     def overflows_fp16(self) -> bool:
-        """These were trained in bf16, and their activations grow past 65,504."""
+        """Whether the model can't run in fp16. T5 was trained in bf16, and its activations grow
+        past fp16's largest number, 65,504."""
         return self.family in ("T5", "MT5")
 
     @property
@@ -88,7 +92,9 @@ class ModelSpec:
         return min(limit, self.search.max_length or limit)
 
 
-class WithoutDrawing(TorchFunctionMode):
+class WithoutRandomWeights(TorchFunctionMode):
+    """Inside this mode, torch's functions that fill a weight with random values do nothing."""
+
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         if function.__name__ in ("uniform_", "normal_", "kaiming_uniform_"):
             return args[0] if args else kwargs["tensor"]
@@ -100,7 +106,7 @@ class Model(NamedTuple):
     network: Transformer
 
     def copy(self) -> "Model":
-        """With a network of its own, on the same device, ready to translate."""
+        """A copy on the same device that is ready to translate, with any LoRA merged in."""
         # A layer that is compiled for training has a `forward` of its own, tied to the original.
         network = deepcopy(self.network).eval()
         for part in network.modules():

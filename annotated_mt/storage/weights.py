@@ -20,6 +20,7 @@ class DamagedFile(InputError):
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+    """Write tensors, with some `facts` as JSON in the file's header, and a checksum of both."""
     on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     # One key only: safetensors writes several in a random order, and equal runs would differ.
     header = json.dumps({"facts": facts, "crc32": checksum(on_cpu, facts)})
@@ -27,6 +28,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str,
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and the facts that `write_tensors` wrote."""
     try:
         with safetensors.safe_open(path, framework="pt") as file:
             names = file.keys()
@@ -50,12 +52,13 @@ def checksum(tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> int:
 
 
 def weights_of(model: nn.Module) -> dict[str, Tensor]:
-    """A tied matrix appears once, under its first name."""
+    """The model's parameters and buffers. A tied matrix appears once, under its first name."""
     tensors = [*model.named_parameters(), *model.named_buffers()]
     return {name: tensor.detach() for name, tensor in tensors}
 
 
 def load_weights(model: nn.Module, tensors: Mapping[str, Tensor], path: Path) -> None:
+    """Copy `tensors` into the model, if all names and shapes match. `path` is for the message."""
     weights = weights_of(model)
     for name in sorted({*weights, *tensors}):
         if name not in weights or name not in tensors or weights[name].shape != tensors[name].shape:
@@ -68,6 +71,7 @@ def load_weights(model: nn.Module, tensors: Mapping[str, Tensor], path: Path) ->
 
 
 def check_version(facts: Mapping[str, Any], known: int, path: Path) -> None:
+    """Refuse a file with no format version, or with one above the newest that is `known`."""
     version = facts.get("format_version")
     if not isinstance(version, int) or version < 1:
         raise DamagedFile(f"{path} has no format version, so amt did not write it.")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from annotated_mt.config import TrainingConfig
-from annotated_mt.kernels.adam import fused_adam
+from annotated_mt.kernels.adam import FUSED_ADAM
 from annotated_mt.kernels.twins import fast_twin
 
 State = dict[str, Tensor]
@@ -17,7 +17,7 @@ def adam_state(weight: Tensor) -> State:
     return means | {"step": weight.new_zeros(())}
 
 
-@fast_twin(fused_adam)
+@fast_twin(FUSED_ADAM)
 def adam_step(
     weights: Sequence[Tensor],
     states: Sequence[State],

@@ -8,38 +8,44 @@ what the last attention to the source starts by doing.
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize, pad
 
-from annotated_mt.batching.cooccurrence import Sparse, alignments, neighbours
 from annotated_mt.batching.store import TokenStore
 from annotated_mt.model.transformer import Transformer
+from annotated_mt.training.cooccurrence import Sparse, alignments, neighbours
 
-LENGTH = 0.5  # Of each vector.
-NOISE = 0.25  # Tells apart the pieces that have the same neighbours.
-OWN = 0.25  # The weight of a source piece's neighbours, beside 1 for its translations.
+LENGTH = 0.5  # The length of each piece's vector.
+NOISE = 0.25  # Some of the random start is kept, to tell apart pieces with the same neighbours.
+NEIGHBOURS_WEIGHT = 0.25  # For a source piece's neighbours, beside 1 for its translations.
 
 
 @torch.no_grad()
 def start_from_counts(model: Transformer, store: TokenStore) -> None:
-    tables = model.encoder.embed.pieces.weight, model.decoder.embed.pieces.weight
-    source, target = (
-        normalize(
-            principal_components(neighbours(store.sample(side), len(table)), *table.shape)
-            + NOISE * normalize(table.cpu())
-        )
-        for side, table in enumerate(tables)
-    )
+    """Replace a fresh model's embeddings, and make its last attention to the source copy."""
+    source_table = model.encoder.embed.pieces.weight
+    target_table = model.decoder.embed.pieces.weight
+    source = neighbour_vectors(store.sample(0), source_table)
+    target = neighbour_vectors(store.sample(1), target_table)
     translations = product(alignments(store, len(target)), target, len(source))
-    source = normalize(OWN * source + normalize(translations))
-    if tables[0] is tables[1]:  # A piece that both sides use leans to the one that uses it more.
-        own, other = (torch.from_numpy(store.frequencies(len(source), [side])) for side in (0, 1))
-        source = target = target.lerp(source, (own / (own + other)).nan_to_num().unsqueeze(1))
-    for table, vectors in zip(tables, (source, target), strict=True):
-        table.copy_(LENGTH * normalize(vectors))
+    source = normalize(NEIGHBOURS_WEIGHT * source + normalize(translations))
+    if source_table is target_table:  # A piece leans to the side that uses it more.
+        in_source = torch.from_numpy(store.frequencies(len(source), [0]))
+        in_target = torch.from_numpy(store.frequencies(len(source), [1]))
+        source_share = (in_source / (in_source + in_target)).nan_to_num()
+        source = target = target.lerp(source, source_share.unsqueeze(1))
+    source_table.copy_(LENGTH * normalize(source))
+    target_table.copy_(LENGTH * normalize(target))
     attention = model.decoder.layers[-1].get_submodule("source_attention")
     for name in ("w_v.weight", "w_o.weight"):
         torch.nn.init.eye_(attention.get_parameter(name))
+
+
+def neighbour_vectors(ids: NDArray[np.integer], table: Tensor) -> Tensor:
+    """Unit vectors in the shape of `table`, which are close for pieces with like neighbours."""
+    components = principal_components(neighbours(ids, len(table)), *table.shape)
+    return normalize(components + NOISE * normalize(table.cpu()))
 
 
 def principal_components(matrix: Sparse, rows: int, width: int) -> Tensor:
@@ -57,11 +63,10 @@ def principal_components(matrix: Sparse, rows: int, width: int) -> Tensor:
 
 
 def product(matrix: Sparse, dense: Tensor, rows: int) -> Tensor:
+    """matrix @ dense, where the sparse matrix has this many `rows`."""
     order = matrix.rows.argsort(kind="stable")
     starts = torch.from_numpy(matrix.rows[order].searchsorted(np.arange(rows)))
-    columns, values = (
-        torch.from_numpy(matrix.columns[order]),
-        torch.from_numpy(matrix.values[order]),
-    )
+    columns = torch.from_numpy(matrix.columns[order])
+    values = torch.from_numpy(matrix.values[order])
     dense = dense.contiguous()
     return embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values.float())

@@ -25,6 +25,9 @@ from annotated_mt.runtime import Runtime
 
 T = TypeVar("T")
 PATIENCE = timedelta(days=14)  # A process that dies closes its connections, and is seen at once.
+# NCCL may not notice a process that has died, so it needs a real limit. Its own, of ten minutes,
+# is less than a process may spend compiling.
+DEVICE_PATIENCE = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,20 @@ class World:
         dist.all_reduce(tensor, dist.ReduceOp.MAX, self.group)
         return tensor.tolist()
 
-    def gather(self, own: T) -> list[T]:
-        """What each rank has, in their order."""
-        found = [own] * self.size
+    def gather(self, value: T) -> list[T]:
+        """Each rank's `value`, in their order."""
+        values = [value] * self.size
         if self.size > 1:
-            dist.all_gather_object(found, own, self.group)
-        return found
+            dist.all_gather_object(values, value, self.group)
+        return values
+
+    def share_weights(self, model: nn.Module) -> None:
+        """Give every rank the weights of rank 0. One seed is not enough for that, since two kinds
+        of machine can round differently."""
+        for tensor in model.state_dict().values() if self.size > 1 else []:
+            on_cpu = tensor.cpu().contiguous()
+            dist.broadcast(on_cpu, src=0, group=self.group)
+            tensor.copy_(on_cpu)
 
     def shard(self, batches: Sequence[Ints]) -> list[tuple[int, Ints]]:
         """Our part of an update: whole batches if they go round, or else some rows of each.
@@ -73,12 +84,12 @@ class World:
         return [(index, part) for index, part in enumerate(parts) if len(part)]
 
     def device_group(self, runtime: Runtime) -> Any:
-        """For tensors on the runtime's device."""
-        return dist.new_group(backend=runtime.backend)
+        """A new process group, for exchanging tensors that are on the runtime's device."""
+        return dist.new_group(backend=runtime.backend, timeout=DEVICE_PATIENCE)
 
     def data_parallel(self, module: nn.Module, runtime: Runtime) -> DistributedDataParallel:
         """`module`, with a backward pass that averages its gradients over all ranks."""
-        # Its buffers never change, and all processes have the same from the seed.
+        # Its buffers never change, and `share_weights` has given them to all.
         return DistributedDataParallel(
             module,
             process_group=self.device_group(runtime),
@@ -92,6 +103,7 @@ ALONE = World()
 
 @contextmanager
 def join_world() -> Iterator[World]:
+    """Connect to the other processes if torchrun started us, and explain a lost connection."""
     if int(os.environ.get("WORLD_SIZE") or 1) == 1 or "RANK" not in os.environ:
         yield ALONE
         return

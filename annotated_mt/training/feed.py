@@ -1,92 +1,110 @@
 """The batches of each update, made ready while the update before is running."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import count
-from typing import NamedTuple, TypeVar
+import math
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
 
-import numpy as np
+from annotated_mt.batching.batches import Batch
+from annotated_mt.batching.epochs import Epoch, EpochPlanner
+from annotated_mt.batching.packing import PackedBatch
+from annotated_mt.training.distributed import ALONE, World
 
-from annotated_mt.batching.augmentation import TypedText, reverse_pairs
-from annotated_mt.batching.batches import Batch, Ints, epoch_batches, short_first
-from annotated_mt.batching.mixture import epoch_weights
-from annotated_mt.batching.packing import PackedBatch, epoch_rows, packed_batch, row_widths
-from annotated_mt.batching.store import EncodedPairs, TokenStore
-from annotated_mt.config import Config
-from annotated_mt.training.distributed import World
 
-T = TypeVar("T")
+class FeedPosition(NamedTuple):
+    epoch: int = 0
+    batch: int = 0  # The next batch of that epoch.
+    epochs_done: float = 0.0  # Both as one number, less any batches that were skipped.
+
+
+BEGINNING = FeedPosition()
 
 
 class Update(NamedTuple):
     batches: Sequence[Batch | PackedBatch]  # This process's share, which may be none.
     tokens: int  # Target tokens in the shares of all the processes.
     rdrop: bool = False
-    after: tuple[int, int, float] = (0, 0, 0.0)  # The next epoch and batch, and both as one number.
+    after: FeedPosition = BEGINNING  # From here a run resumes, once this update is made.
 
     @classmethod
     def of(cls, *batches: Batch | PackedBatch) -> "Update":
         return cls(list(batches), sum(batch.tokens for batch in batches))
 
 
-def updates(
-    store: TokenStore,
-    config: Config,
-    bos: int,
-    start: tuple[int, int],
-    size: int,
-    world: World,
-    typed: Sequence[TypedText] = (),
-) -> Iterator[Update]:
-    """Without end, from an epoch and a batch in it. An update has `size` batches, and so the
-    same sentences however many processes now share it."""
-    training, (first_epoch, first) = config.training, start
-    for epoch in count(first_epoch):
-        text, plan = plan_epoch(store, config, epoch, bos, typed)
-        for at in range(first, len(plan), size):
-            (group, makers), end = zip(*plan[at : at + size], strict=True), at + size
-            yield Update(
-                [makers[index](pairs) for index, pairs in world.shard(group)],
-                sum(int(text.lengths[pairs[pairs >= 0], 1].sum()) for pairs in group),
-                # R-Drop halves the speed, so it waits until there is something to overfit.
-                bool(training.rdrop) and epoch >= training.two_way_epochs,
-                (epoch, end, epoch + end / len(plan))
-                if end < len(plan)
-                else (epoch + 1, 0, epoch + 1.0),
-            )
-        first = 0
+class Feed:
+    """An endless supply of updates. Each has `batches_per_update` batches, and so the same
+    sentences however many processes now share it.
 
+    A run with a budget in time may be slower than planned. So that it still gets through its
+    curriculum and its two-way epochs, the feed skips ahead to meet their deadlines.
+    """
 
-def plan_epoch(
-    store: TokenStore, config: Config, epoch: int, bos: int, typed: Sequence[TypedText] = ()
-) -> tuple[EncodedPairs, list[tuple[Ints, Callable[[Ints], Batch | PackedBatch]]]]:
-    """The epoch's text. For each batch, its pairs' numbers and what makes a batch of them."""
-    training, weights = config.training, epoch_weights(store.parts, config.data)
-    corpora = [(part.pairs, weight) for part, weight in zip(store.parts, weights, strict=True)]
-    if store.replayed:
-        shown = sum(size * weight for size, weight in corpora)
-        corpora.append((store.replayed, training.replay * shown / store.replayed))
-    random = np.random.default_rng([training.seed, epoch, 1])  # Not that of the batches.
-    two_way = epoch < training.two_way_epochs
-    text = reverse_pairs(store, random) if two_way else store
-    for change in typed:
-        text = change(text, random)
-    how = training.batch_tokens, training.seed, epoch, corpora
-    if not training.packing:
-        plan = epoch_batches(longer := text.lengths.max(axis=1), *how)
-        if training.curriculum and epoch == 0:
-            plan = short_first(plan, longer, training.curriculum, random)
-        return text, [(pairs, partial(text.batch, bos=bos)) for pairs in plan]
-    # The shapes must be the same in each epoch, whichever pairs it reverses.
-    lengths = np.concatenate([store.lengths, store.lengths[:, ::-1]]) if two_way else store.lengths
-    rows = epoch_rows(text.lengths, row_widths(lengths, training.batch_tokens), *how)
-    return text, [(pairs, partial(packed_batch, text, widths, bos)) for pairs, widths in rows]
+    def __init__(
+        self,
+        planner: EpochPlanner,
+        start: FeedPosition,
+        batches_per_update: int,
+        world: World = ALONE,
+    ) -> None:
+        self.planner, self.training = planner, planner.training
+        self.batches_per_update, self.world = batches_per_update, world
+        self.planning = ThreadPoolExecutor(1, "amt-epochs")
+        self.planned_ahead: dict[int, Future[Epoch]] = {}
+        self.begin_epoch(start.epoch)
+        self.batch = start.batch
+        self.skipped_epochs = self.place - start.epochs_done
 
+    @property
+    def place(self) -> float:
+        """The epoch's number, plus the share of its batches that lies behind us."""
+        return self.epoch + min(self.batch / len(self.plan.batches), 1.0)
 
-def prefetched(items: Iterator[T]) -> Generator[T, None, None]:
-    with ThreadPoolExecutor(1, "amt-feed") as pool:
-        coming = pool.submit(next, items)
-        while True:
-            item, coming = coming.result(), pool.submit(next, items)
-            yield item
+    def updates(self, time_spent: Callable[[], float]) -> Generator[Update, None, None]:
+        """Build each update in a second thread, while the caller trains on the one before.
+
+        `time_spent` is called in the caller's thread, where all processes agree on the time.
+        """
+        with self.planning, ThreadPoolExecutor(1, "amt-feed") as building:
+            coming = building.submit(self.next_update, time_spent())
+            while True:
+                update = coming.result()
+                coming = building.submit(self.next_update, time_spent())
+                yield update
+
+    def next_update(self, time_spent: float) -> Update:
+        """`time_spent` is the share of the budget in time that is gone."""
+        if self.batch >= len(self.plan.batches):
+            self.begin_epoch(self.epoch + 1)
+        self.meet_deadlines(time_spent)
+        planned = self.plan.batches[self.batch : self.batch + self.batches_per_update]
+        self.batch += len(planned)
+        shares = self.world.shard([batch.pairs for batch in planned])
+        after = FeedPosition(self.epoch, self.batch, self.place - self.skipped_epochs)
+        if self.batch == len(self.plan.batches):
+            after = after._replace(epoch=self.epoch + 1, batch=0)
+        return Update(
+            [planned[index].build(pairs) for index, pairs in shares],
+            tokens=sum(self.plan.target_tokens(batch.pairs) for batch in planned),
+            # R-Drop halves the speed, so it waits until there is something to overfit.
+            rdrop=bool(self.training.rdrop) and self.epoch >= self.training.two_way_epochs,
+            after=after,
+        )
+
+    def meet_deadlines(self, time_spent: float) -> None:
+        """Skip ahead to where the curriculum should be by now, or past the two-way epochs."""
+        training, place = self.training, self.place
+        if training.curriculum_deadline and self.epoch == 0:
+            share = training.curriculum * min(time_spent / training.curriculum_deadline, 1.0)
+            due = math.floor(share * len(self.plan.batches))
+            self.batch = max(self.batch, min(due, len(self.plan.batches) - 1))
+        if self.epoch < training.two_way_epochs and 0 < training.two_way_deadline <= time_spent:
+            self.begin_epoch(training.two_way_epochs)
+        self.skipped_epochs += self.place - place
+
+    def begin_epoch(self, epoch: int) -> None:
+        """Packed batches are for a GPU, which should not wait while an epoch is planned. So then
+        we plan the next one in the background. A CPU has no core to spare for that."""
+        planned = self.planned_ahead.get(epoch) or self.planning.submit(self.planner.plan, epoch)
+        self.epoch, self.batch, self.plan = epoch, 0, planned.result()
+        if self.training.packing:
+            self.planned_ahead = {epoch + 1: self.planning.submit(self.planner.plan, epoch + 1)}

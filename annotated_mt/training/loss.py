@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor, nn
 
-from annotated_mt.kernels.loss import factors, fused_loss
+from annotated_mt.kernels.loss import FUSED_LOSS, factors
 from annotated_mt.kernels.tensors import arange
 from annotated_mt.kernels.twins import fast_twin
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.model.transformer import Transformer
 
 
-@fast_twin(fused_loss)
+@fast_twin(FUSED_LOSS)
 def smoothed_cross_entropy(
     hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float
 ) -> Tensor:

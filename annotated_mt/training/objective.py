@@ -11,10 +11,11 @@ from torch.utils.checkpoint import checkpoint
 from annotated_mt.batching.batches import Batch
 from annotated_mt.batching.packing import PackedBatch
 from annotated_mt.config import TrainingConfig
-from annotated_mt.kernels.packed import packed_loss
+from annotated_mt.kernels.twins import check_twins
 from annotated_mt.model.transformer import Transformer
 from annotated_mt.runtime import Runtime
 from annotated_mt.training.loss import LabelSmoothing, batch_loss
+from annotated_mt.training.packed_loss import packed_loss
 from annotated_mt.training.rdrop import RDrop
 from annotated_mt.training.sampled_softmax import SampledSoftmax
 
@@ -38,11 +39,13 @@ class Objective(nn.Module):
         self.model, self.runtime, self.with_rdrop = model, runtime, bool(config.rdrop)
         self.label_smoothing = LabelSmoothing(config.label_smoothing)
         self.rdrop = RDrop(config.label_smoothing, config.rdrop)
+        if config.compile:
+            check_twins()
         if config.compile or config.checkpoint_activations:
             for layer in (*model.encoder.layers, *model.decoder.layers):
                 layer.forward = for_training(layer.forward, config)
 
-    def sample(self, frequencies: Tensor, samples: int) -> None:
+    def use_sampled_softmax(self, frequencies: Tensor, samples: int) -> None:
         """From now on, use a sampled softmax. R-Drop still compares whole ones."""
         smoothing, frequencies = self.label_smoothing.smoothing, frequencies.to(self.runtime.device)
         self.label_smoothing = SampledSoftmax(smoothing, frequencies, samples)
@@ -54,10 +57,11 @@ class Objective(nn.Module):
         return loss_on(self.runtime, self.model, batch, criterion)
 
     def packed(self, source: Tensor, target: Tensor) -> Tensor:
+        """The loss of a packed batch whose tensors are on the device already."""
         with self.runtime.autocast():
             if self.with_rdrop:
                 both = source.repeat(2, 1, 1), target.repeat(2, 1, 1)
-                return packed_loss(self.model, self.rdrop, *both, passes=2)
+                return packed_loss(self.model, self.rdrop, *both)
             return packed_loss(self.model, self.label_smoothing, source, target)
 
 

@@ -8,7 +8,7 @@ ones differ, the better it stands for them. To the two passes' losses we add
 
 from torch import Tensor
 
-from annotated_mt.kernels.loss import fused_loss
+from annotated_mt.kernels.loss import FUSED_RDROP_LOSS
 from annotated_mt.kernels.twins import fast_twin
 from annotated_mt.training.loss import LabelSmoothing, smoothed_cross_entropy
 
@@ -24,7 +24,7 @@ class RDrop(LabelSmoothing):
         return rdrop_loss(hidden, weight, labels, self.smoothing, self.alpha) / 2
 
 
-@fast_twin(fused_loss)
+@fast_twin(FUSED_RDROP_LOSS)
 def rdrop_loss(
     hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float, alpha: float
 ) -> Tensor:

@@ -10,10 +10,9 @@ from torch.nn.parallel import DistributedDataParallel
 
 from annotated_mt.batching.batches import Batch
 from annotated_mt.config import TrainingConfig
-from annotated_mt.errors import RunError
 from annotated_mt.events import Report, Warn, warnings_only
 from annotated_mt.model.transformer import Transformer
-from annotated_mt.runtime import Runtime, explain_memory_errors, is_out_of_memory
+from annotated_mt.runtime import BatchLimit, Runtime, explain_memory_errors
 from annotated_mt.training.distributed import ALONE, World
 from annotated_mt.training.feed import Update
 from annotated_mt.training.loop import train_step
@@ -21,6 +20,10 @@ from annotated_mt.training.objective import Objective
 from annotated_mt.training.optimizers import Optimizer
 
 STAND_IN = Batch.of([[0]], [[0]], bos=0)  # Counts for nothing, but lets an idle process join in.
+NO_ROOM = (
+    "Even one sentence at a time does not fit in memory. Choose a smaller model, or lower "
+    "cleaning.max_length."
+)
 TOO_LATE = (
     "Memory ran short while gradients were being exchanged. Resume with --set "
     "training.checkpoint_activations=true, or start again with a smaller training.batch_tokens."
@@ -28,7 +31,7 @@ TOO_LATE = (
 
 
 class Updater:
-    """Nothing here waits for the device."""
+    """Makes each update of a model's weights. Nothing here waits for the device."""
 
     def __init__(
         self,
@@ -46,37 +49,39 @@ class Updater:
             if self.ddp
             else Optimizer(model, config, runtime)
         )
-        self.fitting_tokens = math.inf  # Lowered when a batch does not fit in memory.
+        self.batch_limit = BatchLimit()
+        self.setup_seconds = 0.0  # The time spent on compiling, which is not training.
 
     def __call__(self, update: Update, rate: float) -> Tensor:
         """`train_step`, on smaller and smaller parts of the batches until they fit."""
         self.objective.with_rdrop = update.rdrop
-        while True:
-            parts = [part for batch in update.batches for part in batch.split(self.fitting_tokens)]
-            try:
-                return self.step(parts, update.tokens, rate)
-            except (RuntimeError, MemoryError) as error:
-                if not is_out_of_memory(error):
-                    raise
-            divisible = [part.size for part in parts if len(part.source) > 1]
-            if not divisible:
-                raise RunError(
-                    "Even one sentence at a time does not fit in memory. Choose a smaller "
-                    "model, or lower cleaning.max_length."
-                )
-            self.fitting_tokens = max(divisible) // 2
+
+        def step_in_parts(limit: float) -> Tensor:
+            parts = [part for batch in update.batches for part in batch.split(limit)]
+            return self.step(parts, update.tokens, rate)
+
+        limit_before = self.batch_limit.tokens
+        largest = max((batch.size for batch in update.batches), default=0)
+        longest_row = max((batch.width for batch in update.batches), default=0)
+        result = self.batch_limit.run(step_in_parts, largest, longest_row, NO_ROOM)
+        if self.batch_limit.tokens < limit_before:
             self.report(
                 Warn(
-                    f"Out of memory. Batches are now split into parts of {self.fitting_tokens:,} "
-                    "tokens, which is slower but gives the same updates."
+                    "Out of memory. Batches are now split into parts of "
+                    f"{self.batch_limit.tokens:,} tokens, which is slower but gives the same "
+                    "updates."
                 )
             )
+        return result
 
     def step(self, batches: Sequence[Any], tokens: float, rate: float) -> Tensor:
+        """`train_step`. A process with no batch must still join the exchange of gradients, so it
+        takes a stand-in, whose loss is divided by infinity."""
         if not self.ddp:
             return train_step(self.objective, self.optimizer, batches, tokens, rate)
-        with closing(exchanging_once(self.ddp, batches or [STAND_IN])) as ours:
-            return train_step(self.ddp, self.optimizer, ours, tokens if batches else math.inf, rate)
+        with closing(exchanging_once(self.ddp, batches or [STAND_IN])) as exchanged:
+            tokens = tokens if batches else math.inf
+            return train_step(self.ddp, self.optimizer, exchanged, tokens, rate)
 
 
 def exchanging_once(
@@ -102,7 +107,8 @@ class DistributedOptimizer(Optimizer):
         self.ddp = ddp
 
     def backward(self, loss: Tensor) -> None:
-        exchanges = self.ddp.require_backward_grad_sync  # Then the others can't start again.
+        # Once an exchange has begun, the other processes can't wait for us to try a smaller part.
+        exchanges = self.ddp.require_backward_grad_sync
         with explain_memory_errors(TOO_LATE) if exchanges else nullcontext():
             super().backward(loss * self.ddp.process_group.size())  # The exchange takes a mean.
 

@@ -120,6 +120,14 @@ class Vocabulary:
         pieces = [self.table[index] for index in ids if index != self.special.eos]
         return self.segmenter.join(pieces)
 
+    def decode_all(self, sentences: Sequence[Sequence[int]]) -> list[str]:
+        """`decode` for many sentences. SentencePiece is faster if it gets them in one call."""
+        segmenter = self.segmenter
+        has_same_ids = bool(sentences) and self.table == segmenter.pieces
+        if has_same_ids and isinstance(segmenter, Segmenter) and segmenter.has_bytes:
+            return segmenter.processor.decode(list(sentences), num_threads=1)
+        return [self.decode(ids) for ids in sentences]
+
     @cached_property
     def texts(self) -> list[str]:
         """The text that each id spells when it is decoded alone."""

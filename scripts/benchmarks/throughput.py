@@ -24,7 +24,7 @@ SMALL = {
     "model.encoder_layers": 3,
     "model.decoder_layers": 3,
     "model.dropout": 0.1,
-    "model.positions": "sinusoidal",  # The paper's blocks and the whole softmax, as the peers have.
+    "model.preset": "paper",  # The paper's blocks and the whole softmax, as the peers have.
     "training.sampled_pieces": 0,
     "training.curriculum": 0.0,
     "training.counted_start": False,

@@ -10,7 +10,7 @@ import sacrebleu
 import torch
 
 from annotated_mt import Interrupted, Translator, train
-from annotated_mt.config import ModelConfig, TrainingConfig
+from annotated_mt.config import DEFAULT_PRESET, ModelConfig, TrainingConfig
 from annotated_mt.corpus.readers.synthetic import read_synthetic
 from annotated_mt.events import Event, Progress, Warn, silent
 from annotated_mt.model.build import ATTENTIONS, build_model
@@ -31,7 +31,8 @@ def new_updater(
     runtime: Runtime, optimizer: str = "muon", packing: bool = False, **shape: Any
 ) -> Updater:
     torch.manual_seed(1)
-    model = build_model(ModelConfig(**SHAPE | shape), VOCABULARY, None)
+    preset = DEFAULT_PRESET if shape.get("attention", "softmax") == "softmax" else "paper"
+    model = build_model(ModelConfig(preset=preset, **SHAPE | shape), VOCABULARY, None)
     for parameter in model.parameters():
         if parameter.dim() == 2:  # Those that start at zero would hide the sublayers behind them.
             torch.nn.init.xavier_uniform_(parameter)
@@ -40,7 +41,7 @@ def new_updater(
 
 
 def refuse_warnings(event: Event) -> None:
-    if isinstance(event, Warn) and "fast step" in event.text:
+    if isinstance(event, Warn) and "Going on with" in event.text:
         raise AssertionError(event.text)
 
 
@@ -124,9 +125,10 @@ def out_of_memory(bench: Bench) -> str:
 
         updater.model.encoder.register_forward_pre_hook(allocate)
     error = (updater(Update.of(batch), 0.001).cpu() / expected - 1).abs().max().item()
+    limit = updater.batch_limit.tokens
     return expect(
-        updater.fitting_tokens < batch.size and error < 1e-3,
-        f"{batch.size:,} tokens went in parts of {updater.fitting_tokens:,}. Error {error:.0e}.",
+        limit < batch.size and error < 1e-3,
+        f"{batch.size:,} tokens went in parts of {limit:,}. Error {error:.0e}.",
     )
 
 

@@ -12,12 +12,12 @@ from torch import Tensor, nn
 from annotated_mt.batching.batches import epoch_batches
 from annotated_mt.batching.packing import epoch_rows, packed_batch, row_widths
 from annotated_mt.batching.store import EncodedPairs
-from annotated_mt.config import ModelConfig, TrainingConfig
+from annotated_mt.config import DEFAULT_PRESET, ModelConfig, TrainingConfig
 from annotated_mt.events import Event, Warn
 from annotated_mt.model.build import build_model
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.model.positions import sinusoids
-from annotated_mt.run.recipe.rules import count_weights, fitting_tokens
+from annotated_mt.run.recipe.forecast import count_weights, fitting_tokens
 from annotated_mt.runtime import Runtime
 from annotated_mt.training.fast_step import new_updater
 from annotated_mt.training.feed import Update
@@ -32,7 +32,7 @@ class Shape(NamedTuple):
 
 def model_of(d_model: int, d_ff: int, heads: int, encoder: int, decoder: int) -> ModelConfig:
     layers = {"encoder_layers": encoder, "decoder_layers": decoder}
-    return ModelConfig(d_model=d_model, d_ff=d_ff, heads=heads, **layers)
+    return ModelConfig(preset=DEFAULT_PRESET, d_model=d_model, d_ff=d_ff, heads=heads, **layers)
 
 
 SHAPES = {

@@ -1,5 +1,5 @@
 import re
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def test_turning_pairs_copies_no_tokens():
     assert all(a is b for a, b in zip(whole.ids, turned.ids, strict=True))
 
 
-def test_typed_text_changes_its_share_and_both_sides_alike():
+def typed_text(share):
     nouns = {"dog": "Hund", "cat": "Katze", "house": "Haus", "tree": "Baum", "king": "König"}
     pairs = [
         (f"Tom has {n} {a} near a {b}.", f"Tom hat bei {nouns[b]} {n} {nouns[a]}.")
@@ -47,13 +47,32 @@ def test_typed_text_changes_its_share_and_both_sides_alike():
     pairs.append(("A " * 60, "B " * 60))
     own = trained_vocabulary([x for p in pairs for x in p], TokenizerConfig(vocab_size=340), silent)
     store = encoded(*(own.encode(side) for side in zip(*pairs, strict=True)))
-    typed = TypedText(store, np.arange(len(store.ends)), Vocabularies(own, own), 0.5)
+    typed = TypedText(store, np.arange(len(store.ends)), Vocabularies(own, own), share)
     assert nouns.items() <= typed.lexicon.items()
+    return typed, store, own, pairs
+
+
+def test_later_epochs_replace_one_group_of_changes_and_need_no_earlier_epoch(monkeypatch):
+    monkeypatch.setattr("annotated_mt.batching.augmentation.GROUP_SIZE", 100)
+    typed, store, _, _ = typed_text(0.5)
+    epochs = [listed(typed(store, 1, epoch)) for epoch in range(9)]
+    renewed = [{n % 3 for n in range(601) if a[n] != b[n]} for a, b in pairwise(epochs)]
+    assert renewed == [{0, 1, 2}] * 3 + [{1}, {2}, {0}, {1}, {2}]
+    assert listed(typed_text(0.5)[0](store, 1, 7)) == epochs[7]
+
+
+def test_decoding_many_sentences_at_once_gives_each_ones_text():
+    _, _, vocabulary, _ = typed_text(0.1)
+    texts = ["Tom has 12 dogs.", "", "  two  spaces ", "日本 ▁ <s>", "a\nb"]
+    ids = vocabulary.encode(texts)
+    assert vocabulary.decode_all(ids) == [*map(vocabulary.decode, ids)] == texts
+
+
+def test_typed_text_changes_its_share_and_both_sides_alike():
+    typed, store, own, pairs = typed_text(0.5)
 
     def epoch(seed):
-        return [
-            tuple(map(own.decode, p)) for p in listed(typed(store, np.random.default_rng(seed)))
-        ]
+        return [tuple(map(own.decode, p)) for p in listed(typed(store, 1, seed))]
 
     changed = [new for new, old in zip(epoch(0), pairs, strict=True) if new != old]
     assert 0.3 < len(changed) / len(pairs) <= 0.5

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from annotated_mt.batching.batches import Batch
-from annotated_mt.batching.packing import epoch_rows, row_widths
+from annotated_mt.batching.batches import Batch, epoch_batches, short_first
+from annotated_mt.batching.packing import curriculum_rows, epoch_rows, row_widths
 from annotated_mt.batching.store import WordCache
 from annotated_mt.config import TokenizerConfig, TrainingConfig
 from annotated_mt.events import silent
@@ -75,3 +75,29 @@ def test_packed_pairs_have_the_loss_and_gradient_of_padded_ones(name, rdrop):
     assert_close(ours, theirs, atol=0, rtol=1e-5)
     gradients = (torch.autograd.grad(loss, list(model.parameters())) for loss in (ours, theirs))
     assert_close(*gradients, atol=2e-4, rtol=1e-3)
+
+
+@given(share=st.floats(0.01, 1), pairs=st.integers(1, 300))
+def test_a_packed_curriculum_holds_each_pair_once(share, pairs):
+    lengths = np.random.default_rng(0).integers(1, 40, (pairs, 2))
+    shown = [pair for rows in packed_curriculum(lengths, share, 100) for pair in rows.pairs.flat]
+    assert sorted(pair for pair in shown if pair >= 0) == list(range(pairs))
+
+
+def packed_curriculum(lengths, share, size):
+    random, longer = np.random.default_rng(0), lengths.max(axis=1)
+    buckets = short_first(epoch_batches(longer, size, 1, 0), longer, share, random)
+    return curriculum_rows(buckets, share, lengths, row_widths(lengths, size), size, random)
+
+
+def test_a_packed_curriculum_goes_from_short_pairs_to_all_and_still_fills_its_rows():
+    random = np.random.default_rng(0)
+    lengths = (2 + random.gamma(4, 5, (20_000, 1)) * random.lognormal(0, 0.1, (20_000, 2))).astype(
+        int
+    )
+    plan = packed_curriculum(lengths, 0.3, 1000)
+    means = [lengths[rows.pairs[rows.pairs >= 0]].mean() for rows in plan]
+    first, middle, after = (np.mean(means[int(x * len(plan)) :][:10]) for x in (0, 0.12, 0.5))
+    assert first < 0.5 * lengths.mean() < middle < lengths.mean() < after
+    room = sum(len(rows.pairs) * np.array(rows.widths) for rows in plan)
+    assert (lengths.sum(axis=0) / room > 0.88).all()

@@ -15,7 +15,7 @@ from annotated_mt.decoding.greedy import greedy_search
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.sampling import sample
 from annotated_mt.decoding.step import Step
-from annotated_mt.kernels.search import encode_in_parts, packed, top_k
+from annotated_mt.kernels.search import encode_in_parts, prepacked_linear, top_k
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.translation.mbr import expected_chrf
 from tests.support import BOS, EOS, sentences, small_model, step_on
@@ -181,7 +181,7 @@ def test_encoding_in_parts_equals_encoding_at_once():
 @given(rows=st.integers(1, 300), bias=st.booleans())
 def test_a_packed_layer_equals_the_plain_one(rows, bias):
     linear, x = torch.nn.Linear(24, 333, bias), torch.randn(rows, 24)
-    assert_close(packed(linear)(x), linear(x))
+    assert_close(prepacked_linear(linear)(x), linear(x))
 
 
 @given(seed=seeds, beam=st.integers(2, 5), alpha=alphas)

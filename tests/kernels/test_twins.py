@@ -5,7 +5,8 @@ from torch.testing import assert_close
 from annotated_mt.kernels.attention import fused_attention, fused_projection
 from annotated_mt.kernels.dropout import STRIP
 from annotated_mt.kernels.norm import fused_rms_norm
-from annotated_mt.model.attention import attention
+from annotated_mt.kernels.twins import check_twins
+from annotated_mt.model.attention import attention, project_heads
 from annotated_mt.model.cache import extend
 from annotated_mt.model.dropout import dropout
 from annotated_mt.model.masks import padding_mask, subsequent_mask
@@ -25,17 +26,14 @@ def test_fused_attention_equals_the_equation(mask):
 def test_causal_attention_is_attention_under_the_subsequent_mask(queries):
     q, k, v = torch.randn(2, 3, queries, 8), torch.randn(2, 3, 22, 8), torch.randn(2, 3, 22, 8)
     masked = attention.__wrapped__(q, k, v, subsequent_mask(queries, 22 - queries))
-    assert_close(attention(q, k, v, causal=True), masked)
+    assert_close(fused_attention(q, k, v, causal=True), masked)
     assert_close(attention.__wrapped__(q, k, v, causal=True), masked)
 
 
 def test_one_product_gives_the_queries_keys_and_values_of_three():
     layer, x = small_model().encoder.layers[0].self_attention, torch.randn(2, 5, 16)
     linears = layer.w_q, layer.w_k, layer.w_v
-    fast, plain = (
-        fused_projection(layer, x, *linears),
-        layer.project.__wrapped__(layer, x, *linears),
-    )
+    fast, plain = fused_projection(x, 2, *linears), project_heads.__wrapped__(x, 2, *linears)
     assert_close(list(fast), plain)
     weights = [w.weight for w in linears]
     assert_close(*(torch.autograd.grad((q * k + v).sum(), weights) for q, k, v in (fast, plain)))
@@ -56,7 +54,7 @@ def test_fused_rms_norm_has_the_values_and_gradients_of_torchs(size):
     norm, upstream = RMSNorm(12, eps=1e-5).double(), torch.randn(5, 3, 12).double().transpose(0, 1)
     torch.nn.init.normal_(norm.weight)
     x = (size * (2 + torch.randn(3, 5, 12).double())).requires_grad_()
-    ours, theirs = fused_rms_norm(norm, x), torch.nn.RMSNorm.forward(norm, x)
+    ours, theirs = fused_rms_norm(x, norm.weight, norm.eps), torch.nn.RMSNorm.forward(norm, x)
     assert_close(ours, theirs)
     assert_close(*(torch.autograd.grad(y, [x, norm.weight], upstream) for y in (ours, theirs)))
 
@@ -70,6 +68,7 @@ def test_a_cache_that_grows_in_place_holds_what_a_copied_one_would():
 
 
 def test_with_the_twins_off_the_equation_itself_runs(monkeypatch):
+    check_twins()
     q, products = torch.randn(1, 1, 200, 8), []
     monkeypatch.setattr("annotated_mt.model.attention.hide", lambda x, _: products.append(x) or x)
     for enabled in (True, False):

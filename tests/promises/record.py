@@ -15,6 +15,7 @@ import sys
 import tempfile
 import tomllib
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import typer
@@ -22,6 +23,7 @@ import typer
 import annotated_mt
 from annotated_mt import Interrupted, Translator, train
 from annotated_mt.cli import app
+from annotated_mt.corpus.readers.synthetic import read_synthetic
 from tests.support import Events, amt, metrics
 
 PAIRS = [
@@ -50,6 +52,7 @@ RUNS = {
     "variant": {
         "tokenizer.joint": False,
         "tokenizer.vocab_size": 330,
+        "model.biases": True,
         "model.attention": "performer",
         "model.features": 8,
         "model.positions": "rotary",
@@ -62,6 +65,12 @@ RUNS = {
         "training.accumulate": 2,
         "decoding.beam": 3,
         "decoding.length_penalty": 1.5,
+    },
+    # The aids of a new model. Its corpus is so small that its token store is kept too.
+    "counted": {
+        "data.train": "synthetic:test",
+        "training.counted_start": True,
+        "training.curriculum": 0.3,
     },
 }
 
@@ -80,7 +89,43 @@ def stop_after_the_first_validation(event):
         signal.raise_signal(signal.SIGTERM)
 
 
+def trim(run):
+    for path in [*run.rglob(".lock"), *sorted(run.glob("checkpoints/step-*"))[:-1]]:
+        path.unlink()
+
+
+def staged_settings(folder):
+    """Back-translation, from a file of plain text in `folder`."""
+    lines = [pair.target for pair in islice(read_synthetic("train"), 20)]
+    (folder / "plain.toy").write_text("\n".join(lines))
+    return SMALL | {"data.train": "synthetic:test", "data.mono": folder / "plain.toy"}
+
+
+def record_stages(run):
+    """It is stopped in its last stage. Its paths are made relative, as if its files had moved."""
+
+    def stop_in_the_last_stage(event):
+        if (run / "run.json").exists():
+            stop_after_the_first_validation(event)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = staged_settings(Path(scratch))
+        with suppress(Interrupted):
+            train(out=run, settings=settings, report=stop_in_the_last_stage)
+        copy = shutil.copytree(run, f"{scratch}/run")
+        train(out=copy, settings=settings, report=Events())
+        loss = metrics(Path(copy), "valid_loss")[-1]["valid_loss"]
+        for path in [*run.rglob("*.json"), *run.rglob("*.toml")]:
+            text = path.read_text().replace(f"{scratch}/", "")
+            path.write_text(text.replace(f"{run.absolute()}/", ""))
+    for large in ("stages/reverse/data", "stages/reverse/checkpoints"):
+        shutil.rmtree(run / large)
+    trim(run)
+    write(run.with_suffix(".json"), {"loss": loss})
+
+
 def record_formats(folder):
+    record_stages(folder / "staged")
     for name, changes in RUNS.items():
         run = folder / name
         with suppress(Interrupted):
@@ -89,10 +134,9 @@ def record_formats(folder):
         with tempfile.TemporaryDirectory() as scratch:
             train(out=shutil.copytree(run, f"{scratch}/run"), report=Events())
             expected["loss"] = metrics(Path(scratch, "run"), "valid_loss")[-1]["valid_loss"]
-        shutil.rmtree(run / "data")  # It is large, and a run makes it again.
-        (run / ".lock").unlink(missing_ok=True)
-        for older in sorted(run.glob("checkpoints/step-*"))[:-1]:
-            older.unlink()
+        if name != "counted":
+            shutil.rmtree(run / "data")  # It is large, and a run makes it again.
+        trim(run)
         write(folder / f"{name}.json", expected)
     for target in ("ctranslate2", "huggingface"):
         amt("export", folder / "default", "--to", target, "--out", folder / target)

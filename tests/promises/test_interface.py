@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from annotated_mt import Translator, train
+from annotated_mt.storage.migrations import RETIRED_KEYS
 from tests.promises import record
 from tests.support import Events
 
@@ -68,5 +69,6 @@ def test_each_config_key_is_taken_and_kept(release, outputs, tmp_path, monkeypat
     train(out=tmp_path, settings=old, report=Events())
     written = (tmp_path / "config.toml").read_text().replace(f"{outputs[0]}/", "")
     for section, table in release["config"].items():
+        table = {key: table[key] for key in table if f"{section}.{key}" not in RETIRED_KEYS}
         assert table.items() <= tomllib.loads(written)[section].items()
         assert table.keys() <= outputs[1]["config"][section].keys()

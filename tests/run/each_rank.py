@@ -13,6 +13,7 @@ from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_
 
 from annotated_mt import InputError, Interrupted, train
 from annotated_mt.events import silent
+from annotated_mt.run import one_model
 from annotated_mt.run.validation import Validator
 from annotated_mt.training import fast_step
 from annotated_mt.training.updater import Updater
@@ -46,8 +47,15 @@ def watched(updater, *arguments):
         updater.model.encoder.register_forward_hook(fault)
 
 
+def start_differently(model, *arguments):
+    """As another kind of machine might, rank 1 begins with other weights."""
+    with torch.no_grad():
+        model.generator.weight += 0.01 * rank
+    return fast_step.new_updater(model, *arguments)
+
+
 def slowly(*arguments):
-    time.sleep(name == "slow")
+    time.sleep(0.5 * (name == "slow"))
     return validate(*arguments)
 
 
@@ -56,6 +64,7 @@ def recorder(_):
 
 
 fast_step.can_record, fast_step.Recorder = lambda _: True, recorder
+one_model.new_updater = start_differently
 Updater.__init__, Validator.validate = watched, slowly
 for name, settings in json.loads((folder / "cases.json").read_text()).items():
     outcome = outcomes[name] = {"exchanges": 0, "interrupted": False}
@@ -64,8 +73,8 @@ for name, settings in json.loads((folder / "cases.json").read_text()).items():
         try:
             outcome["result"] = train(out=folder / name, settings=settings, report=silent)
             outcome["weights"] = [p.sum().item() for p in updaters[-1].model.parameters()]
-            outcome["is_fast"] = getattr(updaters[-1], "is_fast", None)
-            outcome["splits"] = updaters[-1].fitting_tokens < 512
+            outcome["is_fast"] = getattr(updaters[-1], "mode", None) == fast_step.GRAPHS
+            outcome["splits"] = updaters[-1].batch_limit.tokens < 512
         except InputError as error:
             outcome["result"] = str(error)
         except Interrupted:

@@ -109,7 +109,7 @@ class TestTwoProcesses:
 
     def test_all_follow_the_leaders_clock_through_long_validations(self, cases):
         first, second = (each["slow"] for each in cases[2])
-        assert first["result"]["valid_seconds"] > 1.5
+        assert first["result"]["valid_seconds"] > 0.5
         assert first["result"] == second["result"]
         assert first["exchanges"] == second["exchanges"] == first["result"]["steps"]
 

@@ -113,7 +113,7 @@ def test_exports_the_other_engine_and_the_server_take_the_target(run, texts, tmp
     ended = [(a, b) for a, b in both if b.endswith(".")]  # Its length limit is not ours.
     assert len(ended) > 5 and all(a == b for a, b in ended)
 
-    service = Service([(ours, ours.engine.spec.offers)], Search(beam=1), None)
+    service = Service([(ours, ours.engine.spec.direction_sets)], Search(beam=1), None)
     for tgt in TARGETS:
         served = [text for text, _ in service.translate(lines, "en", tgt, False)]
         assert served == greedy(ours, texts, tgt=tgt)

@@ -7,6 +7,7 @@ from annotated_mt import Translator, train
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.run import length_penalty
 from annotated_mt.run.length_penalty import best_penalty, bleu_by_penalty
+from annotated_mt.run.scoring import Scoring
 from annotated_mt.storage.run_folder import RunFolder
 from tests.support import Events, read_pairs, write_corpus
 
@@ -15,7 +16,7 @@ def test_one_search_scores_each_penalty_as_a_search_of_its_own_would(tiny, toy, 
     train(out=tmp_path, settings=tiny | {"training.steps": 80, "validation.every": 80})
     model, config = Translator.load(tmp_path), RunFolder(tmp_path).read_record().config
     pairs = [Pair(*pair, 0) for pair in read_pairs(toy / "test", tgt="toy")]
-    scores = bleu_by_penalty(model.engine, pairs, config)
+    scores = bleu_by_penalty(model.engine, pairs, Scoring(config.data, ""))
     assert len(set(scores.values())) > 1
     for alpha, score in scores.items():
         options = {"length_penalty": alpha, "raw": True, "split": "never", "report": Events()}

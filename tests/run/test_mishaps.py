@@ -75,16 +75,28 @@ def test_diagnoses_spare_runs_that_are_doing_well():
     config = Config().update(training={"warmup": 10})
     rising = [(2.0, 30), (2.2, 31), (2.3, 32)]
     scores = [{"valid_loss": loss, "valid_bleu": bleu} for loss, bleu in rising]
-    assert diagnose(history([4, 3, 2, 1], scores), config, True) == {}
+    assert (
+        diagnose(history([4, 3, 2, 1], scores), config.training, config.model.dropout, True) == {}
+    )
     scores[-1] |= {"valid_bleu": 29}
-    assert list(diagnose(history([4, 3, 2, 1], scores), config, True)) == ["overfitting"]
+    assert list(
+        diagnose(history([4, 3, 2, 1], scores), config.training, config.model.dropout, True)
+    ) == ["overfitting"]
 
     even = {"valid_loss": 2.0, "valid_bleu": 30, "attention_entropy": 0.99}
-    assert diagnose(history([4, 3, 2], [even]), config, True) == {}
+    assert diagnose(history([4, 3, 2], [even]), config.training, config.model.dropout, True) == {}
     blind = {"valid_loss": 5.0, "valid_bleu": 0, "source_gain": 0.0}
-    assert "too few" in diagnose(history([7, 6], [blind]), config, True)["ignored_source"]
+    assert (
+        "too few"
+        in diagnose(history([7, 6], [blind]), config.training, config.model.dropout, True)[
+            "ignored_source"
+        ]
+    )
     long = history([7, 6, 5, 5, 5], [blind])
-    assert "too few" not in diagnose(long, config, True)["ignored_source"]
+    assert (
+        "too few"
+        not in diagnose(long, config.training, config.model.dropout, True)["ignored_source"]
+    )
 
 
 def test_python_takes_paths_devices_and_none(tiny, toy, tmp_path):

@@ -1,5 +1,5 @@
 import math
-from dataclasses import replace
+import tomllib
 from types import SimpleNamespace
 
 import pytest
@@ -7,15 +7,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from annotated_mt.config import AUTO_KEYS, KEYS, ModelConfig
+from annotated_mt import InputError, train
+from annotated_mt.config import AUTO_KEYS, KEYS, PRESETS, ModelConfig
 from annotated_mt.model.build import build_model
-from annotated_mt.run.recipe.rules import CorpusFacts, choose_settings, fitting_tokens
-from annotated_mt.run.recipe.speed import measured_flops
+from annotated_mt.run.recipe.forecast import CorpusFacts, Resources, fitting_tokens
+from annotated_mt.run.recipe.rules import choose_settings
+from annotated_mt.run.recipe.speed import Speed, measured_speed, nominal_speed
 from annotated_mt.runtime import Runtime
 from annotated_mt.settings import load_config
 from annotated_mt.training.loss import LabelSmoothing
 from annotated_mt.training.objective import loss_on
-from tests.support import random_batch
+from tests.support import Events, random_batch
 
 CPU, GPU = Runtime(torch.device("cpu")), Runtime(torch.device("cuda"), "bf16")
 GERMAN = {"data__src": "en", "data__tgt": "de"}
@@ -37,12 +39,14 @@ def card(gigabytes, units, major, minor):
 @pytest.fixture(autouse=True)
 def h100(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card(80, 132, 9, 0))
+    monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: 16 << 30)
 
 
-def choose(pairs, runtime=CPU, alphabet=100, processes=1, **given):
+def choose(pairs, runtime=CPU, alphabet=100, processes=1, speed=None, **given):
     given = {name.replace("__", "."): value for name, value in given.items()}
     corpus = CorpusFacts(pairs, 16, 18, alphabet)
-    config = choose_settings(load_config(None, given), corpus, runtime, processes)
+    resources = Resources(runtime, speed or nominal_speed(runtime).with_graphs(), processes)
+    config = choose_settings(load_config(None, given), corpus, resources)
     assert all(config[name] == value for name, value in given.items() if name in AUTO_KEYS)
     return {name: config[name] for name in filter(config.gives, KEYS) if name not in given}
 
@@ -73,7 +77,7 @@ def test_the_batch_suits_the_cards_memory_and_the_model_its_speed(monkeypatch):
     small, patient = (choose(5_000_000, GPU, training__time=time) for time in ("15m", "3d"))
     assert small["model.d_model"] < large["model.d_model"] == patient["model.d_model"]
     assert patient["training.batch_tokens"] < 10_000 < large["training.batch_tokens"]
-    assert choose(5_000_000, GPU, processes=8, training__time="15m")["model.d_model"] == 512
+    assert choose(5_000_000, GPU, processes=8, training__time="20m")["model.d_model"] == 512
 
 
 def test_the_memory_rule_covers_what_autograd_really_keeps():
@@ -145,7 +149,7 @@ def test_adam_starts_more_gently_than_muon():
 def test_rules_follow_what_the_user_set():
     chosen = choose(15_000, model__d_model=512, training__optimizer="adam", training__warmup=4000)
     assert "model.d_model" not in chosen
-    assert chosen["model.d_ff"] == 1536
+    assert chosen["model.d_ff"] == 384
     assert chosen["training.learning_rate"] == 0.0007  # The paper's.
 
 
@@ -154,27 +158,83 @@ def test_a_gpu_gets_packed_batches_and_compiles_where_the_budget_repays_it():
         chosen = choose(5_000_000, runtime, training__time=time, **more)
         return chosen["training.packing"], chosen["training.compile"]
 
-    assert [fast(GPU, "2m"), fast(GPU, "1h")] == [(True, False), (True, True)]
+    # One compilation would be repaid in 20 minutes, but there are three.
+    assert [fast(GPU, "20m"), fast(GPU, "1h")] == [(True, False), (True, True)]
+    assert fast(Runtime(torch.device("mps")), "1h") == (True, False)
     assert fast(CPU, "1d") == fast(GPU, "1h", model__attention="linear") == (False, False)
 
 
-@pytest.mark.parametrize(
-    ("given", "runtime", "positions"),
-    [
-        ({}, CPU, "relative"),
-        ({"model__d_model": 64, "model__dropout": 0.2}, CPU, "relative"),
-        ({"model__attention": "lsh"}, CPU, "sinusoidal"),
-        ({"model__norm": "post"}, CPU, "sinusoidal"),
-        ({"model__norm_type": "layer"}, CPU, "sinusoidal"),
-        ({}, GPU, "sinusoidal"),
-    ],
-)
-def test_t5s_blocks_come_together_and_only_where_no_other_is_named(given, runtime, positions):
-    chosen = choose(30_000, runtime, **given)
-    assert (chosen["model.positions"], chosen["model.biases"]) == (
-        positions,
-        positions != "relative",
-    )
+# How a step is executed. Only these keys may depend on the kind of device.
+EXECUTION = {f"training.{key}" for key in ("packing", "compile", "sampled_pieces", "muon_blocks")}
+
+
+@given(pairs=st.integers(1, 10**8), budget=budgets, flops=st.floats(1e10, 1e15))
+def test_at_one_speed_a_cpu_and_a_gpu_plan_the_same_run(pairs, budget, flops):
+    cpu, gpu = (choose(pairs, x, speed=Speed(flops), **GERMAN, **budget) for x in (CPU, GPU))
+    assert {name for name in cpu if cpu[name] != gpu[name]} <= EXECUTION
+    assert gpu["model.positions"] == "relative" and gpu["training.packing"]
+
+
+OTHER_VALUES = {
+    "d_model": 64,
+    "d_ff": 4096,
+    "heads": 8,
+    "head_size": 16,
+    "encoder_layers": 9,
+    "decoder_layers": 9,
+    "norm": "post",
+    "norm_type": "layer",
+    "norm_epsilon": 1e-6,
+    "scale_embeddings": False,
+    "embedding_norm": True,
+    "activation": "gelu",
+    "positions": "rotary",
+    "learned_positions": 99,
+    "relative_buckets": 16,
+    "relative_reach": 64,
+    "attention": "sparse",
+    "window": 8,
+    "features": 8,
+    "buckets": 8,
+    "hash_rounds": 1,
+    "memory": 2,
+    "biases": True,
+    "generator_bias": True,
+    "tie_embeddings": False,
+    "dropout": 0.25,
+    "attention_dropout": 0.1,
+    "ff_dropout": 0.1,
+}
+SIZE_KEYS = ("d_model", "d_ff", "encoder_layers", "decoder_layers")
+
+
+@pytest.mark.parametrize("time", ["3m", "3h"])
+def test_each_key_of_the_model_changes_only_itself(time):
+    assert {*OTHER_VALUES, "preset"} == set(ModelConfig.model_fields)
+    usual = choose(30_000, **GERMAN, training__time=time)
+    for key, value in OTHER_VALUES.items():
+        chosen = choose(30_000, **GERMAN, training__time=time, **{f"model__{key}": value})
+        changed = {name for name in chosen if chosen[name] != usual[name]}
+        if key in SIZE_KEYS:  # The rate and the pace must suit the size that is trained.
+            changed = {name for name in changed if not name.startswith(("training", "validation"))}
+        assert not changed, key
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_preset_names_the_blocks_that_are_not_given(preset, tiny, tmp_path):
+    named = {"model.preset": preset, "model.positions": "rotary", "training.steps": 1}
+    train(out=tmp_path, settings=tiny | named, report=Events())
+    written = tomllib.loads((tmp_path / "config.toml").read_text())["model"]
+    blocks = {"t5": ("rms", False), "paper": ("layer", True)}[preset]
+    assert (written["positions"], written["norm_type"], written["biases"]) == ("rotary", *blocks)
+
+
+def test_attention_that_has_no_relative_positions_is_refused_with_a_remedy(tiny, tmp_path):
+    linear = tiny | {"model.attention": "linear", "training.steps": 1}
+    with pytest.raises(InputError, match=r"model\.positions=sinusoidal.*model\.preset=paper"):
+        train(out=tmp_path, settings=linear | {"data.train": "not read yet"})
+    for name, value in ("model.positions", "sinusoidal"), ("model.preset", "paper"):
+        train(out=tmp_path / value, settings=linear | {name: value}, report=Events())
 
 
 def test_a_curriculum_ends_within_the_budget_and_leaves_short_pairs_for_later():
@@ -202,26 +262,25 @@ def test_a_short_run_gets_more_pieces_than_a_long_one_if_the_text_can_teach_them
 
     assert (pieces(30_000, 4), pieces(30_000, 5)) == (8000, 4000)
     assert pieces(2000, 4) == 700
-    assert pieces(30_000, 4, GPU) == 4000  # Its softmax is whole, so each piece costs time.
 
 
 def test_a_faster_machine_gets_a_larger_model_for_the_same_time():
-    slow, fast = (replace(CPU, measured_flops=flops) for flops in (30e9, 3000e9))
-    widths = [choose(400_000, own, training__time="20m")["model.d_model"] for own in (slow, fast)]
+    speeds = Speed(30e9), Speed(3000e9)
+    widths = [choose(400_000, speed=x, training__time="20m")["model.d_model"] for x in speeds]
     assert widths == [128, 256]
 
 
 def test_measuring_the_speed_draws_nothing_from_the_runs_seed():
     before = torch.get_rng_state()
-    assert 0 < measured_flops.__wrapped__(CPU) < math.inf
+    assert 0 < measured_speed.__wrapped__(CPU).flops < math.inf
     assert torch.equal(torch.get_rng_state(), before)
 
 
 @pytest.mark.parametrize("name", ["paper-base", "paper-big"])
 def test_the_papers_configs_get_none_of_our_additions(name):
     config = load_config(name, {"data.src": "en", "data.tgt": "de"})
-    config = choose_settings(config, CorpusFacts(4e6, 30, 30, 100), CPU)
+    config = choose_settings(config, CorpusFacts(4e6, 30, 30, 100), Resources(GPU, Speed(1e14)))
     model, training = config.model, config.training
     assert (model.positions, model.norm_type, model.biases) == ("sinusoidal", "layer", True)
     assert not (training.counted_start or training.curriculum or training.sampled_pieces)
-    assert training.embedding_rate == 1
+    assert training.embedding_rate == 1 and not training.packing

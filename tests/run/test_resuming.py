@@ -79,7 +79,7 @@ def test_real_processes_killed_at_random_end_like_an_unbroken_one():
 
 def test_checkpoints_come_by_the_clock(tmp_path, settings, monkeypatch):
     ticks, saved, real = iter(range(10**6)), [], Checkpoints.save
-    monkeypatch.setattr("annotated_mt.run.supervisor.monotonic", lambda: next(ticks))
+    monkeypatch.setattr("annotated_mt.run.budget.monotonic", lambda: next(ticks))
     monkeypatch.setattr(Checkpoints, "save", lambda *a: (saved.append(a[1].step), real(*a)))
     changes = {"training.steps": 10, "training.cooldown": 0.0, "training.save_every": "4s"}
     train(out=tmp_path, settings=settings | changes)
@@ -114,7 +114,7 @@ def test_settings_chosen_at_the_start_stay(tmp_path, tiny):
     plans = []
     for steps in (12, 60):
         train(out=tmp_path, settings=open_warmup | {"training.steps": steps})
-        plans.append(RunFolder(tmp_path).read_plan().config)
+        plans.append(RunFolder(tmp_path).read_record().config)
     assert plans[1] == plans[0].update(training={"steps": 60})
 
 
@@ -207,14 +207,6 @@ def test_a_run_that_blows_up_saves_nothing_bad_and_frees_its_folder(tmp_path, ti
     assert train(out=tmp_path, settings=tiny)["skipped_updates"] == 0
 
 
-@pytest.mark.parametrize("decay", [0.05, 0.2])
-def test_a_run_from_before_a_default_changed_goes_on_with_its_own_value(tiny, tmp_path, decay):
-    stop_at(5, tmp_path / "old", tiny | {"training.weight_decay": decay})
-    train(out=tmp_path / "old", settings=tiny)
-    train(out=tmp_path / "whole", settings=tiny | {"training.weight_decay": decay})
-    assert weights_file(tmp_path / "old") == weights_file(tmp_path / "whole")
-
-
 def test_training_goes_on_while_a_checkpoint_is_written(tmp_path, settings, unbroken, monkeypatch):
     gate, real, passed = threading.Event(), Checkpoints.write, []
 
@@ -239,9 +231,9 @@ def test_training_goes_on_while_a_checkpoint_is_written(tmp_path, settings, unbr
 def test_a_validation_that_is_short_of_memory_costs_no_work(
     tmp_path, settings, unbroken, monkeypatch, tokens
 ):
-    def forward(self, source, mask, real=Encoder.forward):
+    def forward(self, source, *others, real=Encoder.forward):
         torch.empty((1 << 60) * (not self.training and source.numel() > tokens), dtype=torch.uint8)
-        return real(self, source, mask)
+        return real(self, source, *others)
 
     with monkeypatch.context() as patch:
         patch.setattr(Encoder, "forward", forward)

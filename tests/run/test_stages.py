@@ -10,10 +10,10 @@ import sacrebleu
 from annotated_mt import InputError, Translator, train
 from annotated_mt.batching.store import TokenStore
 from annotated_mt.events import Progress, silent
-from annotated_mt.run.stages import runner as stages
 from annotated_mt.run.stages import synthesis
 from annotated_mt.storage.model_files import load_spec
 from annotated_mt.training.distributed import ALONE
+from annotated_mt.training.updater import Updater
 from tests.run.test_distributed import torchrun
 from tests.support import Events, amt, as_flags, contents, weights_file
 
@@ -106,7 +106,7 @@ def test_killed_in_each_stage_it_ends_like_an_unbroken_run(whole, settings, tmp_
             train(out=tmp_path, settings=settings, report=report)
         stage_of_kill.append(len(list((tmp_path / "stages").glob("*-*.jsonl"))))
         for path in (tmp_path / "stages").glob("*.jsonl"):
-            if not json.loads(synthesis.record_of(path).read_text())["is_finished"]:
+            if not json.loads(synthesis.record_path(path).read_text())["is_finished"]:
                 path.write_bytes(path.read_bytes() + b'{"source": "half a li')
     train(out=tmp_path, report=notes)
     assert stage_of_kill == [1, 1, 2, 2]
@@ -191,32 +191,30 @@ def test_an_ordinary_run_takes_on_no_stages(settings, trained):
 
 def test_translating_stops_at_its_share_of_the_time_and_says_so(tmp_path, monkeypatch):
     clock, events, lines = [0.0], Events(), [str(n) for n in range(5000)]
-    monkeypatch.setattr(synthesis, "monotonic", lambda: clock[0])
+    monkeypatch.setattr("annotated_mt.run.budget.monotonic", lambda: clock[0])
 
     def translate(texts, first):
         clock[0] += len(texts) / 8
         return [f"{first}:{text}" for text in texts]
 
     path, text = tmp_path / "pairs.jsonl", lambda: (len(lines), iter(lines))
-    at = synthesis.synthesise(path, text, translate, -1, 1000, 200, ALONE, events)
+    file = synthesis.SyntheticFile(path, text, True, events)
+    at = synthesis.synthesise(lambda: file, translate, 1000, 200, ALONE)
     assert (at.lines, at.seconds, records(path)[-1]) == (1600, 200, ("1100:1599", "1599"))
-    assert "last 3,400 of the 5,000 lines are left out" in events.warnings
+    assert "3,400" in events.warnings
 
 
-def test_the_stages_share_the_time(settings, tmp_path, monkeypatch):
-    given = []
-
-    def train_model(run, file, own, *others):
-        given.append(float(own.pop("training.time").removesuffix("s")))
-        summary = real(run, file, own | {"training.steps": 1}, *others)
-        return summary | {"train_seconds": given[-1], "valid_seconds": 0}
-
-    real = stages.train_model
-    monkeypatch.setattr(stages, "train_model", train_model)
-    budget = {"training.steps": None, "training.time": "1000s"}
+def test_all_stages_together_take_the_time(settings, tmp_path, clock):
+    clock.charge(Updater, "__call__", 10)
+    clock.charge(Translator, "load", 15)  # This belongs to no stage, but the user waits for it.
+    clock.charge(synthesis.SyntheticFile, "append", 5)
+    budget = {"training.steps": None, "training.time": "500s"}
     summary = train(out=tmp_path, settings=settings | budget, report=silent)
-    assert 100 < given[0] < given[1]
-    assert sum(stage["seconds"] for stage in summary["stages"]) == pytest.approx(1000, abs=1)
+    seconds = {stage["stage"]: stage["seconds"] for stage in summary["stages"]}
+    assert 50 < seconds["reverse"] < seconds["last"]
+    # The student is loaded once more at the end, and the last step may run over.
+    assert clock.now - 15 == pytest.approx(500, abs=11)
+    assert sum(seconds.values()) == pytest.approx(clock.now - 15, abs=1)
 
 
 @pytest.mark.slow

@@ -144,16 +144,6 @@ def test_a_measure_that_could_not_work_is_refused(tmp_path, tiny, settings, reme
     assert not (tmp_path / "run").exists()
 
 
-def test_a_time_budget_covers_training_and_validation(tmp_path, tiny, monkeypatch):
-    ticks = iter(range(10**6))
-    monkeypatch.setattr("annotated_mt.run.supervisor.monotonic", lambda: next(ticks))
-    summary = train(
-        out=tmp_path, settings=without(tiny, "training.steps") | {"training.time": "1m"}
-    )
-    assert summary["valid_seconds"] == len(metrics(tmp_path, "valid_bleu")) > 1
-    assert 59 <= summary["train_seconds"] + summary["valid_seconds"] <= 61
-
-
 def test_with_no_budget_patience_ends_the_run_and_the_best_is_kept(tmp_path, tiny, monkeypatch):
     script_bleu(monkeypatch, [1, 3, 2, 2, 2, 2, 2, 2.5])
     summary = train(
@@ -238,12 +228,15 @@ def test_a_corpus_that_is_all_dropped_names_the_switch(tmp_path, tiny):
     assert not (tmp_path / "run").exists()
 
 
-def test_what_is_chosen_is_printed_and_recorded(tmp_path, toy):
+def test_the_main_settings_are_shown_and_all_are_recorded(tmp_path, toy):
     events = Events()
     given = {"data.src": "en", "data.tgt": "toy", "data.train": str(toy / "train")}
     train(out=tmp_path, settings=given | {"training.steps": 2, "model.d_ff": 48}, report=events)
     config = tomllib.loads((tmp_path / "config.toml").read_text())
-    assert config["model"]["d_ff"] == 48
-    assert "d_ff=" not in events.notes
-    for section, key in [("model", "d_model"), ("tokenizer", "vocab_size"), ("training", "warmup")]:
-        assert f"{key}={config[section][key]}" in events.notes
+    assert (config["model"]["d_ff"], config["model"]["preset"]) == (48, "t5")
+    assert (
+        str(config["model"]["d_model"]) in events.notes
+        and str(tmp_path / "config.toml") in events.notes
+    )
+    assert f"{config['training']['learning_rate']:g}" in events.notes
+    assert "muon_blocks" not in events.notes

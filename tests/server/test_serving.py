@@ -23,7 +23,7 @@ from annotated_mt.server import routes
 from annotated_mt.server.request_queue import Batcher
 from annotated_mt.server.running import bind
 from annotated_mt.server.service import Service
-from annotated_mt.storage.spec import Offer
+from annotated_mt.storage.spec import DirectionSet
 from tests.processes import start_amt
 from tests.support import Events, amt
 from tests.translation.scripted import Scripted
@@ -164,7 +164,7 @@ def test_a_full_queue_answers_429_and_directions_find_their_models(monkeypatch):
     busy, go = Event(), Event()
     slow = Scripted(lambda text: (busy.set(), go.wait(30), "langsam")[2])
     models = [Translator(slow), Translator(Scripted(lambda _: "vite", "fr"))]
-    service = Service([(m, [Offer([m.src], [m.tgt])]) for m in models], Search(), None)
+    service = Service([(m, [DirectionSet([m.src], [m.tgt])]) for m in models], Search(), None)
     with (
         TestClient(routes.make_app(service, "", Events())) as client,
         ThreadPoolExecutor(1) as pool,

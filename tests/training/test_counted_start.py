@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import normalize
 
-from annotated_mt.batching import cooccurrence
-from annotated_mt.batching.cooccurrence import PRIOR, ROUNDS, Sparse, alignments, neighbours
 from annotated_mt.batching.store import TokenStore
 from annotated_mt.config import TrainingConfig
+from annotated_mt.lexicon import ibm1
+from annotated_mt.lexicon.ibm1 import PRIOR, ROUNDS
 from annotated_mt.model import make_model
 from annotated_mt.runtime import Runtime
+from annotated_mt.training.cooccurrence import Sparse, alignments, neighbours
 from annotated_mt.training.counted_start import (
     LENGTH,
     principal_components,
@@ -61,14 +62,14 @@ def model_one(pairs):
 @given(corpora, st.sampled_from([1, 7, 1000]))
 def test_alignments_are_those_of_model_one_written_out(pairs, at_once):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cooccurrence, "LINKS_AT_ONCE", at_once)
+        patch.setattr(ibm1, "LINKS_AT_ONCE", at_once)
         found = dense(alignments(store_of(pairs), 12), 12, 12)
     expected = model_one(pairs)
     assert np.allclose(found, expected * (expected > 0.01))
 
 
 def test_only_the_shortest_pairs_of_a_large_corpus_are_aligned(monkeypatch):
-    monkeypatch.setattr(cooccurrence, "MOST_LINKS", 3)
+    monkeypatch.setattr(ibm1, "MOST_LINKS", 3)
     pairs = [([4, 5, EOS], [6, 7, EOS]), ([8, EOS], [9, EOS])]
     assert [each.tolist() for each in alignments(store_of(pairs), 12)] == [[8], [9], [1.0]]
 

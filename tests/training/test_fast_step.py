@@ -11,23 +11,13 @@ from torch.testing import assert_close
 from annotated_mt import train
 from annotated_mt.config import TrainingConfig
 from annotated_mt.runtime import Runtime
-from annotated_mt.training import fast_step
-from annotated_mt.training.fast_step import FastUpdater
+from annotated_mt.training.fast_step import GRAPHS, PLAIN, FastUpdater
 from annotated_mt.training.feed import Update
 from annotated_mt.training.updater import Updater
-from tests.replaying import TapeRecorder
 from tests.support import Events, metrics, packed, sentences, small_model, stop_at, weights_file
 
 CPU = torch.device("cpu")
 ONE_LAYER = {"encoder_layers": 1, "decoder_layers": 1}
-
-
-@pytest.fixture
-def replaying(monkeypatch):
-    recorder = TapeRecorder()
-    monkeypatch.setattr(fast_step, "can_record", lambda _: True)
-    monkeypatch.setattr(fast_step, "Recorder", lambda _: recorder)
-    return recorder
 
 
 def batch(seed, widths=(24, 32)):
@@ -37,7 +27,8 @@ def batch(seed, widths=(24, 32)):
 def pair_of_updaters(precision="fp32", shape=(), **changes):
     # With the usual epsilon, Adam would blow rounding errors in zero gradients up to full size.
     config = TrainingConfig(**{"packing": True, "adam_epsilon": 1e-3} | changes)
-    model, runtime = small_model(**ONE_LAYER, **dict(shape)).train(), Runtime(CPU, precision)
+    model = small_model(preset="t5", **ONE_LAYER, **dict(shape)).train()
+    runtime = Runtime(CPU, precision)
     plain = Updater(copy.deepcopy(model), config.model_copy(update={"compile": False}), runtime)
     return FastUpdater(model, config, runtime, Events()), plain
 
@@ -52,15 +43,15 @@ def assert_same_updates(fast, plain, shapes=((24, 32), (40, 40)), steps=5):
 
 
 @pytest.mark.parametrize("changes", [{}, {"optimizer": "adam", "rdrop": 1.0}], ids=str)
-def test_replayed_updates_equal_plain_ones(replaying, changes):
+def test_replayed_updates_equal_plain_ones(graphs, changes):
     fast, plain = pair_of_updaters(**changes)
     assert_same_updates(fast, plain)
     assert not fast.report.warnings
-    assert len(replaying.tapes) == (5 if changes else 3)  # One for each shape, and the optimiser.
+    assert len(graphs.tapes) == (5 if changes else 3)  # One for each shape, and the optimiser.
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_half_precision_passes_the_check_and_learns_with_dropout(replaying, precision):
+def test_half_precision_passes_the_check_and_learns_with_dropout(graphs, precision):
     fast, _ = pair_of_updaters(precision, {"dropout": 0.1, "attention_dropout": 0.1})
     update = Update.of(batch(0))
     first, *_, same, weights = (fast(update, rate)[0] for rate in [0.02] * 12 + [0.0] * 2)
@@ -70,21 +61,21 @@ def test_half_precision_passes_the_check_and_learns_with_dropout(replaying, prec
 
 
 @pytest.mark.slow
-def test_the_whole_update_is_traced_with_no_break_and_no_wait(replaying, monkeypatch):
+def test_the_whole_update_is_traced_with_no_break_and_no_wait(graphs, monkeypatch):
     """`fullgraph` refuses a break, and the recorder refuses to read a value."""
-    graphs = []
+    traced = []
 
     def backend(graph, inputs):
-        graphs.append(graph)
+        traced.append(graph)
         return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
 
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
     fast, plain = pair_of_updaters(compile=True)
     assert_same_updates(fast, plain, shapes=[(24, 32)] * 2)
     assert not fast.report.warnings
-    assert len(graphs) == len(replaying.tapes) == 2
+    assert len(traced) == len(graphs.tapes) == 2
     with pytest.raises(RuntimeError, match="wait"):
-        replaying.record(lambda: torch.ones(1).item(), [])
+        graphs.record(lambda: torch.ones(1).item(), [])
 
 
 def broken(*_, **__):
@@ -100,50 +91,51 @@ def skewed(function, **_):
 
 
 @pytest.mark.parametrize(
-    ("compiler", "recorded", "reason"),
+    ("compiler", "recorded", "reason", "mode"),
     [
-        (broken, 9, "(no such kernel)"),
-        (lambda *_, **__: broken, 9, "(no such kernel)"),
-        (skewed, 9, "its gradient differs"),
-        (lambda f, **_: skewed(f) if f.__name__ == "apply" else f, 9, "its update differs"),
-        (lambda f, **_: f, 0, "(no such kernel)"),
-        (lambda f, **_: f, 1, "(no such kernel)"),
-        (lambda f, **_: f, 2, "(no such kernel)"),
+        (broken, 9, "(no such kernel)", GRAPHS),
+        (lambda *_, **__: broken, 9, "(no such kernel)", GRAPHS),
+        (skewed, 9, "its gradient differs", GRAPHS),
+        (lambda f, **_: skewed(f) if f.__name__ == "apply" else f, 9, "its update differs", GRAPHS),
+        (lambda f, **_: f, 0, "(no such kernel)", PLAIN),
+        (lambda f, **_: f, 1, "(no such kernel)", PLAIN),
+        (lambda f, **_: f, 2, "(no such kernel)", PLAIN),
     ],
     ids=["no compiler", "fails to run", "gradient", "update", "first", "second shape", "optimiser"],
 )
-def test_after_any_failure_one_line_says_so_and_the_plain_step_goes_on(
-    replaying, monkeypatch, compiler, recorded, reason
+def test_a_failed_compile_keeps_the_graphs_and_a_failed_graph_leaves_the_plain_step(
+    graphs, monkeypatch, compiler, recorded, reason, mode
 ):
-    def record(work, inputs, real=replaying.record):
+    def record(work, inputs, real=graphs.record):
         work(*inputs)  # A capture that fails has had its warm-up.
-        return (real if len(replaying.tapes) < recorded else broken)(work, inputs)
+        return (real if len(graphs.tapes) < recorded else broken)(work, inputs)
 
     monkeypatch.setattr(torch, "compile", compiler)
-    monkeypatch.setattr(replaying, "record", record)
+    monkeypatch.setattr(graphs, "record", record)
     fast, plain = pair_of_updaters(compile=True)
     assert_same_updates(fast, plain, steps=2)
-    [line] = fast.report.warnings.splitlines()
-    assert reason in line and line.endswith("Going on with the plain one.")
+    lines = fast.report.warnings.splitlines()
+    assert fast.mode == mode and len(lines) == (1 if mode == GRAPHS else 2)
+    assert reason in lines[0] and bool(fast.optimizer_program) == (mode == GRAPHS)
 
 
-def test_a_shortage_of_memory_ends_in_split_plain_batches(replaying):
+def test_a_shortage_of_memory_ends_in_split_plain_batches(graphs):
     def allocate(_, inputs):
         torch.empty((1 << 60) * (len(inputs[0]) > 2), dtype=torch.uint8)
 
     fast, plain = pair_of_updaters()
     fast.model.encoder.embed.register_forward_pre_hook(allocate)
     assert_same_updates(fast, plain, steps=2)
-    assert "plain one" in fast.report.warnings and "Batches are now split" in fast.report.warnings
+    assert "plain step" in fast.report.warnings and "Batches are now split" in fast.report.warnings
 
 
-def test_a_replayed_run_learns_and_resumes_exactly(replaying, tiny, toy, tmp_path):
+def test_a_replayed_run_learns_and_resumes_exactly(graphs, tiny, toy, tmp_path):
     settings = tiny | {"training.packing": True, "data.train": str(toy / "few")}
     settings |= {"training.two_way_epochs": 1, "training.rdrop": 1.0, "training.accumulate": 2}
     events = Events()
     assert train(out=tmp_path / "whole", settings=settings, report=events)["epochs"] > 2
-    assert "fast step" not in events.warnings
-    assert 3 <= len(replaying.tapes) <= 7
+    assert "Going on" not in events.warnings
+    assert 3 <= len(graphs.tapes) <= 7
     first, last = metrics(tmp_path / "whole", "valid_loss")
     assert last["valid_loss"] < first["valid_loss"]
     stop_at(13, tmp_path / "broken", settings)

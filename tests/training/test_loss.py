@@ -6,7 +6,7 @@ from torch.distributions import kl_divergence
 from torch.testing import assert_close
 
 from annotated_mt.kernels import loss
-from annotated_mt.kernels.loss import fused_loss
+from annotated_mt.kernels.loss import fused_loss, fused_rdrop_loss
 from annotated_mt.training.loss import smoothed_cross_entropy
 from annotated_mt.training.rdrop import disagreement, rdrop_loss
 
@@ -58,7 +58,7 @@ def test_half_precision_stays_close(dtype):
 def test_fused_rdrop_and_its_gradient_equal_the_equation(monkeypatch, tokens, alpha):
     monkeypatch.setattr(loss, "CPU_CHUNK", 1)
     hidden, weight, targets = inputs(2 * tokens)
-    fused = fused_loss(hidden, weight, targets, 0.1, alpha)
+    fused = fused_rdrop_loss(hidden, weight, targets, 0.1, alpha)
     gap = disagreement((hidden @ weight.T).view(2, tokens, -1))
     plain = plain_loss(hidden, weight, targets, 0.1) + alpha / 2 * gap
     assert_close(rdrop_loss.__wrapped__(hidden, weight, targets, 0.1, alpha), plain)

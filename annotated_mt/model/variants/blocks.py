@@ -22,14 +22,15 @@ class BlockAttention(SelfAttention, ABC):
         if not start:
             return self.join_heads(self.in_blocks(x, q, k, v, real_positions(x, mask)))
         queries = enumerate(q.split(1, dim=2), start)
-        return self.join_heads(torch.cat([self.one(*each, k, v) for each in queries], dim=2))
+        outputs = [self.for_one_query(position, query, k, v) for position, query in queries]
+        return self.join_heads(torch.cat(outputs, dim=2))
 
     @abstractmethod
     def in_blocks(self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, real: Tensor) -> Tensor:
         """The heads' outputs, (B, H, T, d_k), for the input x and its projections."""
 
     @abstractmethod
-    def one(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    def for_one_query(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """The same for the one query at `position`, from the keys and values so far."""
 
 
@@ -40,6 +41,7 @@ def to_blocks(x: Tensor, size: int) -> Tensor:
 
 
 def from_blocks(x: Tensor, length: int) -> Tensor:
+    """The inverse of `to_blocks`, for a sequence of this `length`."""
     return x.flatten(-3, -2).narrow(-2, 0, length)
 
 

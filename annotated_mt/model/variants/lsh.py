@@ -83,7 +83,7 @@ class LSHAttention(BlockAttention):
     def near(self, distances: Tensor) -> Tensor:
         return (distances <= self.window) & (distances >= (0 if self.causal else -self.window))
 
-    def one(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    def for_one_query(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """In decoding, a query counts back through its buckets. There is nothing to sort."""
         keys, values = (each.narrow(2, 0, position + 1) for each in (k, v))
         buckets = self.hash(keys)

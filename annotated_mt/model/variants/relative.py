@@ -7,13 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from annotated_mt.kernels.attention import fused_biased_attention
 from annotated_mt.kernels.tensors import arange
-from annotated_mt.kernels.twins import fast_twin
-from annotated_mt.model.attention import SelfAttention, hide
-from annotated_mt.model.cache import Cache
-from annotated_mt.model.dropout import dropout
-from annotated_mt.model.masks import subsequent_mask
+from annotated_mt.model.attention import SelfAttention
 
 
 class Distances(nn.Module):
@@ -35,9 +30,9 @@ class Distances(nn.Module):
         near, distance = buckets // 2, ahead.abs()
         share = (distance.clamp(min=near) / near).log() / math.log(self.reach / near)
         far = (near + (share * (buckets - near)).long()).clamp(max=buckets - 1)
-        bucket = distance.where(distance < near, far) + (0 if self.causal else buckets) * (
-            ahead > 0
-        )
+        bucket = distance.where(distance < near, far)
+        if not self.causal:
+            bucket = bucket.where(ahead <= 0, bucket + buckets)
         return self.bias.index_select(2, bucket.flatten()).unflatten(2, (queries, keys))
 
 
@@ -47,38 +42,24 @@ def nearness(heads: int, buckets: int, reach: int, causal: bool) -> Tensor:
     A key's weight falls with a power of its distance, steeply in the first head and gently in
     the last. In the encoder, the first head also prefers to look back, and the second ahead.
     """
-    own = buckets // (1 if causal else 2)
-    near, bucket = own // 2, torch.arange(buckets) % own
-    far = near * ((bucket - near) / (own - near) * math.log(reach / near)).exp()
+    one_way = buckets // (1 if causal else 2)  # The buckets for the keys on one side.
+    near, bucket = one_way // 2, torch.arange(buckets) % one_way
+    far = near * ((bucket - near) / (one_way - near) * math.log(reach / near)).exp()
     # Not torch.linspace, which can ignore the default device once transformers has loaded a model.
     powers = 2 - 1.75 * torch.arange(heads) / max(heads - 1, 1)
     bias = -powers.unsqueeze(1) * far.where(bucket > near, bucket).log1p()
     if not causal:
-        bias[:1, own:] -= 2
-        bias[1:2, 1:own] -= 2
+        bias[:1, one_way:] -= 2
+        bias[1:2, 1:one_way] -= 2
     return bias
 
 
 class RelativeAttention(SelfAttention):
+    """Self-attention whose scores get the bias of each query's distance from each key."""
+
     def __init__(self, *shape: Any, causal: bool, distances: Distances) -> None:
         super().__init__(*shape, causal=causal)
         self.distances = distances
 
-    def forward(self, x: Tensor, mask: Tensor | None, cache: Cache | None = None) -> Tensor:
-        q, k, v = self.project(x, self.w_q, self.w_k, self.w_v)
-        if cache:
-            k, v = cache.append(self, k, v)
-        queries, keys = q.size(2), k.size(2)
-        bias = self.distances(queries, keys).to(q.dtype)
-        if self.causal and queries > 1:
-            bias = hide(bias, subsequent_mask(queries, keys - queries, like=q))
-        if mask is not None:
-            bias = hide(bias, mask)
-        return self.join_heads(biased_attention(q, k, v, bias, self.p))
-
-
-@fast_twin(fused_biased_attention)
-def biased_attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor, p: float) -> Tensor:
-    """softmax(Q K^T / sqrt(d_k) + bias) V"""
-    scores = q @ k.transpose(-2, -1) / math.sqrt(q.size(-1)) + bias
-    return dropout(scores.softmax(dim=-1), p) @ v
+    def bias(self, q: Tensor, k: Tensor) -> Tensor:
+        return self.distances(q.size(2), k.size(2)).to(q.dtype)

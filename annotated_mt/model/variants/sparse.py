@@ -15,7 +15,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from annotated_mt.model.attention import attention
 from annotated_mt.model.dropout import dropout
 from annotated_mt.model.variants.blocks import Band, BlockAttention, from_blocks, hide
 
@@ -45,10 +44,11 @@ class SparseAttention(BlockAttention):
         heads = local @ band.keys(v) + (strided.transpose(2, 3) @ columns(v)).transpose(2, 3)
         return from_blocks(heads, length)
 
-    def one(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    def for_one_query(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """In decoding, a query fetches just the keys of its two patterns."""
         column = range(position % self.stride, position, self.stride)
         local = range(max(0, position - self.stride + 1), position + 1)
         chosen = torch.tensor([*column, *local], device=q.device)
         keys, values = (each.index_select(2, chosen) for each in (k, v))
-        return attention(q, keys, values, None, self.p)
+        scores = q * self.d_k**-0.5 @ keys.mT
+        return dropout(scores.softmax(dim=-1), self.p) @ values

@@ -17,6 +17,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from annotated_mt.model.attention import split_heads
 from annotated_mt.model.dropout import dropout
 from annotated_mt.model.positions import sinusoids
 from annotated_mt.model.variants.blocks import Band, BlockAttention, from_blocks, hide
@@ -44,7 +45,7 @@ class XLAttention(BlockAttention):
         weights = hide(scores, allowed & (distances >= 0) if self.causal else allowed).softmax(-1)
         return from_blocks(dropout(weights, self.p) @ values, x.size(1))
 
-    def one(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    def for_one_query(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         first = max(0, position // self.segment - self.memory) * self.segment
         keys, values = (each[:, :, first : position + 1] for each in (k, v))
         scores = self.scores(q.unsqueeze(2), keys.unsqueeze(2), position - first).squeeze(2)
@@ -55,7 +56,7 @@ class XLAttention(BlockAttention):
         first key. Each distance is projected once, and each pair then looks its own up."""
         queries, keys, device = q.size(3), k.size(3), q.device
         distances = torch.arange(offset - keys + 1, offset + queries, device=device)
-        r = self.split_heads(self.w_r(sinusoids(distances, self.d_model).unsqueeze(0)))[0]
+        r = split_heads(self.w_r(sinusoids(distances, self.d_model).unsqueeze(0)), self.heads)[0]
         u, v = (b.view(self.heads, 1, 1, -1) for b in (self.content_bias, self.position_bias))
         by_distance = torch.einsum("bhsqd,hnd->bhsqn", q + v, r)
         i, j = torch.arange(queries, device=device), torch.arange(keys, device=device)

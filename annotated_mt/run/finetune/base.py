@@ -10,13 +10,13 @@ from unicodedata import normalize
 import torch
 from torch import Tensor
 
-from annotated_mt.config import Config, Languages
+from annotated_mt.config import Config, DataConfig, Languages
 from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.convert.loading import open_model
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn, silent
 from annotated_mt.languages import language_code
-from annotated_mt.settings import flatten
+from annotated_mt.settings import Settings, flatten
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.storage.spec import Model, ModelSpec
 from annotated_mt.storage.weights import weights_of
@@ -25,133 +25,162 @@ from annotated_mt.vocabulary.extension import spellings
 from annotated_mt.vocabulary.public import PublicVocabulary
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
-DROPOUTS = {"dropout", "attention_dropout", "ff_dropout"}
+DROPOUTS = {"dropout", "attention_dropout", "ff_dropout"}  # Unlike the shape, these may change.
+ONE_ROW_FOR_EACH_PIECE = ("pieces.weight", "generator.weight", "generator.bias")
 
 
-def load_base(config: Config, report: Report = silent) -> Model:
-    request = DirectionRequest(*config.data.directions[0], for_fine_tuning=True, report=report)
-    base = open_model(config.training.init, request)
-    if base.spec.family and config.data.has_lists:
+def load_base(name: str, data: DataConfig, report: Report = silent) -> Model:
+    """The model that `--init` names, set up for the run's direction."""
+    request = DirectionRequest(*data.directions[0], for_fine_tuning=True, report=report)
+    base = open_model(name, request)
+    if base.spec.family and data.has_lists:
         raise InputError("A public model is fine-tuned in one direction. Give one --src and --tgt.")
     return base
 
 
-def is_same_pair(config: Config, base: ModelSpec) -> bool:
-    """Whether the base knows each direction of this run."""
-    return all(known_as(own, base.directions) for own in config.data.directions)
+def knows_directions(base: ModelSpec, data: DataConfig) -> bool:
+    """Whether the base already translates in each direction of this run."""
+    return all(matching_direction(direction, base.directions) for direction in data.directions)
 
 
-def known_as(languages: Languages, known: Sequence[Languages]) -> Languages | None:
-    """The same direction, perhaps under other names."""
-    alike = (own for own in known if [*map(language_code, own)] == [*map(language_code, languages)])
-    return languages if languages in known else next(alike, None)
+def matching_direction(wanted: Languages, known: Sequence[Languages]) -> Languages | None:
+    """The `known` direction that is the `wanted` one, if need be under other names of the same
+    languages, as `de` is for `German`."""
+    if wanted in known:
+        return wanted
+    codes = [*map(language_code, wanted)]
+    return next((other for other in known if [*map(language_code, other)] == codes), None)
 
 
 def inherit(config: Config, base: ModelSpec, report: Report) -> Config:
-    """`config`, with the base's settings where it has none. One that clashes is refused."""
+    """`config`, with the base's shape, tokeniser, languages and search where it gives none."""
     for name in ("tokenizer.extend", "training.two_way_epochs", "training.augmentation"):
         if base.family and config[name]:
             raise InputError(
                 f"{name} is for models that amt trained from the start. Leave it out. A public "
                 "model gains the characters that it lacks without being asked."
             )
-    target = base.vocabularies.target
-    learned = {"vocab_size": len(target), "algorithm": target.segmenter.algorithm}
-    fixed: dict[str, dict[str, Any]] = {
-        "model": base.shape.model_dump(exclude=DROPOUTS),
-        "tokenizer": learned | {"joint": base.vocabularies.joint, "model": "", "target_model": ""},
-    }
-    plan, differences = RunFolder.around(Path(config.training.init)).read_record(), []
-    for name, value in flatten(fixed).items():
-        # A vocabulary may not have come out as its run asked, and the same config must serve again.
-        asked = plan.config[name] if plan and value != "" else value
-        if config.gives(name) and config[name] not in (value, asked):
-            has = "its own" if value == "" else repr(value)
-            difference = f"{name}: the model has {has}, but this run asks for {config[name]!r}"
-            if not plan and name.removeprefix("tokenizer.") in learned:
-                report(Warn(f"{difference}. It stays as it is; tokenizer.extend adds pieces."))
-            else:
-                differences.append(difference)
-    if differences:
-        raise InputError(
-            f"{config.training.init} has another shape:\n  " + "\n  ".join(differences) + "\n"
-            "Leave these settings out, since --init supplies them. To add pieces to the "
-            "vocabulary, set tokenizer.extend."
-        )
-    config = config.with_defaults(**fixed, data={"src": base.src, "tgt": base.tgt})
     if config.training.two_way_epochs and base.vocabularies.source.targets:
         raise InputError(
             "training.two_way_epochs is not for a model with language tags. Set it to 0."
         )
-    keeps_ratio = is_same_pair(config, base)
-    search = base.search.model_dump(exclude=set() if keeps_ratio else {"max_length_ratio"})
+    target = base.vocabularies.target
+    fixed: dict[str, dict[str, Any]] = {
+        "model": base.shape.model_dump(exclude={"preset", *DROPOUTS}),
+        "tokenizer": {
+            "vocab_size": len(target),
+            "algorithm": target.segmenter.algorithm,
+            "joint": base.vocabularies.joint,
+            "model": "",
+            "target_model": "",
+        },
+    }
+    check_against_base(config, flatten(fixed), report)
+    fixed["model"]["preset"] = base.shape.nearest_preset
+    config = config.with_defaults(**fixed, data={"src": base.src, "tgt": base.tgt})
+    search = base.search.model_dump()
+    if not knows_directions(base, config.data):  # Other languages have another ratio of lengths.
+        del search["max_length_ratio"]
     return config.with_defaults(decoding=search)
 
 
+def check_against_base(config: Config, fixed: Settings, report: Report) -> None:
+    """Refuse a setting that clashes with one that the base model has `fixed`.
+
+    A vocabulary may not have come out at the size that its run asked for, and that run's config
+    must serve again. So we accept what the base's run asked too, and only warn if it is gone.
+    """
+    record = RunFolder.around(Path(config.training.init)).read_record()
+    clashes = []
+    for name, value in fixed.items():
+        asked_by_base = record.config[name] if record and value != "" else value
+        if config.gives(name) and config[name] not in (value, asked_by_base):
+            has = "its own" if value == "" else repr(value)
+            clash = f"{name}: the model has {has}, but this run asks for {config[name]!r}"
+            if not record and name in ("tokenizer.vocab_size", "tokenizer.algorithm"):
+                report(Warn(f"{clash}. It stays as it is; tokenizer.extend adds pieces."))
+            else:
+                clashes.append(clash)
+    if clashes:
+        raise InputError(
+            f"{config.training.init} has another shape:\n  " + "\n  ".join(clashes) + "\n"
+            "Leave these settings out, and model.preset too, since --init supplies them. To add "
+            "pieces to the vocabulary, set tokenizer.extend."
+        )
+
+
 def with_known_lengths(model: Model, base_lengths: list[int]) -> Model:
-    """Fine-tuning on short strings does not make a model forget how to read a sentence."""
-    spec, (long, longest) = model.spec, base_lengths or (0, 0)
-    long, longest = max(long, spec.long_source), max(longest, spec.longest_source)
-    if spec.family and base_lengths:  # Its positions end there.
-        long, longest = min(long, base_lengths[1]), base_lengths[1]
+    """The model, claiming to know sources as long as its base did. Fine-tuning on short strings
+    does not make it forget how to read a sentence. `base_lengths` is empty if there is no base."""
+    if not base_lengths:
+        return model
+    spec, (base_long, base_longest) = model.spec, base_lengths
+    long, longest = max(base_long, spec.long_source), max(base_longest, spec.longest_source)
+    if spec.family:  # A public model has no positions beyond its longest source.
+        long, longest = min(long, base_longest), base_longest
     return model._replace(spec=replace(spec, long_source=long, longest_source=longest))
 
 
 def keep_pieces(model: Model) -> None:
-    """Most pieces are not in the new text. Training would teach the model not to write them."""
+    """Freeze the embeddings and the generator, except the rows of characters that were added.
+
+    Most pieces are not in the new text, and training would teach the model never to write them.
+    """
     network, (source, target) = model.network, model.spec.vocabularies
-    owners: dict[Any, Vocabulary] = {network.encoder.embed.pieces.weight: source}
-    owners |= dict.fromkeys((network.decoder.embed.pieces.weight, network.generator.weight), target)
-    for weight, own in owners.items():
-        added = own.conventions.added if isinstance(own, PublicVocabulary) else ()
-        if added and weight.requires_grad:
-            freeze_rows(weight, but=added)
+    tables: dict[Any, Vocabulary] = {  # A tied table is one key.
+        network.encoder.embed.pieces.weight: source,
+        network.decoder.embed.pieces.weight: target,
+        network.generator.weight: target,
+    }
+    for table, vocabulary in tables.items():
+        added = vocabulary.conventions.added if isinstance(vocabulary, PublicVocabulary) else ()
+        if added and table.requires_grad:
+            freeze_rows(table, but=added)
         else:
-            weight.requires_grad_(False)
+            table.requires_grad_(False)
 
 
 @torch.no_grad()
-def copy_weights(config: Config, model: Model) -> ModelSpec:
-    """Returns the base's spec."""
-    base, init = load_base(config), config.training.init
-    old, new = weights_of(base.network), weights_of(model.network)
-    for name, weight in new.items():
-        start = old.get(name)
-        if start is not None and name.endswith(
-            ("pieces.weight", "generator.weight", "generator.bias")
-        ):
+def copy_weights(base: Model, model: Model, base_name: str) -> None:
+    """Give `model` the base's weights, with new rows for any pieces that its vocabulary gained."""
+    base_weights = weights_of(base.network)
+    with_new_rows = new_characters if base.spec.family else new_pieces
+    for name, weight in weights_of(model.network).items():
+        start = base_weights.get(name)
+        if start is not None and name.endswith(ONE_ROW_FOR_EACH_PIECE):
             side = 0 if name.startswith("encoder.") else 1
-            ours, theirs = model.spec.vocabularies[side], base.spec.vocabularies[side]
-            if ours.table != theirs.table:
-                start = (new_characters if base.spec.family else new_pieces)(start, ours, theirs)
+            new, old = model.spec.vocabularies[side], base.spec.vocabularies[side]
+            if new.table != old.table:
+                start = with_new_rows(start, new, old)
         if start is None or start.shape != weight.shape:
             raise InputError(
-                f"{init} has changed since this run began, and no longer "
+                f"{base_name} has changed since this run began, and no longer "
                 f"fits it in {name}. Start again with another --out."
             )
         weight.copy_(start)
-    return base.spec
 
 
 def new_pieces(rows: Tensor, new: Vocabulary, old: Vocabulary) -> Tensor:
-    """A new piece starts as the mean of the old pieces that spell it."""
+    """A row for each piece of `new`: the mean of the `rows` of the old pieces that spell it."""
     return torch.stack([rows[ids].mean(dim=0) for ids in spellings(new, old)])
 
 
 def new_characters(rows: Tensor, new: Vocabulary, old: Vocabulary) -> Tensor:
-    """Nothing spells these. Each starts halfway between <unk>, for which the model took it before,
-    and a character like it, or else a symbol of its own, so that the model can tell them apart.
+    """The `rows` of the old vocabulary's pieces, and one for each character that `new` adds.
 
-    Its logit is then the mean of two others, and never the largest. That of a random row can be.
+    No old pieces spell such a character. It starts halfway between <unk>, for which the model took
+    it before, and a similar character, or else a spare symbol that tells it from the others. Its
+    logit is then the mean of two others, and so never the largest, as that of a random row can be.
     """
-    symbols = [at for piece, at in old.ids.items() if len(piece) == 1 and not piece.isalnum()]
-    spare, halves = cycle(symbols[::-1] or [old.special.unk]), []
+    symbols = [index for piece, index in old.ids.items() if len(piece) == 1 and not piece.isalnum()]
+    spare_symbols = cycle(symbols[::-1] or [old.special.unk])
+    parents = []
     for piece in new.table:
-        alike = (piece.swapcase(), normalize("NFKD", piece)[0])
         if piece in old.ids:
-            halves.append([old.ids[piece]] * 2)
+            parents.append([old.ids[piece]] * 2)
         else:
-            similar = chain((old.ids[each] for each in alike if each in old.ids), spare)
-            halves.append([old.special.unk, next(similar)])
-    first, second = zip(*halves, strict=True)
+            variants = (piece.swapcase(), normalize("NFKD", piece)[0])
+            similar = (old.ids[variant] for variant in variants if variant in old.ids)
+            parents.append([old.special.unk, next(chain(similar, spare_symbols))])
+    first, second = zip(*parents, strict=True)
     return rows[list(first)].lerp_(rows[list(second)], 0.5)

@@ -1,130 +1,148 @@
-"""General text for a model that is being fine-tuned: some to train on again, and some to score.
+"""General text for a model that is being fine-tuned. Training on some of it again, which is called
+replay, keeps the model from forgetting. The rest is scored, to show how much it forgot.
 
 The run keeps its own copy, so it can go on when the base model's run is gone.
 """
 
+import hashlib
 import json
+import math
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from annotated_mt.batching.store import TokenStore
-from annotated_mt.config import Config
+from annotated_mt.config import CleaningConfig, Config, DataConfig
 from annotated_mt.corpus.directions import by_direction, open_directions, read_directions
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.corpus.survey import survey_corpora
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, silent
 from annotated_mt.files import write_bytes
-from annotated_mt.run.finetune.base import is_same_pair, known_as
-from annotated_mt.run.preparation import store_name
-from annotated_mt.run.scoring import QUICK, translate_pairs
+from annotated_mt.run.finetune.base import knows_directions, matching_direction
+from annotated_mt.run.scoring import GREEDY_AND_RAW, Scoring
 from annotated_mt.runtime import Runtime, choose_runtime
 from annotated_mt.storage.run_folder import RunFolder, damaged
 from annotated_mt.storage.spec import Model, ModelSpec
 from annotated_mt.translation.engines.engine import new_engine
 from annotated_mt.translation.engines.torch_engine import TorchEngine
 
-MOST_REPLAYED, MOST_SCORED = 100_000, 1000
+MOST_REPLAYED = 100_000
+MOST_SCORED = 1000
 
 
-class General(NamedTuple):
-    replayed: list[Pair]
-    scored: list[Pair]
-    bleu_before: float = 0.0
+class ReplayData(NamedTuple):
+    pairs: Sequence[Pair] = ()  # To train on.
+    scored: Sequence[Pair] = ()
+    bleu_before: float = 0.0  # The base model's, on the scored pairs.
 
-    def bleu(self, engine: TorchEngine, config: Config) -> float:
-        outputs = translate_pairs(engine, self.scored, config, **QUICK, report=silent)
-        return fmean(output.bleu() for output in outputs)
+    def bleu(self, engine: TorchEngine, scoring: Scoring) -> float:
+        """A model's BLEU on the scored pairs, searched as in validation."""
+        translated = scoring.translate(engine, self.scored, **GREEDY_AND_RAW, report=silent)
+        return fmean(direction.bleu() for direction in translated)
+
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(as_rows(self.pairs)).encode()).hexdigest()
 
     def save(self, run: RunFolder) -> None:
-        sides = ([[*pair[:3], *pair.languages] for pair in pairs] for pairs in self[:2])
-        write_bytes(run.general, json.dumps([*sides, self.bleu_before]).encode())
+        if self.pairs or self.scored:
+            content = [as_rows(self.pairs), as_rows(self.scored), self.bleu_before]
+            write_bytes(run.replay_data, json.dumps(content).encode())
 
     @classmethod
-    def load(cls, run: RunFolder, config: Config) -> "General":
-        if not (config.training.replay or run.general.exists()):
-            return cls([], [])
+    def load(cls, run: RunFolder, required: bool = False) -> "ReplayData":
+        """The run's copy. Unless it is `required`, a run that has none gets an empty one."""
+        if not (required or run.replay_data.exists()):
+            return cls()
         try:
-            *sides, bleu = json.loads(run.general.read_bytes())
-            replayed, scored = (
-                [
-                    Pair(source, target, line, languages=(*own,))
-                    for source, target, line, *own in side
-                ]
-                for side in sides
-            )
-            return cls(replayed, scored, bleu)
+            pairs, scored, bleu_before = json.loads(run.replay_data.read_bytes())
+            return cls(from_rows(pairs), from_rows(scored), bleu_before)
         except (OSError, ValueError, TypeError) as error:
-            raise damaged(run.general) from error
+            raise damaged(run.replay_data) from error
 
 
-def general_text(config: Config, base: Model, runtime: Runtime, report: Report) -> General:
-    """There is none for a model that is to learn other languages, unless the user names some."""
+def as_rows(pairs: Sequence[Pair]) -> list[list[Any]]:
+    """The pairs as they are saved: each a list of its texts, its line and any languages."""
+    return [[pair.source, pair.target, pair.line, *pair.languages] for pair in pairs]
+
+
+def from_rows(rows: list[list[Any]]) -> list[Pair]:
+    """The inverse of `as_rows`."""
+    return [
+        Pair(source, target, line, languages=tuple(languages))
+        for source, target, line, *languages in rows
+    ]
+
+
+def gather_replay_data(config: Config, base: Model, runtime: Runtime, report: Report) -> ReplayData:
+    """The general text that the user names, or else the base's own, with the base's score on it.
+    A model that is to learn other languages gets none, unless the user names some."""
     if config.data.general:
-        general = named_text(config, report)
-    elif is_same_pair(config, base.spec):
-        general = own_text(config, base.spec)
+        replay = from_named_corpus(config.data, config.cleaning, report)
+    elif knows_directions(base.spec, config.data):
+        replay = from_base_run(RunFolder.around(Path(config.training.init)), base.spec, config.data)
     else:
-        return General([], [])
-    if not general.replayed:
+        return ReplayData()
+    if not replay.pairs:
         report(
             Note(
                 "The text that this model was trained on is not at hand, so it will be kept near "
                 "its weights. It would forget less with --set data.general=DATA."
             )
         )
-    if not general.scored:
-        return general
+    if not replay.scored:
+        return replay
     runtime = choose_runtime(str(runtime.device), "auto", silent, training=False)
-    engine = new_engine([base], runtime, "auto")  # It is loaded afresh for training.
-    return general._replace(bleu_before=general.bleu(engine, config))
+    engine = new_engine([base], runtime, "auto")  # This spoils `base`, so training loads it again.
+    scoring = Scoring(config.data, config.validation.tokenize)
+    return replay._replace(bleu_before=replay.bleu(engine, scoring))
 
 
-def named_text(config: Config, report: Report) -> General:
-    """That of `data.general`, cleaned. A tenth of it is kept for scoring."""
-    survey = survey_corpora(
-        open_directions(config.data.general, config.data), config.cleaning, report
-    )
+def from_named_corpus(data: DataConfig, cleaning: CleaningConfig, report: Report) -> ReplayData:
+    """The pairs of `data.general`, cleaned. A tenth of them are kept for scoring."""
+    survey = survey_corpora(open_directions(data.general, data), cleaning, report)
     wanted = survey.draw(MOST_REPLAYED + MOST_SCORED, survey.kept)
     pairs = [pair for _, _, pair in survey.select(wanted)]
     pairs = [pairs[index] for index in np.random.default_rng(0).permutation(len(pairs))]
     if len(pairs) < 10:
-        raise InputError(f"data.general, {config.data.general}, needs at least 10 good pairs.")
+        raise InputError(f"data.general, {data.general}, needs at least 10 good pairs.")
     scored = min(len(pairs) // 10, MOST_SCORED)
-    return General(pairs[scored:], pairs[:scored])
+    return ReplayData(pairs[scored:], pairs[:scored])
 
 
-def own_text(config: Config, base: ModelSpec) -> General:
-    """What the base was trained and validated on in this run's directions, as far as its run
-    still has that."""
-    run, general = RunFolder.around(Path(config.training.init)), General([], [])
-    if not (plan := run.read_record()):
-        return general
-    data, directions = plan.config.data, config.data.directions
-    home = Path(data.store or run.path / "data")
-    store = TokenStore.open(home / store_name(plan.config, plan.digests, base.vocabularies))
-    if not store:
-        return general
-    try:
-        valid = read_directions(open_directions(data.valid, data), silent) if data.valid else []
-    except InputError:  # It has been moved or deleted since.
-        valid = []
-    validated = by_direction(valid + store.held_out, data)
-    for ours in directions:
-        theirs = known_as(ours, data.directions) or ours
-        real = store.real_pairs(theirs if data.has_lists else ())
-        chosen = np.random.default_rng(0).permutation(real)[: MOST_REPLAYED // len(directions)]
+def from_base_run(run: RunFolder, base: ModelSpec, data: DataConfig) -> ReplayData:
+    """What the base was trained and validated on in the directions of `data`, as far as the
+    base's `run` still has that."""
+    record = run.read_record()
+    store = TokenStore.open(run.stores(record.config.data) / record.store) if record else None
+    if not (record and store):
+        return ReplayData()
+    base_data, valid = record.config.data, []
+    with suppress(InputError):  # The validation files may have been moved or deleted since.
+        if base_data.valid:
+            valid = read_directions(open_directions(base_data.valid, base_data), silent)
+    validated = by_direction(valid + store.held_out, base_data)
+
+    pairs: list[Pair] = []
+    scored: list[Pair] = []
+    for direction in data.directions:
+        base_direction = matching_direction(direction, base_data.directions) or direction
+        real = store.real_pairs(base_direction if base_data.has_lists else ())
+        chosen = np.random.default_rng(0).permutation(real)[: MOST_REPLAYED // len(data.directions)]
         sources, targets = (
-            [own.decode(ids[len(own.prefix) :].tolist()) for ids in store.sentences(chosen, side)]
-            for side, own in enumerate(base.vocabularies)
+            vocabulary.decode_all(
+                [ids[len(vocabulary.prefix) :].tolist() for ids in store.sentences(chosen, side)]
+            )
+            for side, vocabulary in enumerate(base.vocabularies)
         )
-        marked = partial(Pair, line=0, languages=ours if config.data.has_lists else ())
-        general.replayed.extend(map(marked, sources, targets))
-        scored = validated.get(theirs, [])
-        step = 1 + (len(scored) - 1) // MOST_SCORED or 1
-        general.scored.extend(marked(pair.source, pair.target) for pair in scored[::step])
-    return general
+        new_pair = partial(Pair, line=0, languages=direction if data.has_lists else ())
+        pairs += map(new_pair, sources, targets)
+        candidates = validated.get(base_direction, [])
+        stride = max(1, math.ceil(len(candidates) / MOST_SCORED))
+        scored += [new_pair(pair.source, pair.target) for pair in candidates[::stride]]
+    return ReplayData(pairs, scored)

@@ -1,315 +1,300 @@
-"""The rules that choose each setting that the user has left open. `docs/training.md` lists them."""
+"""The rules that choose each setting that the user has left open. `docs/training.md` explains them.
+
+They depend on the corpus, the budget and the speed. The kind of device decides only how a step is
+executed. Each `with_...` function fills in some keys, and leaves alone any that are given.
+"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from annotated_mt.config import AUTO_KEYS, Config, ModelConfig
-from annotated_mt.corpus.cleaning import weighted_length
-from annotated_mt.corpus.pair import Pair
+from annotated_mt.config import DEFAULT_PRESET, Config, DataConfig, ModelConfig, TrainingConfig
 from annotated_mt.languages import are_two_languages
 from annotated_mt.run.budget import Budget
+from annotated_mt.run.recipe.forecast import (
+    CorpusFacts,
+    Forecast,
+    Resources,
+    fitting_tokens,
+    planned_samples,
+)
 from annotated_mt.runtime import Runtime
 from annotated_mt.training.schedule import noam_rate
 
 
-class Size(NamedTuple):
-    d_model: int
-    d_ff: int
-    heads: int
-    encoder_layers: int
-    decoder_layers: int
-    vocab_size: int
-    min_pairs: int  # With less data than this, the size below does as well.
+class ModelSize(NamedTuple):
+    shape: ModelConfig
+    pieces: int
+    fewest_pairs: int  # With less data than this, the size below does as well.
+
+
+def sized(d_model: int, d_ff: int, heads: int, encoder: int, decoder: int) -> ModelConfig:
+    layers = {"encoder_layers": encoder, "decoder_layers": decoder}
+    return ModelConfig.parse({"d_model": d_model, "d_ff": d_ff, "heads": heads} | layers)
 
 
 # A second decoder layer and tied embeddings are each worth about a BLEU point at the smallest size.
 SIZES = (
-    Size(128, 384, 4, 3, 2, 4000, 0),
-    Size(160, 320, 4, 4, 3, 5000, 20_000),
-    Size(256, 1024, 4, 3, 3, 8000, 50_000),
-    Size(512, 2048, 8, 6, 3, 16000, 500_000),
-    Size(512, 2048, 8, 6, 6, 32000, 2_000_000),
+    ModelSize(sized(128, 384, 4, 3, 2), pieces=4000, fewest_pairs=0),
+    ModelSize(sized(160, 320, 4, 4, 3), pieces=5000, fewest_pairs=20_000),
+    ModelSize(sized(256, 1024, 4, 3, 3), pieces=8000, fewest_pairs=50_000),
+    ModelSize(sized(512, 2048, 8, 6, 3), pieces=16_000, fewest_pairs=500_000),
+    ModelSize(sized(512, 2048, 8, 6, 6), pieces=32_000, fewest_pairs=2_000_000),
 )
-# Relative positions do as well as rotary ones, which no class of transformers has beside our other
-# blocks. With this norm and no biases, the model is its T5.
-T5_BLOCKS = {"positions": "relative", "norm_type": "rms", "biases": False}
-PAPER_BLOCKS = {name: ModelConfig.model_fields[name].default for name in T5_BLOCKS}
-SAMPLED_PIECES, SHORT_RUN_PIECES, MOST_PIECES = 512, 8000, 16_000
-TOKENS_PER_PARAMETER = 3  # A size is chosen only if the budget can feed it this many.
-OPEN_ENDED_EPOCHS, OPEN_ENDED_SECONDS = 20, 8 * 3600  # What we plan for, given no budget.
-MANY_PASSES, RDROP_PASSES = 25, 45  # Epochs from which overfitting is worth spending time on.
-DROPOUT_PASSES = 5  # With fewer, nothing is memorised.
-FEW_PASSES = 3  # With more, the order of the first hardly matters.
-AUGMENTATION = 0.08
-TOTAL_DECAY = 6  # Over so many passes, the best sum of rate * weight decay over all steps.
+TOKENS_PER_WEIGHT = 3  # A size is chosen only if the budget trains on this many for each weight.
+SHORT_RUN_PIECES = 8000  # A run of few epochs gets at least this vocabulary.
+MOST_CHEAP_PIECES = 16_000  # A cheap softmax alone is no reason for a larger vocabulary.
+AUGMENTATION = 0.08  # The share of pairs that are changed into typed text.
+
+CURRICULUM_EPOCHS = 3  # In a longer run, the order of the first epoch hardly matters.
+DROPOUT_EPOCHS = 5  # In a shorter run, nothing is memorised.
+OVERFITTING_EPOCHS = 25  # From here on, it pays to spend time against overfitting.
+RDROP_EPOCHS = 45  # From here on, even R-Drop's second pass pays.
+TOTAL_DECAY = 6  # In such long runs, the best sum over all steps of rate * weight decay.
+
+TWO_WAY_SHARE = 1 / 3  # Of the budget.
+CURRICULUM_SHARE = 0.8  # Of the budget, at most.
+WARMUP_SHARES = {"muon": 1 / 6, "adam": 1 / 3}  # Of the planned steps.
+PACKED_SHAPES = 2  # A corpus usually needs this many shapes of packed batch.
 
 
-class CorpusFacts(NamedTuple):
-    pairs: float  # In an epoch.
-    source_tokens: float  # In a pair, estimated at four characters each.
-    target_tokens: float
-    alphabet: int
-    valid_pairs: int = 0
-
-    @classmethod
-    def of(cls, pairs: float, sample: Sequence[Pair]) -> "CorpusFacts":
-        sample = sample[:: 1 + len(sample) // 30_000]
-        sides = [pair.source for pair in sample], [pair.target for pair in sample]
-        source, target = (1 + sum(map(weighted_length, side)) / len(side) / 4 for side in sides)
-        return cls(pairs, source, target, len(set("".join(sides[0] + sides[1]))))
-
-    @property
-    def epoch_tokens(self) -> float:
-        return self.pairs * self.target_tokens
-
-
-def choose_settings(
-    config: Config, corpus: CorpusFacts, runtime: Runtime, world_size: int = 1
-) -> Config:
+def choose_settings(config: Config, corpus: CorpusFacts, resources: Resources) -> Config:
     """`config`, with a value for each automatic key that it lacks. Later rules follow earlier."""
-    has_budget, training = any(Budget.of(config.training)), config.training
-    can_replay = runtime.device.type == "cuda" and config.model.attention == "softmax"
-    can_replay = can_replay and not (training.curriculum or training.sampled_pieces)
-    translates = are_two_languages(*config.data.directions[0])
-    augmentation = AUGMENTATION if translates else 0.0
-    config = config.with_defaults(training={"packing": can_replay, "augmentation": augmentation})
-    config = for_a_fresh_model(config, runtime, translates)
-    forecast = Forecast(config, corpus, runtime, world_size)
-    size = forecast.largest_size()
-    passes = forecast.tokens(size, size.vocab_size) / corpus.epoch_tokens
-    pieces = vocabulary_size(size, corpus, bool(config.training.sampled_pieces), passes)
-    d_model = config.model.d_model if config.gives("model.d_model") else size.d_model
-    shape = {name: getattr(size, name) for name in ("heads", "encoder_layers", "decoder_layers")}
+    packing = packs(config.model, config.training, resources.runtime)
+    translates = is_translation(config.data)
     config = config.with_defaults(
-        model=shape | {"d_model": d_model, "d_ff": d_model * size.d_ff // size.d_model},
-        tokenizer={"vocab_size": pieces},
+        training={
+            "packing": packing,
+            "augmentation": AUGMENTATION if translates else 0.0,
+            "counted_start": translates and not config.training.init,
+        }
+    )
+    config = with_model(config, corpus, resources)
+    epochs = forecast_of(config, corpus, resources).pace().epochs
+    config = with_regularization(config, epochs)
+    config = with_schedule(config, forecast_of(config, corpus, resources), epochs)
+    config = with_execution(config, forecast_of(config, corpus, resources))
+    length_ratio = max(1.0, corpus.target_tokens / corpus.source_tokens)
+    return config.with_defaults(
+        validation={"choose_penalty": translates and not config.gives("decoding.length_penalty")},
+        decoding={"max_length_ratio": round(1.5 * length_ratio, 1)},
     )
 
-    *_, passes = Forecast(config, corpus, runtime, world_size).pace(cost=1)
-    # Fine-tuning is left out: decay and a second direction would undo what the model knows.
-    overfits = passes >= MANY_PASSES and not training.init
-    config = against_overfitting(config, passes, overfits)
-    # R-Drop's two passes, over two thirds of the time, leave two thirds of the tokens.
-    cost = 1.5 if config.training.rdrop else 1
-    batch, steps, epochs = Forecast(config, corpus, runtime, world_size).pace(cost)
 
-    warmup = min(max(steps // (6 if training.optimizer == "muon" else 3), 1), 4000)
-    config = config.with_defaults(training={"batch_tokens": batch, "warmup": warmup})
-    rate = peak_rate(config.model, training.optimizer, config.training.warmup)
-    # A trained model has more to lose from large steps, most of all if it is to keep what it knows.
-    if training.init:
-        rate /= 8 if training.replay else 2
-    # At Muon's rate, Adam would soon shake out of the embeddings what the counts have put in.
-    spares = config.training.counted_start and training.optimizer == "muon" and not training.init
-    rate = float(f"{1.25 * rate:.2g}") if spares else rate
-    # Averaging gains as much as a cool-down, but needs many checkpoints. So it is for runs
-    # whose end is not known.
-    cooldown = 0.5 if has_budget else 0.0
-    config = config.with_defaults(training={"learning_rate": rate, "cooldown": cooldown})
-    is_ordered = has_budget and translates and not (training.init or config.training.packing)
-    curriculum = curriculum_share(epochs) if is_ordered else 0.0
-    ratio = max(1.0, corpus.target_tokens / corpus.source_tokens)
+def forecast_of(config: Config, corpus: CorpusFacts, resources: Resources) -> Forecast:
+    """The forecast for the model that the config has so far."""
+    return Forecast(config.model, config.tokenizer.vocab_size, config.training, corpus, resources)
+
+
+def is_translation(data: DataConfig) -> bool:
+    """The two sides may also be another task's, such as an article and its summary."""
+    return are_two_languages(*data.directions[0])
+
+
+def with_model(config: Config, corpus: CorpusFacts, resources: Resources) -> Config:
+    """The blocks, the size, the vocabulary and the dropout. They are chosen without a look at the
+    user's other keys of `[model]`, so that each of those changes only itself."""
+    training = config.training
+    size = largest_size(training, corpus, resources)
+    tokens = Forecast(size.shape, size.pieces, training, corpus, resources).tokens()
+    pieces = vocabulary_size(size.pieces, corpus, training, tokens / corpus.epoch_tokens)
+    config = config.with_defaults(tokenizer={"vocab_size": pieces})
+    shape = config.model if training.init else size.shape  # A base model has given its shape.
+    forecast = Forecast(shape, config.tokenizer.vocab_size, training, corpus, resources)
+    dropout = dropout_rate(forecast.pace().epochs, training)
+    chosen = size.shape.model_dump(exclude_unset=True)
+    return config.with_defaults(model=chosen | {"preset": DEFAULT_PRESET, "dropout": dropout})
+
+
+def largest_size(training: TrainingConfig, corpus: CorpusFacts, resources: Resources) -> ModelSize:
+    """The largest size that the corpus and the budget can train, and the device can hold."""
+
+    def suits(size: ModelSize) -> bool:
+        forecast = Forecast(size.shape, size.pieces, training, corpus, resources)
+        return (
+            corpus.pairs >= size.fewest_pairs
+            and forecast.weights <= (training.max_parameters or math.inf)
+            and forecast.tokens() >= TOKENS_PER_WEIGHT * forecast.weights
+            and fitting_tokens(size.shape, size.pieces, resources.runtime) >= 2048
+        )
+
+    return [SIZES[0], *filter(suits, SIZES[1:])][-1]
+
+
+def vocabulary_size(
+    pieces: int, corpus: CorpusFacts, training: TrainingConfig, epochs: float
+) -> int:
+    """A size's usual number of `pieces`, adjusted to the corpus.
+
+    With a sampled softmax, more pieces cost little and make each sentence shorter. A short run
+    gains most, since it has no time to learn to spell. But a piece needs examples to be learned
+    from, and a large alphabet needs room of its own.
+    """
+    if planned_samples(training):
+        by_corpus = 1000 * round(4 * math.sqrt(corpus.epoch_tokens) / 1000)
+        pieces = max(pieces, min(by_corpus, MOST_CHEAP_PIECES))
+        if epochs < DROPOUT_EPOCHS:
+            pieces = max(pieces, SHORT_RUN_PIECES)
+    learnable = max(500, 100 * round(corpus.epoch_tokens / 5000))  # One for each 50 tokens.
+    return min(pieces, learnable) + corpus.alphabet // 500 * 500
+
+
+def overfits(epochs: float, training: TrainingConfig) -> bool:
+    """Whether to spend time against overfitting. Fine-tuning never does, since weight decay and a
+    second direction would undo what the model knows."""
+    return epochs >= OVERFITTING_EPOCHS and not training.init
+
+
+def dropout_rate(epochs: float, training: TrainingConfig) -> float:
+    """The more often the corpus is seen, the more the model must be kept from memorising it."""
+    if epochs < DROPOUT_EPOCHS:
+        return 0.0
+    if overfits(epochs, training) and epochs < 100:
+        return 0.15  # `with_regularization` takes over part of dropout's work.
+    if epochs < 15:
+        return 0.1
+    return 0.2 if epochs < 40 else 0.3
+
+
+def with_regularization(config: Config, epochs: float) -> Config:
+    """Two-way epochs and R-Drop, for a run of many `epochs`. We found that subword sampling and
+    word dropout add nothing to these."""
+    data, training = config.data, config.training
+    is_reversible = config.tokenizer.is_joint and are_two_languages(data.src, data.tgt)
+    is_reversible = is_reversible and not (data.has_lists or data.synthetic)
+    two_way_epochs, deadline = 0, 0.0
+    if overfits(epochs, training) and is_reversible:
+        two_way_epochs = int(TWO_WAY_SHARE * epochs)
+        if has_only_time(training) and not config.gives("training.two_way_epochs"):
+            # The clock ends them. The count is generous, so that a faster run gets its share too.
+            two_way_epochs, deadline = int(epochs), round(TWO_WAY_SHARE, 2)
+    has_rdrop = overfits(epochs, training) and epochs >= RDROP_EPOCHS and config.model.dropout > 0
     return config.with_defaults(
         training={
-            "embedding_rate": 0.4 if spares else 1.0,
+            "two_way_epochs": two_way_epochs,
+            "two_way_deadline": deadline,
+            "rdrop": 2.0 if has_rdrop else 0.0,
+        }
+    )
+
+
+def has_only_time(training: TrainingConfig) -> bool:
+    return bool(training.time) and not (training.steps or training.epochs)
+
+
+def with_schedule(config: Config, forecast: Forecast, epochs_without_rdrop: float) -> Config:
+    """The batch, the learning rate's course, the curriculum and when to validate.
+
+    With a budget in time, a phase whose length we choose also gets a deadline, since the run may
+    be slower than the forecast. A length that the user gives is kept as it is.
+    """
+    training = config.training
+    has_budget = any(Budget.of(training))
+    # R-Drop's two passes, over two thirds of the time, leave two thirds of the tokens.
+    batch, steps, epochs = forecast.pace(cost=1.5 if training.rdrop else 1)
+    warmup_share = WARMUP_SHARES[training.optimizer]
+    has_curriculum = has_budget and is_translation(config.data) and not training.init
+    curriculum = curriculum_share(epochs) if has_curriculum else 0.0
+    warmup_deadline = curriculum_deadline = 0.0
+    if training.time and not config.gives("training.warmup"):
+        warmup_deadline = 1.5 * warmup_share
+    if training.time and curriculum and not config.gives("training.curriculum"):
+        curriculum_deadline = CURRICULUM_SHARE
+    config = config.with_defaults(
+        training={
+            "batch_tokens": batch,
+            "warmup": min(max(int(steps * warmup_share), 1), 4000),
+            "warmup_deadline": warmup_deadline,
             "curriculum": curriculum,
-            "compile": Forecast(config, corpus, runtime, world_size).repays_compiling(),
-            "weight_decay": weight_decay(steps, config.training.learning_rate, overfits),
-            # On a CPU, whole matrices of this width would cost Muon a sixth of each step.
-            "muon_blocks": 2 if runtime.device.type == "cpu" and d_model >= 256 else 1,
-        },
+            "curriculum_deadline": curriculum_deadline,
+            # Averaging gains as much as a cool-down, but needs many checkpoints. So it is for
+            # runs whose end is not known.
+            "cooldown": 0.5 if has_budget else 0.0,
+        }
+    )
+    config = config.with_defaults(training=learning_rates(config.model, config.training))
+    decay = 0.2
+    if overfits(epochs_without_rdrop, training):
+        sum_of_rates = steps * config.training.learning_rate / 2  # The mean rate is about half.
+        decay = round(min(max(TOTAL_DECAY / sum_of_rates, 0.2), 0.7), 2)
+    return config.with_defaults(
+        training={"weight_decay": decay},
         validation={
             "every": validation_interval(steps, epochs, has_budget),
             "patience": 0 if has_budget else 5,
             "average": 1 if config.training.cooldown else 5,
-            "choose_penalty": translates and not config.gives("decoding.length_penalty"),
         },
-        decoding={"max_length_ratio": round(1.5 * ratio, 1)},
-    )
-
-
-def for_a_fresh_model(config: Config, runtime: Runtime, translates: bool) -> Config:
-    """Whoever names a block of their own gets the paper's for the rest, which go with any."""
-    named = {f"model.{name}" for name in config.model.model_fields_set}
-    sizes = AUTO_KEYS - {f"model.{name}" for name in T5_BLOCKS}
-    # A bias on the scores would cost a GPU its fastest attention, so packing keeps the paper's too.
-    is_open = named <= sizes and not config.training.packing
-    is_fresh = not config.training.init
-    samples = is_fresh and runtime.device.type == "cpu" and not config.training.packing
-    return config.with_defaults(
-        model=T5_BLOCKS if is_open else PAPER_BLOCKS,
-        training={
-            "counted_start": is_fresh and translates,
-            "sampled_pieces": SAMPLED_PIECES if samples else 0,
-        },
-    )
-
-
-@dataclass(frozen=True)
-class Forecast:
-    """How much a run will train on, from its budget and the device's speed."""
-
-    config: Config
-    corpus: CorpusFacts
-    runtime: Runtime
-    world_size: int
-
-    @property
-    def batches(self) -> int:
-        return self.config.training.accumulate * self.world_size
-
-    @property
-    def replays(self) -> bool:
-        training = self.config.training
-        return training.packing and training.cuda_graphs and self.runtime.device.type == "cuda"
-
-    def batch(self, shape: Size | ModelConfig, pieces: int, wanted: float = math.inf) -> int:
-        """The user's batch, or else the `wanted` one as far as the device and the corpus allow."""
-        if self.config.gives("training.batch_tokens"):
-            return self.config.training.batch_tokens
-        most = min(32768, max(2048, self.corpus.epoch_tokens / 50 / self.batches))
-        most = 4096 if self.runtime.device.type == "cpu" else most
-        # R-Drop has two passes. A graph keeps its memory, and checking it needs as much again.
-        copies = (2 if self.config.training.rdrop else 1) * (2 if self.replays else 1)
-        fits = fitting_tokens(shape, pieces, self.runtime, self.config.training.lora) / copies
-        return max(int(min(wanted, most, fits)) // 256, 1) * 256
-
-    def tokens(self, shape: Size | ModelConfig, pieces: int, cost: float = 1) -> float:
-        batch, budget = self.batch(shape, pieces), Budget.of(self.config.training)
-        plan = budget if any(budget) else Budget(OPEN_ENDED_SECONDS, 0, OPEN_ENDED_EPOCHS)
-        if samples := self.config.training.sampled_pieces:  # Adam still visits every piece.
-            pieces = min(pieces, 2 * samples + pieces // 8)
-        # A weight costs 2 operations forward and 4 backward, for each token.
-        seconds = cost * batch * 6 * count_weights(shape, pieces) / self.runtime.nominal_flops()
-        rate = self.world_size * batch / max(seconds, self.shortest_step(shape))
-        by_steps, by_epochs = (
-            plan.steps * batch * self.batches,
-            plan.epochs * self.corpus.epoch_tokens,
-        )
-        return min(limit for limit in (plan.seconds * rate, by_steps, by_epochs) if limit)
-
-    def shortest_step(self, shape: Size | ModelConfig) -> float:
-        layers = shape.encoder_layers + shape.decoder_layers
-        return self.runtime.nominal_step_seconds(layers, self.replays)
-
-    def repays_compiling(self) -> bool:
-        """We expect it to save two fifths of a GPU's time. On a CPU it saves nothing."""
-        model, pieces = self.config.model, self.config.tokenizer.vocab_size
-        operations = self.tokens(model, pieces) * 6 * count_weights(model, pieces)
-        seconds = operations / self.runtime.nominal_flops() / self.world_size
-        compiling = 60 + 15 * (model.encoder_layers + model.decoder_layers)
-        is_cuda = self.runtime.device.type == "cuda"
-        return is_cuda and self.config.training.packing and 0.4 * seconds > compiling
-
-    def largest_size(self) -> Size:
-        """The largest that the corpus and the budget can feed, and the device can hold."""
-
-        def suits(size: Size) -> bool:
-            weights = count_weights(size, size.vocab_size)
-            is_allowed = weights <= (self.config.training.max_parameters or weights)
-            fits = fitting_tokens(size, size.vocab_size, self.runtime) >= 2048
-            is_fed = self.tokens(size, size.vocab_size) >= TOKENS_PER_PARAMETER * weights
-            return is_allowed and is_fed and fits and self.corpus.pairs >= size.min_pairs
-
-        return [SIZES[0], *filter(suits, SIZES[1:])][-1]
-
-    def pace(self, cost: float) -> tuple[int, int, float]:
-        """The batch, and the steps and epochs that the budget then allows."""
-        model, pieces, runtime = self.config.model, self.config.tokenizer.vocab_size, self.runtime
-        tokens = self.tokens(model, pieces, cost)
-        # Short runs gain from many small updates, and long ones from steady ones.
-        wanted = math.sqrt(tokens) / self.world_size
-        if runtime.device.type == "cpu":
-            wanted = max(256 * round(wanted / 256), 512)
-        else:  # With less than this, a GPU would be idle for much of each step.
-            operations = self.shortest_step(model) * runtime.nominal_flops()
-            busy = operations / (6 * count_weights(model, pieces))
-            wanted = 256 * math.ceil(max(wanted, busy) / 256)
-        batch = self.batch(model, pieces, wanted)
-        update = min(batch * self.batches, self.corpus.epoch_tokens)
-        steps = min(max(1, round(tokens / update)), self.config.training.steps or 2**63)
-        return batch, steps, round(steps * update / self.corpus.epoch_tokens, 2)
-
-
-def vocabulary_size(size: Size, corpus: CorpusFacts, is_sampled: bool, passes: float) -> int:
-    """A piece needs examples to be learned from, and a large alphabet needs room of its own.
-
-    With a sampled softmax, more pieces cost little and make each sentence shorter. A short run
-    gains most, since it has no time to learn to spell.
-    """
-    pieces = size.vocab_size
-    if is_sampled:
-        cheap = min(1000 * round(4 * math.sqrt(corpus.epoch_tokens) / 1000), MOST_PIECES)
-        pieces = max(pieces, cheap, SHORT_RUN_PIECES if passes < DROPOUT_PASSES else 0)
-    pieces = min(pieces, max(500, 100 * round(corpus.epoch_tokens / 5000)))
-    return pieces + corpus.alphabet // 500 * 500
-
-
-def against_overfitting(config: Config, passes: float, overfits: bool) -> Config:
-    """The more often the corpus is seen, the more the model must be kept from memorising it.
-
-    Subword sampling and word dropout add nothing to these measures, so we have neither.
-    """
-    dropout = 0.1 if passes < 15 else 0.2 if passes < 40 else 0.3
-    dropout = 0.0 if passes < DROPOUT_PASSES else dropout
-    if overfits and passes < 100:  # The other measures take over part of dropout's work.
-        dropout = 0.15
-    data = config.data
-    reversible = config.tokenizer.is_joint and are_two_languages(data.src, data.tgt)
-    reversible = reversible and not (data.has_lists or data.synthetic)
-    doubles = overfits and passes >= RDROP_PASSES and config.model.dropout > 0
-    two_way_epochs = int(passes / 3) if overfits and reversible else 0
-    return config.with_defaults(
-        model={"dropout": dropout},
-        training={"two_way_epochs": two_way_epochs, "rdrop": 2.0 if doubles else 0.0},
     )
 
 
 def curriculum_share(epochs: float) -> float:
-    """All lengths come in before the end, even if the run is a fifth slower than planned.
+    """The share of the first epoch by which all lengths have come in, for a run of `epochs`.
 
-    A longer curriculum would use up the short pairs, and the model would forget how to stop.
+    It is at most 0.3. A longer curriculum would use up the short pairs, and the model would then
+    forget how to stop.
     """
-    return round(min(max(0.8 * epochs, 0.01), 0.3), 2) if epochs < FEW_PASSES else 0.0
+    if epochs >= CURRICULUM_EPOCHS:
+        return 0.0
+    return round(min(max(CURRICULUM_SHARE * epochs, 0.01), 0.3), 2)
 
 
-def weight_decay(steps: int, rate: float, overfits: bool) -> float:
-    decay = TOTAL_DECAY / (steps * rate / 2) if overfits else 0  # The mean rate is about half.
-    return round(min(max(decay, 0.2), 0.7), 2)
+def learning_rates(model: ModelConfig, training: TrainingConfig) -> dict[str, float]:
+    """The peak rate, which like the paper's is lower for a wider model and a longer warm-up, and
+    the embeddings' share of it."""
+    if training.optimizer == "muon":
+        factor, warmup = 1.6, max(training.warmup, 200)
+    else:  # At Muon's rates, Adam learns the target language and is slow to look at the source.
+        factor, warmup = 1.0, max(training.warmup, 2000)
+    if model.norm == "post":
+        factor /= 2
+    rate = float(f"{factor * noam_rate(warmup, model.d_model, warmup):.2g}")
+    if training.init:  # A trained model has more to lose, most of all if it is to keep it.
+        return {"learning_rate": rate / (8 if training.replay else 2), "embedding_rate": 1.0}
+    if training.counted_start and training.optimizer == "muon":
+        # At Muon's rate, Adam would soon shake out of the embeddings what the counts have put in.
+        return {"learning_rate": float(f"{1.25 * rate:.2g}"), "embedding_rate": 0.4}
+    return {"learning_rate": rate, "embedding_rate": 1.0}
 
 
 def validation_interval(steps: int, epochs: float, has_budget: bool) -> int:
-    fewest = 2 if steps < 1500 else 4  # Each takes as long as dozens of steps.
+    """The steps between validations, as a multiple of 50. A run with no budget validates each
+    epoch, to know when to stop. Others do so rarely, since each takes dozens of steps' time."""
+    fewest = 2 if steps < 1500 else 4
     validations = min(max(fewest, epochs / 2), 8) if has_budget else epochs
     return min(max(50 * math.ceil(steps / max(validations, 1) / 50), 100), 2000)
 
 
-def peak_rate(model: ModelConfig, optimizer: str, warmup: int) -> float:
-    """Like the paper's, it is lower for a wider model and for a longer warm-up."""
-    # At Muon's rates, Adam learns the target language and is slow to look at the source.
-    factor, warmup = (1.6, max(warmup, 200)) if optimizer == "muon" else (1.0, max(warmup, 2000))
-    factor *= 1.0 if model.norm == "pre" else 0.5
-    return float(f"{factor * noam_rate(warmup, model.d_model, warmup):.2g}")
+def packs(model: ModelConfig, training: TrainingConfig, runtime: Runtime) -> bool:
+    """Whether batches are packed. CUDA needs few shapes for its graphs, and on MPS torch's memory
+    grows with each new shape. A CPU is faster with length buckets."""
+    if "packing" in training.model_fields_set:
+        return training.packing
+    is_gpu = runtime.device.type != "cpu"
+    return is_gpu and model.attention == "softmax" and not training.sampled_pieces
 
 
-def fitting_tokens(
-    shape: Size | ModelConfig, vocabulary: int, runtime: Runtime, lora: int = 0
-) -> float:
-    """The batch that fills about 70% of the device. If it is wrong, batches get split."""
-    kept = (8 if lora else 20) * count_weights(shape, vocabulary)  # With the optimisers' state.
-    width, inner = shape.d_model, shape.d_ff
-    values = shape.encoder_layers * (13 * width + inner) + shape.decoder_layers * (
-        21 * width + inner
+def records_graphs(model: ModelConfig, training: TrainingConfig, runtime: Runtime) -> bool:
+    """Whether each step will run as a CUDA graph."""
+    is_cuda = runtime.device.type == "cuda"
+    return is_cuda and training.cuda_graphs and packs(model, training, runtime)
+
+
+def with_execution(config: Config, forecast: Forecast) -> Config:
+    """The ways to save time that pay on one kind of device only."""
+    training, device = config.training, forecast.resources.runtime.device.type
+    samples = planned_samples(training) if device == "cpu" and not training.packing else 0
+    # On a CPU, whole matrices of this width would cost Muon a sixth of each step.
+    muon_blocks = 2 if device == "cpu" and config.model.d_model >= 256 else 1
+    compiles = device == "cuda" and training.packing and repays_compiling(forecast)
+    return config.with_defaults(
+        training={"sampled_pieces": samples, "muon_blocks": muon_blocks, "compile": compiles}
     )
-    per_token = runtime.dtype.itemsize * (values + 2 * vocabulary)
-    return max(256, (0.7 * runtime.memory() - kept) / per_token)
 
 
-def count_weights(shape: Size | ModelConfig, vocabulary: int) -> int:
-    """The weights in matrices, which is where the arithmetic is."""
-    attention, feed_forward = 4 * shape.d_model**2, 2 * shape.d_model * shape.d_ff
-    encoder = shape.encoder_layers * (attention + feed_forward)
-    decoder = shape.decoder_layers * (2 * attention + feed_forward)
-    return encoder + decoder + vocabulary * shape.d_model
+def repays_compiling(forecast: Forecast) -> bool:
+    """We expect compiling to save two fifths of a GPU's time. But each shape of batch is compiled
+    anew, and once more when the two-way epochs end, and then there is the optimiser."""
+    phases = 2 if forecast.training.two_way_epochs else 1
+    programs = PACKED_SHAPES * phases + 1
+    layers = forecast.shape.encoder_layers + forecast.shape.decoder_layers
+    seconds_each = 60 + 15 * layers  # This is a guess.
+    return 0.4 * forecast.arithmetic_seconds() > programs * seconds_each

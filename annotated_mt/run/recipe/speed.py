@@ -1,30 +1,76 @@
-"""How fast this CPU trains, so that a budget in time can be planned in tokens."""
+"""How fast a device trains, so that a budget in time can be planned in tokens."""
 
 from functools import cache
 from time import perf_counter
+from typing import NamedTuple
 
 import torch
 
 from annotated_mt.model.build import make_model
-from annotated_mt.runtime import Runtime
+from annotated_mt.runtime import Runtime, cpu_has_bf16
 
-WIDTH, SENTENCES, LENGTH, TRIES = 128, 60, 25, 12
+OPERATIONS_PER_WEIGHT = 6  # For each token: 2 in the forward pass, and 4 in the backward pass.
+LENGTH = 25  # Of the sentences that we time.
+TRIES = 12  # The fastest counts, since the first ones pay for setting up.
 USEFUL_SHARE = 0.6  # The rest of a run goes to padding, the optimiser and validation.
+GRAPH_SPEEDUP = 5  # We guess that a CUDA graph starts kernels this many times as fast as Python.
+# What one streaming multiprocessor sustains in half precision, by compute capability.
+DATA_CENTRE_FLOPS = {(8, 0): 0.8e12, (9, 0): 1.5e12, (10, 0): 2.5e12}
+
+
+class Speed(NamedTuple):
+    flops: float  # The useful operations in a second.
+    # A GPU can finish a small batch sooner than Python can ask for it. So however small the batch,
+    # each layer takes this long.
+    layer_seconds: float = 0.0
+
+    def with_graphs(self) -> "Speed":
+        return self._replace(layer_seconds=self.layer_seconds / GRAPH_SPEEDUP)
+
+    def shortest_step(self, layers: int) -> float:
+        """In seconds. The embeddings, the loss and the optimiser count as three more layers."""
+        return self.layer_seconds * (layers + 3)
 
 
 @cache
-def measured_flops(runtime: Runtime) -> float:
-    """From the best of a few passes through one layer."""
-    with torch.random.fork_rng(devices=[]):
-        shape = {"d_model": WIDTH, "d_ff": 3 * WIDTH, "encoder_layers": 1, "decoder_layers": 1}
-        layer = make_model(4, **shape, dropout=0.0).encoder.layers[0]
-        x, seconds = torch.randn(SENTENCES, LENGTH, WIDTH, requires_grad=True), []
+def measured_speed(runtime: Runtime) -> Speed:
+    """From a second or so of passes through one layer. A GPU gets enough work to fill it."""
+    if runtime.device.type == "cpu":
+        return Speed(time_layer(runtime, width=128, sentences=60).flops)
+    large = time_layer(runtime, width=256, sentences=1024)
+    tiny = time_layer(runtime, width=256, sentences=1)
+    return Speed(large.flops, tiny.layer_seconds)
+
+
+def time_layer(runtime: Runtime, width: int, sentences: int) -> Speed:
+    """The rate and the seconds of a forward and backward pass through one encoder layer."""
+    with torch.random.fork_rng(devices=[]):  # The run's own random numbers stay as they were.
+        shape = {"d_model": width, "d_ff": 3 * width, "encoder_layers": 1, "decoder_layers": 1}
+        layer = make_model(4, **shape, dropout=0.0).encoder.layers[0].to(runtime.device)
+        x = torch.randn(sentences, LENGTH, width).to(runtime.device).requires_grad_()
+    timings = []
     for _ in range(TRIES):
         began = perf_counter()
         with runtime.autocast():
             output = layer(x, None)
-        output.backward(x.detach().to(output.dtype))
-        seconds.append(perf_counter() - began)
-    # A weight costs 2 operations forward and 4 backward, for each token.
-    operations = 6 * SENTENCES * LENGTH * sum(weight.numel() for weight in layer.parameters())
-    return USEFUL_SHARE * operations / min(seconds)
+        output.sum().backward()
+        runtime.synchronize()
+        timings.append(perf_counter() - began)
+    weights = sum(weight.numel() for weight in layer.parameters())
+    operations = OPERATIONS_PER_WEIGHT * weights * sentences * LENGTH
+    return Speed(USEFUL_SHARE * operations / min(timings), min(timings))
+
+
+def nominal_speed(runtime: Runtime) -> Speed:
+    """A guess at what such hardware sustains, which is the same each time."""
+    if runtime.device.type == "cpu":
+        per_core = 100e9 if runtime.precision == "bf16" and cpu_has_bf16() else 45e9
+        # Two cores give twice one core's speed, and further ones add less.
+        return Speed(per_core * min(torch.get_num_threads(), 16) ** 0.8 * 2**0.2)
+    if runtime.device.type != "cuda":
+        return Speed(1e12, layer_seconds=0.003)
+    card = torch.cuda.get_device_properties(runtime.device)
+    per_unit = DATA_CENTRE_FLOPS.get((card.major, card.minor), 0.3e12)
+    if runtime.precision == "fp32":
+        per_unit = 0.06e12
+    return Speed(per_unit * card.multi_processor_count, layer_seconds=0.003)

@@ -8,49 +8,47 @@ from typing import Any
 import numpy as np
 import torch
 
-from annotated_mt.config import Config
-from annotated_mt.corpus.directions import by_direction
 from annotated_mt.corpus.pair import Pair
-from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.events import silent
 from annotated_mt.model.build import count_parameters
+from annotated_mt.run.scoring import Scoring
 from annotated_mt.translation.translator import Translator
 
-MOST_COMPARED, FIRST_COMPARED = 1000, 50
-TEACHER_TO_STUDENT = 3  # In parameters, at least.
+MOST_COMPARED = 1000
+FIRST_COMPARED = 50  # These pairs show how many more fit into the time.
+TEACHER_TO_STUDENT = 3  # The teacher has at least this many times the student's parameters.
 
 
-def compared(pairs: Sequence[Pair]) -> list[Pair]:
-    """In a fixed random order, so that the first few are a fair sample."""
-    return [pairs[index] for index in np.random.default_rng(0).permutation(len(pairs))][
-        :MOST_COMPARED
-    ]
+def sample_to_compare(pairs: Sequence[Pair]) -> list[Pair]:
+    """Some of the pairs in a fixed random order, so that the first few are a fair sample too."""
+    order = np.random.default_rng(0).permutation(len(pairs))
+    return [pairs[index] for index in order[:MOST_COMPARED]]
 
 
 def measure(
-    model: Translator, pairs: Sequence[Pair], config: Config, seconds: float = 0
+    model: Translator, pairs: Sequence[Pair], scoring: Scoring, seconds: float = 0
 ) -> dict[str, Any]:
-    """With the model's own search. If `seconds` are given, on as many pairs as fit into them.
+    """The model's BLEU, size and speed, with its own search. If `seconds` are given, we use only
+    as many pairs as fit into them. Pairs without a target give no BLEU."""
+    translations: dict[Pair, str] = {}
 
-    Pairs without a target give no BLEU.
-    """
-    translations, began, done = dict[Pair, str](), monotonic(), 0
-    count = min(FIRST_COMPARED, len(pairs)) if seconds else len(pairs)
-    while count > done:
-        for (src, tgt), group in by_direction(pairs[done:count], config.data).items():
+    def translate(some: Sequence[Pair]) -> None:
+        for (src, tgt), group in scoring.by_direction(some).items():
             sources = [pair.source for pair in group]
-            found = model.translate(sources, src=src, tgt=tgt, split="never", report=silent)
-            translations |= zip(group, found, strict=True)
-        spent = monotonic() - began
-        fitting = min(int(count * seconds / spent), len(pairs))
-        done, count = count, fitting if done == 0 else count
+            output = model.translate(sources, src=src, tgt=tgt, split="never", report=silent)
+            translations.update(zip(group, output, strict=True))
+
+    began = monotonic()
+    count = min(FIRST_COMPARED, len(pairs)) if seconds else len(pairs)
+    translate(pairs[:count])
+    fitting = min(int(count * seconds / (monotonic() - began)), len(pairs))
+    if fitting > count:
+        translate(pairs[count:fitting])
+        count = fitting
+    spent = monotonic() - began
     bleus = [
-        Scorer(tgt, config.validation.tokenize, fallback=silent)
-        .bleu.corpus_score(
-            [translations[pair] for pair in group], [[pair.target for pair in group]]
-        )
-        .score
-        for (_, tgt), group in by_direction(pairs[:done], config.data).items()
+        scoring.translated(languages, group, [translations[pair] for pair in group]).bleu()
+        for languages, group in scoring.by_direction(pairs[:count]).items()
         if any(pair.target for pair in group)
     ]
     with torch.device("meta"):
@@ -58,7 +56,7 @@ def measure(
     return {
         "bleu": fmean(bleus) if bleus else None,
         "parameters": parameters,
-        "sentences_per_second": done / spent,
-        "sentences": done,
+        "sentences_per_second": count / spent,
+        "sentences": count,
         "seconds": spent,
     }

@@ -18,7 +18,7 @@ from annotated_mt.run.preparation import Preparation
 ROLES = ("source", "target")
 
 
-class Copy(NamedTuple):
+class CorpusCopy(NamedTuple):
     """The file for one of the training corpora."""
 
     path: Path
@@ -27,22 +27,27 @@ class Copy(NamedTuple):
     is_synthetic: bool
 
 
-def copies_of(inputs: Inputs, folder: Path) -> list[Copy]:
-    data, copies = inputs.config.data, []
+def copies_of(inputs: Inputs, folder: Path) -> list[CorpusCopy]:
+    """Where in `folder` each training corpus's cleaned pairs go."""
+    data = inputs.config.data
+    copies = []
     for number, (corpus, origin) in enumerate(zip(inputs.train, inputs.origins, strict=True), 1):
         src, tgt = corpus.languages or data.directions[0]
         weight = data.weights[origin] if data.weights and not corpus.is_synthetic else 1.0
         path = folder / f"train-{number}.{label((src, tgt))}.jsonl"
-        copies.append(Copy(path, (src, tgt), weight, corpus.is_synthetic))
+        copies.append(CorpusCopy(path, (src, tgt), weight, corpus.is_synthetic))
     return copies
 
 
 def write_pairs(preparation: Preparation, back: Sequence[Languages], path: Path) -> None:
-    """The copies, `valid` and `test`, and in `valid-reverse` the directions that go `back`."""
-    inputs, usual = preparation.inputs, preparation.config.data.directions[0]
+    """Make the folder at `path`, with a copy of each corpus, `valid.jsonl` and `test.jsonl`. The
+    reverse model gets `valid-reverse.jsonl`, with the directions that are translated `back`."""
+    inputs, only_direction = preparation.inputs, preparation.config.data.directions[0]
 
     def record(pair: Pair) -> str:
-        return json_record(ROLES if pair.is_synthetic else pair.languages or usual, *pair[:2])
+        return json_record(
+            ROLES if pair.is_synthetic else pair.languages or only_direction, *pair[:2]
+        )
 
     def write(path: Path, pairs: Iterable[Pair]) -> None:
         write_lines(path, map(record, pairs))
@@ -51,11 +56,11 @@ def write_pairs(preparation: Preparation, back: Sequence[Languages], path: Path)
         valid = list(inputs.valid)
         if inputs.train:
             copies = dict(zip(map(id, inputs.train), copies_of(inputs, folder), strict=True))
-            select = preparation.survey.select
-            for corpus, found in groupby(select(preparation.trained_on), lambda each: id(each[1])):
-                write(copies[corpus].path, (pair for _, _, pair in found))
+            selected = preparation.survey.select(preparation.trained_on)
+            for corpus, rows in groupby(selected, key=lambda row: id(row[1])):
+                write(copies[corpus].path, (pair for _, _, pair in rows))
             valid += preparation.held_out_pairs()
-        reverse = [pair for pair in valid if (pair.languages or usual) in back]
+        reverse = [pair for pair in valid if (pair.languages or only_direction) in back]
         for name, pairs in (("valid", valid), ("valid-reverse", reverse), ("test", inputs.test)):
             if pairs:
                 write(folder / f"{name}.jsonl", pairs)
@@ -69,4 +74,5 @@ def scored_lines(folder: Path) -> set[str]:
 
 
 def json_record(keys: Sequence[str], source: str, target: str) -> str:
+    """One line of a JSON Lines file, with the pair's two sides under these two keys."""
     return json.dumps(dict(zip(keys, (source, target), strict=True)), ensure_ascii=False)

@@ -18,241 +18,281 @@ from annotated_mt.corpus.corpus import open_corpus
 from annotated_mt.corpus.directions import label, open_directions, read_directions
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.corpus.plain_text import clean_lines, open_text, sources_of
-from annotated_mt.events import Note, Report, silent
+from annotated_mt.events import Note, silent
 from annotated_mt.files import write_json
+from annotated_mt.run.budget import Stopwatch
+from annotated_mt.run.context import RunContext, TrainingRequest
 from annotated_mt.run.one_model import train_model
+from annotated_mt.run.scoring import Scoring
 from annotated_mt.run.stages.distillation import (
     MOST_COMPARED,
     TEACHER_TO_STUDENT,
-    compared,
     measure,
+    sample_to_compare,
 )
-from annotated_mt.run.stages.pairs import Copy, scored_lines
-from annotated_mt.run.stages.plan import StagePlan, plan_stages
-from annotated_mt.run.stages.synthesis import Position, synthesise
+from annotated_mt.run.stages.pairs import CorpusCopy, scored_lines
+from annotated_mt.run.stages.starting import StagedRun, start_stages
+from annotated_mt.run.stages.synthesis import SynthesisRecord, SyntheticFile, synthesise
 from annotated_mt.runtime import best_precision, choose_runtime
 from annotated_mt.storage.model_files import is_ctranslate2
 from annotated_mt.storage.run_folder import RunFolder, read_object
-from annotated_mt.training.distributed import World
 from annotated_mt.translation.translator import Translator
 
-# The most that each may take of --time. The last stage gets what they leave.
+# The most that each stage may take of --time. The last stage gets what they leave.
 SHARES = {"teacher": 0.04, "distilled": 0.46, "reverse": 0.35, "back-translated": 0.15}
-BACK_SEARCH: dict[str, Any] = {"beam": 4}
+SHARE_WITH_ALL_STAGES = 0.6  # With both a teacher and back-translation, each gets this part of it.
+LEAST_LAST_SHARE = 0.2
+BACK_SEARCH: dict[str, Any] = {"beam": 4, "raw": True}
 CHUNKS = {"cpu": 1000, "mps": 4000, "cuda": 4000}  # Lines that a process translates at a time.
 SAMPLE_PAIRS = 50_000  # For the vocabulary. More synthetic text would only cost memory.
 
 
-def train_in_stages(
-    run: RunFolder,
-    file: str | Path | None,
-    settings: Mapping[str, Any],
-    world: World,
-    report: Report,
-) -> dict[str, Any]:
-    with ExitStack() as stack:
-        plan = world.on_rank_zero(lambda: plan_stages(run, file, settings, stack, report))
-        stages = Stages(run, plan, world, report)
+def train_in_stages(request: TrainingRequest, context: RunContext) -> dict[str, Any]:
+    """Carry out each stage that the request calls for, and return the summary of the last."""
+    with ExitStack() as locks:
+        run = context.world.on_rank_zero(lambda: start_stages(request, context, locks))
+        stages = Stages(run, context)
         stages.announce()
-        if plan.taught:
+        if run.distilled:
             stages.distil()
-        if plan.back:
+        if run.back_translated:
             stages.back_translate()
         summary = stages.train_last()
-        return world.on_rank_zero(lambda: stages.sum_up(summary))
+        return context.world.on_rank_zero(lambda: stages.sum_up(summary))
 
 
 class Stages:
-    def __init__(self, run: RunFolder, plan: StagePlan, world: World, report: Report) -> None:
-        self.run, self.plan, self.world, self.report = run, plan, world, report
-        self.config, self.folder = plan.config, run.stages.absolute()
-        training = plan.config.training
-        runtime = choose_runtime(
-            training.device, "auto", silent, training=False, local_rank=world.local_rank
-        )
+    """Each stage records its own seconds, and takes them off the command's stopwatch. What is left
+    on that, such as starting up and loading models, counts as the last stage's set-up."""
+
+    def __init__(self, run: StagedRun, context: RunContext) -> None:
+        self.run, self.config, self.context = run, run.config, context
+        self.world, self.report = context.world, context.report
+        self.folder = context.folder.stages.absolute()
+        self.scoring = Scoring(run.config.data, run.config.validation.tokenize)
+        training, rank = run.config.training, self.world.local_rank
+        runtime = choose_runtime(training.device, "auto", silent, training=False, local_rank=rank)
         self.device = runtime.device
-        whole = training.time * (0.6 if plan.taught and plan.back else 1)
-        self.limits = {name: share * whole for name, share in SHARES.items()}
-        self.done: list[dict[str, Any]] = []  # For the summary.
-        self.teacher: dict[str, Any] = {}
+        seconds = training.time
+        if run.distilled and run.back_translated:
+            seconds *= SHARE_WITH_ALL_STAGES
+        self.limits = {name: share * seconds for name, share in SHARES.items()}
+        self.finished: list[dict[str, Any]] = []  # The summary's entry for each stage so far.
+        self.teacher_scores: dict[str, Any] = {}
 
     def announce(self) -> None:
-        plan, limits, steps = self.plan, self.limits, []
-        back = ", ".join(label(own[::-1]) for own in plan.back)
-        if plan.taught:
-            steps += [
-                ("Translate the sources with the teacher", limits["teacher"] + limits["distilled"])
-            ]
-        if plan.back:
-            steps += [(f"Train the reverse direction, {back}", limits["reverse"])]
-            steps += [("Back-translate the plain text with that", limits["back-translated"])]
-        ours = ", ".join(map(label, self.config.data.directions))
-        self.report(Note(f"The plan, whose stages you can look at in {self.run.stages}:"))
-        for number, (step, limit) in enumerate(steps, start=1):
-            self.report(Note(f"  {number}. {step}" + f", in at most {limit:,.0f} s" * bool(limit)))
-        rest = ", in the time that is left" * bool(self.config.training.time)
-        self.report(Note(f"  {len(steps) + 1}. Train {ours} on the result{rest}"))
-
-    def path(self, kind: str, languages: Languages) -> Path:
-        return self.folder / f"{kind}.{label(languages)}.jsonl"
-
-    def positions(self, kind: str, directions: list[Languages]) -> list[Position]:
-        return self.world.on_rank_zero(
-            lambda: [Position.of(self.path(kind, own)) for own in directions]
+        """Tell the user the stages, and the time that each may take."""
+        run, limits = self.run, self.limits
+        steps = []
+        if run.distilled:
+            limit = limits["teacher"] + limits["distilled"]
+            steps.append(("Translate the sources with the teacher", limit))
+        if run.back_translated:
+            reverse = ", ".join(label((tgt, src)) for src, tgt in run.back_translated)
+            steps.append((f"Train the reverse direction, {reverse}", limits["reverse"]))
+            steps.append(("Back-translate the plain text with that", limits["back-translated"]))
+        lines = [f"{step}, in at most {limit:,.0f} s" if limit else step for step, limit in steps]
+        last = f"Train {', '.join(map(label, self.config.data.directions))} on the result"
+        lines.append(f"{last}, in the time that is left" if self.config.training.time else last)
+        self.report(
+            Note(f"The plan, whose stages you can look at in {self.context.folder.stages}:")
         )
+        for number, line in enumerate(lines, start=1):
+            self.report(Note(f"  {number}. {line}"))
+
+    def output_path(self, stage: str, languages: Languages) -> Path:
+        return self.folder / f"{stage}.{label(languages)}.jsonl"
+
+    def records(self, stage: str, directions: list[Languages]) -> list[SynthesisRecord]:
+        """How far a translating stage has come in each direction."""
+        paths = [self.output_path(stage, languages) for languages in directions]
+        return self.world.on_rank_zero(lambda: [SynthesisRecord.of(path) for path in paths])
 
     def load(self, model: str | Path, languages: Languages, precision: str = "auto") -> Translator:
-        (src, tgt), report = languages, self.report
+        src, tgt = languages
         return Translator.load(
-            model, src=src, tgt=tgt, device=self.device, precision=precision, report=report
+            model, src=src, tgt=tgt, device=self.device, precision=precision, report=self.report
         )
 
     def load_teacher(self) -> Translator:
-        """A large model is faster in bf16. Its output then depends on the batch: no harm here."""
-        training, path = self.config.training, Path(self.config.training.teacher)
+        """The teacher, in bf16 where that is faster. Its output then depends a little on the
+        batch, which does training data no harm."""
+        training = self.config.training
         is_bf16 = training.precision != "fp32" and best_precision(self.device) == "bf16"
-        precision = "bf16" if is_bf16 and not is_ctranslate2(path) else "auto"
-        teacher = self.load(path, self.plan.taught[0], precision)
-        for own in self.plan.taught:  # One that it lacks should not wait for the others.
-            teacher.engine_for(*own)
+        precision = "bf16" if is_bf16 and not is_ctranslate2(Path(training.teacher)) else "auto"
+        teacher = self.load(Path(training.teacher), self.run.distilled[0], precision)
+        for src, tgt in self.run.distilled:  # Refuse a direction that it lacks before any work.
+            teacher.engine_for(src, tgt)
         return teacher
 
-    def text(self, kind: str, languages: Languages) -> tuple[int, Iterator[str]]:
-        """What a stage translates for one of the run's directions."""
-        (src, tgt), data, texts = languages, self.config.data, []
-        if kind == "distilled":
+    def lines_to_translate(self, stage: str, languages: Languages) -> tuple[int, Iterator[str]]:
+        """The number of lines that a stage translates for one of the run's directions, and those
+        lines. The teacher gets the real sources and the plain source text, and the reverse model
+        the plain target text."""
+        (src, tgt), data = languages, self.config.data
+        texts = []
+        if stage == "distilled":
             reading = DataConfig(src=src, tgt=tgt)
-            texts = [sources_of(open_corpus(str(x.path), reading)) for x in self.real(languages)]
+            corpora = (open_corpus(str(copy.path), reading) for copy in self.real_copies(languages))
+            texts = [sources_of(corpus) for corpus in corpora]
+        language = src if stage == "distilled" else tgt
         plain = (open_text(name, data) for name in data.mono)
-        texts += [x for x in plain if x.languages == (src if kind == "distilled" else tgt,)]
-        return clean_lines(texts, self.config.cleaning, scored_lines(self.plan.pairs), silent)
+        texts += [text for text in plain if text.languages == (language,)]
+        return clean_lines(texts, self.config.cleaning, scored_lines(self.run.pairs), silent)
 
-    def real(self, *directions: Languages) -> list[Copy]:
-        return [x for x in self.plan.copies if x.languages in directions and not x.is_synthetic]
+    def real_copies(self, *directions: Languages) -> list[CorpusCopy]:
+        """The training corpora in these directions that are not back-translated."""
+        copies = self.run.copies
+        return [copy for copy in copies if copy.languages in directions and not copy.is_synthetic]
 
     def compared_pairs(self) -> list[Pair]:
-        """With no references, some of the text still shows the speeds."""
+        """The pairs on which teacher and student are compared. If the run has no references,
+        some of the text to translate still shows their speeds."""
         reading = DataConfig(src=self.config.data.src, tgt=self.config.data.tgt)
-        for path in (self.plan.pairs / "valid.jsonl", self.plan.pairs / "test.jsonl"):
+        for path in (self.run.pairs / "valid.jsonl", self.run.pairs / "test.jsonl"):
             if path.exists():
-                return compared(read_directions(open_directions(str(path), reading), silent))
-        own = self.plan.taught[0]
-        lines = islice(self.text("distilled", own)[1], MOST_COMPARED)
-        return [Pair(line, "", 0, languages=own) for line in lines]
+                pairs = read_directions(open_directions(str(path), reading), silent)
+                return sample_to_compare(pairs)
+        languages = self.run.distilled[0]
+        _, lines = self.lines_to_translate("distilled", languages)
+        return [Pair(line, "", 0, languages=languages) for line in islice(lines, MOST_COMPARED)]
 
     def distil(self) -> None:
-        directions, record = self.plan.taught, self.folder / "teacher.json"
-        positions, teacher = self.positions("distilled", directions), None
-        is_scored = self.world.on_rank_zero(record.exists)
-        if not (is_scored and all(position.is_finished for position in positions)):
+        """Score the teacher, and have it translate the sources."""
+        directions, scores_path = self.run.distilled, self.folder / "teacher.json"
+        records = self.records("distilled", directions)
+        is_scored = self.world.on_rank_zero(scores_path.exists)
+        teacher = None
+        if not (is_scored and all(record.is_finished for record in records)):
             self.report(Note(f"Translating with the teacher, {self.config.training.teacher}."))
             teacher = self.load_teacher()
+            if not is_scored:
+                self.world.on_rank_zero(partial(self.score_teacher, teacher, scores_path))
+        self.teacher_scores = self.world.on_rank_zero(lambda: read_object(scores_path))
+        seconds = self.teacher_scores["seconds"]
+        self.finished.append({"stage": "teacher", "path": str(scores_path), "seconds": seconds})
+        search = {"beam": 1} if self.teacher_scores["is_greedy"] else {}
+        self.translate("distilled", dict(zip(directions, records, strict=True)), teacher, search)
 
-        def score_teacher() -> dict[str, Any]:
-            if teacher and not is_scored:
-                found = measure(teacher, self.compared_pairs(), self.config, self.limits["teacher"])
-                lines = sum(self.text("distilled", own)[0] for own in directions)
-                seconds = lines / found["sentences_per_second"] / self.world.size
-                # All of the text, searched greedily, is worth more than some of it with a beam.
-                write_json(record, found | {"is_greedy": 0 < self.limits["distilled"] < seconds})
-            return read_object(record)
-
-        self.teacher = self.world.on_rank_zero(score_teacher)
-        self.done.append(
-            {"stage": "teacher", "path": str(record), "seconds": self.teacher["seconds"]}
-        )
-        search = {"beam": 1} if self.teacher["is_greedy"] else {}
-        self.translate("distilled", directions, positions, teacher, search)
+    def score_teacher(self, teacher: Translator, path: Path) -> None:
+        """Write the teacher's scores, and decide from its speed whether it must search greedily.
+        All of the text, searched greedily, is worth more than some of it with a beam."""
+        scores = measure(teacher, self.compared_pairs(), self.scoring, self.limits["teacher"])
+        self.context.stopwatch.leave_out(scores["seconds"])
+        counts = (self.lines_to_translate("distilled", key)[0] for key in self.run.distilled)
+        needed = sum(counts) / scores["sentences_per_second"] / self.world.size
+        write_json(path, scores | {"is_greedy": 0 < self.limits["distilled"] < needed})
 
     def back_translate(self) -> None:
-        directions, reverse = self.plan.back, RunFolder(self.folder / "reverse")
-        positions, model = self.positions("back-translated", directions), None
+        """Train a model in the reverse direction, and have it translate the plain target text."""
+        directions, reverse = self.run.back_translated, RunFolder(self.folder / "reverse")
+        records = self.records("back-translated", directions)
         summary = self.world.on_rank_zero(reverse.read_summary)
-        if not (summary and all(position.is_finished for position in positions)):
+        model = None
+        if not (summary and all(record.is_finished for record in records)):
             # Once it has begun to translate, a longer budget must not change the model.
-            if not (summary and positions[0].lines):
-                self.report(Note(f"Training the reverse direction, in {reverse.path}."))
-                summary = train_model(
-                    reverse, None, self.reverse_settings(), self.world, self.report
-                )
+            if not (summary and records[0].lines):
+                summary = self.train_reverse(reverse)
             self.report(Note("Back-translating the plain text."))
             model = self.load(reverse.path, directions[0][::-1])
-        self.done.append(trained("reverse", reverse, summary))
-        self.translate("back-translated", directions, positions, model, BACK_SEARCH | {"raw": True})
+        self.finished.append(training_stage("reverse", reverse, summary))
+        by_direction = dict(zip(directions, records, strict=True))
+        self.translate("back-translated", by_direction, model, BACK_SEARCH)
 
-    def reverse_settings(self) -> dict[str, Any]:
-        copies = self.real(*self.plan.back)
-        sources, targets = (",".join(dict.fromkeys(x)) for x in zip(*self.plan.back, strict=True))
-        settings = self.plan.settings(self.limits["reverse"], valid="valid-reverse")
+    def train_reverse(self, folder: RunFolder) -> dict[str, Any]:
+        """Train the model for back-translation, as an ordinary run in `folder`."""
+        self.report(Note(f"Training the reverse direction, in {folder.path}."))
+        directions = self.run.back_translated
+        copies = self.real_copies(*directions)
+        settings = self.run.settings(self.limits["reverse"], valid="valid-reverse")
         settings.pop("data.general", None)
-        return settings | {
-            "data.src": targets,
-            "data.tgt": sources,
+        settings |= {
+            "data.src": ",".join(dict.fromkeys(tgt for _, tgt in directions)),
+            "data.tgt": ",".join(dict.fromkeys(src for src, _ in directions)),
             "data.train": [str(copy.path) for copy in copies],
             "data.weights": [copy.weight for copy in copies],
-            "training.augmentation": 0.0,  # It will read no typed text.
+            "training.augmentation": 0.0,  # This model will read no typed text.
         }
+        whole_stage = Stopwatch()
+        context = self.context._replace(folder=folder, stopwatch=Stopwatch())
+        summary = train_model(TrainingRequest(None, settings), context)
+        self.context.stopwatch.leave_out(whole_stage.elapsed())
+        return summary
 
     def translate(
         self,
-        kind: str,
-        directions: list[Languages],
-        positions: list[Position],
+        stage: str,
+        records: dict[Languages, SynthesisRecord],
         model: Translator | None,
         search: dict[str, Any],
     ) -> None:
-        left, step = self.limits[kind], 1 if kind == "distilled" else -1
+        """Finish a stage's file for each direction, which share its time evenly. There is no
+        `model` only if all are finished already."""
+        is_reversed, seconds_left = stage == "back-translated", self.limits[stage]
 
-        def translate(languages: Languages, lines: list[str], first: int) -> list[str]:
+        def translate_chunk(languages: Languages, lines: list[str], first: int) -> list[str]:
             assert model
-            (src, tgt), seed = languages[::step], self.config.training.seed + first
+            src, tgt = languages[::-1] if is_reversed else languages
+            seed = self.config.training.seed + first
             return model.translate(lines, src=src, tgt=tgt, seed=seed, report=silent, **search)
 
-        for number, (own, position) in enumerate(zip(directions, positions, strict=True)):
-            path, chunk = self.path(kind, own), CHUNKS[self.device.type]
-            if not position.is_finished:
-                limit = max(left / (len(directions) - number), 1e-3) if self.limits[kind] else 0
-                text = partial(self.text, kind, own)
-                position = synthesise(
-                    path, text, partial(translate, own), step, chunk, limit, self.world, self.report
+        for number, (languages, record) in enumerate(records.items()):
+            path = self.output_path(stage, languages)
+            if not record.is_finished:
+                share = max(seconds_left / (len(records) - number), 1e-3)
+                lines = partial(self.lines_to_translate, stage, languages)
+                seconds_before = record.seconds
+                record = synthesise(
+                    partial(SyntheticFile, path, lines, is_reversed, self.report),
+                    partial(translate_chunk, languages),
+                    CHUNKS[self.device.type],
+                    share if self.limits[stage] else 0,
+                    self.world,
                 )
-            left -= position.seconds
-            figures = {"seconds": position.seconds, "lines": position.lines, "of": position.total}
-            self.done.append({"stage": kind, "path": str(path)} | figures)
+                self.context.stopwatch.leave_out(record.seconds - seconds_before)
+            seconds_left -= record.seconds
+            figures = {"seconds": record.seconds, "lines": record.lines, "of": record.total}
+            self.finished.append({"stage": stage, "path": str(path)} | figures)
 
     def train_last(self) -> dict[str, Any]:
-        plan, whole = self.plan, self.config.training.time
-        left = max(whole - sum(stage["seconds"] for stage in self.done), whole / 5)
-        real = self.real(*self.config.data.directions)
-        synthetic = [copy.path for copy in plan.copies if copy.is_synthetic]
-        synthetic += [self.path("back-translated", own) for own in plan.back]
+        """Train the final model on what the stages have made, in the time that they have left."""
+        run, budget = self.run, self.config.training.time
+        seconds = budget - sum(stage["seconds"] for stage in self.finished)
+        synthetic = [copy.path for copy in run.copies if copy.is_synthetic]
+        synthetic += [self.output_path("back-translated", key) for key in run.back_translated]
         settings: dict[str, Any] = {
             "tokenizer.sample_pairs": SAMPLE_PAIRS,
             "data.synthetic": synthetic,
         }
-        if plan.taught:
-            settings["data.train"] = [self.path("distilled", own) for own in plan.taught]
-            settings["training.max_parameters"] = self.teacher["parameters"] // TEACHER_TO_STUDENT
+        if run.distilled:
+            teacher = self.teacher_scores
+            settings["data.train"] = [self.output_path("distilled", key) for key in run.distilled]
+            settings["training.max_parameters"] = teacher["parameters"] // TEACHER_TO_STUDENT
+            seconds -= teacher["seconds"] / TEACHER_TO_STUDENT  # To score the student likewise.
         else:
+            real = self.real_copies(*self.config.data.directions)
             settings["data.train"] = [copy.path for copy in real]
             settings["data.weights"] = [copy.weight for copy in real]
-        self.report(Note(f"Training the {'student' if plan.taught else 'final model'}."))
-        settings |= plan.settings(left, valid="valid", test="test")
-        return train_model(self.run, None, settings, self.world, self.report)
+        self.report(Note(f"Training the {'student' if run.distilled else 'final model'}."))
+        seconds = max(seconds, LEAST_LAST_SHARE * budget)
+        settings |= run.settings(seconds, valid="valid", test="test")
+        return train_model(TrainingRequest(None, settings), self.context)
 
     def sum_up(self, summary: dict[str, Any]) -> dict[str, Any]:
+        """Add the stages, and any comparison with the teacher, to the last stage's summary."""
         if "stages" in summary:
             return summary
-        summary["stages"] = [*self.done, trained("last", self.run, summary)]
-        if self.teacher:
-            pairs = self.compared_pairs()[: self.teacher["sentences"]]
-            student = measure(self.load(self.run.path, self.plan.taught[0]), pairs, self.config)
-            summary |= {"teacher": {key: self.teacher[key] for key in student}, "student": student}
-        write_json(self.run.summary, summary)
+        folder, teacher = self.context.folder, self.teacher_scores
+        summary["stages"] = [*self.finished, training_stage("last", folder, summary)]
+        if teacher:
+            pairs = self.compared_pairs()[: teacher["sentences"]]
+            student = measure(self.load(folder.path, self.run.distilled[0]), pairs, self.scoring)
+            summary |= {"teacher": {key: teacher[key] for key in student}, "student": student}
+        write_json(folder.summary, summary)
         return summary
 
 
-def trained(stage: str, run: RunFolder, summary: Mapping[str, Any]) -> dict[str, Any]:
-    seconds = summary["train_seconds"] + summary["valid_seconds"]
-    figures = {"seconds": seconds, "valid_bleu": summary["best"]["valid_bleu"]}
-    return {"stage": stage, "path": str(run.path.absolute())} | figures
+def training_stage(stage: str, folder: RunFolder, summary: Mapping[str, Any]) -> dict[str, Any]:
+    """The entry in the list of stages for one that trained a model."""
+    figures = {"seconds": summary["seconds"], "valid_bleu": summary["best"]["valid_bleu"]}
+    return {"stage": stage, "path": str(folder.path.absolute())} | figures

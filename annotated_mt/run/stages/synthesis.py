@@ -7,24 +7,26 @@ begin at the same lines however often that happens, so they give the same transl
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from time import monotonic
 
 from annotated_mt.events import Done, Note, Progress, Report, Warn, plural
 from annotated_mt.files import explain_write_errors, write_json
+from annotated_mt.run.budget import Stopwatch
 from annotated_mt.run.stages.pairs import ROLES, json_record
 from annotated_mt.storage.run_folder import damaged, read_object
 from annotated_mt.training.distributed import World
 
 FIRST_CHUNK = 100  # Lines for each process. They show its speed.
-Translate = Callable[[list[str], int], list[str]]  # From lines and the first one's number.
-Text = Callable[[], tuple[int, Iterator[str]]]  # Gives the number of lines, and the lines.
+ChunkTranslator = Callable[[list[str], int], list[str]]  # From lines and the first one's number.
+LineSource = Callable[[], tuple[int, Iterator[str]]]  # It gives the number of lines, and the lines.
 
 
 @dataclass
-class Position:
+class SynthesisRecord:
+    """How far a file of translations has come."""
+
     lines: int = 0
     total: int = 0
     bytes: int = 0
@@ -32,79 +34,88 @@ class Position:
     is_finished: bool = False
 
     @classmethod
-    def of(cls, path: Path) -> "Position":
-        """A file that was deleted or cut short is made again."""
-        if not (record := record_of(path)).exists():
+    def of(cls, path: Path) -> "SynthesisRecord":
+        """The record of the file at `path`. A file that was deleted or cut short starts again."""
+        if not record_path(path).exists():
             return cls()
         try:
-            found = cls(**read_object(record))
+            record = cls(**read_object(record_path(path)))
         except TypeError as error:
-            raise damaged(record) from error
-        return found if path.exists() and path.stat().st_size >= found.bytes else cls()
+            raise damaged(record_path(path)) from error
+        return record if path.exists() and path.stat().st_size >= record.bytes else cls()
 
 
-def record_of(path: Path) -> Path:
+def record_path(path: Path) -> Path:
     return path.with_suffix(".progress.json")
 
 
-def synthesise(
-    path: Path,
-    text: Text,
-    translate: Translate,
-    step: int,
-    chunk: int,
-    seconds: float,
-    world: World,
-    report: Report,
-) -> Position:
-    """Each pair is a line and its translation or, with a `step` of -1, the other way round.
+class SyntheticFile:
+    """Rank 0's side of the work: it hands out chunks of lines, and appends their translations."""
 
-    `seconds` is the most that it may take, counting earlier attempts, or 0 for no limit.
-    """
-    at, lines, clock = Position(), iter(list[str]()), monotonic()
+    def __init__(self, path: Path, text: LineSource, is_reversed: bool, report: Report) -> None:
+        self.path, self.is_reversed, self.report = path, is_reversed, report
+        self.record = SynthesisRecord.of(path)
+        self.record.total, lines = text()
+        self.lines = islice(lines, self.record.lines, None)
+        self.stopwatch = Stopwatch()
+        if self.record.lines:
+            report(Note(f"Resuming from line {self.record.lines + 1:,}."))
 
-    def begin() -> None:
-        nonlocal at, lines, clock
-        at = Position.of(path)
-        at.total, lines = text()
-        lines, clock = islice(lines, at.lines, None), monotonic()
-        if at.lines:
-            report(Note(f"Resuming from line {at.lines + 1:,}."))
+    def next_chunk(self, size: int, processes: int, seconds: float) -> tuple[int, list[str]]:
+        """The next line's number, and `size` lines for each process, or as many as the time left
+        of `seconds` allows at the pace so far."""
+        record = self.record
+        count = processes * (size if record.lines else FIRST_CHUNK)
+        if seconds and record.lines:
+            affordable = int((seconds - record.seconds) * record.lines / record.seconds)
+            count = min(count, max(affordable, 0))
+        self.report(Progress("Translating", record.lines, record.total, "lines"))
+        return record.lines, list(islice(self.lines, count))
 
-    def next_chunk() -> tuple[int, list[str]]:
-        count = world.size * (chunk if at.lines else FIRST_CHUNK)
-        if seconds and at.lines:
-            count = min(count, max(int((seconds - at.seconds) * at.lines / at.seconds), 0))
-        report(Progress("Translating", at.lines, at.total, "lines"))
-        return at.lines, list(islice(lines, count))
-
-    def append(texts: list[str], shares: list[list[str]]) -> None:
-        nonlocal clock
-        with explain_write_errors(path), path.open("ab") as file:
-            file.truncate(at.bytes)
-            for n, line in enumerate(texts):
-                sides = (line, shares[n % world.size][n // world.size])[::step]
-                at.bytes += file.write(json_record(ROLES, *sides).encode() + b"\n")
+    def append(self, lines: list[str], shares: list[list[str]]) -> None:
+        """Write a chunk's pairs. Process p has translated each n-th line from p on, as `shares[p]`.
+        The record follows only once the pairs are safely on disk."""
+        record = self.record
+        with explain_write_errors(self.path), self.path.open("ab") as file:
+            file.truncate(record.bytes)
+            for number, line in enumerate(lines):
+                translation = shares[number % len(shares)][number // len(shares)]
+                pair = (translation, line) if self.is_reversed else (line, translation)
+                record.bytes += file.write(json_record(ROLES, *pair).encode() + b"\n")
             file.flush()
             os.fsync(file.fileno())
-        before, clock = clock, monotonic()
-        at.lines, at.seconds = at.lines + len(texts), at.seconds + clock - before
-        write_json(record_of(path), asdict(at))
+        record.lines += len(lines)
+        record.seconds += self.stopwatch.lap()
+        write_json(record_path(self.path), asdict(record))
 
-    def finish() -> Position:
-        at.is_finished = True
-        write_json(record_of(path), asdict(at))
+    def finish(self) -> SynthesisRecord:
+        """Mark the file as finished, and warn if the time ran out before the text did."""
+        record, report = self.record, self.report
+        record.is_finished = True
+        write_json(record_path(self.path), asdict(record))
         report(Done("Translating"))
-        report(Note(f"Translated {plural(at.lines, 'line')} in {at.seconds:,.0f} s."))
-        if at.lines < at.total:
-            left = f"The last {at.total - at.lines:,} of the {at.total:,} lines are left out"
-            report(Warn(f"{left}, since this stage's time is up. A longer --time takes more."))
-        return at
+        report(Note(f"Translated {plural(record.lines, 'line')} in {record.seconds:,.0f} s."))
+        if missing := record.total - record.lines:
+            left_out = f"The last {missing:,} of the {record.total:,} lines are left out"
+            report(Warn(f"{left_out}, since this stage's time is up. A longer --time takes more."))
+        return record
 
-    world.on_rank_zero(begin)
+
+def synthesise(
+    open_file: Callable[[], SyntheticFile],
+    translate: ChunkTranslator,
+    chunk_size: int,
+    seconds: float,
+    world: World,
+) -> SynthesisRecord:
+    """Fill a file with translations, in at most `seconds` counting earlier attempts, or with 0 in
+    any time. All processes call this, and only rank 0 opens the file."""
+    file = cache(open_file)
     while True:
-        first, texts = world.on_rank_zero(next_chunk)
-        if not texts:
-            return world.on_rank_zero(finish)
-        shares = world.gather(translate(texts[world.rank :: world.size], first + world.rank))
-        world.on_rank_zero(partial(append, texts, shares))
+        first, lines = world.on_rank_zero(
+            lambda: file().next_chunk(chunk_size, world.size, seconds)
+        )
+        if not lines:
+            return world.on_rank_zero(lambda: file().finish())
+        shares = world.gather(translate(lines[world.rank :: world.size], first + world.rank))
+        world.on_rank_zero(partial(lambda *chunk: file().append(*chunk), lines, shares))

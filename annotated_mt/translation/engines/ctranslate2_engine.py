@@ -64,7 +64,9 @@ class CTranslate2Engine:
         self.spec = load_spec(folder)
         if is_huggingface(name) and self.spec.family:
             # A public model is converted for one direction, and its own files list the others.
-            self.spec = replace(self.spec, offers=read_spec(Repository(name), request).offers)
+            self.spec = replace(
+                self.spec, direction_sets=read_spec(Repository(name), request).direction_sets
+            )
         else:
             self.spec = spec_for_direction(name, self.spec, request)
         target = self.spec.vocabularies.target

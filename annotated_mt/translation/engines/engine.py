@@ -74,7 +74,7 @@ def open_torch_engine(
         check_ensemble_member(model.spec, path, models[0].spec, paths[0])
     engine = new_engine(models, runtime, precision)
     # A public multilingual model has other language tags in each direction. Its files say which.
-    is_public = engine.spec.family and all(model.spec.offers for model in models)
+    is_public = engine.spec.family and all(model.spec.direction_sets for model in models)
     repository = Repository(paths[0]) if is_public else None
 
     def redirect(request: DirectionRequest) -> Engine:

@@ -1,6 +1,5 @@
 """Running search, and scoring, on our own model."""
 
-import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from copy import copy
 from functools import cached_property
@@ -27,10 +26,9 @@ from annotated_mt.decoding.incremental import IncrementalDecoder
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.sampling import sample
 from annotated_mt.decoding.step import Hypothesis, Step
-from annotated_mt.errors import OutOfMemory
-from annotated_mt.kernels.search import packed, prepare_for_search
+from annotated_mt.kernels.search import prepacked_linear, prepare_for_search
 from annotated_mt.model.masks import padding_mask
-from annotated_mt.runtime import Runtime, is_out_of_memory
+from annotated_mt.runtime import BatchLimit, Runtime
 from annotated_mt.storage.spec import Model, ModelSpec
 
 T = TypeVar("T")
@@ -82,7 +80,7 @@ class TorchEngine:
     @cached_property
     def packed_generators(self) -> list[ToLogits]:
         """Each network's generator, with its weights laid out once for many calls on the CPU."""
-        return [packed(network.generator) for network in self.networks]
+        return [prepacked_linear(network.generator) for network in self.networks]
 
     def search(
         self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
@@ -162,31 +160,29 @@ class TorchEngine:
     def in_batches(
         self, work: Callable[[Ints], Sequence[T]], lengths: Ints, batch_tokens: int
     ) -> Generator[tuple[int, T], None, None]:
+        """Run `work` on batches of sentences of like length, side by side on a CPU's cores.
+        Yields each sentence's index with its result."""
         # Each worker's shard takes every n-th sentence, so that all have as much to do.
         order = lengths.argsort(kind="stable")
         n = self.runtime.workers if len(order) >= 16 * self.runtime.workers else 1
         shards = (group_by_length(order[first::n], lengths, batch_tokens) for first in range(n))
         batches = sorted(chain(*shards), key=lambda batch: -lengths[batch].sum())
-
-        fitting = math.inf  # Lowered when a batch does not fit in memory.
+        batch_limit = BatchLimit()
 
         def run(batch: Ints) -> Sequence[T]:
-            """In halves, and halves of those, until they fit."""
-            nonlocal fitting
-            if (tokens := len(batch) * lengths[batch].max()) < fitting or len(batch) == 1:
-                try:
-                    with torch.inference_mode(), self.runtime.autocast():
-                        return work(batch)
-                except (RuntimeError, MemoryError) as error:
-                    if not is_out_of_memory(error):
-                        raise
-                if len(batch) == 1:
-                    raise OutOfMemory(
-                        f"Even one sentence of {tokens:,} pieces does not fit in memory. Use a "
-                        "narrower --beam, shorter lines, or another --device."
-                    )
-                fitting = min(fitting, tokens)
-            return [result for half in np.array_split(batch, 2) for result in run(half)]
+            longest = int(lengths[batch].max())
+
+            def in_parts(limit: float) -> list[T]:
+                rows = int(max(1, min(limit / longest, len(batch))))
+                parts = (batch[start : start + rows] for start in range(0, len(batch), rows))
+                with torch.inference_mode(), self.runtime.autocast():
+                    return [result for part in parts for result in work(part)]
+
+            no_room = (
+                f"Even one sentence of {longest:,} pieces does not fit in memory. Use a narrower "
+                "--beam, shorter lines, or another --device."
+            )
+            return batch_limit.run(in_parts, len(batch) * longest, longest, no_room)
 
         with self.runtime.parallel_map(len(batches)) as mapper:
             for batch, results in zip(batches, mapper(run, batches), strict=True):
