@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from annotated_mt import Translator
-from tests.support import AMT, amt, as_flags, contents, write_corpus
+from tests.processes import read_terminal, start_amt
+from tests.support import amt, as_flags, contents, write_corpus
 
 
 def sacrebleu_command(hypotheses, *references, flags=()):
@@ -27,9 +28,10 @@ def test_train_prints_results_and_keeps_progress_apart(tmp_path, tiny, toy):
     flags = as_flags({name: value for name, value in tiny.items() if not name.startswith("data.")})
     data = ["--src", "en", "--tgt", "toy", "--train", toy / "train", "--test", toy / "test"]
     done = amt("train", *data, *flags, "--steps", 12, "--out", tmp_path / "run")
-    assert "Trained for 12 steps" in done.stdout
-    assert "Test BLEU" in done.stdout
-    assert "validation loss" in done.stderr
+    summary = json.loads((tmp_path / "run/summary.json").read_text())
+    assert "12 steps" in done.stdout
+    assert f"BLEU {summary['test']['bleu']['score']:.2f}" in done.stdout
+    assert "loss" in done.stderr and "loss" not in done.stdout
     assert "\r" not in done.stderr
 
 
@@ -98,38 +100,38 @@ TRAIN = "train --src en --tgt de --steps 1 --train corpus"
 
 
 @pytest.mark.parametrize(
-    ("command", "message"),
+    ("command", "mentions"),
     [
-        (f"{TRAIN} --valid absent --out new", "no file absent.en"),
-        (f"{TRAIN} --train uneven --out new", "uneven.en has 2 lines but uneven.de has 1"),
-        (f"{TRAIN} --set model.d_modle=8 --out new", "Did you mean model.d_model?"),
-        (f"{TRAIN} --set model.heads=7 --out new", "Set model.heads to one of 1, 2, 4"),
-        (f"{TRAIN} --device cuda:42 --out new", "cuda:42"),
-        (f"{TRAIN} --time soon --out new", "such as 90s"),
-        (f"{TRAIN} --out .", "new or empty folder"),
-        (f"{TRAIN} --out corpus.en", "is a file"),
-        (f"{TRAIN} --out run", "holds a different run"),
-        ("train dmeo --out new", "or one of: demo"),
-        ("train --out new", "--src is missing"),
-        ("translate .", "holds no model"),
-        ("translate run -i absent", "no file absent"),
-        ("translate run -i corpus.en -o corpus.en", "also an input"),
-        ("translate run -o absent/out", "no folder absent"),
-        ("eval run", "amt eval MODEL --test DATA"),
-        ("eval run --test corpus.en,corpus.de -o corpus.de", "also an input"),
-        ("eval --hyp uneven.de --ref uneven.en --tgt de", "has 2 lines but uneven.de has 1"),
-        ("eval --hyp corpus.de --ref corpus.de --tokenize 14a", "13a"),
+        (f"{TRAIN} --valid absent --out new", ["absent.en"]),
+        (f"{TRAIN} --train uneven --out new", ["uneven.en has 2", "uneven.de has 1"]),
+        (f"{TRAIN} --set model.d_modle=8 --out new", ["model.d_modle", "model.d_model"]),
+        (f"{TRAIN} --set model.heads=7 --out new", ["model.heads", "1, 2, 4"]),
+        (f"{TRAIN} --device cuda:42 --out new", ["cuda:42"]),
+        (f"{TRAIN} --time soon --out new", ["soon", "90s"]),
+        (f"{TRAIN} --out .", ["new or empty folder"]),
+        (f"{TRAIN} --out corpus.en", ["corpus.en", "folder"]),
+        (f"{TRAIN} --out run", ["different run"]),
+        ("train dmeo --out new", ["dmeo", "demo"]),
+        ("train --out new", ["--src"]),
+        ("translate .", ["no model"]),
+        ("translate run -i absent", ["absent"]),
+        ("translate run -i corpus.en -o corpus.en", ["corpus.en", "another output"]),
+        ("translate run -o absent/out", ["absent", "Make it"]),
+        ("eval run", ["amt eval MODEL --test DATA"]),
+        ("eval run --test corpus.en,corpus.de -o corpus.de", ["corpus.de", "another output"]),
+        ("eval --hyp uneven.de --ref uneven.en --tgt de", ["uneven.en has 2", "uneven.de has 1"]),
+        ("eval --hyp corpus.de --ref corpus.de --tokenize 14a", ["14a", "13a"]),
     ],
 )
 def test_bad_input_gets_status_2_and_a_remedy_and_changes_nothing(
-    tmp_path, trained, command, message
+    tmp_path, trained, command, mentions
 ):
     write_corpus(tmp_path, ["a b", "c d", "e"], ["f g", "h i", "j"])
     write_corpus(tmp_path, ["a", "b"], ["c"], name="uneven")
     shutil.copytree(trained, tmp_path / "run")
     before = contents(tmp_path)
     done = amt(*command.split(), status=2, cwd=tmp_path)
-    assert message in done.stderr
+    assert all(mention in done.stderr for mention in mentions), done.stderr
     assert not done.stdout
     assert contents(tmp_path) == before
     assert not (tmp_path / "new").exists()
@@ -140,16 +142,21 @@ def test_a_terminal_gets_a_bar_with_loss_speed_and_time_left(tmp_path, tiny):
     import pty
     import termios
 
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 100))
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 100))
+    (tmp_path / "2").symlink_to(os.ttyname(terminal))
     flags = as_flags(tiny | {"training.steps": 100_000, "validation.every": 100_000})
-    with subprocess.Popen([*AMT, "train", *flags, "--out", tmp_path], stderr=theirs) as process:
-        os.close(theirs)
-        shown = b""
+    process = start_amt(["train", *flags, "--out", tmp_path / "run"], tmp_path)
+    shown = b""
+    try:
         while b" left" not in shown.partition(b"tokens/s")[2]:
-            shown += os.read(ours, 4096)
+            shown += read_terminal(screen, process)
         process.terminate()
-    os.close(ours)
-    assert process.returncode == 143
+        process.join(60)
+    finally:
+        process.kill()
+        os.close(screen)
+        os.close(terminal)
+    assert process.exitcode == 143
     assert b"\rTraining   0%|" in shown
     assert b"loss" in shown

@@ -2,14 +2,17 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from annotated_mt import InputError
 from annotated_mt.files import check_output
+from tests.processes import read_terminal, start_amt
 from tests.support import AMT, amt, as_flags, contents
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs a shell and its signals")
@@ -34,7 +37,7 @@ def test_every_file_of_a_run_or_a_model_is_refused_as_an_output(run, tmp_path):
     (tmp_path / "link").symlink_to(alone / "tokenizer.model")
     files = [path for folder in (run, alone) for path in folder.rglob("*") if path.is_file()]
     for path in [*files, tmp_path / "link", alone / "model.bin", run / "model/../run.json"]:
-        with pytest.raises(InputError, match="belongs to the model or run"):
+        with pytest.raises(InputError, match="another output"):
             check_output(path)
     for path in (run / "output.de", run / "page.html", alone / "output.jsonl"):
         path.write_text("Of an earlier command.")
@@ -54,60 +57,79 @@ def test_no_command_writes_over_a_model_or_a_read_only_file(trained, run, toy, t
         ["eval", *files, "--html"],
         ["inspect", run, "--html"],
     ):
-        assert "belongs to" in amt(*command, run / "model/model.safetensors", status=2).stderr
-        assert "read-only" in amt(*command, tmp_path / "kept", status=2).stderr
+        for output in (run / "model/model.safetensors", tmp_path / "kept"):
+            message = amt(*command, output, status=2).stderr
+            assert str(output) in message and "another output" in message
     assert contents(tmp_path) == before
 
 
 @pytest.mark.parametrize("flag", ["--valid", "--test"])
 def test_a_second_text_is_refused(toy, tmp_path, flag):
     done = amt("train", flag, toy / "valid", f"{flag}={toy}/test", "--out", tmp_path, status=2)
-    assert f"{flag} is given 2 times" in done.stderr
+    assert flag in done.stderr and "Join" in done.stderr
 
 
 def test_any_other_repeat_says_which_value_counts(toy):
     flags = ["--src", "de", "--src", "en", "--tgt", "toy", "--set", "data.tgt=fr", "--json"]
     done = amt("data", toy / "test", *flags, "--json")
     assert json.loads(done.stdout)["kept"] == 30
-    assert done.stderr.splitlines() == [
-        "warning: --src is given 2 times. Only the last, en, counts.",
-        "warning: data.tgt is set more than once. Only 'toy' counts.",
-    ]
+    about_src, about_tgt = done.stderr.splitlines()
+    assert "--src" in about_src and re.search(r"\ben\b", about_src)
+    assert "data.tgt" in about_tgt and "toy" in about_tgt
 
 
 @posix
 @pytest.mark.slow
-@pytest.mark.parametrize("ending", ["2>&1 | true", ">&- 2>&- <&-"])
-def test_training_outlives_its_streams(tiny, tmp_path, ending):
-    done = shell(f'"$@" {ending}', "train", *as_flags(tiny), "--out", tmp_path)
+def test_training_needs_no_open_streams(tiny, tmp_path):
+    done = shell('"$@" >&- 2>&- <&-', "train", *as_flags(tiny), "--out", tmp_path)
     assert done.returncode == 0
     assert json.loads((tmp_path / "summary.json").read_text())["steps"] == 20
+
+
+@posix
+def test_training_outlives_whoever_reads_its_output(tiny, tmp_path):
+    pipes = [tmp_path / "1", tmp_path / "2"]
+    for pipe in pipes:
+        os.mkfifo(pipe)
+    process = start_amt(["train", *as_flags(tiny), "--out", tmp_path / "run"], tmp_path)
+    for pipe in pipes:
+        pipe.open().close()  # This waits until the command has opened the other end.
+    process.join(300)
+    assert process.exitcode == 0
+    assert json.loads((tmp_path / "run/summary.json").read_text())["steps"] == 20
 
 
 @posix
 def test_a_closing_terminal_saves_the_run(tiny, tmp_path):
     import pty
 
-    ours, theirs = pty.openpty()
+    screen, terminal = pty.openpty()
+    for stream in "12":
+        (tmp_path / stream).symlink_to(os.ttyname(terminal))
     flags = as_flags(tiny | {"training.steps": 10**6})
-    command = [*AMT, "train", *flags, "--out", tmp_path]
-    process, seen = subprocess.Popen(command, stdout=theirs, stderr=theirs), b""
+    process = start_amt(["train", *flags, "--out", tmp_path / "run"], tmp_path)
+    shown = b""
     try:
-        while b"Step 10:" not in seen:
-            seen += os.read(ours, 4096)
-        os.close(ours), os.close(theirs), process.send_signal(signal.SIGHUP)
-        assert process.wait(100) == 128 + signal.SIGHUP
+        while b"Step 10:" not in shown:
+            shown += read_terminal(screen, process)
+        os.close(screen)
+        os.close(terminal)
+        os.kill(process.pid, signal.SIGHUP)
+        process.join(100)
     finally:
         process.kill()
-    assert list(tmp_path.glob("checkpoints/*.safetensors"))
+    assert process.exitcode == 128 + signal.SIGHUP
+    assert list(tmp_path.glob("run/checkpoints/*.safetensors"))
 
 
 @posix
 def test_closed_and_full_streams_are_explained(trained, toy):
-    assert "Standard input is closed" in shell('"$@" <&-', "translate", trained).stderr
+    assert "-i FILE" in shell('"$@" <&-', "translate", trained).stderr
     data = ["data", toy / "test", "--src", "en", "--tgt", "toy"]
-    assert "Standard output is closed" in shell('"$@" >&-', *data, "--pairs").stderr
-    for arguments in (data, [*data, "--pairs"], ["--help"]) if os.path.exists("/dev/full") else ():  # noqa: PTH110
+    assert "Name a file" in shell('"$@" >&-', *data, "--pairs").stderr
+    if not Path("/dev/full").exists():
+        return
+    for arguments in (data, [*data, "--pairs"], ["--help"]):
         done = shell('"$@" >/dev/full', *arguments)
         assert (done.returncode, "Free some space" in done.stderr) == (1, True)
 
@@ -115,7 +137,8 @@ def test_closed_and_full_streams_are_explained(trained, toy):
 @posix
 def test_a_folder_whose_name_is_not_utf8(trained, tiny, toy, tmp_path):
     odd = tmp_path / os.fsdecode(b"caf\xe9")
-    shutil.copytree(trained, odd / "run"), shutil.copytree(toy, odd / "toy")
+    shutil.copytree(trained, odd / "run")
+    shutil.copytree(toy, odd / "toy")
     amt("translate", trained, "-i", odd / "toy/test.en", "-o", odd / "output")
     amt("eval", trained, "--test", odd / "toy/test", "--json", "--html", odd / "page.html")
     for arguments in (
@@ -125,14 +148,15 @@ def test_a_folder_whose_name_is_not_utf8(trained, tiny, toy, tmp_path):
         ["train", *as_flags(tiny), "--train", odd / "toy/few", "--out", tmp_path / "new"],
         ["export", trained, "--to", "ctranslate2", "--out", odd / "new"],
     ):
-        assert "is not UTF-8" in amt(*arguments, status=2).stderr
+        assert "Rename it" in amt(*arguments, status=2).stderr
 
 
 @pytest.mark.parametrize(
     "flags", [["--beam", 10**6], ["--mbr", 10**6], ["--nbest", 10**6, "--temperature", 1]]
 )
 def test_an_endless_search_is_refused(trained, flags):
-    assert "at most" in amt("translate", trained, "--format", "jsonl", *flags, status=2).stderr
+    message = amt("translate", trained, "--format", "jsonl", *flags, status=2).stderr
+    assert re.search(r"\b10?,000\b", message)  # It names the limit.
 
 
 @pytest.mark.parametrize(
@@ -140,4 +164,4 @@ def test_an_endless_search_is_refused(trained, flags):
 )
 def test_an_endless_model_is_refused(tmp_path, key):
     done = amt("train", "demo", "--set", f"{key}=1000000", "--out", tmp_path, status=2)
-    assert "less than or equal to 1000" in done.stderr
+    assert key in done.stderr and re.search(r"\b1,?000\b", done.stderr)

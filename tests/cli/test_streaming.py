@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import time
@@ -7,6 +8,7 @@ import pytest
 
 from annotated_mt import Translator
 from annotated_mt.translation.windows import MOST_LINES, prompt_windows, windows
+from tests.processes import start_amt
 from tests.support import AMT, amt
 
 LINE = "The dog sees the cat."
@@ -37,21 +39,27 @@ def test_a_slow_pipe_is_answered_line_by_line_and_may_close(trained):
 
 def test_a_failure_midway_leaves_the_output_file_as_it_was(trained, tmp_path):
     (tmp_path / "out").write_text("precious\n")
-    stdin = b"\n" * 70_000 + b"caf\xe9 au lait\n"
+    # Two windows, and more bytes than are decoded at once, come before the bad line.
+    stdin = b"          \n" * (2 * MOST_LINES + 1000) + b"caf\xe9 au lait\n"
     done = amt("translate", trained, "-o", tmp_path / "out", stdin=stdin, status=2)
-    assert "standard input, line 70,001" in done.stderr
+    assert f"standard input, line {2 * MOST_LINES + 1001:,}" in done.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["precious\n"]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs a named pipe")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_half_written_output(trained, tmp_path, number):
-    with subprocess.Popen([*AMT, "translate", trained, "-o", tmp_path / "out"], **PIPES) as process:
-        while process.poll() is None and not any(tmp_path.iterdir()):
-            time.sleep(0.05)
-        process.send_signal(number)
-        assert process.wait(60) == 128 + number
-        assert process.stderr.read().strip() == b"Stopped."
-    assert not any(tmp_path.iterdir())
+    (outputs := tmp_path / "outputs").mkdir()
+    os.mkfifo(tmp_path / "0")
+    process = start_amt(["translate", trained, "-o", outputs / "out"], tmp_path)
+    with (tmp_path / "0").open("w"):  # The command waits for text until this is closed.
+        while process.is_alive() and not any(outputs.iterdir()):
+            time.sleep(0.02)
+        os.kill(process.pid, number)
+        process.join(60)
+    assert process.exitcode == 128 + number
+    assert (tmp_path / "2").read_text().strip() == "Stopped."
+    assert not any(outputs.iterdir())
 
 
 def test_score_gives_one_number_for_each_pair_uncleaned(trained, tmp_path):

@@ -94,7 +94,9 @@ def mbart(folder, sources, targets, kind=hf.MBartTokenizer, codes=MBART_CODES):
     tokenizer = kind(table, src_lang="en_XX", tgt_lang="de_DE")
     start = 2 if codes is CODES_50 else tokenizer.convert_tokens_to_ids("de_DE")
     settings = {"scale_embedding": True, "vocab_size": len(table), "decoder_start_token_id": start}
-    return Built(hf.MBartConfig(**SIZES, **settings), tokenizer, forced="de_DE" * (start == 2))
+    return Built(
+        hf.MBartConfig(**SIZES, **settings), tokenizer, forced="de_DE" if start == 2 else ""
+    )
 
 
 def mbart50(folder, sources, targets):

@@ -1,6 +1,6 @@
 import json
+import os
 import shutil
-import subprocess
 import sys
 from dataclasses import replace
 
@@ -24,6 +24,7 @@ from annotated_mt.settings import find_config, read_config
 from annotated_mt.storage.model_files import load_model, save_model
 from annotated_mt.storage.spec import Model
 from annotated_mt.translation.engines.torch_engine import TorchEngine
+from tests.processes import start_without_amt
 from tests.support import VARIANTS, Events, amt, contents, small_model
 
 RECIPES = {
@@ -122,22 +123,24 @@ def test_a_variant_exports_exactly_or_is_refused_by_name(trained, lines, tmp_pat
             assert score(folder) == pytest.approx(ours, abs=2e-3)
         else:
             keys = "norm_type" if name == "relative" else "|".join(VARIANTS[name])
-            with pytest.raises(InputError, match=rf"express model\.({keys}) ="):
+            with pytest.raises(InputError, match=rf"model\.({keys}) ="):
                 score(folder)
 
 
-@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="needs a fork")
 def test_transformers_translates_without_our_package(trained, lines, tmp_path):
-    amt("export", trained, "--to", "huggingface", "--out", tmp_path / "hf")
-    program = """
+    export(trained, "huggingface", tmp_path / "hf")
+    script = """
 import json, sys
-sys.modules["annotated_mt"] = None
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 tokenizer, model = AutoTokenizer.from_pretrained("hf"), AutoModelForSeq2SeqLM.from_pretrained("hf")
 output = model.generate(**tokenizer(sys.argv[1:], padding=True, return_tensors="pt"), num_beams=1)
 print(json.dumps(tokenizer.batch_decode(output, skip_special_tokens=True)))
 """
-    output = subprocess.check_output([sys.executable, "-c", program, *lines], cwd=tmp_path)
+    process = start_without_amt(script, lines, tmp_path)
+    process.join(300)
+    assert process.exitcode == 0, (tmp_path / "2").read_text()
+    output = (tmp_path / "1").read_text()
     ours = Translator.load(trained).translate(lines, beam=1, report=Events())
     # A translation that loops ends at a length limit, and transformers has another.
     finite = [pair for pair in zip(ours, json.loads(output), strict=True) if len(pair[0]) < 80]
@@ -241,6 +244,11 @@ def test_a_users_normalising_tokenizer_is_refused_by_name(tiny, toy, tmp_path):
     train(out=tmp_path / "run", settings=tiny | own, report=Events())
     with pytest.raises(InputError, match=r"tokenizer\.model"):
         export(tmp_path / "run", "huggingface", tmp_path / "out")
+
+
+def test_the_command_refuses_to_quantize_for_huggingface(trained, tmp_path):
+    flags = ["--to", "huggingface", "--quantize", "int8", "--out", tmp_path / "out"]
+    assert "--to ctranslate2" in amt("export", trained, *flags, status=2).stderr
 
 
 def test_an_export_overwrites_nothing_and_names_a_missing_extra(trained, tmp_path, monkeypatch):

@@ -143,11 +143,12 @@ def test_a_fine_tuned_model_gains_characters_and_exports_both_ways(family, lines
 def test_one_loaded_model_serves_its_other_directions(families, name, engine, lines):
     path = families(name).path
     german, french = (Translator.load(path, src="en", tgt=x, engine=engine) for x in ("de", "fr"))
-    assert german.search(lines, tgt="French", **RAW) == french.search(lines, **RAW)
-    assert german.search(lines, **RAW) != french.search(lines, **RAW)
-    with pytest.raises(InputError, match=r"does not translate en to tlh\. It has: .*fr"):
+    in_french = french.search(lines, **RAW)
+    assert german.search(lines, tgt="French", **RAW) == in_french
+    assert german.search(lines, **RAW) != in_french
+    with pytest.raises(InputError, match=r"en to tlh.*\bfr"):
         german.translate(lines, tgt="tlh")
-    with pytest.raises(InputError, match="several directions"):
+    with pytest.raises(InputError, match="--src and --tgt"):
         Translator.load(path, engine=engine)
 
 
@@ -182,7 +183,7 @@ def test_every_command_takes_a_public_model(families, toy, tmp_path):
 
 def test_our_own_model_refuses_a_direction_that_it_lacks(trained):
     assert Translator.load(trained, src="English", tgt="toy").tgt == "toy"
-    with pytest.raises(InputError, match="It has: en to toy"):
+    with pytest.raises(InputError, match="en to toy"):
         Translator.load(trained).translate(["A dog."], tgt="fr")
 
 
@@ -195,7 +196,8 @@ def test_fine_tuning_a_public_model_resumes_exactly_without_it(families, toy, tm
     summary = train(out=tmp_path / "whole", settings=settings, report=Events())
     assert summary["best"]["valid_loss"] < summary["before"]["valid_loss"] - 0.05
     stop_at(3, tmp_path / "broken", settings)
-    shutil.rmtree(base), shutil.rmtree(tmp_path / "broken/data")
+    shutil.rmtree(base)
+    shutil.rmtree(tmp_path / "broken/data")
     train(out=tmp_path / "broken", settings=settings, report=Events())
     assert weights_file(tmp_path / "broken") == weights_file(tmp_path / "whole")
 
@@ -219,7 +221,7 @@ def test_pickled_shards_load_and_run_no_code(families, lines, tmp_path):
     )
     Harmful.mark = tmp_path / "ran"
     (folder / "pytorch_model-0.bin").write_bytes(pickle.dumps(Harmful(), 2))
-    with pytest.raises(InputError, match="would run its code"):
+    with pytest.raises(InputError, match=r"pytorch_model-0\.bin.*model\.safetensors"):
         open_model(folder, DirectionRequest())
     assert not Harmful.mark.exists()
 
@@ -227,12 +229,12 @@ def test_pickled_shards_load_and_run_no_code(families, lines, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model_type": "gpt2"}, "of the type 'gpt2'.*amt runs Marian"),
-        ({"d_model": 65_536, "num_layers": 900, "d_ff": 900_000}, "billion parameters"),
-        ({"feed_forward_proj": "mish"}, "activation is mish"),
+        ({"model_type": "gpt2"}, "gpt2.*Marian"),
+        ({"d_model": 65_536, "num_layers": 900, "d_ff": 900_000}, "smaller model"),
+        ({"feed_forward_proj": "mish"}, "mish.*gelu"),
         ({"quantization_config": {"bits": 4}}, "quantised"),
-        ({"d_kv": None}, "can't run"),
-        ({}, "has no model.safetensors"),
+        ({"d_kv": None}, "head_size"),
+        ({}, "model.safetensors"),
     ],
 )
 def test_a_bad_model_is_refused_before_its_weights_are_read(families, tmp_path, changes, message):
@@ -247,10 +249,10 @@ def test_a_bad_model_is_refused_before_its_weights_are_read(families, tmp_path, 
 @pytest.mark.parametrize(
     ("kind", "message"),
     [
-        (errors.GatedRepoError, "gated.*HF_TOKEN"),
-        (errors.RepositoryNotFoundError, "has no model 'some/name'"),
-        (errors.RevisionNotFoundError, "no such revision"),
-        (errors.LocalEntryNotFoundError, "can't be reached"),
+        (errors.GatedRepoError, "HF_TOKEN"),
+        (errors.RepositoryNotFoundError, "some/name.*hf:google-t5/t5-small"),
+        (errors.RevisionNotFoundError, "a branch, a tag or a commit"),
+        (errors.LocalEntryNotFoundError, "HF_HUB_OFFLINE"),
     ],
 )
 def test_the_hubs_refusals_are_explained(monkeypatch, kind, message):

@@ -25,7 +25,7 @@ seeds, alphas = st.integers(0, 10_000), st.sampled_from([0.0, 0.6, 2.0])
 
 @pytest.fixture(autouse=True)
 def no_gradients():
-    with torch.no_grad():
+    with torch.inference_mode():
         yield
 
 
@@ -39,32 +39,50 @@ def start(model, sources, blank=()):
     return step_on([model], sources, blank=blank)
 
 
-def uncached(model, source, output):
-    """The log-probabilities after each prefix of `output`, from one plain forward pass."""
-    mask = padding_mask(torch.tensor([len(source)]), len(source))
-    hidden = model(torch.tensor([source]), mask, torch.tensor([[BOS, *output]]))
-    return model.generator(hidden[0]).log_softmax(-1)
+def uncached(model, source, outputs):
+    """The log-probabilities after each prefix of each of these equally long outputs.
+
+    They come from one plain forward pass: (outputs, length + 1, V).
+    """
+    sources = torch.tensor([source] * len(outputs))
+    mask = padding_mask(torch.tensor([len(source)] * len(outputs)), len(source))
+    hidden = model(sources, mask, torch.tensor([[BOS, *output] for output in outputs]))
+    return model.generator(hidden).log_softmax(-1)
 
 
-@given(seed=seeds)
-def test_greedy_equals_an_uncached_loop(seed):
-    model, sources, limits = toy_model(seed), sentences(4, seed, 7), [3, 8, 5, 6]
-    found = greedy_search(start(model, sources), limits, 0.6)
-    for source, limit, [hypothesis] in zip(sources, limits, found, strict=True):
-        output = []
-        while len(output) < limit and EOS not in output:
-            log_probs = uncached(model, source, output)[-1]
-            output.append(max([4, 5, 6, *[EOS] * bool(output)], key=lambda p: log_probs[p]))
-        assert hypothesis.ids + [EOS] * hypothesis.complete == output
+def with_end_marker(hypothesis):
+    return [*hypothesis.ids, EOS] if hypothesis.complete else hypothesis.ids
+
+
+def penalized(log_prob, output, alpha):
+    return log_prob / ((5 + len(output)) / 6) ** alpha
 
 
 @given(seed=seeds, alpha=alphas)
-def test_beam_1_equals_greedy(seed, alpha):
+def test_greedy_search_and_a_beam_of_1_take_the_likeliest_piece_of_an_uncached_pass(seed, alpha):
     model, sources, limits = toy_model(seed), sentences(5, seed, 7), [4, 9, 2, 7, 6]
-    greedy = [best[0] for best in greedy_search(start(model, sources), limits, alpha)]
-    beam = [best[0] for best in beam_search(start(model, sources), limits, alpha, 1)]
+    greedy = [best for [best] in greedy_search(start(model, sources), limits, alpha)]
+    for source, limit, hypothesis in zip(sources, limits, greedy, strict=True):
+        output = with_end_marker(hypothesis)
+        assert len(output) <= limit and (hypothesis.complete or len(output) == limit)
+        [log_probs] = uncached(model, source, [output]).tolist()
+        for position, piece in enumerate(output):
+            allowed = [4, 5, 6, EOS] if position else [4, 5, 6]
+            assert piece == max(allowed, key=log_probs[position].__getitem__)
+
+    beam = [best for [best] in beam_search(start(model, sources), limits, alpha, 1)]
     assert [(h.ids, h.complete) for h in beam] == [(h.ids, h.complete) for h in greedy]
     assert [h.score for h in beam] == pytest.approx([h.score for h in greedy], abs=1e-4)
+
+
+def every_output(model, source, limit):
+    """Each possible output, as its ids, the same with any end marker, and its log-probability."""
+    for length in range(1, limit + 1):
+        all_ids = [list(ids) for ids in itertools.product([4, 5, 6], repeat=length)]
+        outputs = [[*ids, EOS][:limit] for ids in all_ids]
+        tables = uncached(model, source, outputs).tolist()
+        for ids, output, log_probs in zip(all_ids, outputs, tables, strict=True):
+            yield ids, output, sum(log_probs[n][piece] for n, piece in enumerate(output))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -73,25 +91,13 @@ def test_a_wide_beam_equals_brute_force(seed, alpha):
     model, sources, limits = toy_model(seed), sentences(2, seed, 7), [4, 3]
     found = beam_search(start(model, sources), limits, alpha, beam=120, nbest=5)
     for source, limit, hypotheses in zip(sources, limits, found, strict=True):
-        everything = []
-        for length in range(1, limit + 1):
-            for ids in itertools.product([4, 5, 6], repeat=length):
-                output = [*ids, EOS][:limit]
-                log_probs = uncached(model, source, output)
-                total = sum(log_probs[n, piece].item() for n, piece in enumerate(output))
-                everything.append((total / ((5 + len(output)) / 6) ** alpha, list(ids)))
+        everything = [
+            (penalized(log_prob, output, alpha), ids)
+            for ids, output, log_prob in every_output(model, source, limit)
+        ]
         scores, outputs = zip(*sorted(everything, reverse=True)[:5], strict=True)
         assert [h.ids for h in hypotheses] == list(outputs)
         assert [h.score for h in hypotheses] == pytest.approx(scores, abs=1e-4)
-
-
-@given(seed=seeds, beam=st.integers(2, 5))
-def test_a_result_does_not_depend_on_its_batch(seed, beam):
-    model, sources, limits = toy_model(seed), sentences(4, seed, 7), [3, 7, 5, 6]
-    together = beam_search(start(model, sources), limits, 1.0, beam, nbest=2)
-    for source, limit, hypotheses in zip(sources, limits, together, strict=True):
-        [alone] = beam_search(start(model, [source]), [limit], 1.0, beam, nbest=2)
-        assert [h.ids for h in hypotheses] == [h.ids for h in alone]
 
 
 @given(seed=seeds, width=st.integers(1, 4))
@@ -184,32 +190,42 @@ def test_a_packed_layer_equals_the_plain_one(rows, bias):
     assert_close(prepacked_linear(linear)(x), linear(x))
 
 
+def plain_beam_search(model, source, limit, alpha, beam):
+    """All outputs of a beam search of one sentence that never stops early, with the best first."""
+    live, ended = [(0.0, [])], []
+    while live:
+        next_log_probs = uncached(model, source, [ids for _, ids in live])[:, -1].tolist()
+        extended = [
+            (total + log_prob, [*ids, piece])
+            for (total, ids), log_probs in zip(live, next_log_probs, strict=True)
+            for piece, log_prob in enumerate(log_probs)
+            if piece > EOS or (piece == EOS and ids)
+        ]
+        kept = sorted(extended, reverse=True)[: beam - len(ended)]
+        live = [(total, ids) for total, ids in kept if ids[-1] != EOS and len(ids) < limit]
+        ended += [hypothesis for hypothesis in kept if hypothesis not in live]
+    ended.sort(key=lambda hypothesis: -penalized(*hypothesis, alpha))
+    return [ids for _, ids in ended]
+
+
 @given(seed=seeds, beam=st.integers(2, 5), alpha=alphas)
-def test_beam_search_equals_a_plain_one_that_never_stops_early(seed, beam, alpha):
-    model, sources, limits = toy_model(seed), sentences(3, seed, 7), [3, 6, 5]
-    found = beam_search(start(model, sources), limits, alpha, beam, nbest=2)
-    for source, limit, hypotheses in zip(sources, limits, found, strict=True):
-        live, ended = [(0.0, [])], []
-        while live:
-            extended = [
-                (total + log_prob, [*ids, piece])
-                for total, ids in live
-                for piece, log_prob in enumerate(uncached(model, source, ids)[-1].tolist())
-                if piece > EOS or (piece == EOS and ids)
-            ]
-            kept = sorted(extended, reverse=True)[: beam - len(ended)]
-            live = [(total, ids) for total, ids in kept if ids[-1] != EOS and len(ids) < limit]
-            ended += [each for each in kept if each not in live]
-        ended.sort(key=lambda each: -each[0] / ((5 + len(each[1])) / 6) ** alpha)
-        assert [h.ids + [EOS] * h.complete for h in hypotheses] == [ids for _, ids in ended[:2]]
+def test_beam_search_equals_a_plain_one_whatever_the_batch(seed, beam, alpha):
+    model, sources, limits = toy_model(seed), sentences(4, seed, 7), [3, 7, 5, 6]
+    together = beam_search(start(model, sources), limits, alpha, beam, nbest=2)
+    for source, limit, hypotheses in zip(sources, limits, together, strict=True):
+        expected = plain_beam_search(model, source, limit, alpha, beam)[:2]
+        assert list(map(with_end_marker, hypotheses)) == expected
+    one = seed % 4
+    [alone] = beam_search(start(model, [sources[one]]), [limits[one]], alpha, beam, nbest=2)
+    assert [h.ids for h in alone] == [h.ids for h in together[one]]
 
 
 def test_an_ensemble_averages_probabilities():
     models, [source] = [toy_model(1), toy_model(2)], sentences(1, 0, 7)
     step = step_on(models, [source])
     for found in beam_search(step, [6], 0.0, beam=3, nbest=3)[0]:
-        output = found.ids + [EOS] * found.complete
-        mean = sum(uncached(model, source, output).exp() for model in models) / 2
+        output = with_end_marker(found)
+        mean = sum(uncached(model, source, [output])[0].exp() for model in models) / 2
         expected = sum(mean[n, piece].log().item() for n, piece in enumerate(output))
         assert found.score == pytest.approx(expected, abs=1e-4)
 

@@ -1,6 +1,7 @@
 import gzip
 import json
 import random
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -73,7 +74,7 @@ def test_a_blank_reference_is_a_missing_one():
     assert (
         scores["bleu"]["score"] == expected != BLEU().corpus_score(system, [WANTED, second]).score
     )
-    assert "1 blank line" in events.notes
+    assert "1 blank" in events.notes
 
 
 def test_lines_taken_a_few_at_a_time_give_sacrebleus_results_and_signatures(monkeypatch):
@@ -110,15 +111,15 @@ def test_scoring_takes_little_memory_for_each_line():
 @pytest.mark.parametrize(
     ("system", "warning"),
     [
-        ([line.replace(".", " .") for line in WANTED], "looks tokenised"),
-        ([line.replace("e", "e@@ ") for line in WANTED], "subword marks"),
-        ([*WANTED[:120], *WANTED[121:], "The end."], "from near line 121 to the end"),
-        ([*WANTED[:50], *WANTED[51:100], "Oh.", *WANTED[100:]], "51 to about line 99, by 1 line"),
-        (["", "", *spoiled(WANTED, 0.2)[:-2]], "from near line 3"),
+        ([line.replace(".", " .") for line in WANTED], "Detokenise"),
+        ([line.replace("e", "e@@ ") for line in WANTED], "Join the pieces"),
+        ([*WANTED[:120], *WANTED[121:], "The end."], "line 121 .* end"),
+        ([*WANTED[:50], *WANTED[51:100], "Oh.", *WANTED[100:]], "line 51 .* line 99, by 1 line"),
+        (["", "", *spoiled(WANTED, 0.2)[:-2]], r"line 3\b"),
     ],
 )
 def test_text_that_would_give_a_false_score_gets_a_warning(system, warning):
-    assert warning in judged([system])[1].warnings
+    assert re.search(f"file0 .*{warning}", judged([system])[1].warnings)
 
 
 @pytest.mark.parametrize(
@@ -216,6 +217,6 @@ def test_accents_in_different_forms_are_pointed_out(forms):
 @pytest.mark.parametrize(("word", "language"), [("a ", "en"), ("猫", "zh")])
 def test_ter_refuses_a_line_that_it_would_not_finish(word, language):
     lines = ["short", word * 1001]
-    with pytest.raises(InputError, match=r"file0, line 2: .* 1,001 words.* 1,000 .* --ter"):
+    with pytest.raises(InputError, match=r"file0, line 2: .*1,000.* --ter"):
         judged([lines], [["short", "too"]], language, ter=True)
     judged([lines], [["short", "too"]], language)

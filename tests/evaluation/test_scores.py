@@ -31,6 +31,6 @@ def test_a_missing_extra_never_stops_training(no_extras, tmp_path, tiny, toy):
     files, events = f"{toy}/valid.en,{toy}/valid.toy", Events()
     data = {"data.tgt": "ja", "data.train": files, "data.valid": files, "data.test": files}
     summary = train(out=tmp_path, settings=tiny | data, report=events)
-    assert "counted on characters" in events.warnings
+    assert "sacrebleu[ja]" in events.warnings
     assert "tok:char" in summary["best"]["signature"]
     assert "tok:char" in summary["test"]["bleu"]["signature"]

@@ -94,4 +94,4 @@ def test_a_text_that_cannot_be_shown_is_refused(trained, text):
 
 def test_a_page_never_replaces_a_file_of_the_model(trained):
     done = amt("inspect", trained, "--html", trained / "model/settings.json", status=2)
-    assert "belongs to the model" in done.stderr
+    assert "settings.json" in done.stderr and "another output" in done.stderr

@@ -204,7 +204,7 @@ def test_an_open_address_warns_and_a_taken_port_or_a_missing_extra_is_explained(
     for has_key in (False, True):
         events = Events()
         bind("0.0.0.0", 0, has_key, events).close()  # It is bound, but never listens.
-        assert ("Anyone" in events.warnings) != has_key
+        assert ("--api-key" in events.warnings) != has_key
     with pytest.raises(InputError, match="another --host or --port"):
         bind("127.0.0.1", int(server.url.rpartition(":")[2]), False, Events())
     monkeypatch.setitem(sys.modules, "fastapi", None)
