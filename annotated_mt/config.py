@@ -104,7 +104,7 @@ class Section(BaseModel):
 
 class DataConfig(Section):
     src: str = key("", "The source language, such as `en`. Names its file or column.")
-    tgt: str = key("", "The target language. Either may be several, as in `de,fr,cs`.")
+    tgt: str = key("", "The target language. Either side may name several, as in `de,fr,cs`.")
     train: list[str] = key([], "The training corpora, each in any DATA form.")
     weights: list[Annotated[float, Field(gt=0, le=1000)]] = key(
         [], "How many times an epoch shows each training corpus. Empty means once each."
@@ -113,9 +113,14 @@ class DataConfig(Section):
         3.0, "A direction's share of an epoch is its size to the power of one over this.", ge=1
     )
     mono: list[str] = key([], "Plain text, to be back-translated or translated by the teacher.")
-    synthetic: list[str] = key([], "Back-translated corpora. Their sources get a tag.")
+    synthetic: list[str] = key(
+        [], "Corpora that are back-translated already. Their sources get a tag."
+    )
     real_share: float = key(
-        0.3, "Beside those, real pairs are repeated until they are this share.", ge=0, lt=1
+        0.3,
+        "Real pairs are repeated until they are this share, beside back-translated ones.",
+        ge=0,
+        lt=1,
     )
     valid: str = key("", "The validation pairs. Empty holds some training pairs out.")
     test: str = key("", "Pairs on which the best model is scored once, at the end.")
@@ -227,7 +232,7 @@ class ModelConfig(Section):
     norm_epsilon: float = key(1e-5, "Added to the variance in each norm.", gt=0)
     scale_embeddings: bool = key(True, "Multiply the embeddings by the root of `d_model`.")
     embedding_norm: bool = key(False, "A norm on the embeddings too.")
-    activation: str = key("relu", "Of the feed-forward networks.")
+    activation: str = key("relu", "The activation of the feed-forward networks.")
     positions: str = auto(
         "sinusoidal", "How the model learns of word order. `none` suits only `xl` attention."
     )
@@ -331,13 +336,13 @@ class TrainingConfig(Section):
     init: str = key("", "A model to start from, which supplies the shape and the tokeniser.")
     teacher: str = key("", "A model that translates the sources, for this one to learn from.")
     max_parameters: int = key(
-        0, "The rules choose no larger size than this, but the smallest. 0 sets no limit.", ge=0
+        0, "The rules choose no size with more weights, except the smallest. 0 sets no limit.", ge=0
     )
     freeze: list[str] = key([], "Parts that are not trained, such as `encoder` or `embeddings`.")
     replay: float = auto(0.0, "With `--init`: general pairs shown for each new one.", ge=0, le=1000)
     anchor: float = auto(
         0.0,
-        "The share of the way back to the first weights, in a step at the peak rate.",
+        "With `--init`: the share by which a step at the peak rate pulls weights to their start.",
         ge=0,
         le=1,
     )
@@ -360,8 +365,8 @@ class TrainingConfig(Section):
     muon_blocks: int = auto(
         1, "Muon treats each matrix as this many parts. More is cheaper and rougher.", ge=1
     )
-    learning_rate: float = auto(0.004, "The rate at the end of warm-up.", gt=0)
-    embedding_rate: float = auto(1.0, "The embeddings' rate, as a share of that.", gt=0)
+    learning_rate: float = auto(0.004, "The peak learning rate, at the end of the warm-up.", gt=0)
+    embedding_rate: float = auto(1.0, "The embeddings' rate, as a share of `learning_rate`.", gt=0)
     relative_rate: bool = auto(
         False, "For Adam: multiply each tensor's rate by its root mean square at the start."
     )
@@ -402,17 +407,20 @@ class TrainingConfig(Section):
         0, "In this many first epochs, half of the pairs run from target to source.", ge=0
     )
     two_way_deadline: float = auto(
-        0.0, "Those epochs end by this share of `time` at the latest. 0 sets no limit.", ge=0, le=1
+        0.0,
+        "Two-way epochs end by this share of `time` at the latest. 0 sets no limit.",
+        ge=0,
+        le=1,
     )
     rdrop: float = auto(
-        0.0, "R-Drop's alpha, for the epochs after those. 0 makes one pass and not two.", ge=0
+        0.0, "The weight of R-Drop's term, after any two-way epochs. 0 turns R-Drop off.", ge=0
     )
     clip_norm: float = key(1.0, "The largest gradient norm. 0 does not clip.", ge=0)
     seed: int = key(1, "Seeds the weights, dropout and the order of batches.", ge=0, lt=2**63)
     device: str = key("auto", "`auto`, `cpu`, `cuda`, `cuda:N` or `mps`.")
-    precision: Precision = key("auto", "Of matrix products. Weights are always fp32.")
+    precision: Precision = key("auto", "The precision of matrix products. Weights are fp32.")
     packing: bool = auto(False, "Put several pairs in each row, so that batches have few shapes.")
-    cuda_graphs: bool = key(True, "On CUDA and with packing, replay each step as a graph.")
+    cuda_graphs: bool = key(True, "On CUDA and with packing, run each step as a CUDA graph.")
     compile: bool = auto(False, "Compile the step with `torch.compile`, which takes minutes.")
     checkpoint_activations: bool = key(
         False, "Save memory on long inputs, by running each layer again in the backward pass."
@@ -449,7 +457,7 @@ class DecodingConfig(Section):
     max_length_ratio: float = auto(
         2.0, "A translation has at most this many pieces per source piece, plus 10.", gt=0, le=1000
     )
-    max_length: int = key(0, "Nor has it more pieces than this. 0 sets no such limit.", ge=0)
+    max_length: int = key(0, "The most pieces in a translation. 0 sets no such limit.", ge=0)
     min_length: int = key(0, "A translation can't end before it has this many pieces.", ge=0)
     no_repeat: int = key(0, "The model's default for `amt translate --no-repeat`.", ge=0)
     beam_rule: Literal["narrowing", "full", "full-early"] = key(

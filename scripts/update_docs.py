@@ -12,7 +12,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from annotated_mt.config import AUTO_KEYS, KEYS, Config
+from annotated_mt.config import AUTO_KEYS, DEFAULT_PRESET, KEYS, PRESETS, Config
 from annotated_mt.run.context import NAMED_PARTS
 from annotated_mt.settings import flatten
 
@@ -23,35 +23,58 @@ INTRODUCTION = """\
 
 <!-- Made by: python scripts/update_docs.py -->
 
-A config is a TOML file with any of the keys below. `--set section.key=value` overrides the file,
-and flags such as `--time` override both. A budget on the command line replaces all of the file's
-budgets. Paths are relative to the working directory.
+To change a setting for one run, add `--set section.key=value` to `amt train`. To keep several
+together, put them in a TOML file and name it: `amt train mine.toml --out runs/mine`.
 
 ```toml
 [model]
 d_model = 256
-dropout = 0.1
+d_ff = 1024
+
+[training]
+time = "30m"
 ```
 
-A key whose default is *auto* is [chosen by rule](training.md#how-settings-are-chosen) unless you
-set it, with or without a config file. An unknown key is an error."""
+`--set` overrides the file, and flags such as `--time` override both. A budget on the command line
+replaces all of the file's budgets. Paths are relative to the working directory, and an unknown key
+is an error. A key whose default is *auto* is
+[chosen by a rule](training.md#how-settings-are-chosen)
+unless you set it.
+
+## The keys that most people set
+
+Each key is listed once. The sections after this one have the others."""
+COMMON_KEYS = """
+    data.src data.tgt data.train data.valid data.test cleaning.max_length tokenizer.vocab_size
+    model.preset model.d_model model.d_ff model.heads model.encoder_layers model.decoder_layers
+    model.dropout training.time training.steps training.epochs training.init training.batch_tokens
+    training.optimizer training.learning_rate training.seed training.device decoding.beam
+""".split()  # noqa: SIM905
+TABLE_HEAD = "| Key | Default | Meaning |\n|---|---|---|"
 
 
 def config_reference() -> str:
-    lines = [INTRODUCTION]
-    defaults = flatten(Config().model_dump())
-    for section, names in groupby(KEYS, lambda name: name.partition(".")[0]):
-        lines.append(f"\n## [{section}]\n\n| Key | Default | Meaning |\n|---|---|---|")
-        for name in names:
-            field = KEYS[name]
-            default = "*auto*" if name in AUTO_KEYS else f"`{json.dumps(defaults[name])}`"
-            choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-            choices = NAMED_PARTS.get(name, choices)
-            listed = f" Values: {', '.join(f'`{c}`' for c in choices)}." if choices else ""
-            lines.append(
-                f"| `{name.partition('.')[2]}` | {default} | {field.description}{listed} |"
-            )
+    lines = [INTRODUCTION, "", TABLE_HEAD, *map(table_row, COMMON_KEYS)]
+    others = [name for name in KEYS if name not in COMMON_KEYS]
+    for section, names in groupby(others, lambda name: name.partition(".")[0]):
+        lines += ["", f"## [{section}]", "", TABLE_HEAD, *map(table_row, names)]
     return "\n".join(lines) + "\n"
+
+
+def table_row(name: str) -> str:
+    """A key's line in the reference, with the values that it takes if they are few."""
+    field = KEYS[name]
+    default = f"`{json.dumps(flatten(Config().model_dump())[name])}`"
+    if name == "model.preset":
+        default = f'`"{DEFAULT_PRESET}"`'
+    elif name.removeprefix("model.") in PRESETS[DEFAULT_PRESET]:
+        default = "*from the preset*"
+    elif name in AUTO_KEYS:
+        default = "*auto*"
+    choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+    choices = NAMED_PARTS.get(name, choices)
+    listed = f" Values: {', '.join(f'`{choice}`' for choice in choices)}." if choices else ""
+    return f"| `{name}` | {default} | {field.description}{listed} |"
 
 
 def quote(marker: re.Match[str]) -> str:
