@@ -22,6 +22,7 @@ class DocumentFile:
     """
 
     def __init__(self, path: Path | None, kind: str, encoding: str) -> None:
+        """Read a document of this `kind`, such as "html". No path, or `-`, is standard input."""
         is_piped = path is None or str(path) == "-"
         if is_piped and sys.stdin is None:
             raise InputError("Standard input is closed. Give the document with -i FILE.")

@@ -118,6 +118,8 @@ def search_flags(*without: str, **defaults: Any) -> Callable[[CommandFunction], 
     ]
 
     def decorate(command: CommandFunction) -> CommandFunction:
+        """Wrap a command in a function whose signature has the flags in place of `search`."""
+
         @wraps(command)
         def with_flags(**arguments: Any) -> None:
             """Gather the flags' values into one `Search`, and call the command with that."""

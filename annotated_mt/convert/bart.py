@@ -21,10 +21,10 @@ from annotated_mt.convert.family import (
     write_tokenizer,
 )
 from annotated_mt.convert.hub import Repository
-from annotated_mt.convert.language_names import DirectionRequest, DirectionSet, choose_direction
+from annotated_mt.convert.language_names import DirectionRequest, choose_direction
 from annotated_mt.convert.segmenters import json_segmenter
 from annotated_mt.languages import are_two_languages
-from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.storage.spec import DirectionSet, ModelSpec
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 # mBART-50's language tags in the order of their ids, which its SentencePiece model does not hold.
@@ -60,14 +60,11 @@ def read_bart_tokenization(
     summarizes = "summarization" in (config.get("task_specific_params") or {})
     src, tgt = request.src, request.tgt
     has_other_names = src and tgt and not are_two_languages(src, tgt)  # Such as post and title.
-    direction_set = (
-        DirectionSet(["article"], ["summary"])
-        if summarizes and not has_other_names
-        else DirectionSet()
-    )
-    direction = choose_direction(
-        repository.name, [direction_set], request, learnable=DirectionSet()
-    )
+    any_direction = DirectionSet()
+    known = any_direction
+    if summarizes and not has_other_names:
+        known = DirectionSet(["article"], ["summary"])
+    direction = choose_direction(repository.name, [known], request, learnable=any_direction)
 
     start_id = config.get("decoder_start_token_id", 2)
     forced_id = config.get("forced_bos_token_id")

@@ -54,12 +54,8 @@ def choose_direction(
     src, tgt = request.src, request.tgt
     if request.any_direction:
         src, tgt = (languages[0] if languages else None for languages in direction_sets[0])
-    source_matches = [
-        match_language(src, direction_set.sources) for direction_set in direction_sets
-    ]
-    target_matches = [
-        match_language(tgt, direction_set.targets) for direction_set in direction_sets
-    ]
+    source_matches = [match_language(src, sources) for sources, _ in direction_sets]
+    target_matches = [match_language(tgt, targets) for _, targets in direction_sets]
     fitting = [
         (model_src, model_tgt)
         for model_src, model_tgt in zip(source_matches, target_matches, strict=True)

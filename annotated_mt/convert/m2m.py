@@ -17,10 +17,10 @@ from annotated_mt.convert.family import (
     write_tokenizer,
 )
 from annotated_mt.convert.hub import Repository
-from annotated_mt.convert.language_names import DirectionRequest, DirectionSet, choose_direction
+from annotated_mt.convert.language_names import DirectionRequest, choose_direction
 from annotated_mt.convert.segmenters import json_segmenter
 from annotated_mt.files import write_bytes, write_json
-from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.storage.spec import DirectionSet, ModelSpec
 from annotated_mt.vocabulary.tokenizer import Segmenter
 from annotated_mt.vocabulary.vocabulary import AnySegmenter, Vocabularies
 

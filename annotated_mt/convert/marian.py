@@ -21,12 +21,11 @@ from annotated_mt.convert.family import (
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.language_names import (
     DirectionRequest,
-    DirectionSet,
     choose_direction,
     is_language,
 )
 from annotated_mt.files import write_bytes, write_json
-from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.storage.spec import DirectionSet, ModelSpec
 from annotated_mt.vocabulary.tokenizer import Segmenter
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 

@@ -26,14 +26,13 @@ from annotated_mt.convert.family import (
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.language_names import (
     DirectionRequest,
-    DirectionSet,
     choose_direction,
     is_language,
 )
 from annotated_mt.convert.segmenters import json_segmenter
 from annotated_mt.errors import InputError
 from annotated_mt.languages import are_two_languages, language_code
-from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.storage.spec import DirectionSet, ModelSpec
 from annotated_mt.vocabulary.tokenizer import SPACE_MARK
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 
@@ -135,10 +134,10 @@ def read_tokenization(
     targets_by_source: dict[str, list[str]] = {}
     for src, tgt in tasks:
         targets_by_source.setdefault(src, []).append(tgt)
-    task_offers = [DirectionSet([src], targets) for src, targets in targets_by_source.items()]
-    tag_offer = DirectionSet((), list(tags))
+    task_directions = [DirectionSet([src], targets) for src, targets in targets_by_source.items()]
+    tag_directions = DirectionSet((), list(tags))
     direction = choose_direction(
-        repository.name, task_offers or [tag_offer], request, learnable=tag_offer
+        repository.name, task_directions or [tag_directions], request, learnable=tag_directions
     )
 
     task = tasks.get((direction.model_src, direction.model_tgt), {})

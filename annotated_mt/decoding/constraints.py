@@ -28,7 +28,7 @@ def never_blank(blank: Tensor, eos: int) -> Constraint:
     def constrain(log_probs: Tensor, ids: Tensor) -> None:
         if ids.size(1) == 0:
             log_probs.select(1, eos).fill_(-inf)
-        elif ids.size(1) == 1:
+        elif ids.size(1) == 1:  # Where the first piece was blank, forbid every blank one.
             is_blank = ids.new_zeros(log_probs.size(1)).index_fill_(0, blank, 1) > 0
             after_blank = is_blank.index_select(0, ids.squeeze(1)).unsqueeze(1)
             log_probs.masked_fill_(after_blank & is_blank, -inf)

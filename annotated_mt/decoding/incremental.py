@@ -11,17 +11,23 @@ from annotated_mt.model.transformer import Transformer
 
 
 class IncrementalDecoder:
-    """It holds all that the model has seen of a batch. A sentence's rows are adjacent."""
+    """The encoded sources of one batch, and the decoder's cache for the hypotheses so far.
+
+    There is one row for each hypothesis, and the rows of a sentence are next to each other.
+    """
 
     def __init__(
         self,
         model: Transformer,
         source: Tensor,
         mask: Tensor,
-        generator: Callable[[Tensor], Tensor] | None = None,  # A faster form of the model's.
+        generator: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
-        self.model, self.generator = model, generator or model.generator
-        self.memory, self.mask = encode_in_parts(model.encode, source, mask), mask
+        """Encode the (B, S) sources. A `generator` is a faster form of the model's own."""
+        self.model = model
+        self.generator = generator or model.generator
+        self.memory = encode_in_parts(model.encode, source, mask)
+        self.mask = mask
         self.cache = SharedSourceCache()
 
     def __call__(self, pieces: Tensor) -> Tensor:
@@ -31,35 +37,45 @@ class IncrementalDecoder:
         return torch.log_softmax(logits, dim=1, out=logits)
 
     def select_rows(self, rows: Tensor) -> None:
+        """Go on with these hypotheses, in this order. A row may be dropped, or taken twice."""
         for tensors in self.cache.target.values():
-            tensors[:] = [each.index_select(0, rows) for each in tensors]
+            tensors[:] = [tensor.index_select(0, rows) for tensor in tensors]
 
     def select_sentences(self, sentences: Tensor | None, places: Tensor | None, width: int) -> None:
-        """Keep these `sentences`, or all. `places` and `width` are as in `SharedSourceCache`."""
-        self.cache.places, self.cache.width = places, width
+        """Keep the sources of these `sentences`, or with None of all, and note whose each row is.
+
+        `places` has each row's place in a flattened grid of the kept sentences by `width`. It is
+        None if every sentence has the same number of rows.
+        """
+        self.cache.places = places
+        self.cache.width = width
         if sentences is not None:
             self.memory = self.memory.index_select(0, sentences)
             self.mask = self.mask.index_select(0, sentences)
             for tensors in self.cache.source.values():
-                tensors[:] = [each.index_select(0, sentences) for each in tensors]
+                tensors[:] = [tensor.index_select(0, sentences) for tensor in tensors]
 
 
 class SharedSourceCache(Cache):
-    """A sentence's hypotheses become several queries of its one row of keys and values.
+    """A cache in which a sentence's hypotheses share one copy of the source's keys and values."""
 
-    If some sentences have fewer than others, `places` says where each stands in a grid of
-    sentences by `width`.
-    """
-
+    # If some sentences have fewer rows than others: each row's place in a flattened grid of the
+    # sentences by `width`.
     places: Tensor | None = None
     width = 1
 
     def attend(
         self, attention: Callable[..., Tensor], q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None
     ) -> Tensor:
-        shape = q.shape[1:]  # (H, 1, d_k)
-        if self.places is not None:
-            q = q.new_zeros(len(k) * self.width, *shape).index_copy_(0, self.places, q)
-        queries = q.squeeze(2).unflatten(0, (len(k), -1)).transpose(1, 2)
-        heads = attention(queries, k, v, mask).transpose(1, 2).reshape(-1, *shape)
+        """Let each hypothesis attend to its sentence's source: (rows, H, 1, d_k), as q is.
+
+        k and v have one row for each sentence. Rather than copy them for each hypothesis, we treat
+        a sentence's hypotheses as several queries of that one row.
+        """
+        sentences = len(k)
+        row_shape = q.shape[1:]
+        if self.places is not None:  # Empty places get queries of zeros, to make a full grid.
+            q = q.new_zeros(sentences * self.width, *row_shape).index_copy_(0, self.places, q)
+        queries = q.squeeze(2).unflatten(0, (sentences, -1)).transpose(1, 2)  # (B, H, width, d_k)
+        heads = attention(queries, k, v, mask).transpose(1, 2).reshape(-1, *row_shape)
         return heads if self.places is None else heads.index_select(0, self.places)

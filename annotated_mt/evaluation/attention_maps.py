@@ -1,8 +1,4 @@
-"""The attention weights of a forward pass, which the fast kinds of attention never form.
-
-Every kind gives a weighted mean of its values. So if the value of position j is the j-th unit
-vector, the output is the weights themselves. We run each attention again on such values.
-"""
+"""The attention weights of a forward pass, for looking at where a model attends."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -14,7 +10,8 @@ from torch import Tensor
 from annotated_mt.model.attention import MultiHeadedAttention, SourceAttention, split_heads
 from annotated_mt.model.transformer import Transformer
 
-KINDS = {
+# The three kinds of attention in a model, each with its stack and its name in that stack's layers.
+ATTENTION_KINDS = {
     "source": ("decoder", "source_attention"),
     "encoder": ("encoder", "self_attention"),
     "decoder": ("decoder", "self_attention"),
@@ -25,31 +22,49 @@ KINDS = {
 def attention_maps(
     model: Transformer, source: Tensor, mask: Tensor, target: Tensor, kinds: Sequence[str]
 ) -> dict[str, Tensor]:
-    """For each of the `KINDS` asked for: (layers, B, H, queries, keys)."""
-    modules = {
-        kind: [getattr(layer, KINDS[kind][1]) for layer in getattr(model, KINDS[kind][0]).layers]
-        for kind in kinds
-    }
-    inputs: dict[Any, Any] = {}
+    """The (layers, B, H, queries, keys) weights of each of the `ATTENTION_KINDS` that is asked for.
+
+    One forward pass records what each attention module is given, and then each module's weights
+    are worked out from that.
+    """
+    modules_by_kind = {}
+    for kind in kinds:
+        stack, name = ATTENTION_KINDS[kind]
+        modules_by_kind[kind] = [getattr(layer, name) for layer in getattr(model, stack).layers]
+    arguments: dict[Any, Any] = {}
+
+    def record_arguments(module: Any, module_arguments: Any) -> None:
+        arguments[module] = module_arguments
+
     with ExitStack() as hooks:
-        for module in (module for group in modules.values() for module in group):
-            hooks.enter_context(module.register_forward_pre_hook(inputs.__setitem__))
+        for modules in modules_by_kind.values():
+            for module in modules:
+                hooks.enter_context(module.register_forward_pre_hook(record_arguments))
         model(source, mask, target)
     return {
-        kind: torch.stack([weights_of(module, *inputs[module]) for module in group])
-        for kind, group in modules.items()
+        kind: torch.stack([attention_weights(module, *arguments[module]) for module in modules])
+        for kind, modules in modules_by_kind.items()
     }
 
 
-def weights_of(module: MultiHeadedAttention, x: Tensor, *others: Any) -> Tensor:
-    keys = (others[0] if isinstance(module, SourceAttention) else x).size(1)
+def attention_weights(module: MultiHeadedAttention, x: Tensor, *other_arguments: Any) -> Tensor:
+    """The (B, H, queries, keys) weights that an attention module uses on these arguments.
+
+    Fused kernels and variants such as linear attention never form the weights. But every kind of
+    attention gives a weighted mean of its values. So if the value of position j is the j-th unit
+    vector, each head's output is the weights themselves. Hooks put such values in place of the
+    real ones, and take the heads' outputs before W_O mixes them.
+    """
+    attended = other_arguments[0] if isinstance(module, SourceAttention) else x
+    keys = attended.size(1)
+    identity = torch.eye(keys, keys + module.d_k, device=x.device)
     outputs: list[Tensor] = []
-    for first in range(0, keys, module.d_k):  # A value has room for only d_k unit vectors.
-        units = torch.eye(keys, keys + module.d_k, device=x.device)[:, first : first + module.d_k]
-        values = units.repeat(len(x), 1, module.heads)
+    # A head's value has only d_k numbers, so each pass gives the weights of d_k keys.
+    for first_key in range(0, keys, module.d_k):
+        values = identity[:, first_key : first_key + module.d_k].repeat(len(x), 1, module.heads)
         with (
             module.w_v.register_forward_hook(lambda *_, values=values: values),
-            module.w_o.register_forward_pre_hook(lambda _, heads: outputs.append(heads[0])),
+            module.w_o.register_forward_pre_hook(lambda _, inputs: outputs.append(inputs[0])),
         ):
-            module(x, *others)
+            module(x, *other_arguments)
     return torch.cat([split_heads(output, module.heads) for output in outputs], dim=-1)[..., :keys]

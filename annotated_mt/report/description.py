@@ -161,6 +161,7 @@ def score_rows(path: Path, summary: dict[str, Any]) -> SectionRows:
 
 
 def validation_text(validation: dict[str, Any]) -> str:
+    """One validation of metrics.jsonl in words: its BLEU, its loss and its step."""
     return (
         f"greedy BLEU {validation['valid_bleu']:.2f}, loss {validation['valid_loss']:.3f}, "
         f"at step {validation['step']:,}"

@@ -8,7 +8,7 @@ from torch import Tensor
 from annotated_mt.corpus.pair import trim
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
-from annotated_mt.evaluation.attention_maps import KINDS, attention_maps
+from annotated_mt.evaluation.attention_maps import ATTENTION_KINDS, attention_maps
 from annotated_mt.runtime import Runtime
 from annotated_mt.storage.spec import Model
 from annotated_mt.translation.engines.torch_engine import TorchEngine
@@ -53,7 +53,7 @@ def trace_sentence(model: Model, text: str, runtime: Runtime) -> Trace:
     mask = torch.ones_like(source, dtype=torch.bool).view(1, 1, 1, -1)
     target = torch.tensor([[start_id, *output_ids][:-1]], device=runtime.device)
     distributions = network.generator(network(source, mask, target)[0]).softmax(-1)
-    maps = attention_maps(network, source, mask, target, list(KINDS))
+    maps = attention_maps(network, source, mask, target, list(ATTENTION_KINDS))
     return Trace(
         text=text,
         source=[source_vocabulary.table[piece_id] for piece_id in source_ids],

@@ -36,6 +36,7 @@ class SentenceQueue(NamedTuple):
     sentences: deque[QueuedSentence]
 
     def can_share_batch(self, other: "SentenceQueue") -> bool:
+        """A batch is one call of one engine, so both its model and its search must be the same."""
         return self.engine is other.engine and self.search == other.search
 
 

@@ -11,7 +11,7 @@ from annotated_mt import InputError, train
 from annotated_mt.batching.batches import Batch
 from annotated_mt.config import ModelConfig, TrainingConfig
 from annotated_mt.decoding.beam import beam_search
-from annotated_mt.evaluation.attention_maps import KINDS, attention_maps
+from annotated_mt.evaluation.attention_maps import ATTENTION_KINDS, attention_maps
 from annotated_mt.model.build import build_model
 from annotated_mt.model.cache import Cache
 from annotated_mt.model.masks import padding_mask
@@ -94,7 +94,7 @@ def test_its_attention_maps_are_the_weights_that_it_uses(model):
         own.w_o.register_forward_pre_hook(lambda _, inputs: seen.update(heads=inputs[0])),
     ):
         model(ids, mask, ids[:, :11])
-    maps = attention_maps(model, ids, mask, ids[:, :11], list(KINDS))
+    maps = attention_maps(model, ids, mask, ids[:, :11], list(ATTENTION_KINDS))
     values, heads = own.split_heads(seen["values"]), own.split_heads(seen["heads"])
     assert_close(maps["decoder"][1] @ values, heads, **CLOSE)
     assert [each.shape[-2:] for each in maps.values()] == [(11, 19), (19, 19), (11, 11)]
