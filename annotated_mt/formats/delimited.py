@@ -27,8 +27,11 @@ def plain_rows(lines: Iterable[str], delimiter: str) -> Iterator[TableRow]:
     return enumerate((line.split(delimiter) for line in lines), start=1)
 
 
-def quoted_rows(lines: Iterable[str], delimiter: str, name: str) -> Iterator[TableRow]:
-    """The rows of a table in which quotes wrap cells, so that a cell may hold line breaks."""
+def quoted_rows(lines: Iterable[str], delimiter: str, file_name: str) -> Iterator[TableRow]:
+    """The numbered rows of a table in which quotes wrap cells, so a cell may hold line breaks.
+
+    A broken quote is refused, with an error that calls the file `file_name`.
+    """
     reader = csv_reader(lines, delimiter, skip_spaces=True)
     line = 1
     try:
@@ -37,14 +40,18 @@ def quoted_rows(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Tab
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
-            f"{name}, line {line:,}: a quoted cell that starts in this row does not end properly "
-            f"({error}). Close it and double the quotes inside it, or if quotes are plain text "
-            "in this file, use --set data.quotes=text."
+            f"{file_name}, line {line:,}: a quoted cell that starts in this row does not end "
+            f"properly ({error}). Close it and double the quotes inside it, or if quotes are "
+            "plain text in this file, use --set data.quotes=text."
         ) from error
 
 
 def csv_reader(lines: Iterable[str], delimiter: str, *, skip_spaces: bool) -> Any:
-    """A `csv.reader` that raises an error at a broken quote, and has `CR_STAND_IN` for each CR."""
+    """A strict `csv.reader` over lines without their ends, which raises an error at a broken quote.
+
+    It would take a lone carriage return for the end of a row, so its cells have `CR_STAND_IN` for
+    each, which the caller must change back.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT))
     lines_with_ends = (line.replace("\r", CR_STAND_IN) + "\n" for line in lines)
     return csv.reader(
@@ -58,7 +65,7 @@ def declared_delimiter(first_line: str) -> str:
     return declaration[1] if declaration else ""
 
 
-def tsv_quotes_wrap_cells(lines: Iterable[str], name: str, report: Report) -> bool:
+def tsv_quotes_wrap_cells(lines: Iterable[str], file_name: str, report: Report) -> bool:
     """Whether the quotes in a TSV file wrap cells, as a spreadsheet's do, or are part of the text.
 
     Most TSV corpora are written without quoting, and a sentence in them may well start with a
@@ -87,8 +94,8 @@ def tsv_quotes_wrap_cells(lines: Iterable[str], name: str, report: Report) -> bo
         return True
     report(
         Warn(
-            f"{name}, line {first_quoted_line:,}: the quotes around a cell are kept as text. If a "
-            "spreadsheet put them there, use --set data.quotes=csv."
+            f"{file_name}, line {first_quoted_line:,}: the quotes around a cell are kept as text. "
+            "If a spreadsheet put them there, use --set data.quotes=csv."
         )
     )
     return False

@@ -27,10 +27,11 @@ class InlineCode(NamedTuple):
 
 
 def segment_text(segment: Any) -> tuple[str, int]:
-    """The text of a segment's element, and the number of inline codes that were left out of it.
+    """The plain text of a TMX or XLIFF segment, and the number of inline codes left out of it.
 
-    Leaving a code out neither joins two words (`one<ph/>two`) nor doubles a space
-    (`one <ph/> two`): both give `one two`.
+    An inline code is a child element that stands for markup, such as bold type. Leaving one out
+    neither joins two words (`one<ph/>two`) nor doubles a space (`one <ph/> two`): both give `one
+    two`.
     """
     if len(segment) == 0:  # It has no child elements.
         return segment.text or "", 0
@@ -55,7 +56,10 @@ def segment_text(segment: Any) -> tuple[str, int]:
 
 
 def texts_and_codes(element: Any) -> Iterator[str | InlineCode]:
-    """The stretches of text in an element and the inline codes between them, in reading order."""
+    """Yield the texts in a TMX or XLIFF element, and an `InlineCode` for each piece of markup.
+
+    They come in reading order, and a text may be empty.
+    """
     yield element.text or ""
     for child in element:
         tag = local_name(child)
@@ -63,15 +67,13 @@ def texts_and_codes(element: Any) -> Iterator[str | InlineCode]:
             yield InlineCode(separates_words=True)
         elif tag in PAIRED_CODES:
             yield InlineCode(separates_words=bool(BLOCK_TAG.match(child.text or "")))
-        elif (
-            tag == "cp"
-        ):  # XLIFF 2 writes the control characters that XML forbids as <cp hex="1B">.
+        elif tag == "cp":
+            # XLIFF 2 writes the control characters that XML forbids as <cp hex="1B">.
             digits = child.get("hex", "")
             is_control_character = regex.fullmatch("0*[01]?[0-9a-fA-F]", digits)
             yield chr(int(digits, 16)) if is_control_character else InlineCode(separates_words=True)
-        elif (
-            child.get("mtype") == "x-sdl-deleted"
-        ):  # Trados keeps deleted text as a tracked change.
+        elif child.get("mtype") == "x-sdl-deleted":
+            # Trados keeps deleted text as a tracked change.
             yield InlineCode(separates_words=False)
         else:
             yield from texts_and_codes(child)

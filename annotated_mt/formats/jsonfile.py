@@ -40,7 +40,10 @@ class JsonEvent(NamedTuple):
 
 
 def read_json_lines(path: Path, encoding: str) -> Iterator[JsonValue]:
-    """The value on each line of a JSON Lines file. Blank lines are skipped."""
+    """Stream the values of a JSON Lines file as (line number, value), skipping blank lines.
+
+    Numbers come as their text, so that `1.50` does not become `1.5`. Invalid JSON is refused.
+    """
     decoder = json.JSONDecoder(
         parse_int=str,
         parse_float=str,
@@ -50,7 +53,8 @@ def read_json_lines(path: Path, encoding: str) -> Iterator[JsonValue]:
     )
     for line, text in enumerate(read_lines(path, encoding), start=1):
         # Joining files with `cat` leaves their byte-order marks at the starts of lines.
-        if text := text.lstrip("\ufeff").strip():
+        text = text.lstrip("\ufeff").strip()
+        if text:
             try:
                 yield line, decoder.decode(text)
             except RecursionError as error:
@@ -73,7 +77,7 @@ def unique_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
 def read_json_values(path: Path, encoding: str) -> Iterator[JsonValue]:
     """The items of a JSON file that is an array, or else the values that follow each other in it.
 
-    Only one of them is in memory at a time.
+    Each comes as (line number, value), and only one is in memory at a time.
     """
     events = read_json_events(path, encoding)
     is_in_outer_array = False
@@ -87,7 +91,11 @@ def read_json_values(path: Path, encoding: str) -> Iterator[JsonValue]:
 
 
 def build_value(first: JsonEvent, events: Iterator[JsonEvent], path: Path) -> Any:
-    """Build the JSON value that starts with the event `first`, and take its other events."""
+    """Build the JSON value that starts with the parser event `first`, consuming the rest of it.
+
+    An integer becomes its text, and any other number a `NumberOfLostSpelling`. A value that is too
+    deep or too large, or that repeats a key, is refused.
+    """
     from ijson import ObjectBuilder
 
     builder = ObjectBuilder(map_type=JsonObject)
@@ -116,7 +124,10 @@ def build_value(first: JsonEvent, events: Iterator[JsonEvent], path: Path) -> An
 
 
 def read_json_events(path: Path, encoding: str) -> Iterator[JsonEvent]:
-    """Parse a JSON file with ijson. It counts no lines, so it is fed at most one at a time."""
+    """Stream the parser events of a JSON file, each with its line. Invalid JSON is refused.
+
+    ijson counts no lines, so it is fed at most one at a time.
+    """
     import ijson  # It is imported here so that plain text can be read without it.
 
     # ijson's C parser turns half a surrogate pair into `?`, and crashes on a very long integer.

@@ -14,17 +14,17 @@ MAX_WORKBOOK = 1 << 30  # Bytes in a workbook, decompressed.
 MAX_DEPTH = 100  # Levels of nesting in JSON or XML.
 
 
-def too_long(name: str, line: int) -> InputError:
-    """The error for a line or cell of the file `name` that is longer than `MAX_TEXT`."""
+def too_long(file_name: str, line: int) -> InputError:
+    """The error for a line or cell of a file that is longer than `MAX_TEXT`."""
     return InputError(
-        f"{name}, line {line:,}: this text is over the limit of {MAX_TEXT:,} characters. "
+        f"{file_name}, line {line:,}: this text is over the limit of {MAX_TEXT:,} characters. "
         "Put one sentence in each line or cell."
     )
 
 
-def too_deep(name: str, line: int) -> InputError:
-    """The error for JSON or XML in the file `name` that is nested deeper than `MAX_DEPTH`."""
+def too_deep(file_name: str, line: int) -> InputError:
+    """The error for JSON or XML in a file that is nested deeper than `MAX_DEPTH`."""
     return InputError(
-        f"{name}, line {line:,}: this is nested over the limit of {MAX_DEPTH} levels. "
+        f"{file_name}, line {line:,}: this is nested over the limit of {MAX_DEPTH} levels. "
         "Save the pairs as flat records."
     )

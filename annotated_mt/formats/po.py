@@ -52,16 +52,16 @@ class Entry:
 
     @property
     def start(self) -> int:
-        """The index of the line on which the first statement starts."""
+        """The index of the entry's first line in the PO file, not counting its comments."""
         return min(lines[0] for lines in self.places.values())
 
     @property
     def end(self) -> int:
-        """The index of the last line of the last statement."""
+        """The index of the entry's last line in the PO file."""
         return max(lines[-1] for lines in self.places.values())
 
     def line_number(self, keyword: str) -> int:
-        """Where a statement starts, counted from 1 as in a message to the user."""
+        """The line on which the entry's `msgid` or other keyword stands, counted from 1."""
         return self.places[keyword][0] + 1
 
     @property
@@ -156,12 +156,15 @@ def add_comment(entry: Entry, line: str, index: int) -> None:
 
 
 def unescape_string(quoted: str, name: str, line: int) -> str:
-    """The text between a statement's quotes, with its C escapes resolved as gettext does.
+    """The text between the quotes on a line of a PO file, with its C escapes resolved.
+
+    An unknown escape is refused, and `name` and `line` say where it is.
 
     A byte above 127 becomes a lone surrogate, which `decode_escaped_bytes` resolves later.
     """
 
     def character(escape: re.Match[str]) -> str:
+        """The character that a matched escape stands for."""
         if not escape["letter"]:
             number = int(escape["octal"], 8) if escape["octal"] else int(escape["hex"], 16)
             return bytes([number % 256]).decode("ascii", "surrogateescape")
@@ -188,7 +191,10 @@ def decode_escaped_bytes(string: str, charset: str) -> str:
 
 
 def statement_lines(keyword: str, text: str) -> list[str]:
-    """A statement as lines of a PO file, wrapped after each line break and at spaces."""
+    """The lines that write `msgstr "text"`, or the same with another keyword, in a PO file.
+
+    As by gettext, the text is escaped, and is wrapped after each line break and at spaces.
+    """
     escaped_lines = [escape_string(line) for line in re.findall(r".*\n|.+", text)]
     on_one_line = f'{keyword} "{"".join(escaped_lines)}"'
     if len(escaped_lines) <= 1 and len(on_one_line) <= LINE_WIDTH:
@@ -214,13 +220,13 @@ def escape_string(text: str) -> str:
 
 
 def header_field(header: str, name: str) -> str:
-    """The value of a field such as `Language`, or nothing if the header lacks it."""
+    """The value of a field such as `Language` in a PO file's header, or "" if it is not there."""
     line = re.search(rf"(?im)^{name}:(.*)", header)
     return line[1].strip() if line else ""
 
 
 def plural_function(header: str) -> Callable[[int], int] | None:
-    """The header's rule for which plural form a number takes, or None if it has no usable one.
+    """A function from a number to its plural form, by a PO header. None if it has no valid rule.
 
     The rule is a C expression, as in `Plural-Forms: nplurals=2; plural=n != 1;`.
     """
@@ -229,7 +235,7 @@ def plural_function(header: str) -> Callable[[int], int] | None:
         return None
     try:
         form_of = gettext.c2py(expression[1])
-        for number in SAMPLE_NUMBERS:
+        for number in SAMPLE_NUMBERS:  # A rule that divides by zero fails only when it is used.
             form_of(number)
     except (ValueError, ArithmeticError):  # A template has `plural=EXPRESSION`.
         return None

@@ -28,7 +28,7 @@ def root_element(path: Path, encoding: str) -> str:
 
 
 def wmt_form(path: Path, encoding: str) -> str:
-    """`xml` or `sgml` for the two formats of WMT's test sets, and "" for any other file."""
+    """Which of the formats of WMT's test sets a file is in: "xml", "sgml", or "" for neither."""
     root = root_element(path, encoding)
     if root == "dataset":
         return "xml"

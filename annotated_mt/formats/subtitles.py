@@ -55,7 +55,11 @@ class Subtitles(NamedTuple):
 
 
 def parse_subtitles(lines: Sequence[str], kind: str, name: str) -> Subtitles:
-    """The cues in the lines of a file. `kind` is `srt` or `vtt`, and `name` is for errors."""
+    """Parse the lines of a subtitle file into its cues, the texts with their times.
+
+    `kind` is `srt` or `vtt`. Times that can't be read are refused, with an error that calls the
+    file `name`.
+    """
     # Joining files can leave a byte-order mark at the start of any line.
     lines = [line.lstrip("\ufeff").strip() for line in lines]
     timings = [index for index, line in enumerate(lines) if TIMING_LINE.match(line)]
@@ -91,7 +95,10 @@ def parse_subtitles(lines: Sequence[str], kind: str, name: str) -> Subtitles:
 
 
 def find_name_line(lines: Sequence[str], timing: int, kind: str) -> int | None:
-    """The index of the line that names the cue whose timing line has this index, if one does."""
+    """The index of the line with a cue's number or name, or None if the cue has none.
+
+    `timing` is the index of the cue's `start --> end` line, and `kind` is `srt` or `vtt`.
+    """
 
     def line_above(distance: int) -> str:
         return lines[timing - distance] if timing >= distance else ""
@@ -109,9 +116,10 @@ def find_name_line(lines: Sequence[str], timing: int, kind: str) -> int | None:
 
 
 def text_blocks(lines: Sequence[str], indexes: range, kind: str, name: str) -> Iterator[list[int]]:
-    """Split the indexes into blocks at blank lines, and leave out WebVTT's header and notes.
+    """Group these lines of a subtitle file into blocks between blank lines, as lists of indexes.
 
-    A block with a damaged timing line is refused, since two cues would otherwise become one.
+    WebVTT's header and notes are left out. A block with a damaged timing line is refused, since two
+    cues would otherwise become one. `kind` is `srt` or `vtt`, and `name` is the file's.
     """
     for has_text, group in groupby(indexes, lambda index: bool(lines[index])):
         if not has_text:
@@ -128,7 +136,7 @@ def text_blocks(lines: Sequence[str], indexes: range, kind: str, name: str) -> I
 
 
 def parse_times(timing_line: str, kind: str) -> list[int]:
-    """The times on a line, in milliseconds."""
+    """The times on a cue's `start --> end` line, in milliseconds. `kind` is `srt` or `vtt`."""
     times = []
     for hours, minutes, seconds, fraction in TIMESTAMP[kind].findall(timing_line):
         whole_seconds = 3600 * int(hours or 0) + 60 * int(minutes) + int(seconds)
@@ -137,6 +145,7 @@ def parse_times(timing_line: str, kind: str) -> list[int]:
 
 
 def unreadable_times(name: str, line: int, kind: str) -> InputError:
+    """The error for a damaged `start --> end` line in the subtitle file `name`."""
     return InputError(
         f"{name}, line {line:,}: can't read the times of this cue. Write them as "
         f"{EXAMPLE_TIMING[kind]}."

@@ -140,9 +140,9 @@ def explain_read_errors(path: Path | str) -> Iterator[None]:
 
 
 def unpack(file: Any) -> io.BufferedReader:
-    """A buffered binary file, decompressed if its first bytes show that it is compressed.
+    """The binary file itself, or a decompressing reader if its first bytes show gzip, bzip2 or xz.
 
-    Its name is not asked, because a pipe has none, and a browser may unpack a `.gz` download.
+    The file's name is not used, because a pipe has none, and a browser may unpack a `.gz` download.
     """
     for signature, open_compressed in DECOMPRESSORS.items():
         if re.match(signature, file.peek()):
@@ -151,7 +151,11 @@ def unpack(file: Any) -> io.BufferedReader:
 
 
 def decode(file: Any, name: str, encoding: str) -> Iterator[str]:
-    """Stream the text of a buffered binary file in chunks, and refuse bad bytes by their line."""
+    """Stream the text of a binary file in chunks, decompressed if need be.
+
+    `encoding` is the one that the user named, or "". Bytes that can't be decoded are refused, with
+    an error that gives the file's `name` and the line.
+    """
     stream = unpack(file)
     codec = choose_codec(stream.peek(), name, encoding)
     line_feeds = carriage_returns = 0
@@ -176,7 +180,11 @@ def decode(file: Any, name: str, encoding: str) -> Iterator[str]:
 
 
 def choose_codec(head: bytes, name: str, encoding: str) -> str:
-    """The codec for a file that starts with `head`: its mark's, or else `encoding`, or UTF-8."""
+    """The codec for a file that starts with `head`: its byte-order mark's, `encoding`, or UTF-8.
+
+    The first of those that exists is taken. A file that is not text is refused, and so is UTF-16
+    whose byte order is unknown. `name` is the file's, for those errors.
+    """
     if head.startswith(BINARY_SIGNATURES):
         raise InputError(
             f"{name} is an archive or a document, not text. Unpack it, save it as text, or give "
@@ -203,7 +211,7 @@ def choose_codec(head: bytes, name: str, encoding: str) -> str:
 
 
 def codec_named(encoding: str) -> str:
-    """Python's own name for an encoding that the user named: `utf-8` for `UTF8`."""
+    """Python's name for an encoding, such as `utf-8` for `UTF8`. An unknown one is refused."""
     try:
         # Decoding a byte also rules out the codecs that are not for text, such as `zip`.
         b"a".decode(encoding, MARK_ERRORS)
@@ -234,9 +242,10 @@ def refuse_garbled_utf8(text: str, codec: str, name: str) -> None:
 
 
 def split_lines(chunks: Iterable[str], name: str) -> Iterator[str]:
-    """Lines without their ends. Only LF and CRLF end a line, unless the text has only CR.
+    """Turn chunks of text into lines without their ends, and refuse a line that is too long.
 
-    Python's own `splitlines` also breaks at form feeds and U+2028, and would shift the pairs.
+    Only LF and CRLF end a line, unless the text has only CR. Python's own `splitlines` also breaks
+    at form feeds and U+2028, and would shift the lines of one language against the other's.
     """
     line_end = "\n"
     unfinished = ""  # The text since the last line end.

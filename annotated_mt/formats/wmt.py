@@ -52,7 +52,7 @@ def read_wmt_xml(path: Path, encoding: str) -> list[SegmentSet]:
 
 
 def xml_segments(path: Path, encoding: str) -> Iterator[WmtSegment]:
-    """The segments of a WMT XML file, in which each `<doc>` has a part for each set."""
+    """Stream the segments of a WMT XML file: each document's sources, references and outputs."""
     for document in read_elements(path, "doc", encoding):
         for part in document.iterchildren("{*}src", "{*}ref", "{*}hyp"):
             for segment in part.iter("{*}seg"):

@@ -43,9 +43,10 @@ def read_xliff_segments(path: Path, encoding: str) -> Iterator[XliffSegment]:
 
 
 def parse_xliff(text: str, name: str) -> Any:
-    """The root element of a file that is to be edited and written again.
+    """Parse a whole XLIFF file, which is to be edited and written again, into its root element.
 
     Unlike `read_xliff_segments`, which streams, this keeps all of it, comments and CDATA included.
+    Anything but valid XLIFF is refused, with an error that calls the file `name`.
     """
     parser = etree.XMLParser(encoding="utf-8", strip_cdata=False, collect_ids=False, **SAFE)
     xml = text.lstrip()  # XML allows no space before its declaration.
@@ -95,7 +96,11 @@ def sentences(element: Any) -> dict[str, Any]:
 
 
 def segment_languages(source: Any, target: Any) -> tuple[str, str]:
-    """The two languages that the file names (in 1.2's way or in 2's), or else the elements' own."""
+    """The source and target language of an XLIFF segment, given its two elements, or "" for each.
+
+    The file's declaration counts first, as version 1.2 or 2 writes it, and then `xml:lang` on the
+    element itself. `target` may be None.
+    """
     target_label = "" if target is None else target.get(f"{XML}lang", "")
     return (
         inherited(source, "source-language", "srcLang") or source.get(f"{XML}lang", ""),
@@ -116,7 +121,7 @@ def unindented_text(element: Any) -> tuple[str, int]:
 
 
 def awaits_translation(state: str, source_text: str, target_text: str) -> bool:
-    """Whether a target in this state is no translation, although it may hold text.
+    """Whether an XLIFF target with this `state` attribute is untranslated, even if it holds text.
 
     Tools fill the target of a new unit with its source, or leave an outdated translation there.
     """

@@ -21,7 +21,10 @@ FIXED_DIGITS = re.compile(r"0+(?:\.(?P<decimals>0+))?(?P<percent>%?)")  # As in 
 
 @contextmanager
 def open_sheets(path: Path) -> Iterator[list[Any]]:
-    """The sheets of a workbook. They are read lazily, so errors in the block are explained too."""
+    """Open an Excel workbook for a `with` block, and give its sheets.
+
+    They are read lazily, so any error inside the block is also reported as a damaged workbook.
+    """
     try:
         import openpyxl
     except ImportError as error:
@@ -59,7 +62,10 @@ def check_unpacked_size(path: Path) -> None:
 
 
 def sheet_rows(sheet: Any, name: str, report: Report) -> Iterator[TableRow]:
-    """Stream the numbered rows of a sheet of the workbook `name`, with each cell as text."""
+    """Stream the numbered rows of a sheet of the workbook `name`, with each cell as text.
+
+    A cell whose formula failed is read as empty, with a warning.
+    """
     sheet.reset_dimensions()  # Some programs declare fewer rows than the sheet has.
     for number, cells in enumerate(sheet.iter_rows(), start=1):
         if any(cell.data_type == ERROR_TYPE for cell in cells):

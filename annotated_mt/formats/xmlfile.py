@@ -74,9 +74,9 @@ def free_all_before(element: Any) -> None:
 
 
 def check_tree(tree: Any, name: str) -> None:
-    """Refuse entities and deep nesting, in the part of the document that is in memory.
+    """Refuse XML that uses entities or is nested too deeply, as far as it has been parsed.
 
-    An entity is not expanded, so the text that it stands for would be lost without a word.
+    We never expand an entity, so the text that it stands for would be lost without a word.
     """
     declared = tree.docinfo.internalDTD.entities() if tree.docinfo.internalDTD else []
     for entity in chain(tree.iter(etree.Entity), declared):

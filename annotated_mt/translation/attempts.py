@@ -36,7 +36,10 @@ class Sentence(NamedTuple):
 
     @property
     def is_lowercase(self) -> bool:
-        """Whether it has no capital at all. If it starts with a span, it may need none."""
+        """Whether the sentence was typed with no capital at all, and so lacks its first one.
+
+        A sentence that starts with a span, such as a number, needs none, and does not count.
+        """
         return self.text.islower() and self.text[0] not in self.segment.spans
 
 
@@ -53,7 +56,11 @@ class Attempt(NamedTuple):
 def make_attempt(
     sentence: Sentence, shown_mark: str, fallbacks: Fallbacks, vocabulary: Vocabulary
 ) -> Attempt:
-    """Write the model's source: each span by its first method, and `shown_mark` at the end."""
+    """Build one attempt at a sentence, including the source text that the model will get.
+
+    Each span (a number, tag or other protected part) is shown by the first method that `fallbacks`
+    lists for it. The source ends with the punctuation `shown_mark`.
+    """
     text = sentence.text
     if sentence.is_lowercase and final_marks.ends_sentence(shown_mark):
         text = truecase(text, vocabulary)  # The sentences in training had their capitals.
@@ -66,7 +73,12 @@ def make_attempt(
 
 
 def first_attempt(segment: Segment, vocabulary: Vocabulary) -> Attempt:
-    """The sentence with each span in its most natural form, and with a neutral final mark."""
+    """The form in which a sentence is first shown to the model.
+
+    Each span (a number, tag or other protected part) is shown in its most natural way. The
+    sentence's final punctuation is set aside, and the model sees a neutral mark, such as "." for
+    "!".
+    """
     spans = segment.spans
     fallbacks = {
         stand_in: methods_for(spans[stand_in], vocabulary)
@@ -86,10 +98,11 @@ def first_attempt(segment: Segment, vocabulary: Vocabulary) -> Attempt:
 
 
 def retry_with_final_mark(attempt: Attempt, output: str, vocabulary: Vocabulary) -> Attempt | None:
-    """If the model ended its output with a mark that the source lacks, give the source one.
+    """A new attempt with a final mark, if the model's output has one and its source had none.
 
     Such a model was trained on whole sentences, and translates a fragment better if the fragment
-    looks like one. The mark is taken off the translation afterwards.
+    looks like one. The mark is taken off the translation afterwards. None means that this retry
+    would not help.
     """
     text = attempt.masked.text
     if not final_marks.ends_sentence(output) or final_marks.ends_sentence(attempt.source):
@@ -101,7 +114,11 @@ def retry_with_final_mark(attempt: Attempt, output: str, vocabulary: Vocabulary)
 
 
 def retry_lost_spans(attempt: Attempt, output: str, vocabulary: Vocabulary) -> Attempt | None:
-    """If the output lost or repeated some spans, show those by their next methods."""
+    """A new attempt if the output lost or repeated a span, such as a number or a placeholder.
+
+    Those spans are then shown in the next way on their list, for example as the marker X1. The
+    result is None if no span was lost, or if those that were have no way left to try.
+    """
     if not attempt.fallbacks:
         return None
     lost = locate_spans(output, attempt.masked).lost
@@ -114,7 +131,10 @@ RETRIES: list[Retry] = [retry_with_final_mark, retry_lost_spans]
 
 
 def next_attempt(attempt: Attempt, output: str, vocabulary: Vocabulary) -> Attempt | None:
-    """What the first retry that faults the model's output proposes. None accepts the output."""
+    """Another attempt at the sentence if the model's output has a fault, or None to accept it.
+
+    Each function in `RETRIES` looks for one fault, and the first that proposes an attempt wins.
+    """
     for retry in RETRIES:
         if proposed := retry(attempt, output, vocabulary):
             return proposed
@@ -124,7 +144,10 @@ def next_attempt(attempt: Attempt, output: str, vocabulary: Vocabulary) -> Attem
 def with_next_methods(
     attempt: Attempt, stand_ins: Collection[str], vocabulary: Vocabulary
 ) -> Attempt:
-    """The same attempt, except that each of these spans is shown by its next method."""
+    """A copy of the attempt in which some spans are shown to the model in their next, safer way.
+
+    `stand_ins` are the characters that take the place of those spans in the sentence.
+    """
     fallbacks = {
         stand_in: methods[1:] if stand_in in stand_ins else methods
         for stand_in, methods in attempt.fallbacks.items()
@@ -133,10 +156,11 @@ def with_next_methods(
 
 
 def shortened_to_fit(attempt: Attempt, spec: ModelSpec) -> Attempt:
-    """Mask, and then hide, the spans of a source that is longer than the model can take.
+    """The attempt, with its spans masked or hidden as far as is needed to fit the model's limit.
 
-    The sentence was cut to size while each span was one character, so to show the spans can make
-    it too long again. Terms are words of the sentence, and stay.
+    The sentence was cut to size while each span (a link, a number and so on) was one character, so
+    to show the spans can make it too long again. Glossary terms are words of the sentence, and
+    stay.
     """
     vocabulary = spec.vocabularies.source
     while is_too_long(attempt.source, spec):

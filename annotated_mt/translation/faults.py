@@ -58,9 +58,10 @@ def has_loop(text: str) -> bool:
 
 
 def without_stutter(source: str, translation: str) -> str:
-    """Drop repeated words from the translation of a very short source: "Hund Hund" for "Dog".
+    """The translation without immediate repeats, if the source is very short and has none.
 
-    A model that was trained only on sentences repeats a single word to fill one.
+    A model that was trained only on sentences repeats a single word to fill one, and so gives "Hund
+    Hund" for "Dog".
     """
     is_short = source.count(" ") <= 2 and weighted_length(source) <= 24
     if not is_short or STUTTER.search(source):
@@ -69,7 +70,10 @@ def without_stutter(source: str, translation: str) -> str:
 
 
 def lost_span_warning(span: Span) -> Problem:
-    """The warning for a span that the model did not write, however it was shown."""
+    """The warning for a term, number, tag or placeholder that the model failed to write.
+
+    It is given only after every way of showing that span to the model has been tried.
+    """
     if span.kind == "term":
         return Problem("term", f"the model would not use the term “{span.targets[0]}”.")
     kind = span.kind if span.kind in ("number", "tag") else "placeholder"

@@ -40,19 +40,24 @@ MENU_ARROWS = "▸►→⇒"  # As in "File ▸ Open".
 
 
 def split_branches(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
-    """The stage that trims a line, takes off a list's number, and splits an ICU message.
+    """The pipeline stage that trims a line, takes off a list's number, and splits an ICU message.
 
-    It comes before `protect_spans`, which would take a branch of one word, such as `{dog}`, for
-    a placeholder, and a list's number for a part of the sentence.
+    Each branch of `{n, plural, one {a dog} other {some dogs}}` becomes a part, and `join_parts`
+    puts the syntax back. This comes before `protect_spans`, which would take a branch of one word,
+    such as `{dog}`, for a placeholder, and a list's number for a part of the sentence. Every stage
+    gets `spec` and `search`, and this one needs neither.
     """
     line = trim_unless_indented(segment.text)
-    list_number = match[0] if (match := LIST_NUMBER.match(line)) else ""
+    numbered = LIST_NUMBER.match(line)
+    list_number = numbered[0] if numbered else ""
     text = line.removeprefix(list_number)
-    by_turns = ICU_SYNTAX.split(text) if "{" in text and ICU_START.search(text) else [text]
-    separators = [list_number, *by_turns[1::2], ""]
+    is_icu_message = "{" in text and ICU_START.search(text)
+    # Texts are at the even indices, and the syntax between them is at the odd ones.
+    texts_and_syntax = ICU_SYNTAX.split(text) if is_icu_message else [text]
+    separators = [list_number, *texts_and_syntax[1::2], ""]
     branches = []
     cell = 0
-    for branch in by_turns[::2]:
+    for branch in texts_and_syntax[::2]:
         branches.append(segment._replace(text=branch, cell=cell))
         if has_words(branch, segment.spans):
             cell += 1
@@ -60,15 +65,20 @@ def split_branches(segment: Segment, spec: ModelSpec, search: Search) -> StageOu
 
 
 def trim_unless_indented(text: str) -> str:
-    """One line with no space at its ends, except for indentation that means a level in Markdown."""
+    """The text on one line with no space at its ends, except for the indentation of Markdown.
+
+    Before a list item, a heading or a quotation, indentation shows the level, and so must stay.
+    """
     line = LINE_BREAKS.sub(" ", text.lstrip("\ufeff")).rstrip()
     return line if MARKDOWN_BLOCK.match(line) else line.lstrip()
 
 
 def split_cells(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
-    """The stage that splits a text at its separators.
+    """The pipeline stage that splits a line into cells: separate texts, as in a row of a table.
 
-    It comes after `protect_spans`, so that a bar inside a piece of code separates nothing.
+    Bars, tabs and block tags separate them, and `join_parts` puts those back. This comes after
+    `protect_spans`, so that a bar inside a piece of code separates nothing. Every stage gets `spec`
+    and `search`, and this one needs neither.
     """
     separators, texts = find_cells(segment.text, segment.spans)
     if texts == [segment.text]:
@@ -80,10 +90,11 @@ def split_cells(segment: Segment, spec: ModelSpec, search: Search) -> StageOutpu
 
 
 def join_parts(separators: Sequence[str], results: list[Translated]) -> Translated:
-    """The inverse of both stages: the parts' translations, with the separators around them.
+    """Join the translations of a line's parts, with a separator before and after each.
 
-    The n-th best translation of the whole has the n-th best of each part, or the last that the
-    part has. Its score is the mean over the parts that were not just copied.
+    This undoes `split_branches` and `split_cells`. The n-th best translation of the whole has the
+    n-th best of each part, or the last that the part has. Its score is the mean over the parts that
+    were not just copied.
     """
     if len(results) == 1 and not any(separators):
         return results[0]
@@ -103,9 +114,10 @@ def join_parts(separators: Sequence[str], results: list[Translated]) -> Translat
 
 
 def find_cells(text: str, spans: Spans) -> tuple[list[str], list[str]]:
-    """The separators and the cells of a text. There is a separator before and after each cell.
+    """Split a line such as `Open | Save` into its separators and its cells, the texts between.
 
-    A cell has words, and no space at its ends. Everything else goes to the separators.
+    A cell has words, and no space at its ends. Everything else goes to the separators. There is one
+    before and after each cell, which may be empty.
     """
     separators = []
     cells = []
@@ -123,7 +135,11 @@ def find_cells(text: str, spans: Spans) -> tuple[list[str], list[str]]:
 
 
 def separator_ranges(text: str, spans: Spans) -> list[tuple[int, int]]:
-    """The start and end of each separator, in order. An emoji after a sentence counts as one."""
+    """The start and end of everything that parts two texts in a line, such as a bar, in order.
+
+    The text has a stand-in character for each of its `spans`, and some of those separate too: a
+    `<p>`, for example, or an emoji after a sentence.
+    """
     matches = list(TEXT_SEPARATOR.finditer(text))
     if spans:
         matches += [match for match in STAND_IN.finditer(text) if is_separator(spans[match[0]])]

@@ -12,7 +12,10 @@ import numpy as np
 
 
 def expected_chrf(samples: Sequence[str]) -> dict[str, float]:
-    """Each distinct sample's mean chrF, with every sample in turn as the reference."""
+    """Each distinct sample's mean chrF, with every sample in turn as the reference.
+
+    Minimum Bayes risk decoding chooses the sample for which this is highest.
+    """
     distinct = list(dict.fromkeys(samples))
     # chrF ignores white space. We remove it here, so that it means what it does to sacreBLEU.
     unspaced = ["".join(text.split()) for text in distinct]

@@ -48,12 +48,15 @@ MOST_WARNINGS = 20  # Different messages in one window. The rest are summed up i
 
 
 def trim_line(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
-    """The stage that trims a line as the training sentences were trimmed."""
+    """The pipeline stage that trims a line as the training sentences were trimmed.
+
+    Every stage gets `spec` and `search`, and this one needs neither.
+    """
     return pass_on(segment._replace(text=trim(segment.text)))
 
 
 def one_by_one(function: Callable[[Segment, ModelSpec, Search], StageOutput]) -> Stage:
-    """The stage that applies a function to each segment. It keeps the function's name."""
+    """Turn a function of one segment into a pipeline stage, which takes a list of segments."""
 
     @wraps(function)
     def stage(segments: Sequence[Segment], spec: ModelSpec, search: Search) -> list[StageOutput]:
@@ -79,7 +82,11 @@ RAW_STAGES: list[Stage] = [one_by_one(trim_line), split_paragraphs]
 def translate_segments(
     segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
 ) -> list[Translated]:
-    """Take the segments through the whole pipeline. The results are in the same order."""
+    """Translate the segments through the whole pipeline, and give the results in their order.
+
+    With --raw, and for a model that summarises, the text is only trimmed and split, and a glossary
+    is refused. `progress` is called with the share of the work that is done.
+    """
     spec = engine.spec
     search = search.with_defaults(spec.search)
     is_raw = search.raw or spec.summarizes  # A summary need not keep its source's spans or layout.
@@ -102,9 +109,11 @@ def run_stages(
     search: Search,
     translate: Callable[[Sequence[Segment]], list[Translated]],
 ) -> list[Translated]:
-    """Apply the first stage, hand its parts to the other stages, and undo it on their results.
+    """Take the segments through the stages, translate what is left, and undo the stages again.
 
-    `translate` gets what the last stage leaves of all segments at once, so that it can batch.
+    This is recursive: the first stage splits each segment into parts, the other stages deal with
+    those, and the first stage's `undo` makes one result of the parts' results. `translate` gets
+    what the last stage leaves of all segments at once, so that it can batch.
     """
     if not stages:
         return translate(segments)
@@ -117,9 +126,10 @@ def run_stages(
 def translate_windows(
     windows: Iterable[list[str]], engine: Engine, search: Search, total: int | None, report: Report
 ) -> Iterator[list[tuple[str, Translated]]]:
-    """Yield each window's lines with their results, and report progress and warnings.
+    """Translate groups of lines in turn, and yield each group as a list of (line, result).
 
-    Only one window is held at a time. `total` is the number of lines, if that is known.
+    Only one such group, a window, is held at a time, so input of any size fits in memory. Progress
+    and warnings go to `report`. `total` is the number of lines, if that is known.
     """
     lines_done = 0
     for lines in windows:
@@ -143,5 +153,6 @@ def report_warnings(results: Sequence[Translated], first_line: int, report: Repo
     problems = list(lines_with)
     for problem in problems[:MOST_WARNINGS]:
         report(Warn(f"{lines_of(lines_with[problem])}: {problem.message}"))
-    if others := {line for problem in problems[MOST_WARNINGS:] for line in lines_with[problem]}:
-        report(Warn(f"{lines_of(others)}: more such faults. --format jsonl lists them all."))
+    other_lines = {line for problem in problems[MOST_WARNINGS:] for line in lines_with[problem]}
+    if other_lines:
+        report(Warn(f"{lines_of(other_lines)}: more such faults. --format jsonl lists them all."))

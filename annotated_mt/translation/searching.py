@@ -31,8 +31,9 @@ LOOPED = Problem("loop", "the model looped, so this was searched again without r
 def search_without_loops(
     segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
 ) -> list[Translated]:
-    """Search freely, and again with ever shorter repeats forbidden wherever the model loops.
+    """Translate the segments, and search again wherever a translation keeps repeating itself.
 
+    The new searches forbid repeated trigrams, and then bigrams, and their results carry a warning.
     To forbid repeats from the start would spoil the sentences that need them.
     """
     results = search_once(segments, engine, search, progress)
@@ -53,14 +54,17 @@ def search_without_loops(
 def search_once(
     segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
 ) -> list[Translated]:
-    """Encode the texts as they are, search, and decode. The results are in the same order."""
+    """Translate the texts exactly as they are: encode, search and decode, keeping their order.
+
+    A result carries a warning if its source has `<unk>`, or if it reached the length limit.
+    """
     if not segments:
         return []
     source_vocabulary, target_vocabulary = engine.spec.vocabularies
     sources = source_vocabulary.encode([segment.text for segment in segments])
-    keys = [segment.sampling_key for segment in segments]
+    sampling_seeds = [segment.sampling_seed for segment in segments]
     results: dict[int, Translated] = {}
-    with closing(engine.search(sources, keys, search)) as searched:
+    with closing(engine.search(sources, sampling_seeds, search)) as searched:
         for index, hypotheses in searched:
             translations, is_complete = nbest_list(hypotheses, target_vocabulary, search)
             warnings = []

@@ -41,7 +41,7 @@ class Span(NamedTuple):
 
     @property
     def ordinary_text(self) -> str:
-        """The text, but a term that was typed in capitals is spelled as in the glossary."""
+        """The span's text, or the glossary's spelling if it is a term typed in capitals."""
         return self.term if self.term and self.text.isupper() else self.text
 
 
@@ -72,8 +72,11 @@ class Segment(NamedTuple):
     sentence: int = 0  # Its number among the sentences of its cell.
 
     @property
-    def sampling_key(self) -> tuple[int, ...]:
-        """What seeds its samples, so that they depend on its place and not on its batch."""
+    def sampling_seed(self) -> tuple[int, ...]:
+        """The numbers that seed this segment's random sampling, which are its place in the input.
+
+        So its samples do not depend on which other sentences are in its batch.
+        """
         return (self.line, self.sentence, self.cell) if self.cell else (self.line, self.sentence)
 
 
@@ -99,6 +102,7 @@ class Translated(NamedTuple):
 
     @property
     def best(self) -> str:
+        """The text of the best translation."""
         return self.translations[0].text
 
     def warn(self, *problems: Problem) -> "Translated":
@@ -121,12 +125,18 @@ class StageOutput(NamedTuple):
 
 
 def pass_on(segment: Segment, undo: Callable[[str], str] | None = None) -> StageOutput:
-    """The output of a stage that has one part. `undo` is applied to each of its translations."""
+    """What a pipeline stage returns to hand one segment to the next stage, without splitting it.
+
+    `undo`, if given, is later applied to the text of each of that segment's translations.
+    """
     if undo is None:
         return StageOutput([segment], lambda results: results[0])
     return StageOutput([segment], lambda results: results[0].rewrite(undo))
 
 
 def answer_with(result: Translated) -> StageOutput:
-    """The output of a stage that knows the translation, so that no later stage has work to do."""
+    """What a pipeline stage returns if it knows a segment's translation without the model.
+
+    It hands no parts on, so the later stages never see the segment.
+    """
     return StageOutput([], lambda _: result)

@@ -23,11 +23,15 @@ MOST_ATTEMPTS = 6  # Enough to add a final mark, and then to try all five method
 def translate_sentences(
     segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
 ) -> list[Translated]:
-    """Translate the sentences that the stages left. The translations keep their stand-ins."""
+    """Translate single sentences, with retries, and put each one's protected parts back in place.
+
+    This is the centre of the pipeline, and gets what the stages have left. Tags, placeholders and
+    the like come back as stand-in characters, which the stages turn into text again.
+    """
     attempts, results = search_with_retries(segments, engine, search, progress)
     scores = score_on_probes(attempts, results, engine)
     return [
-        finish(attempt, result, sentence_scores, engine.spec)
+        finish_nbest(attempt, result, sentence_scores, engine.spec)
         for attempt, result, sentence_scores in zip(attempts, results, scores, strict=True)
     ]
 
@@ -35,9 +39,11 @@ def translate_sentences(
 def search_with_retries(
     segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
 ) -> tuple[list[Attempt], list[Translated]]:
-    """Each sentence's last attempt, and what the model made of it.
+    """Translate each sentence, and try it again in another form while its output has a fault.
 
-    Each round searches, in batches, all the sentences for which a retry has proposed an attempt.
+    This returns each sentence's last attempt, and the model's output for that. A fault is, for
+    example, a lost placeholder. Each round searches all the sentences that are still waiting, in
+    batches.
     """
     vocabulary = engine.spec.vocabularies.source
     waiting = dict(enumerate(first_attempt(segment, vocabulary) for segment in segments))
@@ -62,10 +68,11 @@ def search_with_retries(
 def score_on_probes(
     attempts: Sequence[Attempt], results: Sequence[Translated], engine: Engine
 ) -> list[list[list[PieceScores]]]:
-    """Score each translation given parts of its source, which shows where its tags belong.
+    """Score each translation given parts of its source, the probes, to show where its tags belong.
 
-    The result is indexed by sentence, then translation, then probe (see `probe_sources`). A
-    sentence with no paired tags has no probes. The engine gets all the work in one call.
+    The result is indexed by sentence, then translation, then probe (see `probe_sources`), and holds
+    the log-probability of each piece. A sentence with no paired tags has no probes. The engine gets
+    all the work in one call.
     """
     source_vocabulary, target_vocabulary = engine.spec.vocabularies
     probes = [
@@ -89,10 +96,14 @@ def score_on_probes(
     ]
 
 
-def finish(
+def finish_nbest(
     attempt: Attempt, result: Translated, scores: list[list[PieceScores]], spec: ModelSpec
 ) -> Translated:
-    """Finish each of a sentence's n best outputs. Only the faults of the best are reported."""
+    """Turn each of the n best outputs for a sentence into a translation, by `finish_output`.
+
+    `scores` has each output's scores for placing tags. Only the faults of the best output become
+    warnings.
+    """
     translations = []
     problems = []
     for (output, score), probe_scores in zip(result.translations, scores, strict=True):
@@ -105,9 +116,11 @@ def finish(
 def finish_output(
     attempt: Attempt, output: str, probe_scores: list[PieceScores], spec: ModelSpec
 ) -> tuple[str, list[Problem]]:
-    """The inverse of an attempt: the output with the sentence's own spans and final mark.
+    """Turn one output of the model into the sentence's translation, and list its visible faults.
 
-    It also returns the faults that can be seen in it.
+    This undoes what `attempt` changed in the source. The protected spans go back in, terms and
+    numbers as text and the others as stand-in characters, and so does the sentence's own final
+    punctuation. `probe_scores` show where paired tags belong.
     """
     sentence = attempt.sentence
     spans = attempt.masked.spans

@@ -35,7 +35,11 @@ LONGER_THAN_TRAINED = Problem(
 def split_paragraphs(
     segments: Sequence[Segment], spec: ModelSpec, search: Search
 ) -> list[StageOutput]:
-    """The stage that splits long texts. To encode them all in one call is several times faster."""
+    """The pipeline stage that splits long texts into sentences, by `split_paragraph`.
+
+    It takes all the segments at once, because to count their pieces in one call is several times
+    faster.
+    """
     encoded = spec.vocabularies.source.encode([segment.text for segment in segments])
     return [
         split_paragraph(segment, len(ids), spec, search)
@@ -46,8 +50,10 @@ def split_paragraphs(
 def split_paragraph(segment: Segment, length: int, spec: ModelSpec, search: Search) -> StageOutput:
     """Split a text of `length` pieces into parts that the model can take, as `--split` says.
 
-    "auto" splits a text that is longer than most sources in training. Even "never" splits one
-    that is longer than the model can take at all.
+    "auto" splits a text that is longer than most sources in training (`long_source`). Even "never"
+    splits one that is longer than the model can take at all (`max_source`), and it warns of one
+    that is longer than any in training (`longest_source`). The result also holds the function that
+    joins the parts' translations.
     """
     if not segment.text:
         return answer_with(Translated((Translation("", 0.0),)))
@@ -67,13 +73,17 @@ def split_paragraph(segment: Segment, length: int, spec: ModelSpec, search: Sear
 def join_sentences(
     spec: ModelSpec, search: Search, split_warnings: list[Problem], results: list[Translated]
 ) -> Translated:
-    """The inverse of `split_paragraph`: one result, with its own and the parts' warnings."""
+    """Join the results for a paragraph's sentences into one, which undoes `split_paragraph`.
+
+    It has the warnings from splitting, and then those of each sentence.
+    """
     translations = best_joins([result.translations for result in results], spec.tgt, search.nbest)
     part_warnings = (problem for result in results for problem in result.warnings)
     return Translated(translations).warn(*split_warnings, *part_warnings)
 
 
 def count_pieces(text: str, spec: ModelSpec) -> int:
+    """The length of a text as a source for the model, with its end marker and any language tags."""
     [ids] = spec.vocabularies.source.encode([text])
     return len(ids)
 
@@ -103,9 +113,8 @@ def cut_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
     cut = middle
     for pattern in CUT_PLACES:
         ends = (match.end() for match in re.finditer(pattern, text))
-        if central := [
-            end for end in ends if SMALLEST_SHARE < end / len(text) < 1 - SMALLEST_SHARE
-        ]:
+        central = [end for end in ends if SMALLEST_SHARE < end / len(text) < 1 - SMALLEST_SHARE]
+        if central:
             cut = min(central, key=lambda end: abs(end - middle))
             break
     return cut_to_fit(text[:cut].strip(), fits) + cut_to_fit(text[cut:].strip(), fits)
@@ -114,9 +123,10 @@ def cut_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
 def best_joins(
     nbest_lists: Sequence[Sequence[Translation]], language: str, nbest: int
 ) -> tuple[Translation, ...]:
-    """The best ways to pick one translation of each sentence, by the mean of their scores.
+    """The `nbest` best translations of a paragraph, from the n-best lists of its sentences.
 
-    This is a beam search over the sentences. It is exact, since their scores just add up.
+    Each joins one translation of every sentence, and has the mean of their scores. This is a beam
+    search over the sentences. It is exact, since their scores just add up.
     """
     if not nbest_lists:
         return (Translation("", 0.0),)

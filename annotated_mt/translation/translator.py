@@ -32,15 +32,16 @@ class Translator:
         self,
         engine: Engine,
         redirect: Redirect | None = None,
-        open_request: DirectionRequest | None = None,
+        unsettled_request: DirectionRequest | None = None,
     ) -> None:
-        """`redirect` gives the engine for another direction of the same model.
+        """Wrap an engine that has been loaded already.
 
-        `open_request` holds the languages with which a model of several directions was loaded,
-        if they did not settle the direction. Then each call has to.
+        `redirect` gives the engine for another direction of the same model. `unsettled_request`
+        holds the languages with which a model of several directions was loaded, if they did not
+        single out one direction. Then each call must name its languages.
         """
         self.loaded = engine
-        self.open_request = open_request
+        self.unsettled_request = unsettled_request
         self.redirect = lru_cache(MOST_DIRECTIONS)(redirect) if redirect else None
 
     @property
@@ -50,10 +51,12 @@ class Translator:
 
     @property
     def src(self) -> str:
+        """The source language that was chosen on loading."""
         return self.engine.spec.src
 
     @property
     def tgt(self) -> str:
+        """The target language that was chosen on loading."""
         return self.engine.spec.tgt
 
     @classmethod
@@ -68,9 +71,10 @@ class Translator:
         src: str | None = None,
         tgt: str | None = None,
     ) -> "Translator":
-        """Open a run, a `model/` folder, an export or `hf:NAME`. Several are an ensemble.
+        """Load a model from a run's folder, a `model/` folder, an exported folder or `hf:NAME`.
 
-        `src` and `tgt` choose the direction of a model that has several.
+        Several paths make an ensemble. `src` and `tgt` choose the direction of a model that has
+        several. One of ours also loads without them, and each call must then name its target.
         """
         paths = [Path(path)] if isinstance(path, str | Path) else [Path(name) for name in path]
         open_for = partial(
@@ -84,17 +88,20 @@ class Translator:
         try:
             return cls(*open_for(request))
         except SeveralDirections:
-            # Our own model loads all the same, and each call then names its target. For a public
-            # one, the error now saves a long download.
+            # Our own model is loaded below all the same. A public one is refused, because an
+            # error now saves a long download.
             if is_huggingface(paths[0]):
                 raise
         any_engine, redirect = open_for(request._replace(any_direction=True))
-        return cls(any_engine, redirect, open_request=DirectionRequest(src, tgt))
+        return cls(any_engine, redirect, unsettled_request=DirectionRequest(src, tgt))
 
     def engine_for(self, src: str | None, tgt: str | None) -> Engine:
-        """The engine for a direction. None means the language that was chosen on loading."""
-        if self.open_request and self.redirect:
-            return self.redirect(DirectionRequest(src or self.open_request.src, tgt))
+        """The engine that translates `src` to `tgt`. A direction that the model lacks is refused.
+
+        None means the language that was chosen on loading.
+        """
+        if self.unsettled_request and self.redirect:
+            return self.redirect(DirectionRequest(src or self.unsettled_request.src, tgt))
         loaded = self.loaded.spec
         src = src or loaded.src
         tgt = tgt or loaded.tgt
@@ -112,7 +119,10 @@ class Translator:
         report: Report = warnings_only,
         **options: Any,
     ) -> list[str]:
-        """One translation for each line, in order. A blank line gives an empty one."""
+        """One translation for each line, in order. A blank line gives an empty one.
+
+        `options` are those of `search`.
+        """
         nbest_lists = self.search(lines, beam, report=report, **options | {"scores": False})
         return [nbest[0].text for nbest in nbest_lists]
 
@@ -124,9 +134,14 @@ class Translator:
         report: Report = warnings_only,
         **options: Any,
     ) -> list[list[Translation]]:
-        """Each line's `nbest` best translations, as (text, score), with the best first."""
+        """Each line's `nbest` best translations, as (text, score), with the best first.
+
+        `options` are the fields of `Search`, such as `nbest` and `glossary`, and `src` and `tgt`
+        for a model of several directions.
+        """
         engine = self.engine_for(options.pop("src", None), options.pop("tgt", None))
-        if (glossary := options.get("glossary")) is not None:
+        glossary = options.get("glossary")
+        if glossary is not None:
             options["glossary"] = Glossary.of(glossary, engine.spec.src, engine.spec.tgt, report)
         lines = as_list(lines, "sentences")
         search = Search.of(beam=beam, **options)
@@ -138,10 +153,15 @@ class Translator:
     def score(
         self, pairs: Iterable[tuple[str, str]], *, batch_tokens: int | None = None
     ) -> list[tuple[float, int]]:
-        """For each (source, target): log P(target | source), and the target's length in pieces."""
+        """For each (source, target): log P(target | source), and the target's length in pieces.
+
+        Both count the target's end marker. Only the torch engine can do this, and any other is
+        refused.
+        """
         if not isinstance(self.engine, TorchEngine):
             raise InputError("Scoring pairs needs the torch engine, on a model not exported.")
-        if not (pairs := as_list(pairs, "(source, target) pairs")):
+        pairs = as_list(pairs, "(source, target) pairs")
+        if not pairs:
             return []
         if any(isinstance(pair, str) or len(pair) < 2 for pair in pairs):
             raise InputError("Give a list of (source, target) pairs. For one, write [(a, b)].")

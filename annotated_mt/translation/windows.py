@@ -22,7 +22,11 @@ PROGRESS_TASK = "Translating"
 
 
 def windows(items: Iterable[T], size: Callable[[Any], int] = len) -> Iterator[list[T]]:
-    """Group the items into full windows, in order. `size` counts an item's characters."""
+    """Group the items, in order, into lists that are small enough to translate at once.
+
+    Such a list, a window, ends at `MOST_LINES` items or `MOST_CHARACTERS`. `size` counts an item's
+    characters.
+    """
     window: list[T] = []
     characters = 0
     for item in items:
@@ -37,15 +41,17 @@ def windows(items: Iterable[T], size: Callable[[Any], int] = len) -> Iterator[li
 
 
 def prompt_windows(lines: Iterable[str]) -> Iterator[list[str]]:
-    """Windows for a terminal or a pipe: each holds the lines that have come, full or not.
+    """Group the lines from a terminal or a pipe into lists, without waiting for a list to fill.
 
-    Whoever writes the lines may be waiting for an answer before writing more. Reading blocks,
-    so a thread does it, and hands on the lines, then None or the error that ended them.
+    Whoever writes the lines may be waiting for an answer before writing more, so a list ends at the
+    first pause. Reading blocks, so a thread does it. An error in that thread is raised here, after
+    the lines that came before it.
     """
     queue: Queue[str | Exception | None] = Queue(256)
     ending: list[Exception | None] = []  # It stays empty until the input has ended.
 
     def read() -> None:
+        """Queue each line, and at the end None, or the error that stopped the reading."""
         try:
             for line in lines:
                 queue.put(line)
@@ -54,6 +60,7 @@ def prompt_windows(lines: Iterable[str]) -> Iterator[list[str]]:
             queue.put(error)
 
     def lines_until_pause() -> Iterator[str]:
+        """Wait for a line, and yield lines until a pause. Note in `ending` if the input ends."""
         item = queue.get()
         deadline = monotonic() + LONGEST_WAIT  # A steady trickle must be answered too.
         while isinstance(item, str):
@@ -74,7 +81,11 @@ def prompt_windows(lines: Iterable[str]) -> Iterator[list[str]]:
 def window_progress(
     report: Report, done_before: int, window_size: int, total: int | None, unit: str
 ) -> ShareDone:
-    """A function that reports progress within one window as progress of the whole input."""
+    """A callback that is told the share done of one group of items, and reports total progress.
+
+    The group has `window_size` items, `done_before` came before it, and `unit` is their name, such
+    as "lines".
+    """
 
     def progress(share: float) -> None:
         report(Progress(PROGRESS_TASK, done_before + int(share * window_size), total, unit))
@@ -83,4 +94,4 @@ def window_progress(
 
 
 def no_progress(share: float) -> None:
-    """The `ShareDone` for work whose progress nobody follows."""
+    """Do nothing. This is the progress callback for work whose progress is not shown."""

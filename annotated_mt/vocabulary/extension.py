@@ -80,7 +80,7 @@ def with_tags(old: Vocabularies, data: DataConfig) -> Vocabularies:
 
 
 def sentencepiece_of(vocabulary: Vocabulary) -> Segmenter:
-    """The segmenter of a vocabulary that is known to use SentencePiece, as all that we train do."""
+    """A vocabulary's segmenter, asserted to be SentencePiece, as it is in all that we train."""
     assert isinstance(vocabulary.segmenter, Segmenter)
     return vocabulary.segmenter
 
@@ -113,6 +113,8 @@ def with_characters(
 
     The model could never write a character that its normaliser rewrites, such as a full-width
     comma. So each such character of the targets gets a piece too, and is kept verbatim from now on.
+
+    Fine-tuning needs this. A note lists the new characters.
     """
     source, target = old
     assert isinstance(source, PublicVocabulary) and isinstance(target, PublicVocabulary)
@@ -153,7 +155,7 @@ def on_larger_table(
     added: list[str],
     verbatim: list[str],
 ) -> PublicVocabulary:
-    """A public vocabulary, moved to a segmenter and a table that have gained the `added` pieces.
+    """A copy of a public model's vocabulary, whose segmenter and table have the `added` pieces.
 
     New rows may have pushed its tags and special pieces to other ids, so those are looked up again.
     The `verbatim` characters join those that it does not normalise.
@@ -175,9 +177,9 @@ def on_larger_table(
 
 
 def table_with(table: list[str], pieces: list[str]) -> list[str]:
-    """A copy of a table with those of `pieces` that it lacks, which go at its end.
+    """A copy of a vocabulary's list of pieces, with those of `pieces` that it lacks at its end.
 
-    In M2M-100's table they go before the block of language tags instead, because transformers
+    In M2M-100's list they go before the block of language tags instead, because transformers
     expects those tags after all the pieces.
     """
     position = len(table)

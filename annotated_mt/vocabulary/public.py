@@ -54,15 +54,20 @@ class PublicVocabulary(Vocabulary):
 
     @cached_property
     def segmenter_with_stand_ins(self) -> AnySegmenter:
-        """The segmenter, with a piece for the stand-in of each verbatim character."""
+        """The segmenter, with a piece for each private-use character that stands in for another.
+
+        Those hide the verbatim characters, such as a full-width comma, which the normaliser would
+        otherwise rewrite.
+        """
         stand_ins = self.stand_ins.values()
         return self.segmenter.extended(stand_ins) if stand_ins else self.segmenter
 
     @cached_property
     def text_ids(self) -> dict[str, int]:
-        """The id of each piece that a text may give. A stand-in has the id of its character.
+        """The id of each piece that the segmenter may give for a text.
 
-        Markers are left out, so that text which spells a language tag does not become one.
+        Markers are left out, so that text which spells a language tag does not become one. A
+        private-use character that hides another from the normaliser has the id of that other.
         """
         ids = {piece: index for piece, index in self.ids.items() if index not in self.markers}
         return ids | {stand_in: ids[character] for character, stand_in in self.stand_ins.items()}
@@ -73,10 +78,11 @@ class PublicVocabulary(Vocabulary):
         return [[*self.prefix, *ids, self.special.eos, *self.suffix] for ids in encoded]
 
     def encode_without_tags(self, texts: Sequence[str]) -> list[list[int]]:
-        """The ids of each text's pieces alone.
+        """The ids of each text's pieces, with no language tags and no end marker.
 
-        Verbatim characters are hidden from the normaliser behind their stand-ins. A character that
-        it would delete is encoded as `<unk>` instead, so that its loss gets reported.
+        Characters that must stay verbatim are hidden from the normaliser behind private-use
+        stand-ins. A character that it would delete is encoded as `<unk>` instead, so that its loss
+        gets reported.
         """
         characters = set().union(*texts)
         for character in characters - self.replacements.keys():
@@ -103,7 +109,7 @@ class PublicVocabulary(Vocabulary):
         return is_visible(character) and not is_kept and character not in self.stand_ins
 
     def missing_characters(self, characters: Iterable[str]) -> list[str]:
-        """The visible characters that these become when normalised, and that have no piece."""
+        """The visible characters that have no piece, among the normalised forms of `characters`."""
         normalized = set().union(*map(self.segmenter.normalize, characters))
         visible = sorted(filter(is_visible, normalized - {SPACE_MARK}))
         encoded = zip(visible, self.encode_without_tags(visible), strict=True)
@@ -128,5 +134,5 @@ class PublicVocabulary(Vocabulary):
 
 
 def is_visible(character: str) -> bool:
-    """False for control and formatting characters, and for spaces and line separators."""
+    """Whether a character shows in print, unlike spaces and control or formatting characters."""
     return unicodedata.category(character) not in ("Cc", "Cf", "Zs", "Zl", "Zp")

@@ -33,7 +33,7 @@ class Segmenter:
     ending = ".model"  # The ending of the file that it is saved in.
 
     def __init__(self, proto: bytes) -> None:
-        """`proto` is the content of a `.model` file."""
+        """Load a SentencePiece model from `proto`, the content of its `.model` file."""
         self.proto = proto
         self.processor = sentencepiece.SentencePieceProcessor()
         self.processor.load_from_serialized_proto(proto)
@@ -82,7 +82,10 @@ class Segmenter:
         return self.processor.normalize(text)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """Like `split`, but each piece is given as its index in `pieces`, which is faster."""
+        """Cut each text into pieces, given as SentencePiece's own ids, with no start or end marker.
+
+        This is faster than `split`, which gives the pieces as strings.
+        """
         threads = 1 if len(texts) < FEWEST_TEXTS_FOR_THREADS else -1  # -1 means all the cores.
         encoded = self.processor.encode(list(texts), num_threads=threads)
         for index, text in enumerate(texts):
@@ -123,7 +126,10 @@ class Segmenter:
         return "bpe" if settings.model_type == settings.BPE else "unigram"
 
     def extended(self, characters: Iterable[str]) -> "Segmenter":
-        """A copy with a piece for each new character. They score lowest, so old cuts stay."""
+        """A copy with a piece for each of these characters that has none.
+
+        The new pieces get the lowest score, so text without them is cut as before.
+        """
         model = self.parse()
         known = set(self.pieces)
         lowest_score = min(piece.score for piece in model.pieces)
@@ -146,7 +152,11 @@ class Segmenter:
 
 
 def train_segmenter(texts: list[str], config: TokenizerConfig, report: Report) -> Segmenter:
-    """Learn a vocabulary of the size asked for, or as near to it as the text allows."""
+    """Learn a SentencePiece model of `config.vocab_size` pieces, or as near as the text allows.
+
+    A note tells the user if the size had to differ. Text from which nothing can be learned is
+    refused.
+    """
     lines = [
         text[start : start + LONGEST_TRAINING_LINE]
         for text in texts
@@ -167,7 +177,8 @@ def train_segmenter(texts: list[str], config: TokenizerConfig, report: Report) -
         longer_pieces = alphabet_size // 2 + 1
         size = RESERVED_PIECES + alphabet_size + longer_pieces
         segmenter = run_sentencepiece(lines, size, config.algorithm)
-    if (size := len(segmenter.pieces)) != config.vocab_size:
+    size = len(segmenter.pieces)
+    if size != config.vocab_size:
         reason = "text has no more" if size < config.vocab_size else "alphabet needs them"
         report(
             Note(

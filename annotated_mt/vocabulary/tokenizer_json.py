@@ -18,7 +18,7 @@ class JsonSegmenter:
     ending = ".json"  # The ending of the file that it is saved in.
 
     def __init__(self, proto: bytes) -> None:
-        """`proto` is the content of a `tokenizer.json` file."""
+        """Load a tokeniser from `proto`, the content of its `tokenizer.json` file."""
         self.proto = proto
         content = json.loads(proto)
         added_tokens = content["added_tokens"]
@@ -61,10 +61,10 @@ class JsonSegmenter:
         return normalizer.normalize_str(text) if normalizer else text
 
     def markers(self) -> list[str]:
-        """The pieces that no translation may hold. This kind of segmenter names none.
+        """The pieces that stand for no text and must not be written, of which this names none.
 
-        The file's special pieces can't be used for that, because BART writes its `<s>` itself. The
-        model's family lists them instead, in `Conventions.markers`.
+        The file's special pieces can't be used for that, because BART writes its `<s>` itself. Such
+        pieces are listed for each kind of public model instead, in `Conventions.markers`.
         """
         return []
 

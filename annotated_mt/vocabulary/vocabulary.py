@@ -73,10 +73,14 @@ class Vocabulary:
 
     @cached_property
     def ids(self) -> dict[str, int]:
+        """The id of each piece, which is the inverse of `table`."""
         return {piece: index for index, piece in enumerate(self.table)}
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """The ids of each text, with its tags and the end marker."""
+        """The ids of each text: any language tags, its pieces, and the end marker.
+
+        There is no start marker.
+        """
         if self.has_segmenters_ids and isinstance(self.segmenter, Segmenter):
             encoded = self.segmenter.encode(texts)
         else:
@@ -121,7 +125,7 @@ class Vocabulary:
         return self.segmenter.join(pieces)
 
     def decode_all(self, sentences: Sequence[Sequence[int]]) -> list[str]:
-        """`decode` for many sentences. SentencePiece is faster if it gets them in one call."""
+        """The text that each list of ids spells. This is `decode` for many, and is faster."""
         segmenter = self.segmenter
         has_same_ids = bool(sentences) and self.table == segmenter.pieces
         if has_same_ids and isinstance(segmenter, Segmenter) and segmenter.has_bytes:
@@ -150,7 +154,11 @@ class Vocabulary:
         return self.alphabet.isdisjoint(word + word.swapcase()) and not word.isascii()
 
     def banned_ids(self) -> list[int]:
-        """The ids that no translation may hold: `<unk>`, line breaks, and markers but the end."""
+        """The ids that search must never write.
+
+        They are `<unk>`, pieces with a line break, and the pieces that stand for no text, such as
+        the start marker and language tags. The end marker is allowed.
+        """
         markers = {self.ids.get(piece) for piece in self.segmenter.markers()}
         breaks = {index for index, text in enumerate(self.texts) if LINE_BREAKS.search(text)}
         banned = {*markers, *breaks, self.special.unk, self.special.bos} - {self.special.eos}
@@ -175,8 +183,9 @@ class Vocabularies(NamedTuple):
 
     @property
     def sizes(self) -> tuple[int, int | None]:
-        """The rows of the source's embeddings, and of the target's unless they are shared."""
-        return len(self.source), None if self.joint else len(self.target)
+        """The sizes of the source and target vocabulary. The second is None if they are joint."""
+        target_size = None if self.joint else len(self.target)
+        return len(self.source), target_size
 
     @property
     def file_names(self) -> tuple[str, str]:

@@ -223,11 +223,11 @@ def test_loops_and_wrong_lengths_are_reported_but_real_repeats_are_not():
 )
 def test_a_loop_is_searched_again_unless_the_source_has_one(source, options, loops):
     class Looping(Scripted):
-        def search(self, sources, keys, search):
+        def search(self, sources, sampling_seeds, search):
             self.answer = lambda _: (
                 "Der Hund" + ", der Hund" * 2 * (not search.no_repeat) + " sieht."
             )
-            return super().search(sources, keys, search)
+            return super().search(sources, sampling_seeds, search)
 
     done = Looping()(source, **options)
     assert done.text.count("Hund") == (3 if loops else 1)

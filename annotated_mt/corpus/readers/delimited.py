@@ -95,7 +95,7 @@ def trial_rows(head: Sequence[str], delimiter: str) -> list[TableRow]:
     """
     rows: list[TableRow] = []
     with suppress(InputError):
-        rows.extend(filled_rows(quoted_rows(head, delimiter, name="")))
+        rows.extend(filled_rows(quoted_rows(head, delimiter, file_name="")))
     if delimiter == "\t" and len(rows) < len(head) / 2:
         return list(filled_rows(plain_rows(head, delimiter)))
     return rows

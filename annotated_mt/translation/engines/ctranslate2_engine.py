@@ -50,40 +50,46 @@ class CTranslate2Engine:
 
     def __init__(
         self,
-        name: Path,
+        model_path: Path,
         request: DirectionRequest,
         runtime: Runtime,
         precision: str,
         may_use_cpu: bool,
     ) -> None:
-        """With `precision` at "auto", the weights run as they were saved: fp32, or int8.
+        """Load a model for the requested direction, after converting it if that is needed.
 
-        If it can't start on the runtime's GPU and `may_use_cpu`, it warns and takes the CPU.
+        With `precision` at "auto", the weights run as they were saved: fp32, or int8. If
+        CTranslate2 can't start on the runtime's GPU and `may_use_cpu`, this warns and takes the
+        CPU.
         """
-        folder = converted_folder(name, request, is_int8=precision == "int8")
+        folder = converted_folder(model_path, request, is_int8=precision == "int8")
         self.spec = load_spec(folder)
-        if is_huggingface(name) and self.spec.family:
+        if is_huggingface(model_path) and self.spec.family:
             # A public model is converted for one direction, and its own files list the others.
             self.spec = replace(
-                self.spec, direction_sets=read_spec(Repository(name), request).direction_sets
+                self.spec, direction_sets=read_spec(Repository(model_path), request).direction_sets
             )
         else:
-            self.spec = spec_for_direction(name, self.spec, request)
+            self.spec = spec_for_direction(model_path, self.spec, request)
         target = self.spec.vocabularies.target
         self.banned = set(target.banned_ids())
         self.blank = set(target.blank_ids())
         self.suppressed = sequences_to_suppress(target, self.banned, self.blank)
-        self.translator = start_on_a_device(folder, runtime, precision, may_use_cpu, request.report)
+        self.translator = start_on_gpu_or_cpu(
+            folder, runtime, precision, may_use_cpu, request.report
+        )
         where = f"{self.translator.device}, {self.translator.compute_type}"
         request.report(Note(f"Translating with CTranslate2 on {where}."))
 
     def search(
-        self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
+        self, sources: list[list[int]], sampling_seeds: Sequence[Sequence[int]], search: Search
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
-        """Each source's index and hypotheses, in any order. It can't sample, so needs no `keys`.
+        """Translate the sources, and yield each one's index with its hypotheses, in any order.
 
-        CTranslate2 has one length limit for a batch, and is slow to suppress pieces. So we search
-        freely, and again with our rules for the few sentences whose result breaks one.
+        This engine refuses to sample, so it ignores `sampling_seeds`, which only the torch engine
+        needs. CTranslate2 has one length limit for a whole batch, and is slow to suppress pieces.
+        So we first search freely, and then again with suppression for the few sentences whose
+        result is too long, starts blank or holds a banned piece.
         """
         if search.temperature:
             raise InputError(
@@ -98,17 +104,20 @@ class CTranslate2Engine:
         ]
         second_tries = {}
         for index, future in zip(map(int, chain(*batches)), chain(*futures), strict=True):
-            hypotheses = self.hypotheses_of(future, search.alpha)
+            hypotheses = self.wait_for_hypotheses(future, search.alpha)
             limit = self.spec.length_limit(lengths[index])
             if all(self.is_allowed(hypothesis, limit) for hypothesis in hypotheses):
                 yield index, hypotheses
             else:
                 [second_tries[index]] = self.submit([sources[index]], search, suppress=True)
         for index, future in second_tries.items():
-            yield index, self.hypotheses_of(future, search.alpha)
+            yield index, self.wait_for_hypotheses(future, search.alpha)
 
     def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
-        """The log-probability of each piece of each target, in the order of the pairs."""
+        """The log-probability of each piece of each target, in the order of the pairs.
+
+        All the ids include the end marker, whose score is the last of each target.
+        """
         table = self.spec.vocabularies.target.table
         results = self.translator.score_batch(
             self.source_pieces(sources),
@@ -120,14 +129,18 @@ class CTranslate2Engine:
         return [result.log_probs for result in results]
 
     def source_pieces(self, sources: list[list[int]]) -> list[list[str]]:
-        """The sources as strings. CTranslate2 adds the end marker, unless a tag must follow it."""
+        """Turn the sources' ids into the strings of their pieces, which CTranslate2 takes.
+
+        The end marker is dropped, because CTranslate2 adds it. It stays only for a model that has a
+        language tag after it.
+        """
         vocabulary = self.spec.vocabularies.source
         if not vocabulary.suffix:
             sources = [ids[:-1] for ids in sources]
         return [[vocabulary.table[index] for index in ids] for ids in sources]
 
     def is_allowed(self, hypothesis: Hypothesis, limit: int) -> bool:
-        """Whether a hypothesis keeps the torch engine's rules.
+        """Whether a hypothesis from CTranslate2 is one that the torch engine could have written.
 
         It must be within the length limit, not start blank, and have no banned piece after the
         language tags that it was made to start with.
@@ -161,8 +174,12 @@ class CTranslate2Engine:
             return_scores=search.scores or search.width > 1,  # They cost greedy search a softmax.
         )
 
-    def hypotheses_of(self, future: Any, alpha: float) -> list[Hypothesis]:
-        """Wait for the search of one source, and give its results as the torch engine would."""
+    def wait_for_hypotheses(self, future: Any, alpha: float) -> list[Hypothesis]:
+        """Wait for CTranslate2's search of one source, and convert its results to `Hypothesis`.
+
+        As from the torch engine, the ids have no end marker, and the scores have our length penalty
+        with the exponent `alpha`.
+        """
         result = future.result()
         target = self.spec.vocabularies.target
         hypotheses = []
@@ -176,9 +193,10 @@ class CTranslate2Engine:
 
 
 def sequences_to_suppress(target: Vocabulary, banned: set[int], blank: set[int]) -> list[list[str]]:
-    """Our rules in CTranslate2's terms: no banned piece, and no two blank ones in a row.
+    """The sequences of pieces that CTranslate2 must not write, for its `suppress_sequences`.
 
-    The unknown piece is left out, as it has an option of its own there.
+    They are each `banned` piece, and any two `blank` pieces (white space or the end marker) in a
+    row. The unknown piece is left out, because CTranslate2 has a separate option for it.
     """
     table = target.table
     sequences = [[table[index]] for index in banned - {target.special.unk}]
@@ -188,7 +206,7 @@ def sequences_to_suppress(target: Vocabulary, banned: set[int], blank: set[int])
     return sequences
 
 
-def start_on_a_device(
+def start_on_gpu_or_cpu(
     folder: Path, runtime: Runtime, precision: str, may_use_cpu: bool, report: Report
 ) -> Any:
     """A `ctranslate2.Translator` on the runtime's GPU if it has one, and else on the CPU.
@@ -202,19 +220,23 @@ def start_on_a_device(
 
     if runtime.device.type == "cuda":
         try:
-            return start(folder, "cuda", runtime.device.index or 0, precision)
+            return start_translator(folder, "cuda", runtime.device.index or 0, precision)
         except (RuntimeError, ValueError) as error:
             if not may_use_cpu:
                 raise InputError(explain("cuda", error)) from error
             report(Warn(explain("cuda", error)))
     try:
-        return start(folder, "cpu", 0, precision)
+        return start_translator(folder, "cpu", 0, precision)
     except (RuntimeError, ValueError) as error:
         raise InputError(explain("cpu", error)) from error
 
 
-def start(folder: Path, device: str, device_index: int, precision: str) -> Any:
-    """A `ctranslate2.Translator` that has been seen to work. On the CPU, a thread runs a batch."""
+def start_translator(folder: Path, device: str, device_index: int, precision: str) -> Any:
+    """Load a converted model into a `ctranslate2.Translator`, and try it on one piece.
+
+    So a device that can't run it fails here, with CTranslate2's own error. On the CPU, it uses as
+    many threads as torch does, each of which translates a batch of its own.
+    """
     threads = torch.get_num_threads()
     try:
         translator = require("ctranslate2").Translator(
@@ -232,22 +254,25 @@ def start(folder: Path, device: str, device_index: int, precision: str) -> Any:
     return translator
 
 
-def converted_folder(name: Path, request: DirectionRequest, is_int8: bool) -> Path:
-    """The model in CTranslate2's format: an export itself, or a conversion in the user's cache.
+def converted_folder(model_path: Path, request: DirectionRequest, is_int8: bool) -> Path:
+    """The folder that holds the model in CTranslate2's format, converted now if need be.
 
-    A conversion is made on first use, and is named by a hash of all that it depends on.
+    A model that `amt export` already wrote in that format is used where it is. Any other is
+    converted once, with a note to the user, into the user's cache. The folder there is named by a
+    hash of all that the conversion depends on.
     """
     quantize = "int8" if is_int8 else None
     direction = ""
-    if is_huggingface(name):
-        repository = Repository(name)
-        if not is_export(repository):
+    if is_huggingface(model_path):
+        repository = Repository(model_path)
+        if not is_export(repository):  # It is a public model, and not one that amt exported.
             spec = read_spec(repository, request)
             direction = f" {spec.src} {spec.tgt}"
         files = [*repository.weight_files(), *sorted(repository.folder.glob("*.json"))]
-    elif is_ctranslate2(folder := find_model(name)):
-        return folder
     else:
+        folder = find_model(model_path)
+        if is_ctranslate2(folder):
+            return folder
         files = [folder / WEIGHTS, folder / SETTINGS]
     cache_key = f"{CONVERTER_VERSION} {quantize} {' '.join(map(file_digest, files))}{direction}"
     cache = platformdirs.user_cache_path("amt") / "ctranslate2"
@@ -259,5 +284,5 @@ def converted_folder(name: Path, request: DirectionRequest, is_int8: bool) -> Pa
                 note = f"Converting the model for CTranslate2, once, into {converted}."
                 request.report(Note(note))
                 with atomic_folder(converted) as unfinished:
-                    write_ctranslate2(open_model(name, request), unfinished, quantize)
+                    write_ctranslate2(open_model(model_path, request), unfinished, quantize)
     return converted

@@ -26,12 +26,19 @@ class Engine(Protocol):
     spec: ModelSpec
 
     def search(
-        self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
+        self, sources: list[list[int]], sampling_seeds: Sequence[Sequence[int]], search: Search
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
-        """Each source's index and hypotheses, in any order. `keys` seed their samples."""
+        """Translate the sources, and yield each one's index with its hypotheses, in any order.
+
+        A source's ids include its end marker, and a hypothesis's do not. `sampling_seeds` has a few
+        integers for each source, which seed its random numbers if the search samples.
+        """
 
     def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
-        """The log-probability of each piece of each target."""
+        """For each pair, the log-probability of each piece of the target, given the source.
+
+        All the ids include the end marker, whose score is the last of each target.
+        """
 
 
 Redirect = Callable[[DirectionRequest], Engine]  # It gives the same model in another direction.
@@ -40,24 +47,27 @@ Redirect = Callable[[DirectionRequest], Engine]  # It gives the same model in an
 def open_engine(
     paths: Sequence[Path], request: DirectionRequest, kind: str, device: str, precision: str
 ) -> tuple[Engine, Redirect]:
-    """Load a model, or an ensemble, into the engine that `kind` names or that "auto" chooses.
+    """Load a model, or an ensemble of several, into an engine for the requested direction.
 
-    "auto" means torch, unless only CTranslate2 can do it: for an export, or in int8.
+    `kind` is "torch", "ctranslate2" or "auto". "auto" means torch, unless the model is saved in
+    CTranslate2's format or is to run in int8. The second result is a function that gives an engine
+    for another direction of the same model.
     """
     if not paths or kind not in get_args(EngineName):
         raise InputError("Give a model, and an engine that is auto, torch or ctranslate2.")
     is_int8 = precision == "int8"
-    is_export = not is_huggingface(paths[0]) and is_ctranslate2(find_model(paths[0]))
+    is_ctranslate2_export = not is_huggingface(paths[0]) and is_ctranslate2(find_model(paths[0]))
     if is_int8 and kind == "torch":
         raise InputError("--precision int8 needs --engine ctranslate2, which can't score pairs.")
     torch_precision = "auto" if is_int8 else precision
     runtime = choose_runtime(device, torch_precision, request.report, training=False)
-    if kind == "torch" or (kind == "auto" and not is_int8 and not is_export):
+    if kind == "torch" or (kind == "auto" and not is_int8 and not is_ctranslate2_export):
         return open_torch_engine(paths, request, runtime, precision)
     if len(paths) > 1:
         raise InputError("An ensemble needs --engine torch, on models not exported.")
 
     def redirect(request: DirectionRequest) -> Engine:
+        """A CTranslate2 engine for the same model, in the direction that `request` names."""
         return CTranslate2Engine(
             paths[0], request, runtime, precision, may_use_cpu=device == "auto"
         )
@@ -68,7 +78,11 @@ def open_engine(
 def open_torch_engine(
     paths: Sequence[Path], request: DirectionRequest, runtime: Runtime, precision: str
 ) -> tuple[Engine, Redirect]:
-    """A torch engine for the requested direction, and a way to others that share its weights."""
+    """Load the models into a torch engine for the requested direction. Several are an ensemble.
+
+    The second result is a function that gives an engine for another direction, which shares the
+    weights. Models that can't form an ensemble are refused.
+    """
     models = [open_model(path, request) for path in paths]
     for path, model in zip(paths, models, strict=True):
         check_ensemble_member(model.spec, path, models[0].spec, paths[0])
@@ -78,6 +92,7 @@ def open_torch_engine(
     repository = Repository(paths[0]) if is_public else None
 
     def redirect(request: DirectionRequest) -> Engine:
+        """An engine with the same weights, for the direction that `request` names."""
         if repository:
             return engine.towards(replace(read_spec(repository, request), shape=engine.spec.shape))
         spec = spec_for_direction(paths[0], engine.spec, request)
@@ -87,7 +102,11 @@ def open_torch_engine(
 
 
 def new_engine(models: Sequence[Model], runtime: Runtime, precision: str) -> TorchEngine:
-    """A torch engine. Unless `precision` asks for fp16, a model that overflows in it gets fp32."""
+    """A torch engine for these models, which runs in fp32 where fp16 would overflow.
+
+    Some models are known to overflow in fp16. `precision` is what the user asked for, and only
+    "auto" lets this overrule the runtime's choice.
+    """
     if precision == "auto" and runtime.precision == "fp16" and models[0].spec.overflows_fp16:
         runtime = replace(runtime, precision="fp32")
     return TorchEngine(models, runtime)

@@ -44,6 +44,10 @@ class TorchEngine:
     """
 
     def __init__(self, models: Sequence[Model], runtime: Runtime) -> None:
+        """Move the models to the runtime's device, and rearrange their weights for fast search.
+
+        The networks are changed in place, and can't be trained afterwards.
+        """
         self.runtime = runtime
         self.networks = [model.network.to(runtime.device) for model in models]
         for network in self.networks:
@@ -51,13 +55,20 @@ class TorchEngine:
         self.adopt(models[0].spec)
 
     def towards(self, spec: ModelSpec) -> "TorchEngine":
-        """An engine for another direction, which shares this one's weights."""
+        """A copy of this engine for another language direction, whose settings are `spec`.
+
+        The two engines share their weights.
+        """
         other = copy(self)
         other.adopt(spec)
         return other
 
     def adopt(self, spec: ModelSpec) -> None:
-        """Translate by this spec from now on: with its vocabularies and its defaults for search."""
+        """Switch this engine to other model settings: a direction, vocabularies, search defaults.
+
+        This also builds the constraints that every search has, which keep a translation from being
+        blank and from holding banned pieces, such as `<unk>`.
+        """
         self.spec = spec
         target = spec.vocabularies.target
         self.bos = target.special.bos
@@ -67,7 +78,11 @@ class TorchEngine:
         self.constraints = [ban(banned), never_blank(blank, self.eos)]
 
     def constraints_of(self, search: Search) -> list[Constraint]:
-        """What limits the next piece: the rules for every search, the model's, and this one's."""
+        """The constraints on each next piece in this search.
+
+        They are those that every search has, the language tags that the model must start with, its
+        minimum length, and the ban on repeated n-grams if `search` asks for one.
+        """
         constraints = list(self.constraints)
         if language_tags := list(self.spec.vocabularies.target.prefix):
             constraints = [starting_with(language_tags, constraint) for constraint in constraints]
@@ -79,20 +94,29 @@ class TorchEngine:
 
     @cached_property
     def packed_generators(self) -> list[ToLogits]:
-        """Each network's generator, with its weights laid out once for many calls on the CPU."""
+        """Each network's output projection, with its weights laid out for fast products on the CPU.
+
+        Laying them out takes time, so it is done once, and only when there is enough to translate.
+        """
         return [prepacked_linear(network.generator) for network in self.networks]
 
     def search(
-        self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
+        self, sources: list[list[int]], sampling_seeds: Sequence[Sequence[int]], search: Search
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
-        """Each source's index and hypotheses, in any order. `keys` seed their samples."""
+        """Translate the sources, and yield each one's index with its hypotheses, in any order.
+
+        A source's ids include its end marker, and a hypothesis's do not. `sampling_seeds` has a few
+        integers for each source, which seed its random numbers if the search samples.
+        """
         generators: Sequence[ToLogits | None] = [None for _ in self.networks]
         if len(sources) >= FEWEST_SOURCES_TO_PACK:
             generators = self.packed_generators
 
         def search_indices(batch: Ints) -> list[list[Hypothesis]]:
+            """The hypotheses for each of the sources whose indices are in `batch`."""
             batch_sources = [sources[i] for i in batch]
-            return self.search_batch(batch_sources, [keys[i] for i in batch], search, generators)
+            batch_seeds = [sampling_seeds[i] for i in batch]
+            return self.search_batch(batch_sources, batch_seeds, search, generators)
 
         # A wider beam needs a smaller batch, but not in proportion: its rows share their source.
         batch_tokens = search.batch_tokens or int(self.runtime.search_tokens / search.width**0.8)
@@ -102,13 +126,15 @@ class TorchEngine:
     def search_batch(
         self,
         sources: list[list[int]],
-        keys: Sequence[Sequence[int]],
+        sampling_seeds: Sequence[Sequence[int]],
         search: Search,
         generators: Sequence[ToLogits | None],
     ) -> list[list[Hypothesis]]:
-        """Each source's hypotheses, by sampling, greedy search or the model's kind of beam search.
+        """Translate one batch by sampling, greedy search or beam search, as `search` asks.
 
-        `generators` has one for each network, where None means the network's own.
+        The result has a list of hypotheses for each source. `sampling_seeds` seed each source's
+        random numbers in sampling. `generators` has the output projection to use for each network,
+        where None means the network's own.
         """
         limits = [self.spec.length_limit(len(ids)) for ids in sources]
         alpha = search.alpha
@@ -120,18 +146,24 @@ class TorchEngine:
         ]
         step = Step(decoders, self.bos, self.eos, self.constraints_of(search))
         if search.temperature:
-            return sample(step, limits, alpha, search, keys)
+            return sample(step, limits, alpha, search, sampling_seeds)
         if search.width == 1:
             return greedy_search(step, limits, alpha)
-        if (rule := self.spec.search.beam_rule) != "narrowing":
-            stops_early = rule == "full-early"
+        # Public models come with a beam that stays full, where ours narrows as hypotheses end.
+        beam_rule = self.spec.search.beam_rule
+        if beam_rule != "narrowing":
+            stops_early = beam_rule == "full-early"
             return full_beam_search(step, limits, alpha, search.width, search.nbest, stops_early)
         return beam_search(step, limits, alpha, search.width, search.nbest)
 
     def score(
         self, sources: list[list[int]], targets: list[list[int]], batch_tokens: int | None
     ) -> Iterator[tuple[int, list[float]]]:
-        """Each pair's index and the log-probability of each piece of its target, in any order."""
+        """Yield each pair's index with the log-probability of each target piece, in any order.
+
+        All the ids include the end marker, whose score is the last of each target. If
+        `batch_tokens` is None, the batches get a size that suits the device.
+        """
         lengths = np.maximum([len(ids) for ids in sources], [len(ids) for ids in targets])
         return self.in_batches(
             lambda batch: self.score_batch(
@@ -142,37 +174,48 @@ class TorchEngine:
         )
 
     def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
-        """The log-probability of each piece of each target, in the order of the pairs."""
+        """The log-probability of each piece of each target, in the order of the pairs.
+
+        All the ids include the end marker, whose score is the last of each target.
+        """
         return [scores for _, scores in sorted(self.score(sources, targets, None))]
 
     def score_batch(self, batch: Batch) -> list[list[float]]:
         """The log-probability of each piece of each target. An ensemble averages probabilities."""
         source, lengths, target, unpadded, labels = map(self.runtime.send, batch.arrays())
-        members = []
+        label_log_probs = []  # For each network, (tokens,): the targets end to end.
         for network in self.networks:
-            hidden = network(source, padding_mask(lengths, source.size(1)), target)
-            logits = network.generator(hidden.flatten(0, 1).index_select(0, unpadded)).float()
-            members.append(logits.log_softmax(dim=1).gather(1, labels.unsqueeze(1)).squeeze(1))
-        log_probs = torch.stack(members).logsumexp(dim=0).cpu().numpy() - np.log(len(members))
+            hidden = network(source, padding_mask(lengths, source.size(1)), target)  # (B, T, D)
+            hidden = hidden.flatten(0, 1).index_select(0, unpadded)  # (tokens, D)
+            all_log_probs = network.generator(hidden).float().log_softmax(dim=1)
+            label_log_probs.append(all_log_probs.gather(1, labels.unsqueeze(1)).squeeze(1))
+        log_of_sum = torch.stack(label_log_probs).logsumexp(dim=0).cpu().numpy()
+        log_probs = log_of_sum - np.log(len(self.networks))
         target_ends = batch.target_lengths.cumsum()
         return [scores.tolist() for scores in np.split(log_probs, target_ends[:-1])]
 
     def in_batches(
         self, work: Callable[[Ints], Sequence[T]], lengths: Ints, batch_tokens: int
     ) -> Generator[tuple[int, T], None, None]:
-        """Run `work` on batches of sentences of like length, side by side on a CPU's cores.
-        Yields each sentence's index with its result."""
+        """Run `work` on batches of similar lengths, and yield each sentence's index and result.
+
+        `work` gets the indices of a batch's sentences, and returns a result for each. On a CPU,
+        several batches run at once. A batch that does not fit in memory is run in smaller parts.
+        """
         # Each worker's shard takes every n-th sentence, so that all have as much to do.
         order = lengths.argsort(kind="stable")
-        n = self.runtime.workers if len(order) >= 16 * self.runtime.workers else 1
+        is_worth_sharing = len(order) >= 16 * self.runtime.workers
+        n = self.runtime.workers if is_worth_sharing else 1
         shards = (group_by_length(order[first::n], lengths, batch_tokens) for first in range(n))
         batches = sorted(chain(*shards), key=lambda batch: -lengths[batch].sum())
         batch_limit = BatchLimit()
 
         def run(batch: Ints) -> Sequence[T]:
+            """The results for one batch, which is split into parts if the memory runs out."""
             longest = int(lengths[batch].max())
 
             def in_parts(limit: float) -> list[T]:
+                """Run `work` on parts of the batch that have at most `limit` tokens, or one row."""
                 rows = int(max(1, min(limit / longest, len(batch))))
                 parts = (batch[start : start + rows] for start in range(0, len(batch), rows))
                 with torch.inference_mode(), self.runtime.autocast():

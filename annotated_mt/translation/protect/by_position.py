@@ -28,11 +28,13 @@ class WordBoundary(NamedTuple):
 def place_by_position(
     anchors: Sequence[Anchor], boundaries: Sequence[WordBoundary], length: int
 ) -> list[int]:
-    """For each anchor, the index of the nearest boundary in a translation of this length.
+    """Choose a word boundary of a translation for each thing that has to be put into it.
 
-    The anchors keep their order, and no two share a boundary. If there are too few boundaries,
-    the last anchors get none, and the result is shorter. An anchor that ended a clause prefers a
-    boundary that does.
+    An anchor says how far into the source such a thing was. It gets the boundary that is nearest to
+    the same share of `length`, the characters of the translation, and the result has the indices of
+    those boundaries. The anchors keep their order, and no two share a boundary. If there are too
+    few boundaries, the last anchors get none, and the result is shorter. An anchor that ended a
+    clause prefers a boundary that does.
     """
     chosen = []
     first = 0

@@ -26,14 +26,18 @@ LONG_LOWERCASE_WORD = regex.compile(r"(?<![\p{L}\p{M}'’-])\p{Ll}\p{L}{4}")
 
 
 def normalize_case(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
-    """The stage that gives the words of a sentence in capitals or title case their usual case."""
+    """The pipeline stage that gives text in capitals or title case its usual case.
+
+    The model translates that better, and `recase` gives the translation the source's style. Every
+    stage gets `search`, and this one does not need it.
+    """
     text, casing = to_ordinary_case(segment.text, spec.vocabularies.source, spec.tgt)
     undo = None if casing == "ordinary" else partial(recase, casing=casing, language=spec.tgt)
     return pass_on(segment._replace(text=text), undo)
 
 
 def recase(text: str, casing: Casing, language: str) -> str:
-    """The inverse of `normalize_case`: the text in capitals, or with a capital on each word."""
+    """Write a translation in the source's style: in capitals, in title case, or as it is."""
     if casing == "title":
         return WORD.sub(lambda word: to_upper(word[0][0], language) + word[0][1:], text)
     return to_upper(text, language) if casing == "capitals" else text
@@ -47,7 +51,11 @@ def to_upper(text: str, language: str) -> str:
 
 
 def to_ordinary_case(text: str, vocabulary: Vocabulary, tgt: str) -> tuple[str, Casing]:
-    """The text as it would stand in prose, and the casing that its translation should get."""
+    """The text as it would stand in prose, and the casing that its translation should get.
+
+    "THE DOG RUNS" gives ("The dog runs", "capitals"). The source `vocabulary` shows how each word
+    is usually written, and `tgt` is the language of the translation.
+    """
     if text.isupper() and sum(map(str.isupper, text)) > 1:
         if is_acronym(text, vocabulary):
             return text, "ordinary"
@@ -56,12 +64,16 @@ def to_ordinary_case(text: str, vocabulary: Vocabulary, tgt: str) -> tuple[str, 
     if style is None:
         return text, "ordinary"
     # Capitals on the long words alone are a habit of English headings, which others don't share.
-    is_kept = style == "every word" or language_code(tgt) == "en"
-    return truecase(text, vocabulary, keep_inner_capitals=True), "title" if is_kept else "ordinary"
+    keeps_title_case = style == "every word" or language_code(tgt) == "en"
+    casing: Casing = "title" if keeps_title_case else "ordinary"
+    return truecase(text, vocabulary, keep_inner_capitals=True), casing
 
 
 def is_acronym(text: str, vocabulary: Vocabulary) -> bool:
-    """Whether a text in capitals is very short, and no word that the model knows in lower case."""
+    """Whether a text in capitals is probably an acronym, such as "PDF", and must keep them.
+
+    It is if it is very short, and its lower-case form is not a single piece of the vocabulary.
+    """
     if len(text) > LONGEST_ACRONYM:
         return False
     return len(pieces_of(text.lower(), vocabulary)) > 1 and knows_capitals(vocabulary)
@@ -102,6 +114,7 @@ def truecase(text: str, vocabulary: Vocabulary, keep_inner_capitals: bool = Fals
         return text.lower()
 
     def truecase_word(match: regex.Match[str]) -> str:
+        """The matched word in its usual case, with a capital if it starts a sentence."""
         word = match[0]
         has_inner_capital = word[1:] != word[1:].lower()
         if len(word) > LONGEST_WORD or (keep_inner_capitals and has_inner_capital):
@@ -144,7 +157,10 @@ def pieces_of(text: str, vocabulary: Vocabulary) -> list[int]:
 
 @lru_cache(maxsize=32)
 def knows_capitals(vocabulary: Vocabulary) -> bool:
-    """False if hardly a piece starts with a capital, as when the corpus was in lower case."""
+    """Whether the model was trained on text with capitals, as far as its vocabulary shows.
+
+    If the corpus was in lower case, hardly a piece starts with a capital.
+    """
     pieces = [text.strip() for text in vocabulary.texts if len(text.strip()) > 1]
     return sum(piece[0].isupper() for piece in pieces) > len(pieces) / 200
 

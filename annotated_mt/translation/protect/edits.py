@@ -26,7 +26,10 @@ class OutputWord(NamedTuple):
 
 
 def output_words(output: str, edits: Sequence[Edit]) -> list[OutputWord]:
-    """The words and signs of the output, in order. Those that one edit covers count as one."""
+    """Where each word and sign of the model's output starts and ends, in order.
+
+    Tags may be put only between these. The words that one of the `edits` will replace count as one.
+    """
     ranges = [match.span() for match in WORD_OR_CHARACTER.finditer(output)]
     ranges += [(edit.start, edit.end) for edit in edits]
     words: list[OutputWord] = []
@@ -39,8 +42,10 @@ def output_words(output: str, edits: Sequence[Edit]) -> list[OutputWord]:
 
 
 def apply_edits(output: str, edits: Sequence[Edit]) -> str:
-    """The edited output. Insertions at one place keep their order, and a deletion takes the space
-    before it along."""
+    """The output with all the edits made. Their offsets all refer to the unedited output.
+
+    Insertions at one place keep their order, and a deletion takes the space before it along.
+    """
     parts = []
     copied_to = 0
     for start, end, text in sorted(edits, key=lambda edit: (edit.start, edit.end)):

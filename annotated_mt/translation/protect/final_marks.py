@@ -29,8 +29,9 @@ def ends_sentence(text: str) -> bool:
 
 
 def uses_final_marks(text: str) -> bool:
-    """False for a text that ends in Thai or Lao, whose sentences have no final mark."""
-    return not "\u0e00" <= text[-1:] <= "\u0eff"
+    """Whether the text ends in a script whose sentences have a final mark: any but Thai and Lao."""
+    ends_in_thai_or_lao = "\u0e00" <= text[-1:] <= "\u0eff"
+    return not ends_in_thai_or_lao
 
 
 def takes_full_width_marks(text: str) -> bool:
@@ -44,14 +45,22 @@ def full_stop(text: str) -> str:
 
 
 def neutral_mark(mark: str, text: str) -> str:
-    """What the model sees for the text's final mark: a full stop for "!", and nothing for "…"."""
+    """The punctuation to show the model in the place of `mark`, with which `text` ended.
+
+    That is a full stop for "!", nothing for "…", and any other mark as it is. A small model has
+    seldom seen those two, and they would change the words of its translation.
+    """
     if mark and not mark.strip("!！"):
         return full_stop(text)
     return "" if mark in ELLIPSES else mark
 
 
 def with_final_mark(translation: str, mark: str, language: str) -> str:
-    """The translation with this mark for the one that it has, written as its language does."""
+    """The translation with its final punctuation replaced by `mark`, which may be empty.
+
+    The mark is written as `language` does: in full width in Chinese and Japanese, after a space in
+    French, and with an opening "¡" in Spanish.
+    """
     words = translation.removesuffix(final_mark(translation))
     if not mark:
         return words.rstrip() or translation

@@ -19,7 +19,11 @@ class Frame(NamedTuple):
 
 
 def remove_frame(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
-    """The stage that takes the quotes, brackets, tags and emoji off the ends of a sentence."""
+    """The pipeline stage that takes quotes, brackets, tags and emoji off the ends of a sentence.
+
+    They can upset a model, so `restore_frame` puts them around the translation instead. Every stage
+    gets `spec` and `search`, and this one needs neither.
+    """
     frame, text = split_frame(segment.text, segment.spans)
     if text == segment.text:
         return pass_on(segment)
@@ -27,15 +31,22 @@ def remove_frame(segment: Segment, spec: ModelSpec, search: Search) -> StageOutp
 
 
 def restore_frame(frame: Frame, translation: str) -> str:
-    """The inverse of `remove_frame`."""
+    """Put the quotes, brackets, tags and emoji from around a source around its translation."""
     return frame.before + translation + frame.after
 
 
 def split_frame(text: str, spans: Spans) -> tuple[Frame, str]:
-    """The frame of a sentence, peeled off layer by layer, and the text inside it."""
+    """Split a sentence into its frame (quotes, brackets, tags and emoji around it) and the rest.
+
+    Each tag or emoji is one stand-in character in the text, which is its key in `spans`.
+    """
 
     def is_loose(character: str, at_start: bool) -> bool:
-        """Whether it can go alone: a space, an emoji, or a tag that faces another sentence."""
+        """Whether a character at one end of the sentence can be taken off without a partner.
+
+        That is so of a space, an emoji, and a tag whose other half is in another sentence, if it
+        opens at the start or closes at the end.
+        """
         span = spans.get(character)
         if not span:
             return character == " "
@@ -59,7 +70,10 @@ def split_frame(text: str, spans: Spans) -> tuple[Frame, str]:
 
 
 def is_enclosed(text: str, spans: Spans) -> bool:
-    """Whether the first and the last character are one pair, which they are not in `"A" or "B"`."""
+    """Whether the text is inside one pair of quotes, brackets or tags, as `"A" or "B"` is not.
+
+    A tag is one stand-in character in the text, which is its key in `spans`.
+    """
     first, inside, last = text[0], text[1:-1], text[-1]
     if first in spans:
         return spans[first].partner == last

@@ -22,10 +22,12 @@ from annotated_mt.translation.segment import (
 
 
 def protect_inline_tags(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
-    """The stage that puts a stand-in at the offset of each of the segment's tags.
+    """The pipeline stage that writes a document's tags into the text, as one character each.
 
-    The text itself may have characters of the range that we use for stand-ins. They become spans
-    here too, so that every later stage can trust such a character to be a stand-in.
+    Such a stand-in character goes at the offset of each tag, and later stages carry it through the
+    translation. The text itself may have characters of the range that we use for stand-ins. They
+    become spans here too, so that every later stage can trust such a character to be a stand-in.
+    Every stage gets `spec` and `search`, and this one needs neither.
     """
     if not segment.tags and not STAND_IN.search(segment.text):
         return pass_on(segment)
@@ -33,6 +35,7 @@ def protect_inline_tags(segment: Segment, spec: ModelSpec, search: Search) -> St
     spans = spans_of_tags(tags)
 
     def protect_character(character: str) -> str:
+        """Record a character that could pass for a stand-in as a span, and give it a real one."""
         stand_in = nth_stand_in(len(spans), segment.line)
         spans[stand_in] = Span("unknown", character)
         return stand_in
@@ -50,7 +53,11 @@ def protect_inline_tags(segment: Segment, spec: ModelSpec, search: Search) -> St
 def restore_inline_tags(
     tags: Mapping[str, InlineTag], spans: Spans, results: list[Translated]
 ) -> Translated:
-    """The inverse of `protect_inline_tags`: plain translations, and the tags of the best one."""
+    """Take the stand-in characters of a document's tags out of the translations again.
+
+    This undoes `protect_inline_tags`. `results` holds the one result of the segment, and `tags` are
+    keyed by their stand-ins. The tags come back with their offsets in the best translation.
+    """
     [result] = results
     placed: list[InlineTag] = []
     for match in STAND_IN.finditer(result.best):
@@ -62,9 +69,10 @@ def restore_inline_tags(
 
 
 def spans_of_tags(tags: Mapping[str, InlineTag]) -> dict[str, Span]:
-    """A span for each tag, under the same stand-in. The halves of a pair become partners.
+    """Describe each of a document's tags as a `Span`, keyed by the same stand-in character.
 
-    A tag has no text. For a warning to name a standalone one, it gets a name in XLIFF's style.
+    The two halves of a pair become partners. A tag has no text, so a standalone one gets a name in
+    XLIFF's style, by which a warning can refer to it.
     """
     stand_ins = {(tag.role, tag.number): stand_in for stand_in, tag in tags.items()}
     spans = {}

@@ -26,7 +26,12 @@ class Located(NamedTuple):
 
 
 def locate_spans(output: str, masked: MaskedText) -> Located:
-    """Look in the output for each span that the model was shown."""
+    """Find the source's spans (numbers, placeholders and the like) in the model's output.
+
+    `masked` says what the model was shown for each. The result has the edits that put each span's
+    stand-in character where the model copied it, and the stand-ins of those that it lost or
+    repeated.
+    """
     edits: list[Edit] = []
     lost = missing_terms(output, masked)
     unclaimed = output  # What has been found is blanked out, so that it is not found twice.
@@ -44,14 +49,18 @@ def locate_spans(output: str, masked: MaskedText) -> Located:
 
 
 def is_translated_term(span: Span, substitute: Substitute) -> bool:
-    """Whether the span is a term that the model saw as words, and may so have inflected."""
+    """Whether the span is a glossary term that the model saw as words, and not as a mask like X1.
+
+    The model may then have inflected it, so the output can't be searched for an exact copy.
+    """
     return span.kind == "term" and not substitute.is_mask
 
 
 def missing_terms(output: str, masked: MaskedText) -> set[str]:
-    """The stand-ins of the unmasked terms whose translation the output lacks.
+    """The glossary terms whose translation the output lacks, given by their stand-in characters.
 
-    A term that the source has twice must come twice.
+    Only terms that the model saw as words are checked. One that the source has twice must come
+    twice.
     """
     missing = set()
     needed: Counter[tuple[str, ...]] = Counter()
@@ -65,9 +74,10 @@ def missing_terms(output: str, masked: MaskedText) -> set[str]:
 
 
 def group_by_pattern(masked: MaskedText) -> list[tuple[str, list[str]]]:
-    """Each pattern to look for in the output, with the stand-ins of the spans that share it.
+    """The regexes that find the spans in the model's output, each with the stand-ins of its spans.
 
-    The longest substitutes come first, so that `%1` is not found inside `%1$s`.
+    Spans that were shown to the model as the same text, such as two `%s`, share a regex. The
+    longest texts come first, so that `%1` is not found inside `%1$s`.
     """
     groups = defaultdict(list)
     for stand_in, substitute in masked.substitutes.items():
@@ -83,7 +93,11 @@ def group_by_pattern(masked: MaskedText) -> list[tuple[str, list[str]]]:
 
 
 def pattern_of(span: Span, substitute: Substitute) -> str:
-    """A pattern for the model's copy of a substitute, which matches no part of a longer word."""
+    """A regex that finds a span in the output, if the model was shown `substitute` for it.
+
+    It matches no part of a longer word or number. A number that was shown as it is may come back
+    with another language's separators.
+    """
     method, text = substitute
     if method is Method.PARENTHESIS:
         return r"[(（]" if span.opens else r"[)）]"
@@ -104,7 +118,10 @@ def pattern_of(span: Span, substitute: Substitute) -> str:
 def assign_matches(
     matches: Sequence[regex.Match[str]], stand_ins: list[str], masked: MaskedText
 ) -> Located:
-    """Give the matches of one pattern to the spans that share it, in order.
+    """Pair the matches of one regex in the output with the spans that it stands for, in order.
+
+    The result has the edits that put each span's stand-in character in the place of its match, and
+    the stand-ins of the lost spans.
 
     Spans that get no match are lost. If there are too many matches, we can't tell which are the
     right ones, so all the spans count as lost, and the spare matches are deleted. Only numbers
@@ -126,7 +143,11 @@ def assign_matches(
 
 
 def broken_brackets(edits: Sequence[Edit], masked: MaskedText) -> set[str]:
-    """The stand-ins of the shown brackets whose pair is not whole and in order in the output."""
+    """The stand-ins of the source's brackets whose pair the model left incomplete or reversed.
+
+    `edits` say where each stand-in character was found in the output. Only brackets that the model
+    was shown are checked.
+    """
     offsets = {edit.text: edit.start for edit in edits}
     broken = set()
     for stand_in, substitute in masked.substitutes.items():
@@ -140,10 +161,10 @@ def broken_brackets(edits: Sequence[Edit], masked: MaskedText) -> set[str]:
 
 
 def delete_inventions(unclaimed: str, masked: MaskedText) -> list[Edit]:
-    """Edits that delete the placeholders and markers that belong to no span.
+    """Edits that delete the placeholders and markers (such as X3) that the model made up.
 
-    A model that was shown some tends to make up others. `unclaimed` is its output, with the real
-    ones blanked out.
+    A model that was shown some tends to add others. `unclaimed` is its output, with those that
+    belong to the source blanked out.
     """
     invented = []
     if any(masked.spans[stand_in].kind == "placeholder" for stand_in in masked.substitutes):

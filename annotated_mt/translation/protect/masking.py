@@ -43,7 +43,7 @@ class Substitute(NamedTuple):
 
     @property
     def is_mask(self) -> bool:
-        """Whether the text is one that we made up, and means nothing."""
+        """Whether the text is a marker such as X1 or a dummy number, and so has no meaning."""
         return self.method in (Method.MARKER, Method.DUMMY_NUMBER)
 
 
@@ -56,7 +56,10 @@ class MaskedText(NamedTuple):
 
 
 def methods_for(span: Span, vocabulary: Vocabulary) -> tuple[Method, ...]:
-    """The methods by which to show a span, in the order in which they are tried."""
+    """The ways to show a span (a number, term, tag and so on) to the model, in the order to try.
+
+    The most natural comes first. The next is tried if the span does not survive translation.
+    """
     if span.kind == "prefix" or (span.kind == "tag" and span.partner):
         return (Method.HIDDEN,)
     if span.kind == "bracket":
@@ -73,7 +76,10 @@ def methods_for(span: Span, vocabulary: Vocabulary) -> tuple[Method, ...]:
 
 
 def can_show_verbatim(span: Span, vocabulary: Vocabulary) -> bool:
-    """Whether the model has a fair chance to copy the span's own text, or to translate a term."""
+    """Whether a span (a number, placeholder, term and so on) may be shown to the model as it is.
+
+    It may if the model has a fair chance to copy it or, for a glossary term, to translate it.
+    """
     holds_inline_tag = STAND_IN.search(span.text)
     if span.kind in NEVER_VERBATIM or holds_inline_tag:
         return False
@@ -88,15 +94,17 @@ def is_readable(text: str, vocabulary: Vocabulary) -> bool:
 
 
 def mask(text: str, spans: Spans, methods: Mapping[str, Method]) -> MaskedText:
-    """Choose a substitute for each stand-in of a sentence, by the method given for it.
+    """Choose the text that the model will see for each span of a sentence.
 
-    A marker or a dummy number must be found again in the output, so none is used that occurs in
-    the sentence, in its spans, or in the translations of its terms.
+    `text` has a stand-in character for each span, and `methods` says how to show each: as it is, as
+    a marker such as X1, as a dummy number, and so on. A marker or a dummy number must be found
+    again in the output, so none is used that occurs in the sentence, in its spans, or in the
+    translations of its terms.
     """
     if not methods:
         return MaskedText(text, spans, {})
-    taken = text + " ".join(spans[key].text + "".join(spans[key].targets) for key in methods)
-    taken = taken.lower()
+    span_texts = (spans[stand_in].text + "".join(spans[stand_in].targets) for stand_in in methods)
+    taken = (text + " ".join(span_texts)).lower()
     markers = (name for name in map(marker, count(1)) if name.lower() not in taken)
     numbers = (str(n) for n in chain(DUMMY_NUMBERS, count(123)) if str(n) not in taken)
     substitutes = {}
@@ -120,10 +128,11 @@ def mask(text: str, spans: Spans, methods: Mapping[str, Method]) -> MaskedText:
 
 
 def show(text: str, substitutes: Mapping[str, Substitute], vocabulary: Vocabulary) -> str:
-    """The text as the model gets it, with its substitute in the place of each stand-in.
+    """The text as the model gets it, with a substitute in the place of each stand-in character.
 
-    A space keeps a mask apart from a word or number that it touches, or the two would be read as
-    one. The space that a hidden span leaves over is removed.
+    A space keeps a mask, such as X1, apart from a word or number that it touches, or the two would
+    be read as one. The space that a hidden span leaves over is removed, and punctuation that the
+    vocabulary lacks becomes ASCII.
     """
     text = with_known_punctuation(text, vocabulary)
     if not substitutes:
@@ -134,9 +143,8 @@ def show(text: str, substitutes: Mapping[str, Substitute], vocabulary: Vocabular
         substitute = substitutes.get(part) or Substitute(Method.VERBATIM, part)
         if not substitute.text:
             continue
-        if (follows_mask or substitute.is_mask) and TWO_ALNUMS.match(
-            shown[-1:] + substitute.text[0]
-        ):
+        seam = shown[-1:] + substitute.text[0]
+        if (follows_mask or substitute.is_mask) and TWO_ALNUMS.match(seam):
             shown += " "
         shown += substitute.text
         follows_mask = substitute.is_mask

@@ -13,7 +13,7 @@ NOT_BEFORE_DIGITS = r"(?![.,]?\d)"
 
 
 def any_format_of(number: str) -> str:
-    """A pattern for the number's digits with the separators of any language.
+    """A regex that finds this number in a translation, with the separators of any language.
 
     A separator of thousands may come or go. Any other must stay, since 11.5 is not 115. The
     pattern never matches NUL, with which `locate_spans` blanks out what it has found.
@@ -31,13 +31,16 @@ def any_format_of(number: str) -> str:
 
 
 def localize_numbers(text: str, spans: Spans, src: str, tgt: str) -> str:
-    """Replace the stand-in of each number by that number, as the target language writes it."""
+    """Write the source's numbers into a translation, in the format of the target language.
 
-    def written(stand_in: str) -> str:
+    Each goes in the place of its stand-in character. The stand-ins of other spans stay.
+    """
+
+    def number_or_stand_in(stand_in: str) -> str:
         span = spans[stand_in]
         return localized(span.text, src, tgt) if span.kind == "number" else stand_in
 
-    return STAND_IN.sub(lambda match: written(match[0]), text)
+    return STAND_IN.sub(lambda match: number_or_stand_in(match[0]), text)
 
 
 def localized(number: str, src: str, tgt: str) -> str:

@@ -94,9 +94,8 @@ WORD_OR_SIGN = regex.compile(
     regex.V1,
 )
 
-LINKIFY_LOCK = (
-    Lock()
-)  # The link finder keeps the state of a search in itself, and threads share it.
+# The link finder keeps the state of a search in itself, and threads share it.
+LINKIFY_LOCK = Lock()
 
 
 def link_ranges(text: str) -> list[tuple[int, int]]:
@@ -107,7 +106,10 @@ def link_ranges(text: str) -> list[tuple[int, int]]:
 
 @cache
 def link_finder() -> Any:
-    """linkify, loaded on first use: that takes a tenth of a second, and most text has no links."""
+    """The one `LinkifyIt` object, which finds web and mail addresses in text.
+
+    It is loaded on first use, because that takes a tenth of a second and most text has no links.
+    """
     from linkify_it import LinkifyIt
 
     return LinkifyIt()

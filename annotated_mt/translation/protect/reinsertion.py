@@ -23,7 +23,9 @@ def reinsert_spans(
     probe_scores: Sequence[PieceScores],
     vocabulary: Vocabulary,
 ) -> tuple[str, list[Span]]:
-    """The output with its stand-ins, and the spans that the user must be warned of.
+    """Put the stand-in character of each span (a number, a tag and so on) into the model's output.
+
+    This returns that text, and the spans that the model lost, of which the user must be warned.
 
     A span goes where the model copied its substitute. A hidden pair of tags goes around the words
     that `probe_scores` align with it. A lost number replaces one that the model garbled, and any
@@ -77,9 +79,10 @@ def garbled_numbers(output: str, source: str, edits: Sequence[Edit]) -> list[tup
 def insert_lost_span(
     stand_in: str, masked: MaskedText, output: str, words: Sequence[OutputWord]
 ) -> Edit:
-    """The edit that puts a span which the model would not copy before the word at its position.
+    """An edit that inserts a span which the model lost, as far into the output as into the source.
 
-    A span that came before all the words of the source, or after them, does so again.
+    It inserts the span's `stand_in` character before one of the output's `words`. A span that came
+    before all the words of the source, or after them, does so again.
     """
     words = [word for word in words if output[word.start].isalnum()]
     if not words:
@@ -96,10 +99,10 @@ def insert_lost_span(
 
 
 def with_unnamed_in_order(text: str, spans: Spans) -> str:
-    """Swap the stand-ins of placeholders such as `%s` and `{}` back into the source's order.
+    """Put placeholders such as `%s` and `{}` back into the order that they had in the source.
 
-    They have no names, so a program fills them in the order in which they stand. Their stand-ins
-    were given out from left to right, so to sort those is enough.
+    They have no names, so a program fills them in the order in which they stand. In `text`, each is
+    still a stand-in character. Those were given out from left to right, so to sort them is enough.
     """
     unnamed = {key for key in STAND_IN.findall(text) if UNNAMED.fullmatch(spans[key].text)}
     in_order = iter(sorted(unnamed))

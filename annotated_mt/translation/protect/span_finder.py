@@ -28,11 +28,12 @@ PREFIX_SIGNS = "~^\\<{"  # Directly before a word, these belong to it, as the ~ 
 def find_spans(
     segment: Segment, vocabulary: Vocabulary | None = None, glossary: Glossary | None = None
 ) -> tuple[str, Spans]:
-    """The segment's text with a stand-in for each span, and the spans that it did not yet have.
+    """Replace each part that must survive translation, a span, by one stand-in character.
 
-    The order matters, since a later pattern can't see into a span: the digits of a link are no
-    number, and a term inside a piece of code is not translated. With a vocabulary, whatever the
-    model can't read is a span too.
+    This returns the text, and the new spans by their stand-ins: links, code, placeholders, terms,
+    numbers and so on. The order matters, since a later pattern can't see into a span: the digits of
+    a link are no number, and a term inside a piece of code is not translated. With a vocabulary,
+    whatever the model can't read is a span too.
     """
     finder = SpanFinder(segment)
     text = segment.text
@@ -56,18 +57,24 @@ def find_spans(
 
 
 def restore_spans(text: str, spans: Spans) -> str:
-    """The inverse of `find_spans`. Stand-ins that are not among these spans stay."""
+    """Replace each stand-in character by the text of its span. Any that `spans` lacks stays."""
     return STAND_IN.sub(lambda match: spans[match[0]].text if match[0] in spans else match[0], text)
 
 
 def spans_of(text: str) -> list[Span]:
-    """The spans of any text, in order, as far as they can be found without a model or glossary."""
+    """The numbers, placeholders, links and other protected parts of any text, in order.
+
+    Terms and unknown words are not among them, since those depend on a glossary and a model.
+    """
     protected, spans = find_spans(Segment(STAND_IN.sub(" ", text), line=0))
     return [spans[stand_in] for stand_in in STAND_IN.findall(protected)]
 
 
 def nth_stand_in(n: int, line: int) -> str:
-    """The character for the n-th span of a line. `line` is for the error if there are too many."""
+    """The private-use character that takes the place of a line's n-th span, counted from 0.
+
+    A line with too many spans is refused, and the error gives its number, `line`.
+    """
     if n >= MOST_SPANS:
         raise InputError(
             f"Line {line:,} has over {MOST_SPANS:,} numbers, tags and the like. Split it."
@@ -84,25 +91,33 @@ class SpanFinder:
         self.spans: dict[str, Span] = {}
 
     def add(self, kind: SpanKind, text: str, targets: tuple[str, ...] = (), term: str = "") -> str:
-        """Record a span, and return its stand-in. It swallows any of our spans in its text."""
+        """Record a protected part of the text, and return the stand-in character that replaces it.
+
+        Spans that this finder found earlier inside `text` become a part of the new one. For a
+        glossary term, `targets` are its translations and `term` is its spelling in the glossary.
+        """
         stand_in = nth_stand_in(len(self.earlier_spans) + len(self.spans), self.line)
         self.spans[stand_in] = Span(kind, restore_spans(text, self.spans), targets, term)
         return stand_in
 
     def make_partners(self, opening: str, closing: str, kind: SpanKind) -> None:
-        """Record that the spans of these two stand-ins are a pair of this kind."""
+        """Record that the spans of two stand-in characters are a pair of tags or brackets."""
         self.spans[opening] = self.spans[opening]._replace(kind=kind, partner=closing, opens=True)
         self.spans[closing] = self.spans[closing]._replace(kind=kind, partner=opening)
 
     def protect_match(self, match: regex.Match[str]) -> str:
-        """Make a span of a whole match. The name of the group that matched is its kind."""
+        """Record a regex match as a span, and return the stand-in character that replaces it.
+
+        The name of the group that matched is the span's kind.
+        """
         kind = next(name for name, text in match.groupdict().items() if text is not None)
         return self.add(kind, match[0])
 
     def protect_markup(self, match: regex.Match[str]) -> str:
-        """Make spans of a match of `patterns.MARKUP`.
+        """The text of a match of `patterns.MARKUP`, with stand-ins for its code, tags and links.
 
-        Its group "address" is only a word that may hold links, and linkify finds where they are.
+        Each of those is recorded as a span. The group "address" is only a word that may hold links,
+        and linkify finds where they are.
         """
         if match["code"] and self.overlaps_pair(match[0]):
             return match[0]  # Backticks on both sides of a document's tag are just text.
@@ -117,14 +132,17 @@ class SpanFinder:
         )
 
     def pair_html_tags(self, text: str) -> None:
-        """Make partners of each `</b>` and the last open `<b>`, among the text's stand-ins.
+        """Record each `</b>` and the last open `<b>` as a pair. `text` has a stand-in for each tag.
 
         A tag that finds no partner is later treated like a placeholder.
         """
         unclosed: list[tuple[str, str]] = []  # The name and the stand-in of each.
         for stand_in in STAND_IN.findall(text):
             span = self.spans.get(stand_in)
-            if not span or span.kind != "tag" or not (tag := TAG_NAME.match(span.text)):
+            if not span or span.kind != "tag":
+                continue
+            tag = TAG_NAME.match(span.text)
+            if not tag:  # It is an HTML comment.
                 continue
             name = tag["name"].lower()
             if not tag["slash"]:
@@ -137,7 +155,11 @@ class SpanFinder:
                 self.make_partners(opening, stand_in, "tag")
 
     def pair_markdown_links(self, text: str) -> str:
-        """Make a pair of tags of each link's `[` or `![` and its `](address)`, which is a span."""
+        """The text with a stand-in character for the `[` or `![` that opens each Markdown link.
+
+        The link's `](address)` has one already. The two are recorded as a pair of tags, so that
+        they end up around the translation of the link's text.
+        """
         characters = list(text)
         open_brackets: list[int] = []
         for index, character in enumerate(text):
@@ -154,15 +176,18 @@ class SpanFinder:
         return "".join(characters)
 
     def protect_emphasis(self, match: regex.Match[str]) -> str:
-        """Make a pair of tags of the marks in a match such as `**bold**`."""
+        """The text of a match such as `**bold**`, with its marks protected as a pair of tags."""
         return self.protect_pair(match["mark"], match["inside"], match["mark"], "tag")
 
     def protect_brackets(self, match: regex.Match[str]) -> str:
-        """Make a pair of spans of the brackets in a match such as `(an aside)`."""
+        """The text of a match such as `(an aside)`, with its brackets protected as a pair."""
         return self.protect_pair(match[0][0], match[0][1:-1], match[0][-1], "bracket")
 
     def protect_pair(self, opening: str, inside: str, closing: str, kind: SpanKind) -> str:
-        """Make partners of two marks around a text, unless they would overlap another pair."""
+        """`inside` between two stand-in characters, for marks that are recorded as a pair of spans.
+
+        If the pair would overlap another, nothing is recorded, and the marks stay as they are.
+        """
         if self.overlaps_pair(inside):
             return opening + inside + closing
         first = self.add(kind, opening)
@@ -179,15 +204,22 @@ class SpanFinder:
         return False
 
     def protect_terms(self, text: str, glossary: Glossary) -> str:
-        """Make a span of each term of the glossary, from the right, so that offsets stay true."""
+        """The text with a stand-in character for each glossary term, which is recorded as a span.
+
+        The terms are replaced from the right, so that the offsets of the others stay true.
+        """
         for start, end, term, targets in reversed(glossary.find(text)):
             text = text[:start] + self.add("term", text[start:end], targets, term) + text[end:]
         return text
 
     def protect_unknown(self, text: str, vocabulary: Vocabulary) -> str:
-        """Make a span of each sign or word that the model can't read, and so can't copy."""
+        """The text with a stand-in character for each sign or word that the model can't read.
+
+        The model could not copy those either, so they are recorded as spans, to be put back later.
+        """
 
         def protect(match: regex.Match[str]) -> str:
+            """The matched word or sign if the model can read it, and else a new span's stand-in."""
             if not vocabulary.lacks(match[0]):
                 return match[0]
             is_prefix = match[0] in PREFIX_SIGNS and text[match.end() : match.end() + 1].isalpha()

@@ -20,9 +20,11 @@ UNKNOWN_SCRIPT = Problem("unknown", "the model does not know this script, so the
 
 
 def protect_spans(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
-    """The stage that protects numbers, placeholders, tags, terms and what the model can't read.
+    """The pipeline stage that protects numbers, placeholders, tags, terms and unreadable words.
 
-    If that leaves no words to translate, the text is copied exactly as it came.
+    Each becomes one stand-in character, and `restore_spans` puts it back in the translation. If
+    that leaves no words to translate, the text is copied exactly as it came, with a warning if the
+    model does not know its script.
     """
     if not search.glossary and not has_words(segment.text, segment.spans):
         return answer_with(copy_of(segment))
@@ -38,7 +40,7 @@ def protect_spans(segment: Segment, spec: ModelSpec, search: Search) -> StageOut
 
 
 def copy_of(segment: Segment) -> Translated:
-    """The result for a segment that is its own translation."""
+    """A result that gives the segment's text unchanged, for one that has nothing to translate."""
     return Translated((Translation(segment.text, 0.0),), is_copy=True)
 
 

@@ -48,7 +48,11 @@ class PairNode(NamedTuple):
 
 
 def hidden_pairs(masked: MaskedText) -> list[TagPair]:
-    """The pairs of tags and brackets that the model does not see in this sentence."""
+    """The pairs of tags and brackets that were left out of what the model saw, with their offsets.
+
+    They must be put into the translation afterwards. A pair may have only one half in this
+    sentence.
+    """
     text = masked.text
     pairs = []
     for stand_in, substitute in masked.substitutes.items():
@@ -68,9 +72,11 @@ def hidden_pairs(masked: MaskedText) -> list[TagPair]:
 def probe_sources(
     masked: MaskedText, source: str, final_mark: str, vocabulary: Vocabulary
 ) -> list[str]:
-    """The sources on which a translation must be scored to align the sentence's hidden pairs.
+    """The variants of a source on which its translation is scored, to find where its tags belong.
 
-    First comes the whole `source`. Then each pair has two: the phrase inside it, and the rest.
+    The model does not see paired tags, and a word belongs inside a pair if its probability depends
+    on the phrase there. First comes the whole `source`. Then each pair has two variants: the phrase
+    inside it, and the rest. There are none if the sentence has no pairs, or too many.
     """
     pairs = hidden_pairs(masked)
     if not pairs or len(pairs) > MOST_PAIRS:
@@ -92,9 +98,11 @@ def align_pairs(
     probe_scores: Sequence[PieceScores],
     vocabulary: Vocabulary,
 ) -> list[Edit]:
-    """The edits that put each hidden pair around its words of the output, nested as in the source.
+    """Edits that put each pair of tags that the model did not see around the right output words.
 
-    `span_edits` say where the other spans are. `probe_scores` are in the order of `probe_sources`.
+    The pairs nest as in the source. `probe_scores` are the output's log-probabilities given each
+    text of `probe_sources`, and show which words translate a pair's phrase. `span_edits` say where
+    the other spans, such as numbers, are in the output.
     """
     pairs = hidden_pairs(masked)
     if not pairs:
@@ -119,7 +127,11 @@ def word_scores(
     probe_scores: Sequence[PieceScores],
     vocabulary: Vocabulary,
 ) -> list[np.ndarray]:
-    """For each probe, the log-probability of each word of the output: the sum over its pieces."""
+    """Sum the log-probabilities of the output's pieces into those of its words.
+
+    `probe_scores` has the pieces' scores given each of several variants of the source, and the
+    result has an array for each variant.
+    """
     [ids] = vocabulary.encode([output])
     # The last piece is the end marker, which belongs to no word.
     piece_starts = [len(vocabulary.decode(ids[:n])) for n in range(len(ids) - 1)]
@@ -149,10 +161,11 @@ def with_surface_evidence(
     words: Sequence[OutputWord],
     span_edits: Sequence[Edit],
 ) -> list[float]:
-    """Correct each word's evidence for a pair by what can be seen without the model.
+    """Adjust each output word's score for belonging inside a pair of tags, without the model.
 
-    Words far from the pair's position lose some, and so does punctuation. A word that is a span
-    is certainly inside the pair if that span was inside it in the source, and else outside.
+    Words far from the pair's position in the source lose some, and so does punctuation. A word that
+    is a span, such as a number, is certainly inside the pair if it was so in the source, and else
+    certainly outside. `span_edits` say which words those are.
     """
     corrected = []
     for word, score in zip(words, evidence, strict=True):
@@ -170,7 +183,10 @@ def with_surface_evidence(
 
 
 def nest(nodes: Sequence[PairNode]) -> list[PairNode]:
-    """Add each node to the children of the pair around it, and return the outermost nodes."""
+    """Arrange pairs of tags in a tree, as they nest in the source, and return the outermost.
+
+    This fills each node's `children` with the pairs directly inside it.
+    """
     outermost: list[PairNode] = []
     enclosing: list[PairNode] = []
     for node in sorted(nodes, key=lambda node: (node.pair.start, -node.pair.end)):
@@ -185,7 +201,11 @@ def nest(nodes: Sequence[PairNode]) -> list[PairNode]:
 def place_siblings(
     siblings: Sequence[PairNode], words: Sequence[OutputWord], within: range
 ) -> list[Edit]:
-    """The edits that put these pairs, and those inside them, around words of the range `within`."""
+    """Edits that insert pairs of tags, none of which holds another, around words of the output.
+
+    They share the words whose indices are in `within`. The pairs inside each one are then placed in
+    the same way, within the words that it got.
+    """
     edits = []
     for run, node in share_out_words(siblings, within):
         end_of_previous = words[run.start - 1].end if run.start else 0
@@ -202,24 +222,27 @@ def place_siblings(
 
 
 def share_out_words(siblings: Sequence[PairNode], within: range) -> list[tuple[range, PairNode]]:
-    """Give each pair a run of words that no sibling has. The result is in the output's order.
+    """Give each pair of tags a run of the output's words, from `within`, that no other pair has.
 
-    A pair that goes on in another sentence chooses first, as it must reach this one's edge. The
-    others follow by the strength of their evidence.
+    The result is in the output's order. A pair that goes on in another sentence chooses first, as
+    it must reach this one's edge. The others follow by the strength of their evidence.
     """
 
-    def turn(node: PairNode) -> tuple[bool, float]:
+    def choosing_order(node: PairNode) -> tuple[bool, float]:
+        """A sort key: pairs with a half in another sentence first, then by strongest evidence."""
         is_whole = bool(node.pair.opening and node.pair.closing)
         return is_whole, -max(node.evidence, default=0)
 
     def output_order(placed: tuple[range, PairNode]) -> tuple[int, int, bool, bool, int]:
-        run, (pair, *_) = placed
+        """A sort key that puts pairs in the order in which their tags stand in the output."""
+        run, node = placed
+        pair = node.pair
         # Among empty runs at one place, an earlier sentence's pair closes before others open.
         return run.start, run.stop, bool(pair.opening), not pair.closing, pair.start
 
     free = [within]
     placed = []
-    for node in sorted(siblings, key=turn):
+    for node in sorted(siblings, key=choosing_order):
         run = best_run(node, free, within)
         # The run splits one free range in two, so the sorted edges still pair up.
         edges = sorted(edge for words in (*free, run) for edge in (words.start, words.stop))
@@ -229,14 +252,17 @@ def share_out_words(siblings: Sequence[PairNode], within: range) -> list[tuple[r
 
 
 def best_run(node: PairNode, free: Sequence[range], within: range) -> range:
-    """The run of free words with the most evidence for a pair, less a penalty for an odd size.
+    """The indices of the consecutive output words that a pair of tags should go around.
 
-    A pair that opens in an earlier sentence must start where `within` does, and one that closes
-    in a later sentence must end there. If no words are left, the run is empty.
+    It is the run, inside one of the `free` ranges, with the most evidence for the pair, less a
+    penalty for an unexpected size. A pair that opens in an earlier sentence must start where
+    `within` does, and one that closes in a later sentence must end there. If no words are left, the
+    run is empty.
     """
     sums = [0.0, *accumulate(node.evidence)]
 
     def score(start: int, stop: int) -> float:
+        """The summed evidence of these words, less a penalty if they are too many or too few."""
         size_error = abs(math.log((stop - start) / node.expected_words))
         return sums[stop] - sums[start] - SIZE_PENALTY * size_error
 

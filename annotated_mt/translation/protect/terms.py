@@ -16,9 +16,11 @@ from annotated_mt.translation.segment import (
 
 
 def look_up_wordless(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
-    """The stage that keeps a sentence with no letters from the model, which would make some up.
+    """The pipeline stage that translates a sentence with no letters, without the model.
 
-    Its terms are looked up, in capitals if they were typed so, and the rest is copied.
+    The model would make words up. Such a sentence holds only signs and stand-in characters. Its
+    glossary terms are looked up, in capitals if they were typed so, and the rest is copied. Every
+    stage gets `search`, and this one does not need it.
     """
     if any(map(str.isalpha, segment.text)):
         return pass_on(segment)
@@ -30,10 +32,10 @@ def look_up_wordless(segment: Segment, spec: ModelSpec, search: Search) -> Stage
 
 
 def write_terms(text: str, spans: Spans) -> str:
-    """Replace the stand-in of each term by the term's preferred translation."""
+    """Replace the stand-in character of each glossary term by the term's preferred translation."""
 
-    def written(stand_in: str) -> str:
+    def term_or_stand_in(stand_in: str) -> str:
         span = spans[stand_in]
         return span.targets[0] if span.kind == "term" else stand_in
 
-    return STAND_IN.sub(lambda match: written(match[0]), text)
+    return STAND_IN.sub(lambda match: term_or_stand_in(match[0]), text)

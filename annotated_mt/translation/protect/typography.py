@@ -24,7 +24,10 @@ ASCII_PUNCTUATION = {
 
 
 def without_paste_artefacts(text: str) -> str:
-    """Plain text for one with soft hyphens, no-break spaces, ligatures or decomposed accents."""
+    """The text without soft hyphens, no-break spaces, ligatures and decomposed accents.
+
+    Pasted text often has these, and the model has seldom seen them, so each gets its plain form.
+    """
     if text.isascii() and text.isprintable():
         return text
 
