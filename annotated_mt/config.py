@@ -372,7 +372,10 @@ class TrainingConfig(Section):
     )
     warmup: int = auto(400, "Updates over which the rate rises.", ge=1)
     warmup_deadline: float = auto(
-        0.0, "The warm-up ends by this share of `time` at the latest. 0 sets no limit.", ge=0, le=1
+        0.0,
+        "The warm-up ends by this share of the budget at the latest. 0 sets no limit.",
+        ge=0,
+        le=1,
     )
     schedule: str = key("noam", "How the rate changes from step to step, before any cool-down.")
     cooldown: float = auto(
@@ -396,7 +399,7 @@ class TrainingConfig(Section):
     )
     curriculum_deadline: float = auto(
         0.0,
-        "All lengths come in by this share of `time` at the latest. 0 sets no limit.",
+        "All lengths come in by this share of the budget at the latest. 0 sets no limit.",
         ge=0,
         le=1,
     )
@@ -408,7 +411,7 @@ class TrainingConfig(Section):
     )
     two_way_deadline: float = auto(
         0.0,
-        "Two-way epochs end by this share of `time` at the latest. 0 sets no limit.",
+        "Two-way epochs end by this share of the budget at the latest. 0 sets no limit.",
         ge=0,
         le=1,
     )

@@ -10,10 +10,16 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
-from annotated_mt.config import BUDGET_KEYS, KEYS, Config
+from annotated_mt.config import BUDGET_KEYS, KEYS, PRESETS, Config
 from annotated_mt.errors import InputError
 
 Settings = dict[str, Any]
+# The deadline that goes with each phase's length.
+DEADLINES = {
+    "training.warmup": "training.warmup_deadline",
+    "training.curriculum": "training.curriculum_deadline",
+    "training.two_way_epochs": "training.two_way_deadline",
+}
 
 
 def load_config(
@@ -53,6 +59,10 @@ def overridden(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> Set
     replaced: set[str] = set()
     if any(name in overrides for name in BUDGET_KEYS):
         replaced.update(BUDGET_KEYS)
+    if "model.preset" in overrides:  # A run's config.toml spells out the blocks of its preset.
+        blocks = flatten({"model": PRESETS.get(str(settings.get("model.preset")), {})})
+        replaced.update(name for name in blocks if settings.get(name) == blocks[name])
+    replaced.update(DEADLINES[name] for name in DEADLINES if name in overrides)
     if "data.train" in overrides:
         # Neither the old corpora's weights nor the demo's made-up sentences suit another corpus.
         replaced.add("data.weights")

@@ -31,7 +31,7 @@ def main() -> None:
         planner = prepare(arguments, RunFolder(Path(folder)))
         print("| Epoch | Target tokens | Seconds | Target tokens a second |\n|---|---|---|---|")
         began, tokens, rows = perf_counter(), 0, []
-        with closing(Feed(planner, FeedPosition(), 1).updates(lambda: 0.0)) as updates:
+        with closing(Feed(planner, FeedPosition(), 1).updates(lambda _: 0.0)) as updates:
             while len(rows) < arguments.epochs:
                 update = next(updates)
                 tokens += update.tokens

@@ -132,6 +132,7 @@ def test_every_attention_of_the_default_model_is_the_one_function(edit):
     [
         (attention, "scores.softmax", "scores.clamp(max=30).softmax", "attention"),
         (attention, "p) @ v", "p).detach() @ v + 0 * scores.sum()", "attention"),
+        (attention, "scores.softmax", "scores.tril(100).softmax", "attention"),
         (attention, "scores + bias", "scores + 1.001 * bias", "attention"),
         (split_heads, "x.unflatten(-1, (heads, -1))", "x.unflatten(-1, (-1, heads)).mT", "project"),
         (smoothed_cross_entropy, "    log_p = ", "    smoothing = 0.1\n    log_p = ", "smoothed"),

@@ -80,3 +80,15 @@ def test_defaults_fill_only_what_was_not_given():
     assert (config.model.heads, config.model.d_ff) == (4, 9)
     assert config.gives("model.d_ff") and not config.gives("model.d_model")
     assert config.update(model={"heads": 2}).model.heads == 2
+
+
+def test_an_override_replaces_what_the_file_derived_from_its_old_value(tmp_path):
+    path = tmp_path / "config.toml"
+    blocks = 'positions = "rotary"\nnorm_type = "rms"\nbiases = false\n'
+    training = "[training]\nwarmup = 9\nwarmup_deadline = 0.25\n"
+    path.write_text(f'[model]\npreset = "t5"\n{blocks}{training}')
+    config = load_config(path, {"model.preset": "paper", "training.warmup": 5})
+    assert (config.model.positions, config.model.norm_type) == ("rotary", "layer")
+    assert config.model.biases and not config.training.warmup_deadline
+    path.write_text(f"[model]\n{blocks}")  # Here the user has named each block.
+    assert load_config(path, {"model.preset": "paper"}).model.norm_type == "rms"

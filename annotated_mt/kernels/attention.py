@@ -59,6 +59,10 @@ def attention_examples() -> Iterator[Arguments]:
         for mask, causal in (padding, False), (None, True), (padding, True):
             yield q, k, v, mask, 0.0, causal, None
             yield q, k, v, mask, 0.0, causal, bias
+    # A long sentence shows an edit that affects only far keys, such as a local window.
+    q, k, v = example_tensor(3, 1, 1, 300, 2, seed=4)
+    yield q, k, v, None, 0.0, False, None
+    yield q[:, :, -1:], k, v, None, 0.0, True, None
 
 
 FUSED_ATTENTION = Twin(fused_attention, attention_is_faster, attention_examples)

@@ -37,6 +37,9 @@ def loss_examples() -> Iterator[Arguments]:
     for smoothing, size in (0.0, 1.0), (0.1, 1.0), (0.3, 20.0):
         hidden, weight = size * example_tensor(24, 4, seed=1), example_tensor(12, 4, seed=2)
         yield hidden, weight, torch.arange(12).repeat(2), smoothing
+    # A larger vocabulary shows an edit that spares the likeliest pieces, such as a top-k.
+    hidden, weight = example_tensor(60, 4, seed=3), example_tensor(300, 4, seed=4)
+    yield hidden, weight, torch.arange(0, 300, 5), 0.1
 
 
 def rdrop_examples() -> Iterator[Arguments]:

@@ -90,7 +90,7 @@ def divergence(run: History) -> str | None:
 def warm_up(run: History) -> str | None:
     """The run ended before its learning rate had risen to the peak."""
     warmup = run.config.warmup
-    has_deadline = run.config.time and run.config.warmup_deadline
+    has_deadline = run.config.warmup_deadline > 0
     if not run.finished or run.step >= warmup or has_deadline or run.config.schedule != "noam":
         return None
     return (

@@ -103,7 +103,8 @@ def refuse_changes(folder: RunFolder, changes: list[str]) -> None:
     if changes:
         raise InputError(
             f"{folder.path} holds a different run:\n  " + "\n  ".join(changes) + "\n"
-            "To go on with it, give its own settings and data. For a new run, choose another --out."
+            "To go on with it, give its own settings and data, or only --out. For a new run, "
+            "choose another --out."
         )
 
 

@@ -72,7 +72,7 @@ class Supervisor:
         planner = EpochPlanner(store, vocabularies, self.config.data, training)
         start = FeedPosition(state.epoch, state.batch, state.epochs)
         feed = Feed(planner, start, training.accumulate * state.processes, self.world)
-        updates = feed.updates(time_spent=lambda: self.progress if training.time else 0.0)
+        updates = feed.updates(self.progress_after)
         state.setup_seconds += self.stopwatch.lap()
         with closing(self.metrics), closing(updates), closing(self.cores):
             try:
@@ -104,6 +104,14 @@ class Supervisor:
         """The share of the budget that training has used up."""
         state = self.state
         return self.training_budget.spent(state.seconds, state.step, state.epochs)
+
+    def progress_after(self, update: Update | None) -> float:
+        """What `progress` will be once this update is made, if it takes no time. The feed works
+        one update ahead, and must come to the same decisions whether or not the run was resumed."""
+        if update is None:
+            return self.progress
+        state = self.state
+        return self.training_budget.spent(state.seconds, state.step + 1, update.after.epochs_done)
 
     @property
     def training_budget(self) -> Budget:

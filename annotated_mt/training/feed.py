@@ -59,23 +59,24 @@ class Feed:
         """The epoch's number, plus the share of its batches that lies behind us."""
         return self.epoch + min(self.batch / len(self.plan.batches), 1.0)
 
-    def updates(self, time_spent: Callable[[], float]) -> Generator[Update, None, None]:
+    def updates(self, progress: Callable[[Update | None], float]) -> Generator[Update, None, None]:
         """Build each update in a second thread, while the caller trains on the one before.
 
-        `time_spent` is called in the caller's thread, where all processes agree on the time.
+        `progress` gives the share of the budget that is spent after a pending update, or after
+        none. It is called in the caller's thread, where all processes agree on the time.
         """
         with self.planning, ThreadPoolExecutor(1, "amt-feed") as building:
-            coming = building.submit(self.next_update, time_spent())
+            coming = building.submit(self.next_update, progress(None))
             while True:
                 update = coming.result()
-                coming = building.submit(self.next_update, time_spent())
+                coming = building.submit(self.next_update, progress(update))
                 yield update
 
-    def next_update(self, time_spent: float) -> Update:
-        """`time_spent` is the share of the budget in time that is gone."""
+    def next_update(self, spent: float) -> Update:
+        """Build the next update, once this share of the budget is `spent`."""
         if self.batch >= len(self.plan.batches):
             self.begin_epoch(self.epoch + 1)
-        self.meet_deadlines(time_spent)
+        self.meet_deadlines(spent)
         planned = self.plan.batches[self.batch : self.batch + self.batches_per_update]
         self.batch += len(planned)
         shares = self.world.shard([batch.pairs for batch in planned])
@@ -90,14 +91,14 @@ class Feed:
             after=after,
         )
 
-    def meet_deadlines(self, time_spent: float) -> None:
+    def meet_deadlines(self, spent: float) -> None:
         """Skip ahead to where the curriculum should be by now, or past the two-way epochs."""
         training, place = self.training, self.place
         if training.curriculum_deadline and self.epoch == 0:
-            share = training.curriculum * min(time_spent / training.curriculum_deadline, 1.0)
+            share = training.curriculum * min(spent / training.curriculum_deadline, 1.0)
             due = math.floor(share * len(self.plan.batches))
             self.batch = max(self.batch, min(due, len(self.plan.batches) - 1))
-        if self.epoch < training.two_way_epochs and 0 < training.two_way_deadline <= time_spent:
+        if self.epoch < training.two_way_epochs and 0 < training.two_way_deadline <= spent:
             self.begin_epoch(training.two_way_epochs)
         self.skipped_epochs += self.place - place
 

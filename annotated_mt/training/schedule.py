@@ -38,7 +38,7 @@ def cooldown_factor(progress: float, cooldown: float) -> float:
 
 def learning_rate(step: int, progress: float, config: TrainingConfig) -> float:
     """The schedule, scaled to peak at `config.learning_rate`, times the cool-down."""
-    if config.time and config.warmup_deadline:  # A run that is slower than planned catches up.
+    if config.warmup_deadline:  # A run that is slower than planned catches up.
         step = max(step, round(config.warmup * min(progress / config.warmup_deadline, 1.0)))
     share = SCHEDULES[config.schedule](step, config.warmup, progress)
     return config.learning_rate * share * cooldown_factor(progress, config.cooldown)

@@ -11,7 +11,7 @@ from annotated_mt.run.validation import Validator
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.training.feed import Feed
 from annotated_mt.training.updater import Updater
-from tests.support import Events, metrics, stop_at, write_corpus
+from tests.support import Events, metrics, stop_at, weights_file, write_corpus
 
 
 @pytest.fixture
@@ -135,3 +135,16 @@ def test_a_slow_run_still_ends_its_two_way_epochs_and_starts_rdrop(
     assert config.rdrop and config.two_way_epochs > result["epochs"]
     assert all(update.rdrop == (spent >= 0.33) for spent, update in fed)
     assert {update.rdrop for _, update in fed} == {False, True}
+
+
+def test_deadlines_hold_for_a_budget_in_steps_too_and_it_resumes_exactly(tiny, toy, tmp_path):
+    """That is what the `config.toml` of a run in time gives, if it is repeated with `--steps`."""
+    phases = {"two_way_epochs": 99, "two_way_deadline": 0.5, "rdrop": 1.0, "steps": 12}
+    settings = tiny | {f"training.{key}": value for key, value in phases.items()}
+    assert train(out=tmp_path / "whole", settings=settings)["epochs"] < 1
+    checkpoint = RunFolder(tmp_path / "whole").checkpoints.load(12)
+    assert (checkpoint.state.epoch, checkpoint.state.batch) == (99, 6)
+    for step in (5, 6):
+        stop_at(step, tmp_path / "broken", settings)
+    train(out=tmp_path / "broken", settings=settings)
+    assert weights_file(tmp_path / "broken") == weights_file(tmp_path / "whole")

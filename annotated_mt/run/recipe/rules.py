@@ -164,7 +164,8 @@ def with_regularization(config: Config, epochs: float) -> Config:
     two_way_epochs, deadline = 0, 0.0
     if overfits(epochs, training) and is_reversible:
         two_way_epochs = int(TWO_WAY_SHARE * epochs)
-        if has_only_time(training) and not config.gives("training.two_way_epochs"):
+        is_open = not any(config.gives(f"training.two_way_{key}") for key in ("epochs", "deadline"))
+        if has_only_time(training) and is_open:
             # The clock ends them. The count is generous, so that a faster run gets its share too.
             two_way_epochs, deadline = int(epochs), round(TWO_WAY_SHARE, 2)
     has_rdrop = overfits(epochs, training) and epochs >= RDROP_EPOCHS and config.model.dropout > 0
@@ -244,8 +245,6 @@ def learning_rates(model: ModelConfig, training: TrainingConfig) -> dict[str, fl
         factor, warmup = 1.6, max(training.warmup, 200)
     else:  # At Muon's rates, Adam learns the target language and is slow to look at the source.
         factor, warmup = 1.0, max(training.warmup, 2000)
-    if model.norm == "post":
-        factor /= 2
     rate = float(f"{factor * noam_rate(warmup, model.d_model, warmup):.2g}")
     if training.init:  # A trained model has more to lose, most of all if it is to keep it.
         return {"learning_rate": rate / (8 if training.replay else 2), "embedding_rate": 1.0}
