@@ -38,10 +38,10 @@ def weighted_length(text: str) -> int:
 def reason_to_drop(
     pair: Pair, source_length: int, target_length: int, config: CleaningConfig
 ) -> str | None:
-    """The first cleaning rule that a pair breaks, or None if it breaks none.
+    """The name of the first cleaning rule that a pair breaks, or None if it is to be kept.
 
-    The lengths are its sides' `weighted_length`. Duplicates can't be told from one pair, and are
-    found later among the pairs that pass.
+    The lengths are its sides' characters, as `weighted_length` counts them. Duplicates can't be
+    told from one pair, and are found later among the pairs that pass.
     """
     source, target = pair.source, pair.target
     if pair.malformed:

@@ -49,7 +49,8 @@ class Corpus:
         """
         pairs = []
         for pair in self.pairs(report):
-            if (length := max(len(pair.source), len(pair.target))) > MAX_SCORED_TEXT:
+            length = max(len(pair.source), len(pair.target))
+            if length > MAX_SCORED_TEXT:
                 raise InputError(
                     f"{pair.file or self.name}, line {pair.line:,}: this pair has a side of "
                     f"{length:,} characters, over the limit of {MAX_SCORED_TEXT:,} for pairs that "
@@ -73,7 +74,11 @@ def file_digest(path: Path) -> str:
 
 
 def open_corpus(name: str, config: DataConfig) -> Corpus:
-    """The corpus that the DATA argument `name` stands for. Its pairs are not read yet."""
+    """Open the corpus that the user named on the command line, without reading its pairs yet.
+
+    `name` is a prefix such as `train` for `train.en` and `train.de`, a file of pairs, a folder of
+    PO files, `SOURCE,TARGET`, `hf:NAME` or `synthetic:SPLIT`. Anything else is refused.
+    """
     if name.startswith("hf:"):
         return open_dataset(name, config)
     if name.startswith("synthetic:"):
@@ -103,13 +108,19 @@ def open_corpus(name: str, config: DataConfig) -> Corpus:
 
 
 def open_two_sides(name: str, spec: str, files: list[Path], config: DataConfig) -> Corpus:
-    """A corpus whose sources are in the first of two files, and whose targets are in the second."""
+    """A corpus whose sources are in the first of two files, and whose targets are in the second.
+
+    `name` is the corpus as the user wrote it, and `spec` is the same with absolute paths.
+    """
     read = two_file_reader(files, config)
     return Corpus(name, spec, files, partial(read, files, config))
 
 
 def open_files_of_pairs(name: str, spec: str, files: list[Path], config: DataConfig) -> Corpus:
-    """A corpus of files that each hold both languages, and are read one after the other."""
+    """A corpus of files that each hold both languages, and are read one after the other.
+
+    `name` is the corpus as the user wrote it, and `spec` is the same with absolute paths.
+    """
     readers = [one_file_reader(path, config) for path in files]
 
     def pairs(report: Report) -> Iterator[Pair]:

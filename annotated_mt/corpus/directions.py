@@ -22,7 +22,7 @@ COMPARED_PAIRS = 20  # So many pairs are read to see whether two languages give 
 
 
 def label(languages: Sequence[str]) -> str:
-    """A direction as messages and file names write it, such as `en-de`."""
+    """A source and a target language as messages and file names write them, such as `en-de`."""
     return "-".join(languages)
 
 
@@ -39,8 +39,12 @@ def by_direction(pairs: Sequence[Pair], data: DataConfig) -> dict[Languages, lis
 
 
 def open_directions(name: str, data: DataConfig, is_synthetic: bool = False) -> list[Corpus]:
-    """A corpus for each of the run's directions that the DATA argument `name` holds."""
-    if not data.has_lists:
+    """Open the data that the user named, as a corpus for each language pair of the run that it has.
+
+    In a run with one source and one target language, that is a single corpus. `is_synthetic` marks
+    the pairs as back-translated.
+    """
+    if not data.has_lists:  # --src and --tgt each name one language.
         corpus = open_corpus(name, data)
         return [with_direction(corpus, (), is_synthetic) if is_synthetic else corpus]
     path = Path(name).expanduser()
@@ -94,7 +98,10 @@ def language_of_file(path: Path, data: DataConfig) -> str:
 
 
 def directions_of_prefix(name: str, data: DataConfig) -> dict[Languages, Corpus]:
-    """A corpus for each direction whose two languages both have a file under the prefix `name`."""
+    """A corpus for each of the run's language pairs that has both its files, `name.en` and so on.
+
+    It is an error if no pair has.
+    """
     prefix = Path(name).expanduser()
     corpora = {
         (src, tgt): open_corpus(name, data.towards(src, tgt))
@@ -107,7 +114,10 @@ def directions_of_prefix(name: str, data: DataConfig) -> dict[Languages, Corpus]
 
 
 def directions_of_two_files(name: str, data: DataConfig) -> dict[Languages, Corpus]:
-    """A corpus for each direction between the files of `A,B`, whose names give their languages."""
+    """A corpus for each of the run's language pairs between the two files of `name`, as `A,B`.
+
+    The files' names give their languages. It is an error if they fit no pair.
+    """
     files = {language_of_file(path, data): path for path in split_two_files(name)}
     corpora = {
         (src, tgt): open_corpus(f"{files[src]},{files[tgt]}", data.towards(src, tgt))
@@ -121,10 +131,10 @@ def directions_of_two_files(name: str, data: DataConfig) -> dict[Languages, Corp
 
 
 def directions_of_table(name: str, data: DataConfig) -> dict[Languages, Corpus]:
-    """A corpus for each direction in which a file of pairs can be read. Each is tried in turn.
+    """A corpus for each of the run's language pairs that one file, such as a table, holds.
 
-    A table that does not name its languages can be read in every direction. Then its file name
-    must say which one it holds.
+    We try to read it as each pair in turn, and it is an error if none works. A table that does not
+    name its languages can be read as any pair. Then its file name must say which one it holds.
     """
     corpora = {}
     first_pairs = {}
@@ -152,7 +162,11 @@ def directions_of_table(name: str, data: DataConfig) -> dict[Languages, Corpus]:
 
 
 def gives_one_text_as_two_languages(first_pairs: dict[Languages, list[Pair]]) -> bool:
-    """Whether the same sentences were read as one language in one direction, and as another too."""
+    """Whether trial readings of a file took the same sentences for two different languages.
+
+    `first_pairs` has the first pairs that it gave in each direction. If so, the file does not name
+    its languages, and its columns were taken by position.
+    """
     languages_by_text: dict[tuple[str, ...], set[str]] = {}
     for (src, tgt), pairs in first_pairs.items():
         languages_by_text.setdefault(tuple(pair.source for pair in pairs), set()).add(src)
@@ -166,6 +180,6 @@ def names_direction(file_name: str, direction: Languages) -> bool:
 
 
 def no_direction(name: str, data: DataConfig, advice: str) -> InputError:
-    """The error for a DATA argument that has pairs in none of the run's directions."""
+    """The error for the data `name`, if it holds none of the run's language pairs."""
     wanted = ", ".join(map(label, data.directions))
     return InputError(f"{name} holds none of this run's directions ({wanted}). {advice}")

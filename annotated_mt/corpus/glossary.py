@@ -48,7 +48,10 @@ class Glossary:
     def of(
         cls, given: "Glossary | Mapping[str, str] | str | Path", src: str, tgt: str, report: Report
     ) -> "Glossary":
-        """Make a glossary from a path or a dictionary, which the Python API also accepts."""
+        """A glossary from whatever the Python API was given: a path, a dictionary, or a glossary.
+
+        `src` and `tgt` choose the columns of a file. Any other value is refused.
+        """
         if isinstance(given, str | Path):
             return read_glossary(given, DataConfig(src=src, tgt=tgt), report)
         if isinstance(given, Glossary):
@@ -88,10 +91,11 @@ class Glossary:
 
 
 def matching_spelling(written: str, spellings: Iterable[str]) -> str | None:
-    """Which of a term's spellings the text `written` stands for. They differ from it only in case.
+    """Which of a glossary term's spellings matches the text `written`, or None if none does.
 
-    A term in lower case matches any case. One with capitals matches only itself, and itself in
-    capitals or in title case, so that "US" is not found in "us". The very spelling is preferred.
+    They differ from it only in case. A term in lower case matches any case. One with capitals
+    matches only itself, and itself in capitals or in title case, so that "US" is not found in "us".
+    The exact spelling is preferred.
     """
     fitting = [
         spelling
@@ -142,7 +146,10 @@ def inflected_terms(terms: tuple[str, ...]) -> regex.Pattern[str]:
 
 
 def read_glossary(path: str | Path, config: DataConfig, report: Report) -> Glossary:
-    """Read a glossary from any form of DATA, in which each pair is a term and its translation."""
+    """Read a glossary from any corpus format, in which each pair is a term and its translation.
+
+    A row that lacks a side, or has one that is too long for a term, is refused.
+    """
     entries = []
     for pair in open_corpus(str(path), config).read_whole(report):
         if is_term(pair.source) and is_term(pair.target):

@@ -33,10 +33,11 @@ def find_slips(
     shifts: Iterable[int] = SHIFTS,
     margin: float = 8.0,
 ) -> list[Slip]:
-    """The stretches in which the lengths of the lines match better under one of `shifts`.
+    """Find the stretches of a parallel corpus in which the two sides are out of step.
 
-    Among many lines and shifts, some stretch looks shifted by chance. So a stretch's log-odds of
-    being shifted must beat the log of their number, by `margin`.
+    They are those where the lines' lengths match better if the target is moved by one of `shifts`,
+    a number of lines. Among many lines and shifts, some stretch looks shifted by chance. So a
+    stretch's log-odds of being shifted must beat the log of their number, by `margin`.
     """
     source = standard_log_lengths(source_lengths)
     target = standard_log_lengths(target_lengths)
@@ -60,11 +61,11 @@ def find_slips(
 
 
 def convincing_slips(gains: Iterable[tuple[int, NDArray]], threshold: float) -> list[Slip]:
-    """The slips whose evidence adds up to over `threshold`, in order and without overlaps.
+    """The stretches of misaligned lines whose evidence passes `threshold`, in order and disjoint.
 
-    `gains` has each shift with an array that says, for each line, how much better that shift
-    explains the line than no shift does. Of slips that overlap, the one that reaches the threshold
-    first is kept.
+    `gains` has each shift of the target side with an array that says, for each line, how much
+    better that shift explains the line than no shift does. Of stretches that overlap, the one that
+    reaches the threshold first is kept.
     """
     candidates = [
         candidate
@@ -88,19 +89,21 @@ def convincing_slips(gains: Iterable[tuple[int, NDArray]], threshold: float) -> 
 
 
 def slips_with_shift(shift: int, gains: NDArray, threshold: float) -> Iterator[tuple[int, Slip]]:
-    """Each slip of one shift, after the line at which its evidence reaches `threshold`.
+    """Yield each stretch whose targets are `shift` lines off, as (line that proves it, stretch).
 
-    The evidence is the running sum of the lines' `gains` under this shift, as in a CUSUM test. A
-    slip starts where the sum begins to rise by `threshold`, and ends where it begins to fall by
-    as much.
+    `gains` says how much better this shift explains each line than no shift does. The evidence is
+    their running sum, as in a CUSUM test. A stretch starts where the sum begins to rise by
+    `threshold`, is proven where it has, and ends where it begins to fall by as much.
     """
     evidence = np.concatenate([[0], np.cumsum(gains, dtype=float)])
     position = 0
     for _ in range(MOST_SLIPS_PER_SHIFT):
-        if not (rise := first_rise(evidence, position, threshold)):
+        rise = first_rise(evidence, position, threshold)
+        if not rise:
             return
         start, proven_at = rise
-        if not (fall := first_rise(-evidence, proven_at, threshold)):
+        fall = first_rise(-evidence, proven_at, threshold)
+        if not fall:
             yield proven_at, Slip(start, shift, end=None)
             return
         position, _ = fall
@@ -110,7 +113,8 @@ def slips_with_shift(shift: int, gains: NDArray, threshold: float) -> Iterator[t
 def first_rise(values: NDArray, start: int, height: float) -> tuple[int, int] | None:
     """Find where `values[start:]` first rises by over `height` above its lowest value so far.
 
-    The result has the index of that lowest value, and the index at which the height is passed.
+    The result has the index of that lowest value, and the index at which the height is passed. It
+    is None if there is no such rise.
     """
     values = values[start:]
     has_risen = values - np.minimum.accumulate(values) > height
@@ -122,9 +126,9 @@ def first_rise(values: NDArray, start: int, height: float) -> tuple[int, int] | 
 
 
 def describe_slips(slips: Sequence[Slip], line_of: Callable[[int], int]) -> str:
-    """The first few slips in words, as `from near line 701 to about line 900, by 1 line`.
+    """Say where a corpus's sides are out of step: `from near line 7 to about line 90, by 1 line`.
 
-    `line_of` gives the line in the file for the index of a pair.
+    Only the first few places are named. `line_of` gives the line in the file for a pair's index.
     """
     parts = []
     for slip in slips[:DESCRIBED_SLIPS]:
@@ -146,10 +150,11 @@ def standard_log_lengths(lengths: ArrayLike) -> NDArray[np.float32]:
 
 
 def log_odds_of_pair(x: NDArray[np.float32], y: NDArray[np.float32]) -> NDArray[np.float32]:
-    """For standardised log lengths x and y: the log-odds that they are a true pair's, not random.
+    """The log-odds that a source and a target translate each other, judged by their lengths alone.
 
-    That is log p(x, y) - log p(x) p(y), for two standard normal variables with correlation r. It
-    is clipped, so that no single odd line can decide.
+    x and y are their log lengths, standardised. The result is log p(x, y) - log p(x) p(y), for two
+    standard normal variables with correlation r. It is clipped, so that no single odd line can
+    decide.
     """
     r = CORRELATION
     odds = (2 * r * x * y - r * r * (x * x + y * y)) / (2 * (1 - r * r)) - math.log(1 - r * r) / 2

@@ -38,7 +38,10 @@ def overview(survey: Survey) -> dict[str, Any]:
 
 
 def dropped_pair(survey: Survey, index: int, corpus: Corpus, pair: Pair) -> dict[str, Any]:
-    """The JSON record of the survey's pair number `index`: where it is, and why it was dropped."""
+    """The JSON record of a pair that cleaning dropped: where it is, the reason, and its text.
+
+    `index` is its position among all the pairs that the survey read.
+    """
     return {
         "data": pair.file or corpus.name,
         "line": pair.line,
@@ -49,7 +52,10 @@ def dropped_pair(survey: Survey, index: int, corpus: Corpus, pair: Pair) -> dict
 
 
 def length_histogram(survey: Survey) -> list[dict[str, int]]:
-    """For each range of lengths up to the longest, how many kept sources and targets are in it."""
+    """A histogram of the lengths, in characters, of the sources and targets that cleaning keeps.
+
+    Each bar has its range of lengths, and the number of sources and of targets in that range.
+    """
     source_lengths = survey.source_lengths[survey.kept]
     target_lengths = survey.target_lengths[survey.kept]
     longest = int(max(source_lengths.max(initial=0), target_lengths.max(initial=0)))

@@ -20,12 +20,13 @@ def trim(text: str) -> str:
     return text.lstrip("\ufeff").strip()
 
 
-def cell_pair(source: str, target: str, name: str, line: int, malformed: bool = False) -> Pair:
-    """A pair from two cells on a line of the file `name`, trimmed and checked for their length.
+def cell_pair(source: str, target: str, file_name: str, line: int, malformed: bool = False) -> Pair:
+    """A pair from two cells of a table or record, trimmed. A cell that is too long is refused.
 
     Unlike lines, cells may hold line breaks. Those become LF, whichever system saved the file.
+    `malformed` marks a row with too many cells.
     """
     if len(source) > MAX_TEXT or len(target) > MAX_TEXT:
-        raise too_long(name, line)
+        raise too_long(file_name, line)
     source, target = (trim(cell).replace("\r\n", "\n") for cell in (source, target))
     return Pair(source, target, line, malformed)

@@ -18,7 +18,10 @@ def find_side(prefix: Path, language: str) -> Path | None:
 
 
 def split_two_files(name: str) -> list[Path]:
-    """Split `SOURCE,TARGET` at the comma that gives two files, since paths can hold commas."""
+    """Split `SOURCE,TARGET` at the comma that gives two files, since paths can hold commas.
+
+    It is an error if either file does not exist.
+    """
     commas = [index for index, character in enumerate(name) if character == ","]
     splits = [
         [Path(half.strip()).expanduser() for half in (name[:comma], name[comma + 1 :])]
@@ -43,7 +46,7 @@ def find_catalogues(folder: Path) -> list[Path]:
 
 
 def no_such_data(path: Path, config: DataConfig) -> InputError:
-    """The error for a DATA argument that names no files. It says what was sought, and is there."""
+    """The error for a corpus with no files. It says what was sought, and what is there."""
     if path.suffix.lower() in READERS_BY_ENDING:
         missing = [str(path)]
     else:

@@ -19,7 +19,11 @@ from annotated_mt.formats.text import ending_of, first_bytes, read_lines
 
 
 def open_text(name: str, data: DataConfig) -> Corpus:
-    """Open `--mono FILE` or `--mono LANG=FILE`, as a corpus that pairs each line with itself."""
+    """Open monolingual text, named as `FILE` or `LANG=FILE` after `--mono`, as a corpus.
+
+    Each line is paired with itself, so that it can be cleaned like a parallel corpus. A file that
+    is missing, is empty or holds pairs is refused.
+    """
     language, file = language_and_file(name, data)
     path = Path(file).expanduser()
     if not path.is_file():
@@ -67,6 +71,8 @@ def clean_lines(
 
     The `scored` sentences are those of the validation and test sets. They are dropped too, since
     training on them would inflate the scores.
+
+    A note says what was dropped, and it is an error if no line is left.
     """
     # Each line is paired with itself, so copies must be kept. An empty line is never of use.
     rules = rules.model_copy(update={"copies": False, "empty": True})

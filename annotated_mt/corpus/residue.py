@@ -57,7 +57,11 @@ class Residue:
         self.first_examples: dict[str, tuple[int, str]] = {}  # The line and the text, by kind.
 
     def see(self, line: int, *texts: str) -> None:
-        """Count one line, or the two sides of one pair, under each kind of residue that it has."""
+        """Check one line, or both sides of a pair, for what other tools left in it, and count it.
+
+        Such residue is markup, entities or a tokeniser's marks. The first example of each kind is
+        kept.
+        """
         self.total += 1
         suspects = list(filter(SUSPECT_CHARACTER.search, texts))
         if not suspects:
@@ -68,7 +72,10 @@ class Residue:
                 self.first_examples.setdefault(kind, (line, match[0][:40]))
 
     def warnings(self, name: str, unit: str) -> Iterator[str]:
-        """Warn of each kind that is common in the file `name`. `unit` is "lines" or "pairs"."""
+        """Yield a warning for each kind of leftover, such as markup, that is common in a file.
+
+        `name` is the file's, and `unit` is what was counted: "lines" or "pairs".
+        """
         for kind, count in self.counts.items():
             if count >= WARNING_SHARE * self.total:
                 line, example = self.first_examples[kind]

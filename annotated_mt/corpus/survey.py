@@ -41,7 +41,7 @@ class Survey:
 
     @property
     def kept(self) -> NDArray[np.bool_]:
-        """A new mask of the pairs that cleaning keeps."""
+        """A new boolean mask over all the pairs read, which is true where cleaning keeps one."""
         return self.verdicts == KEPT
 
     @property
@@ -50,7 +50,7 @@ class Survey:
         return self.dropped_among(slice(None))
 
     def dropped_among(self, pairs: NDArray[np.bool_] | slice) -> dict[str, int]:
-        """The number of these pairs that were dropped for each reason."""
+        """How many of some pairs, given as a mask or a slice, were dropped for each reason."""
         counts = np.bincount(self.verdicts[pairs], minlength=len(VERDICTS))
         return {reason: int(counts[VERDICT_INDEX[reason]]) for reason in REASONS}
 
@@ -67,7 +67,11 @@ class Survey:
         return text
 
     def select(self, wanted: NDArray[np.bool_]) -> Iterator[tuple[int, Corpus, Pair]]:
-        """Read the corpora again, and yield each `wanted` pair after its index and its corpus."""
+        """Read the corpora again, and yield (index, corpus, pair) for each pair that is `wanted`.
+
+        The survey keeps no text, so this is the way to get it. `wanted` is a mask over all the
+        pairs. It is an error if a corpus has changed its length.
+        """
         is_wanted = wanted.tobytes()  # Indexing bytes is much faster than indexing an array.
         index = 0
         for corpus, end in zip(self.corpora, self.ends, strict=True):
@@ -106,10 +110,10 @@ class CorpusScan:
 def survey_corpora(
     corpora: Sequence[Corpus], config: CleaningConfig, report: Report, watched: Collection[str] = ()
 ) -> Survey:
-    """Read each corpus once, give each pair its verdict, and warn of what looks wrong.
+    """Read each corpus once, decide which pairs cleaning drops and why, and warn of faults.
 
     `watched` has the validation and test sentences, so that the survey can tell which of them are
-    also in the training data.
+    also in the training data. A corpus with no pairs is refused.
     """
     scans = []
     for corpus in corpora:
@@ -119,15 +123,15 @@ def survey_corpora(
         for warning in scan_warnings(scan, corpus.name):
             report(Warn(warning))
         scans.append(scan)
-    verdicts = joined([scan.verdicts for scan in scans], np.uint8)
+    verdicts = concatenate_buffers([scan.verdicts for scan in scans], np.uint8)
     if config.duplicates:
-        mark_duplicates(verdicts, joined([scan.hashes for scan in scans], np.uint64))
+        mark_duplicates(verdicts, concatenate_buffers([scan.hashes for scan in scans], np.uint64))
     return Survey(
         corpora=corpora,
         ends=list(accumulate(len(scan.lines) for scan in scans)),
         verdicts=verdicts,
-        source_lengths=joined([scan.source_lengths for scan in scans], np.uint32),
-        target_lengths=joined([scan.target_lengths for scan in scans], np.uint32),
+        source_lengths=concatenate_buffers([scan.source_lengths for scan in scans], np.uint32),
+        target_lengths=concatenate_buffers([scan.target_lengths for scan in scans], np.uint32),
         overlap={sentence for scan in scans for sentence in scan.overlap},
     )
 
@@ -135,7 +139,11 @@ def survey_corpora(
 def scan_corpus(
     corpus: Corpus, config: CleaningConfig, watched: Collection[str], report: Report
 ) -> CorpusScan:
-    """Apply the cleaning rules to each pair of a corpus, and note the `watched` sources in it."""
+    """Read one corpus, and record each pair's lengths, hash and reason to be dropped, if any.
+
+    `watched` has the validation and test sentences, and those that are the source of a kept pair
+    are recorded too.
+    """
     scan = CorpusScan()
     # The direction is part of a pair's hash, because the same pair in another is no duplicate.
     direction = " ".join(corpus.languages).encode()
@@ -158,7 +166,11 @@ def scan_corpus(
 
 
 def scan_warnings(scan: CorpusScan, name: str) -> Iterator[str]:
-    """Warnings of malformed rows, of residue and of sides out of step, in the corpus `name`."""
+    """Yield warnings of what looks wrong in the corpus `name`, once it has been read.
+
+    That is rows with too many cells, leftover markup or tokeniser's marks, and sides that are out
+    of step.
+    """
     if VERDICT_INDEX["malformed"] in scan.verdicts:
         line = scan.lines[scan.verdicts.index(VERDICT_INDEX["malformed"])]
         yield (
@@ -176,9 +188,10 @@ def scan_warnings(scan: CorpusScan, name: str) -> Iterator[str]:
 
 
 def mark_duplicates(verdicts: NDArray[np.uint8], hashes: NDArray[np.uint64]) -> None:
-    """Change the verdict of each kept pair that repeats an earlier one, in place.
+    """Mark each kept pair that repeats an earlier one as a duplicate, in place in `verdicts`.
 
-    `hashes` has a hash of each pair that is kept so far, in the same order.
+    `verdicts` has each pair's reason to be dropped, or `KEPT`. `hashes` has a hash of each pair
+    that is kept so far, in the same order.
     """
     kept_indices = np.flatnonzero(verdicts == KEPT)
     _, first_occurrences = np.unique(hashes, return_index=True)
@@ -186,8 +199,8 @@ def mark_duplicates(verdicts: NDArray[np.uint8], hashes: NDArray[np.uint64]) -> 
     verdicts[kept_indices[first_occurrences]] = KEPT
 
 
-def joined(buffers: Sequence[Any], dtype: type) -> NDArray[Any]:
-    """One writable NumPy array of this type, from the bytes of several of Python's own arrays."""
+def concatenate_buffers(buffers: Sequence[Any], dtype: type) -> NDArray[Any]:
+    """Join the bytes of some `array.array` or `bytearray` objects into one writable NumPy array."""
     return np.frombuffer(bytearray().join(buffers), dtype)
 
 

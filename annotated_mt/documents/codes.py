@@ -7,7 +7,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import accumulate
 from typing import Any
 
 import regex
@@ -44,19 +43,26 @@ Piece = str | Code
 
 
 def is_a(piece: Piece, *kinds: Kind) -> bool:
-    """Whether the piece is a code of one of these kinds."""
+    """Whether a piece of a document is markup of one of these kinds. A string never is."""
     return isinstance(piece, Code) and piece.kind in kinds
 
 
 def is_space(piece: Piece) -> bool:
-    """Whether a line may be wrapped at this piece. In Chinese, such a space is an empty string."""
+    """Whether a piece of a document's text is white space at which a line may be wrapped.
+
+    An empty string counts, since it marks such a place between two Chinese characters.
+    """
     return isinstance(piece, str) and not piece.strip() and piece not in NO_BREAK_SPACES
 
 
-def words(pieces: Iterable[Piece]) -> list[Piece]:
-    """The same pieces, with each word and each space a string of its own."""
+def split_words(pieces: Iterable[Piece]) -> list[Piece]:
+    """Split the strings of a marked-up text, so that each word and each space is a piece.
+
+    The codes, which stand for markup, stay where they are. In Chinese and Japanese, an empty string
+    marks each place between characters where a line may wrap.
+    """
     split: list[Piece] = []
-    for piece in joined(pieces):
+    for piece in merge_strings(pieces):
         if isinstance(piece, Code):
             split.append(piece)
             continue
@@ -67,8 +73,11 @@ def words(pieces: Iterable[Piece]) -> list[Piece]:
     return split
 
 
-def joined(pieces: Iterable[Piece]) -> list[Piece]:
-    """The inverse of `words`: neighbouring strings become one, and empty ones are dropped."""
+def merge_strings(pieces: Iterable[Piece]) -> list[Piece]:
+    """The pieces of a marked-up text, with neighbouring strings merged and empty ones dropped.
+
+    This undoes `split_words`. The codes, which stand for markup, stay where they are.
+    """
     merged: list[Piece] = []
     strings: list[str] = []
     for piece in pieces:
@@ -80,27 +89,34 @@ def joined(pieces: Iterable[Piece]) -> list[Piece]:
     return [piece for piece in (*merged, "".join(strings)) if piece]
 
 
-def plain(pieces: Iterable[Piece]) -> str:
-    """The text of the pieces, without their codes."""
+def plain_text(pieces: Iterable[Piece]) -> str:
+    """The text of a list of strings and markup codes, without the markup."""
     return "".join(piece for piece in pieces if isinstance(piece, str))
 
 
 def has_letters(pieces: Iterable[Piece]) -> bool:
-    return any(map(str.isalpha, plain(pieces)))
+    return any(map(str.isalpha, plain_text(pieces)))
 
 
 def with_codes(text: str, pattern: regex.Pattern[str], kind: Kind) -> list[Piece]:
-    """The pieces of a text in which each match of the pattern becomes a code of this kind."""
+    """Split a text into strings and codes, with a code of this kind for each match of the pattern.
+
+    A code stands for markup, which the model does not translate. Its data is the matched text.
+    """
     pieces: list[Piece] = []
     end = 0
     for match in pattern.finditer(text):
         pieces += [text[end : match.start()], Code(kind, match[0])]
         end = match.end()
-    return joined([*pieces, text[end:]])
+    return merge_strings([*pieces, text[end:]])
 
 
-def pairs(pieces: Sequence[Piece]) -> dict[Code, Code]:
-    """The CLOSE of each OPEN. Codes that overlap, or have a STOP between them, are no pair."""
+def pair_codes(pieces: Sequence[Piece]) -> dict[Code, Code]:
+    """Map each code that opens markup, such as `<b>`, to the code that closes it.
+
+    Codes that overlap another pair, or have a STOP (the end of a sentence) between them, are left
+    out.
+    """
     closing_of: dict[Code, Code] = {}
     unclosed: list[Code] = []
     for code in (piece for piece in pieces if isinstance(piece, Code)):
@@ -113,11 +129,22 @@ def pairs(pieces: Sequence[Piece]) -> dict[Code, Code]:
     return closing_of
 
 
-def depths(pieces: Iterable[Piece]) -> list[int]:
-    """How many pairs are open after each piece."""
-    return list(accumulate(is_a(piece, Kind.OPEN) - is_a(piece, Kind.CLOSE) for piece in pieces))
+def open_pair_counts(pieces: Iterable[Piece]) -> list[int]:
+    """For each piece of a marked-up text, how many pairs such as `<b>…</b>` are open after it."""
+    counts = []
+    open_pairs = 0
+    for piece in pieces:
+        if is_a(piece, Kind.OPEN):
+            open_pairs += 1
+        elif is_a(piece, Kind.CLOSE):
+            open_pairs -= 1
+        counts.append(open_pairs)
+    return counts
 
 
 def is_element(piece: Piece) -> bool:
-    """Whether the piece is a gap in the document's tree, as `<img>` is and a line's wrap is not."""
+    """Whether a piece is markup between words that is an element, such as `<img>` or `<br>`.
+
+    Unlike a line's wrap, which has no name, an element must keep its place in the document's tree.
+    """
     return isinstance(piece, Code) and piece.kind in (Kind.GAP, Kind.BREAK) and bool(piece.name)

@@ -12,15 +12,20 @@ from annotated_mt.documents.codes import (
     Code,
     Kind,
     Piece,
-    depths,
     is_a,
     is_element,
     is_space,
-    pairs,
-    plain,
-    words,
+    open_pair_counts,
+    pair_codes,
+    plain_text,
+    split_words,
 )
-from annotated_mt.documents.gaps import put_back, take_out, with_codes_of, with_single_spaces
+from annotated_mt.documents.gaps import (
+    put_back_gaps,
+    take_out_gaps,
+    with_codes_of,
+    with_single_spaces,
+)
 from annotated_mt.translation.segment import InlineTag, Problem, Translated
 
 # Control characters and the like, which most formats can't hold.
@@ -38,22 +43,28 @@ class Fragment:
     """
 
     def __init__(self, source: list[Piece]) -> None:
+        """Prepare a run of words and markup for the translator, as `text` and `tags`.
+
+        Markup that lies between words, such as a line's wrap, is set aside in `gaps`.
+        """
         self.source = source
         self.translation = source
         self.warnings: list[Problem] = []
-        self.sentence, self.gaps = take_out(source, (Kind.GAP, Kind.BREAK))
-        self.text = plain(self.sentence)
+        self.sentence, self.gaps = take_out_gaps(source, (Kind.GAP, Kind.BREAK))
+        self.text = plain_text(self.sentence)
         self.codes = inline_tags(self.sentence)
 
     @property
     def tags(self) -> tuple[InlineTag, ...]:
+        """The markup inside `text`, as the offsets and roles that the translator takes."""
         return tuple(self.codes)
 
     def set_translation(self, result: Translated) -> None:
-        """Take the translator's result for `text` and `tags`.
+        """Set `translation` and `warnings` from the translator's result for `text` and `tags`.
 
-        Afterwards `translation` has each code of the source once. If the tags did not come back
-        in a form that the document can hold, the codes are placed by position.
+        Afterwards `translation` has each markup code of the source once. If the tags did not come
+        back in a form that the document can hold, the codes are placed by position, with a warning.
+        If the result is blank, the source stays, also with a warning.
         """
         self.warnings = list(result.warnings)
         text = UNWRITABLE.sub(lambda match: match[0] if match[0] in self.text else " ", result.best)
@@ -63,15 +74,19 @@ class Fragment:
         pieces = with_codes_at(text, result.tags, self.codes)
         if has_same_structure(pieces, self.sentence):
             pieces = with_single_spaces(with_ordered_codes_in_order(pieces, self.sentence))
-            self.translation = with_elements_after_pairs(put_back(pieces, self.gaps))
+            self.translation = with_elements_after_pairs(put_back_gaps(pieces, self.gaps))
         else:
             self.warnings.append(MISPLACED)
             self.translation = with_codes_of(self.source, text)
 
 
 def inline_tags(sentence: Sequence[Piece]) -> dict[InlineTag, Code]:
-    """Each code of a sentence, in order, under the tag that describes it to the translator."""
-    closing_of = pairs(sentence)
+    """Describe each markup code of a sentence as an `InlineTag`, which the translator takes.
+
+    The result maps each tag to its code, in order. A tag's offset counts only the sentence's text,
+    and the two halves of a pair share a number.
+    """
+    closing_of = pair_codes(sentence)
     numbers = count(1)
     number_of_closing = {}
     codes = {}
@@ -93,7 +108,10 @@ def inline_tags(sentence: Sequence[Piece]) -> dict[InlineTag, Code]:
 def with_codes_at(
     text: str, tags: Sequence[InlineTag], source_codes: Mapping[InlineTag, Code]
 ) -> list[Piece]:
-    """The inverse of `inline_tags`: a translation's words, with the source's code at each tag."""
+    """Split a translation into words, with the source's markup code at the offset of each tag.
+
+    `tags` come from the translator, and `source_codes` from `inline_tags`.
+    """
     codes = {(tag.role, tag.number): code for tag, code in source_codes.items()}
     offsets = [0, *(tag.offset for tag in tags), len(text)]
     texts = [text[start:end] for start, end in pairwise(offsets)]
@@ -102,27 +120,31 @@ def with_codes_at(
     pieces: list[Piece] = [texts[0]]
     for tag, following in zip(tags, texts[1:], strict=True):
         pieces += [codes[tag.role, tag.number], following]
-    return words(pieces)
+    return split_words(pieces)
 
 
 def has_same_structure(translation: Sequence[Piece], source: Sequence[Piece]) -> bool:
-    """Whether the translation has each code of the source once, with the pairs nested as there.
+    """Whether the translation has each markup code of the source once, with pairs nested as there.
 
-    Ordered codes that are words may have changed places, since they can be swapped back. Other
-    ordered codes may not.
+    Only then can it be written into the document. Codes marked `ordered` must also be in the
+    source's order, except for placeholders such as `%s`, which can be swapped back.
     """
     codes = [piece for piece in translation if isinstance(piece, Code)]
     source_codes = {piece for piece in source if isinstance(piece, Code)}
     if len(codes) != len(source_codes) or set(codes) != source_codes:
         return False
-    if pairs(translation) != pairs(source) or nesting(translation) != nesting(source):
+    if pair_codes(translation) != pair_codes(source) or nesting(translation) != nesting(source):
         return False
     places = zip(ordered_codes(translation), ordered_codes(source), strict=True)
     return all(code is expected or code.kind is Kind.WORD for code, expected in places)
 
 
 def nesting(pieces: Sequence[Piece]) -> dict[Piece, tuple[Piece | None, bool]]:
-    """For the OPEN of each pair: the OPEN of the pair around it, and whether the pair is empty."""
+    """Describe how the pairs of markup in a text nest, so that two texts can be compared.
+
+    Each opening code maps to the opening code of the pair around it, or None, and to whether its
+    own pair is empty.
+    """
     structure: dict[Piece, tuple[Piece | None, bool]] = {}
     enclosing: list[Piece | None] = [None]
     for piece, following in pairwise(piece for piece in pieces if not is_space(piece)):
@@ -135,6 +157,7 @@ def nesting(pieces: Sequence[Piece]) -> dict[Piece, tuple[Piece | None, bool]]:
 
 
 def ordered_codes(pieces: Sequence[Piece]) -> list[Code]:
+    """The markup codes that must keep their order among themselves, such as `%s` and `%d`."""
     return [piece for piece in pieces if isinstance(piece, Code) and piece.ordered]
 
 
@@ -150,13 +173,14 @@ def with_ordered_codes_in_order(
 
 
 def with_elements_after_pairs(pieces: Sequence[Piece]) -> list[Piece]:
-    """Move each element, such as an image, that was put back inside a pair to after that pair.
+    """Move each element, such as an image, that stands inside a pair of tags to after that pair.
 
-    In the source it lay outside all pairs, and the document's tree must keep its shape.
+    Such elements were put back into a translation by their position. In the source they lay outside
+    all pairs, and the document's tree must keep its shape.
     """
     placed: list[Piece] = []
     waiting: list[Piece] = []
-    for piece, depth in zip(pieces, depths(pieces), strict=True):
+    for piece, depth in zip(pieces, open_pair_counts(pieces), strict=True):
         if not depth:
             placed += [piece, *waiting]
             waiting = []

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from annotated_mt.documents.codes import Code, Kind, Piece, has_letters
-from annotated_mt.documents.html_attributes import LazyText, resolved
+from annotated_mt.documents.html_attributes import LazyText, evaluate_lazy_text
 from annotated_mt.documents.html_elements import INLINE_ELEMENTS, PassageCollector
 from annotated_mt.documents.html_tokens import HtmlToken, html_tokens
 from annotated_mt.documents.passage import Document, Job, Passage
@@ -18,15 +18,23 @@ LEGACY_XML_DECLARATION = re.compile(r"""\A(<\?xml[^>]*encoding=["'])(?!(?i:utf-8
 
 
 def read_html(text: str, job: Job) -> Document:
-    """A document with a passage for each block of text, and for each attribute that people see."""
+    """Parse HTML into a document: the passages to translate, and a way to write them back.
+
+    There is a passage for each block of text, and for each attribute that people see, such as
+    `alt`.
+    """
     collector = PassageCollector(job, ascii_only=bool(PAGE_TAG.search(text)))
     text = LEGACY_XML_DECLARATION.sub(r"\1UTF-8", text)  # The translation is written as UTF-8.
     output = collect_html(text, collector, first_line=1)
-    return Document(collector.passages, partial(resolved, output))
+    return Document(collector.passages, partial(evaluate_lazy_text, output))
 
 
 def collect_html(text: str, collector: PassageCollector, first_line: int) -> list[LazyText]:
-    """Add each run of text and inline tags to the collector's passages, and return the output."""
+    """Add the texts of some HTML to the collector as passages, and return the parts of the output.
+
+    A part is a string that is copied, or a function that gives a passage's HTML once it has been
+    translated. The text starts on `first_line` of its file.
+    """
     output: list[LazyText] = []
     texts: list[HtmlToken] = []  # Those of the current run that are not protected.
     for token in html_tokens(text, collector.job, first_line):
@@ -44,10 +52,11 @@ def collect_html(text: str, collector: PassageCollector, first_line: int) -> lis
 
 
 def end_run(collector: PassageCollector, texts: Sequence[HtmlToken]) -> list[LazyText]:
-    """The output for the collector's current pieces, whose strings were made from `texts`.
+    """End the current run of text and inline tags at a block's edge, and return its output parts.
 
-    If they hold words, they become a passage. Otherwise they are copied from the source, so that
-    a reference such as `&copy;` keeps its spelling.
+    The run is in `collector.pieces`, and `texts` are the tokens that its strings came from. If it
+    has words, it becomes a passage to translate. Otherwise it is copied from the source, so that a
+    reference such as `&copy;` keeps its spelling.
     """
     separate_menu_links(collector.pieces)
     for token in texts:
@@ -63,7 +72,10 @@ def end_run(collector: PassageCollector, texts: Sequence[HtmlToken]) -> list[Laz
 
 
 def separate_menu_links(pieces: Sequence[Piece]) -> None:
-    """If all words are inside links, this is a menu and no sentence: make each link end a text."""
+    """If all the words are inside links, change the links' codes so that each ends a sentence.
+
+    Such a run is a menu, whose items must be translated one by one.
+    """
     link_tags = []
     depth = 0  # How many links are open.
     for piece in pieces:
@@ -79,6 +91,6 @@ def separate_menu_links(pieces: Sequence[Piece]) -> None:
 def translated_html(passage: Passage, collector: PassageCollector) -> str:
     """A passage's translation as HTML: its text escaped, and its codes as they were written."""
     return "".join(
-        collector.escape(piece) if isinstance(piece, str) else resolved(piece.data)
+        collector.escape(piece) if isinstance(piece, str) else evaluate_lazy_text(piece.data)
         for piece in passage.translation
     )

@@ -39,6 +39,7 @@ class StartTag:
     """A start tag with those of its attributes that have a value."""
 
     def __init__(self, token: HtmlToken) -> None:
+        """Parse the attributes of a start tag, and note where each value stands in its source."""
         self.name = token.name
         self.source = token.source
         self.line = token.line
@@ -50,14 +51,20 @@ class StartTag:
                 # Of two attributes with one name, browsers use the first.
                 self.attributes.setdefault(match["name"].lower(), attribute)
 
-    def keyword(self, name: str, default: str = "") -> str:
-        """The value of an attribute in which case and spaces mean nothing, such as `type`."""
-        return self.attributes[name].value.strip().lower() if name in self.attributes else default
+    def lowercase_value(self, name: str, default: str = "") -> str:
+        """An attribute's value, trimmed and in lower case, or `default` if the tag lacks it.
+
+        This is for attributes in which case and spaces mean nothing, such as `type` and `lang`.
+        """
+        if name not in self.attributes:
+            return default
+        return self.attributes[name].value.strip().lower()
 
     def with_values(self, new_values: Mapping[str, LazyText]) -> list[LazyText]:
-        """The tag's source with these values, which include their quotes. The rest stays as it is.
+        """The tag's HTML in parts, with new values for some attributes and the rest as it was.
 
-        An attribute that the tag lacks is added right after the tag's name.
+        The values include their quotes, and may be functions that give a translation later. An
+        attribute that the tag lacks is added right after the tag's name.
         """
         copied_to = len(f"<{self.name}")
         parts: list[LazyText] = [self.source[:copied_to]]
@@ -74,10 +81,11 @@ class StartTag:
 def visible_attributes(tag: StartTag) -> list[str]:
     """The names of the tag's attributes that hold text for people, and so are translated."""
     names = list(VISIBLE_ATTRIBUTES)
-    is_button = tag.name == "input" and tag.keyword("type") in ("button", "reset", "submit")
+    is_button = tag.name == "input" and tag.lowercase_value("type") in ("button", "reset", "submit")
     if is_button and "name" not in tag.attributes:  # With a name, its value is sent to the server.
         names.append("value")
-    if tag.name == "meta" and tag.keyword("name", tag.keyword("property")) in VISIBLE_METADATA:
+    metadata_name = tag.lowercase_value("name", default=tag.lowercase_value("property"))
+    if tag.name == "meta" and metadata_name in VISIBLE_METADATA:
         names.append("content")
     return [name for name in names if name in tag.attributes]
 
@@ -94,7 +102,7 @@ def language_values(tag: StartTag, language: str) -> dict[str, str]:
     if tag.name == "html":
         values["lang"] = quoted
         direction = writing_direction(language)
-        if direction != tag.keyword("dir", "ltr"):
+        if direction != tag.lowercase_value("dir", "ltr"):
             values["dir"] = f'"{direction}"'
     return values
 
@@ -108,15 +116,21 @@ def writing_direction(language: str) -> str:
 
 
 def utf8_values(tag: StartTag) -> dict[str, str]:
-    """For each attribute by which this tag declares the page's encoding, its value for UTF-8."""
+    """New values, in quotes, that make a `<meta>` tag declare UTF-8 as the page's encoding.
+
+    They are keyed by attribute, and there are none for a tag that declares no encoding.
+    """
     values = {}
     if tag.name == "meta" and "charset" in tag.attributes:
         values["charset"] = '"utf-8"'
-    if tag.name == "meta" and re.search(r";\s*charset=", tag.keyword("content")):
+    if tag.name == "meta" and re.search(r";\s*charset=", tag.lowercase_value("content")):
         values["content"] = '"text/html; charset=utf-8"'
     return values
 
 
-def resolved(parts: Iterable[LazyText]) -> str:
-    """The parts as one text. The document must have been translated by now."""
+def evaluate_lazy_text(parts: Iterable[LazyText]) -> str:
+    """Join the parts of some HTML output, calling those that are functions to get their text.
+
+    Those give translations, so the document must have been translated by now.
+    """
     return "".join(part if isinstance(part, str) else part() for part in parts)

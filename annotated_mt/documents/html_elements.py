@@ -20,7 +20,7 @@ from annotated_mt.documents.html_attributes import (
     visible_attributes,
 )
 from annotated_mt.documents.html_tokens import RAW_TEXT_ELEMENTS, HtmlToken
-from annotated_mt.documents.passage import Job, Passage, laid_out
+from annotated_mt.documents.passage import Job, Passage, with_layout_codes
 
 
 def name_set(names: str) -> frozenset[str]:
@@ -62,11 +62,12 @@ class OpenElement(NamedTuple):
     translate: bool = True  # It is False within `translate="no"` and `class="notranslate"`.
     is_foreign: bool = False  # Its `lang` is not the source language.
     is_code: bool = False  # It is one of the `CODE_ELEMENTS`, or lies in one.
-    block_depth: int = 0  # The depth of the nearest element that is not inline, maybe itself.
+    # The index, among the open elements, of the innermost that is not inline. It may be this one.
+    nearest_block_index: int = 0
 
     @property
     def is_protected(self) -> bool:
-        """Whether its content must stay as it is."""
+        """Whether its content must not be translated: it is code, foreign, or marked so."""
         return self.is_code or self.is_foreign or not self.translate
 
 
@@ -74,6 +75,7 @@ class PassageCollector:
     """Is given a document's tags and texts in order, and makes passages of them."""
 
     def __init__(self, job: Job, ascii_only: bool = False) -> None:
+        """Start before a document's first tag, with no element open and no passage collected."""
         self.job = job
         # Whether to write other characters as `&#228;`, since nothing says that the page is UTF-8.
         self.ascii_only = ascii_only
@@ -85,7 +87,11 @@ class PassageCollector:
         self.protected_depth = 0  # The depth of the inline element that began that code, or 0.
 
     def add(self, piece: Piece, source: list[LazyText]) -> None:
-        """Add a piece to the passage. In a protected element, keep its source instead."""
+        """Add text or markup to the passage that is being read.
+
+        Inside an element that must not be translated, such as `<code>`, the piece's HTML, `source`,
+        is added to the one code that stands for all of that element instead.
+        """
         if not self.open_elements[-1].is_protected:
             self.protected = None
             self.pieces.append(piece)
@@ -97,20 +103,27 @@ class PassageCollector:
         self.protected.data += source
 
     def take_pieces(self) -> list[Piece]:
-        """Hand over the pieces that have been gathered, and start afresh."""
+        """Return the text and markup gathered since the last passage, and start an empty list."""
         pieces = self.pieces
         self.pieces = []
         self.protected = None
         return pieces
 
     def end_passage(self, line: int) -> Passage:
-        """Make a passage of the pieces that have been gathered, which start on this line."""
+        """Make a passage of the text and markup gathered so far, record it and return it.
+
+        `line` is where it starts in the file.
+        """
         passage = Passage(self.take_pieces(), line)
         self.passages.append(passage)
         return passage
 
     def add_markup(self, token: HtmlToken) -> None:
-        """Add a token that is not text. A comment may lie in a sentence, a stray end tag not."""
+        """Add an HTML token that is not text to the passage, and open or close its element.
+
+        A comment may lie inside a sentence, while an end tag with no open element ends the
+        sentence.
+        """
         if token.kind == "start":
             self.start_element(StartTag(token))
         elif token.kind == "end" and self.open_counts[token.name]:
@@ -120,7 +133,11 @@ class PassageCollector:
             self.add(Code(kind, [token.source]), [token.source])
 
     def start_element(self, tag: StartTag) -> None:
-        """Open an element, and add a code for its start tag."""
+        """Handle an HTML start tag: open its element, and add the tag to the passage as a code.
+
+        The code of an inline tag lies within the sentence, and any other ends it. `self.protected`
+        is the one code that gathers the content of an element that must not be translated.
+        """
         self.close_elements_ended_by(tag.name)
         parent = self.open_elements[-1]
         depth = len(self.open_elements)
@@ -143,55 +160,70 @@ class PassageCollector:
             self.close_from(depth)
 
     def close_elements_ended_by(self, start_tag: str) -> None:
-        """Close the elements whose end tag was left out, as that of an `<li>` before the next."""
+        """Close the open elements that a start tag ends, as an `<li>` ends the one before it.
+
+        Such end tags may be left out in HTML. Inline elements that are still open inside the block
+        close with it.
+        """
         while True:
-            block_depth = self.open_elements[-1].block_depth
-            if start_tag not in ENDED_BY.get(self.open_elements[block_depth].name, ()):
+            block_index = self.open_elements[-1].nearest_block_index
+            block = self.open_elements[block_index]
+            if start_tag not in ENDED_BY.get(block.name, ()):
                 return
-            self.close_from(block_depth)
+            self.close_from(block_index)
 
     def new_element(self, tag: StartTag) -> OpenElement:
-        """The element that a tag starts. It inherits from its parent what the tag does not say."""
+        """Describe the HTML element that a tag starts, including whether to translate its content.
+
+        It inherits from its parent what the tag does not say. An `<html>` tag whose language is not
+        the model's source raises an error.
+        """
         parent = self.open_elements[-1]
-        language = tag.keyword("lang") or tag.keyword("xml:lang")
+        language = tag.lowercase_value("lang") or tag.lowercase_value("xml:lang")
         if tag.name == "html":
             self.job.check_languages(tag.line, source=language)
-        if "notranslate" in tag.keyword("class").split():
+        if "notranslate" in tag.lowercase_value("class").split():
             translate = False
         elif "translate" in tag.attributes:
-            translate = tag.keyword("translate") != "no"
+            translate = tag.lowercase_value("translate") != "no"
         else:
             translate = parent.translate
+        is_foreign = parent.is_foreign
+        if language:
+            is_foreign = not self.job.is_source(language)
         is_inline = tag.name in INLINE_ELEMENTS
+        index = len(self.open_elements)  # Where the new element will stand among the open ones.
         return OpenElement(
             name=tag.name,
             translate=translate,
-            is_foreign=not self.job.is_source(language) if language else parent.is_foreign,
+            is_foreign=is_foreign,
             is_code=parent.is_code,
-            block_depth=parent.block_depth if is_inline else len(self.open_elements),
+            nearest_block_index=parent.nearest_block_index if is_inline else index,
         )
 
     def new_attribute_values(self, tag: StartTag, is_protected: bool) -> dict[str, LazyText]:
-        """The values, in quotes, of the attributes that change: texts, languages and charsets.
+        """New values, in quotes, for the attributes of a tag that translation changes.
 
-        Each text, such as an image's `alt`, is added to the passages.
+        Those are texts, languages and charsets. Each text, such as an image's `alt`, is added to
+        the passages, and its value is a function that gives the translation later. If the element
+        `is_protected` from translation, only a charset changes.
         """
         values: dict[str, LazyText] = {}
         if not is_protected:
             for name in visible_attributes(tag):
-                passage = Passage(laid_out(tag.attributes[name].value), tag.line, name)
+                passage = Passage(with_layout_codes(tag.attributes[name].value), tag.line, name)
                 self.passages.append(passage)
                 if passage.fragments:
                     values[name] = partial(self.translated_value, passage)
             values.update(language_values(tag, self.job.tgt))
         for name, value in utf8_values(tag).items():
             self.ascii_only = False  # The page will say that it is UTF-8.
-            if not tag.keyword(name).endswith("utf-8"):
+            if not tag.lowercase_value(name).endswith("utf-8"):
                 values[name] = value
         return values
 
     def end_element(self, tag: HtmlToken) -> None:
-        """Add a code for an end tag, and close the innermost open element of its name."""
+        """Add an HTML end tag to the passage, and close the innermost open element of its name."""
         depth = len(self.open_elements) - 1
         while self.open_elements[depth].name != tag.name:
             depth -= 1
@@ -207,10 +239,11 @@ class PassageCollector:
         self.close_from(depth, has_end_tag=True)
 
     def close_from(self, depth: int, has_end_tag: bool = False) -> None:
-        """Close the open element at this depth, and all within it.
+        """Close `open_elements[depth]`, and all the HTML elements within it.
 
-        The code of protected content has so far ended the sentence. If it turns out to be one
-        whole inline element, such as `<code>ls</code>`, it may move in the sentence like a word.
+        Content that must not be translated is gathered in one code, `self.protected`, which at
+        first ends the sentence. If it turns out to be one whole inline element, such as
+        `<code>ls</code>`, it is changed here so that it may move in the sentence like a word.
         """
         is_whole = has_end_tag or depth == len(self.open_elements) - 1
         if self.protected and depth == self.protected_depth and is_whole:
@@ -227,19 +260,28 @@ class PassageCollector:
         return '"' + self.escape(text).replace('"', "&quot;") + '"'
 
     def escape(self, text: str) -> str:
-        """Text as HTML. A no-break space is spelled out, since it can't be told from a space."""
+        """Text as HTML, with `&nbsp;` for a no-break space, which can't be told from a space.
+
+        With `ascii_only`, every character outside ASCII is written as a reference.
+        """
         text = html.escape(text, quote=False).replace("\u00a0", "&nbsp;")
         return text.encode("ascii", "xmlcharrefreplace").decode() if self.ascii_only else text
 
 
 def is_empty_element(tag: StartTag) -> bool:
-    """Whether no end tag will follow. The slash of `<a href=x/>` is a part of the link instead."""
+    """Whether a start tag will have no end tag, as it closes itself or is one like `<br>`.
+
+    The slash in `<a href=x/>` does not close the tag, but is a part of the link.
+    """
     is_self_closing = tag.source.endswith(("'/>", '"/>', " />", f"{tag.name}/>"))
     return is_self_closing or tag.name in VOID_ELEMENTS
 
 
 def inline_kind(tag: StartTag) -> Kind:
-    """What the start tag of an inline element is to its sentence. An image lies between words."""
+    """The kind of code for an inline start tag: a line break, a gap between words, or an opening.
+
+    An element with no content, such as an image, is a gap.
+    """
     if tag.name == "br":
         return Kind.BREAK
     return Kind.GAP if is_empty_element(tag) else Kind.OPEN

@@ -49,6 +49,7 @@ class TokenFinder(HTMLParser):
             self.starts.append(TokenStart(kind, name, *self.getpos()))
 
     def handle_starttag(self, tag: str, attrs: Any) -> None:
+        """Record where a start tag begins. `StartTag` parses `attrs` again, with their offsets."""
         self.record("start", tag)
 
     handle_startendtag = handle_starttag
@@ -57,9 +58,11 @@ class TokenFinder(HTMLParser):
         self.record("end", tag)
 
     def handle_data(self, data: str) -> None:
+        """Record where a text begins. `data` is ignored, since it has lost its escapes."""
         self.record("text")
 
     def handle_comment(self, data: str) -> None:
+        """Record where a comment or a declaration begins. Its text is cut from the source later."""
         self.record("other")
 
     handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
@@ -72,10 +75,11 @@ class TokenFinder(HTMLParser):
 def html_tokens(
     text: str, job: Job, first_line: int = 1, may_end_in_raw_text: bool = False
 ) -> Iterator[HtmlToken]:
-    """The tokens of HTML that starts on `first_line` of its file. Together they spell all of it.
+    """Split HTML into its tags, texts and comments, each spelled exactly as in the source.
 
-    A tag or a comment that never ends is refused. So is an element such as `<script>`, unless
-    `may_end_in_raw_text` says that the text is only a snippet, after which it may yet end.
+    The text starts on `first_line` of its file. A tag or a comment that never ends is refused. So
+    is an element such as `<script>`, unless `may_end_in_raw_text` says that the text is only a
+    snippet, after which it may yet end.
     """
     finder = TokenFinder()
     # We don't call `close`, which would take an unfinished tag for text, and in quadratic time.

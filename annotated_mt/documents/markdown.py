@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from markdown_it.token import Token
 
 from annotated_mt.documents.html import collect_html
-from annotated_mt.documents.html_attributes import resolved
+from annotated_mt.documents.html_attributes import evaluate_lazy_text
 from annotated_mt.documents.html_elements import PassageCollector
 from annotated_mt.documents.markdown_inline import MARKDOWN, InlineText
 from annotated_mt.documents.passage import Document, Job
@@ -36,7 +36,10 @@ class Replacement(NamedTuple):
 
 
 def read_markdown(text: str, job: Job) -> Document:
-    """A document with a passage for each paragraph, heading and cell, and for the text in HTML."""
+    """Parse Markdown into a document: the passages to translate, and a way to write them back.
+
+    There is a passage for each paragraph, heading and table cell, and for the text in HTML blocks.
+    """
     if "\0" in text:  # markdown-it would replace it, and its texts could then not be found again.
         line = text.count("\n", 0, text.index("\0")) + 1
         raise job.error(
@@ -56,7 +59,9 @@ def read_markdown(text: str, job: Job) -> Document:
                 output = collect_html(token.content.strip(), collector, line)
             except InputError:  # This is valid all the same: a tag may go on in a later block.
                 continue
-            replacements.append(Replacement(block_place(token, lines), partial(resolved, output)))
+            replacements.append(
+                Replacement(block_place(token, lines), partial(evaluate_lazy_text, output))
+            )
             continue
         container = tokens[index - 1]  # This opens the paragraph, the heading or the cell.
         is_cell = container.type in ("th_open", "td_open")
@@ -96,7 +101,11 @@ def block_place(token: Token, lines: Sequence[str]) -> TextPlace:
 
 
 def cell_place(token: Token, lines: Sequence[str], previous: TextPlace | None) -> TextPlace:
-    """Where the text of a table's cell stands. It is searched for after the previous text."""
+    """Where the text of a Markdown table's cell stands in the file.
+
+    markdown-it gives no columns, so the text is searched for in its line, after the `previous`
+    cell.
+    """
     line = first_line_of(token)
     source = token.content.replace("|", "\\|")  # markdown-it has removed these backslashes.
     search_from = previous.end_column if previous and previous.first_line == line else 0
@@ -105,7 +114,10 @@ def cell_place(token: Token, lines: Sequence[str], previous: TextPlace | None) -
 
 
 def write_cell(inline: InlineText) -> str | None:
-    """A cell's translation, with a backslash before each `|` that would otherwise end the cell."""
+    """A table cell's translation as Markdown, or None if the original is to stay.
+
+    Each `|` gets a backslash, since it would otherwise end the cell.
+    """
     text = inline.write()
     return text and re.sub(r"(?<!\\)((?:\\\\)*)\|", r"\1\\|", text)
 

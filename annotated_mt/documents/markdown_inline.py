@@ -17,8 +17,8 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.front_matter import front_matter_plugin
 
-from annotated_mt.documents.codes import Code, Kind, Piece, plain
-from annotated_mt.documents.html_attributes import resolved
+from annotated_mt.documents.codes import Code, Kind, Piece, plain_text
+from annotated_mt.documents.html_attributes import evaluate_lazy_text
 from annotated_mt.documents.html_elements import PassageCollector
 from annotated_mt.documents.html_tokens import html_tokens
 from annotated_mt.translation.segment import Problem
@@ -66,13 +66,14 @@ SPELLINGS = (
 
 
 def recording_source(rule: InlineRule) -> InlineRule:
-    """The same rule, but it keeps the Markdown that it read in its last token's `meta["source"]`.
+    """Wrap a markdown-it rule, so that it saves what it read in its last token's `meta["source"]`.
 
     markdown-it forgets how a link or a formula was written, and the translation must keep that.
     For a link or an image, only what follows its text is kept, as in `](/page "Title")`.
     """
 
     def recording_rule(state: StateInline, only_looking: bool) -> bool:
+        """Apply the rule and say whether it matched. If it made a token, save its source there."""
         start = state.pos
         if not rule(state, only_looking):
             return False
@@ -130,6 +131,7 @@ class InlineText:
         collector: PassageCollector,
         definitions: dict[str, Any],
     ) -> None:
+        """Parse one Markdown paragraph, heading or cell, and add its passage to `collector`."""
         self.starts_line = starts_line
         self.definitions = definitions
         prefix = PREFIX.match(content)
@@ -145,15 +147,18 @@ class InlineText:
         return MARKDOWN.parseInline(text, self.definitions)[0].children or []
 
     def write(self) -> str | None:
-        """The translation in the plainest spelling that parses to the original's markup.
+        """The translation as Markdown, with as few escapes as will keep the original's markup.
 
-        It is None if the original is to stay, as nothing was translated or no spelling works.
+        Each way of writing it in `SPELLINGS` is parsed again, to check that. The result is None if
+        the original is to stay, because nothing was translated or, with a warning, no way works.
         """
         has_attributes = any(map(has_translated_attribute, self.passage.source))
         if not self.passage.fragments and not has_attributes:
             return None
         pieces = self.passage.translation
-        needs_escapes = ALWAYS_ESCAPED.search(plain(pieces)) or PREFIX.match(plain(pieces))
+        needs_escapes = ALWAYS_ESCAPED.search(plain_text(pieces)) or PREFIX.match(
+            plain_text(pieces)
+        )
         for spelling in SPELLINGS:
             if needs_escapes and not spelling.escapes_marks:
                 continue
@@ -169,7 +174,10 @@ class InlineText:
 
 
 def collect_tokens(tokens: Sequence[Token], collector: PassageCollector, line: int) -> None:
-    """Give the collector a paragraph's text, and a code with the source of each piece of markup."""
+    """Add a Markdown paragraph's tokens to the collector's passage: text as it is, markup as codes.
+
+    Each code keeps its Markdown source, so that it can be written again around the translation.
+    """
 
     def add_code(kind: Kind, source: str, name: str = "", role: str = "") -> None:
         collector.add(Code(kind, [source], name, role=role), [source])
@@ -217,7 +225,10 @@ def code_span_source(token: Token) -> str:
 
 
 def has_translated_attribute(piece: Piece) -> bool:
-    """Whether this is the code of an HTML tag with a text to translate, such as an `alt`."""
+    """Whether a piece is an HTML tag with an attribute to translate, such as an `alt`.
+
+    The value of such an attribute is a function among the parts of the tag's HTML.
+    """
     return isinstance(piece, Code) and any(map(callable, piece.data))
 
 
@@ -227,21 +238,25 @@ def escape_marks(text: str) -> str:
 
 
 def written_piece(piece: Piece, spelling: Spelling) -> str:
-    """A piece of a translation as Markdown, in this spelling."""
+    """One string or markup code of a translation as Markdown.
+
+    `spelling` says whether to escape marks in text, and whether to write emphasis as HTML.
+    """
     if isinstance(piece, str):
         return escape_marks(piece) if spelling.escapes_marks else piece
     if spelling.emphasis_as_html and piece.role in EMPHASIS_TAGS:
         return EMPHASIS_TAGS[piece.role]
-    return resolved(piece.data)
+    return evaluate_lazy_text(piece.data)
 
 
 def markup_counts(
     tokens: Sequence[Token], emphasis_as_html: bool = False
 ) -> Counter[tuple[str, str]]:
-    """How often each kind of markup occurs, told apart by its link target, code or formula.
+    """Count the markup in parsed Markdown, to check that a translation has that of its original.
 
-    With `emphasis_as_html`, emphasis is counted as the HTML tags that would stand for it. A bare
-    address counts as text, though it is shown as a link.
+    The keys are a token's type with its link target, code or formula. With `emphasis_as_html`,
+    emphasis is counted as the HTML tags that would stand for it. A bare address counts as text,
+    though it is shown as a link.
     """
     counts = Counter[tuple[str, str]]()
     for token in tokens:

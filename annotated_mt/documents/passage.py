@@ -10,15 +10,15 @@ from annotated_mt.documents.codes import (
     Code,
     Kind,
     Piece,
-    depths,
     has_letters,
     is_a,
     is_element,
     is_space,
-    joined,
-    pairs,
+    merge_strings,
+    open_pair_counts,
+    pair_codes,
+    split_words,
     with_codes,
-    words,
 )
 from annotated_mt.documents.fragment import Fragment
 from annotated_mt.errors import InputError
@@ -38,20 +38,20 @@ class Passage:
     """
 
     def __init__(self, pieces: Iterable[Piece], line: int, label: str = "") -> None:
-        self.source = joined(pieces)
+        self.source = merge_strings(pieces)
         self.line = line
         self.label = label
-        self.parts = list(cut_into_fragments(words(self.source)))
+        self.parts = list(cut_into_fragments(split_words(self.source)))
         self.fragments = [part for part in self.parts if isinstance(part, Fragment)]
         self.problems: list[Problem] = []  # Its format adds those that it finds as it writes.
 
     @property
     def translation(self) -> list[Piece]:
-        """The translations of its fragments, with the pieces that lie between them."""
+        """The passage as translated so far: its strings, with its markup codes between them."""
         pieces: list[Piece] = []
         for part in self.parts:
             pieces += part.translation if isinstance(part, Fragment) else [part]
-        return joined(pieces)
+        return merge_strings(pieces)
 
     @property
     def warnings(self) -> list[Problem]:
@@ -98,8 +98,11 @@ class Job(NamedTuple):
         )
 
 
-def laid_out(text: str) -> list[Piece]:
-    """The pieces of a text whose line breaks and columns matter, as in a program's messages."""
+def with_layout_codes(text: str) -> list[Piece]:
+    """Split a text into strings and codes, with a code for each line break and gap between columns.
+
+    So that layout survives translation, as it must in a program's messages.
+    """
     pieces: list[Piece] = []
     for piece in with_codes(text, LINE_END, Kind.BREAK):
         pieces += with_codes(piece, COLUMN_SPACE, Kind.STOP) if isinstance(piece, str) else [piece]
@@ -107,16 +110,18 @@ def laid_out(text: str) -> list[Piece]:
 
 
 def cut_into_fragments(pieces: list[Piece]) -> Iterator[Piece | Fragment]:
-    """Cut a passage at its STOPs. Each run with letters is a fragment, and the rest is copied.
+    """Cut a passage into the fragments to translate, and the pieces between them, which are copied.
 
-    An OPEN or a CLOSE with no partner can't move with the words, so it acts as a STOP. This also
-    settles what each code is to the sentence, by changing its kind.
+    The cuts are at STOP codes, the markup that no sentence goes past. An opening or closing code
+    with no partner can't move with the words, so it cuts too. Each run with letters gives a
+    fragment. As a side effect, some line breaks and gaps change their kind.
     """
     turn_breaks_into_stops(pieces)
-    partners = pairs(pieces)
+    partners = pair_codes(pieces)
     paired = {*partners, *partners.values()}
 
     def is_stop(piece: Piece) -> bool:
+        """Whether the passage is cut at this piece: a STOP, or half of a pair without the other."""
         lacks_partner = is_a(piece, Kind.OPEN, Kind.CLOSE) and piece not in paired
         return lacks_partner or is_a(piece, Kind.STOP)
 
@@ -131,13 +136,17 @@ def cut_into_fragments(pieces: list[Piece]) -> Iterator[Piece | Fragment]:
 
 
 def bounds_of_text(run: Sequence[Piece], partners: dict[Code, Code]) -> tuple[int, int]:
-    """The start and end of what the translator needs of a run that has letters.
+    """The start and end of the slice of a run of words and markup that the translator must get.
 
-    It needs neither the space and the gaps at the ends, nor a pair around everything.
+    That leaves out space, line breaks and the like at the ends, and a pair of tags around
+    everything. `partners` maps each opening code to its closing one. The run must have letters.
     """
 
     def is_blank(piece: Piece) -> bool:
-        return not piece.strip() if isinstance(piece, str) else is_a(piece, Kind.GAP, Kind.BREAK)
+        """Whether a piece is white space, or markup that lies between words."""
+        if isinstance(piece, str):
+            return not piece.strip()
+        return is_a(piece, Kind.GAP, Kind.BREAK)
 
     start = 0
     end = len(run)
@@ -155,7 +164,10 @@ def bounds_of_text(run: Sequence[Piece], partners: dict[Code, Code]) -> tuple[in
 
 
 def turn_breaks_into_stops(pieces: Sequence[Piece]) -> None:
-    """Turn each line break into a STOP, unless it only wraps a sentence that goes on."""
+    """Change the code of each line break to a STOP, which ends a sentence, unless it wraps one.
+
+    The codes are changed in place.
+    """
     lines = [""]
     line_ends: list[Code] = []
     for piece in pieces:
@@ -185,12 +197,13 @@ def is_wrapped(before: str, after: str) -> bool:
 
 
 def turn_gaps_into_words(pieces: Sequence[Piece]) -> None:
-    """Turn into a WORD each GAP that can't be taken out and put back at any space.
+    """Change markup that can't be put back at any space from a GAP to a WORD, in place.
 
-    One with no space beside it can't, since a gap replaces a space. Nor can an element, such as
-    an image, that lies inside a pair, since it must stay in there.
+    A GAP is taken out of the sentence, and later replaces a space of the translation, while a WORD
+    goes through the model like a placeholder. Markup with no space beside it can't be a GAP. Nor
+    can an element, such as an image, that lies inside a pair of tags, since it must stay in there.
     """
-    for piece, depth in zip(pieces, depths(pieces), strict=True):
+    for piece, depth in zip(pieces, open_pair_counts(pieces), strict=True):
         if depth and isinstance(piece, Code) and is_element(piece):
             piece.kind = Kind.WORD
     between_words = groupby(pieces, lambda p: is_space(p) or is_a(p, Kind.GAP, Kind.BREAK))

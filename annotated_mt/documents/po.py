@@ -7,7 +7,7 @@ their lines and the header change.
 from typing import NamedTuple
 
 from annotated_mt.documents.codes import Piece
-from annotated_mt.documents.passage import Document, Job, Passage, laid_out
+from annotated_mt.documents.passage import Document, Job, Passage, with_layout_codes
 from annotated_mt.documents.po_accelerators import Accelerators, with_accelerator
 from annotated_mt.documents.po_directives import Directives
 from annotated_mt.documents.po_header import PluralRule, plural_rule, target_header
@@ -28,16 +28,24 @@ class Message:
     """
 
     def __init__(self, entry: Entry, keyword: str, accelerators: Accelerators) -> None:
+        """Make a passage of a PO entry's original, whose `keyword` is `msgid` or `msgid_plural`.
+
+        Its mark for a keyboard shortcut is set aside, and its placeholders become codes.
+        """
         self.original = entry.strings[keyword]
         self.directives = Directives(entry.flags)
         text, self.accelerator = accelerators.take_out(self.original)
         pieces: list[Piece] = []
         for piece in self.directives.pieces(text):
-            pieces += laid_out(piece) if isinstance(piece, str) else [piece]
+            pieces += with_layout_codes(piece) if isinstance(piece, str) else [piece]
         self.passage = Passage(pieces, entry.line_number(keyword), label_of(self.original))
 
     def translation(self) -> str:
-        """The msgstr. It is empty if its directives differ, since that could crash the program."""
+        """The translated text for a msgstr, with its placeholders and its shortcut's mark put back.
+
+        If its placeholders, such as `%s`, differ from the original's, that could crash the program.
+        Then it is "", and the passage gets a warning.
+        """
         pieces = self.passage.translation
         if self.accelerator:
             pieces = with_accelerator(pieces, self.accelerator)
@@ -65,7 +73,7 @@ class CatalogueEditor:
         self.replacements: dict[int, list[str]] = {}  # By the index of the line that they replace.
 
     def set(self, entry: Entry, keyword: str, text: str) -> None:
-        """Replace a statement of the entry, or add it at the end if the entry lacks it."""
+        """Set a PO entry's `msgstr` or other keyword to this text, adding it if it is missing."""
         if keyword in entry.places:
             self.delete(entry, keyword)
             self.replacements[entry.places[keyword][0]] = statement_lines(keyword, text)
@@ -74,11 +82,15 @@ class CatalogueEditor:
             ending.extend(statement_lines(keyword, text))
 
     def delete(self, entry: Entry, keyword: str) -> None:
+        """Remove the lines of one keyword, such as `msgstr[1]`, and its string from a PO entry."""
         for index in entry.places[keyword]:
             self.replacements[index] = []
 
     def mark_fuzzy(self, entry: Entry) -> None:
-        """Add `fuzzy` to the entry's line of flags, or add such a line where gettext puts it."""
+        """Give a PO entry the flag `fuzzy`, by which gettext asks for a translation to be reviewed.
+
+        It joins the entry's line of flags, or gets a new line where gettext would put one.
+        """
         if "fuzzy" in entry.flags:
             return
         for index in entry.comments:
@@ -92,6 +104,7 @@ class CatalogueEditor:
         self.replacements[index] = ["#, fuzzy", self.lines[index]]
 
     def text(self) -> str:
+        """The whole PO file, with the changes made so far."""
         edited: list[str] = []
         for index, line in enumerate(self.lines):
             edited += self.replacements.get(index, [line])
@@ -99,7 +112,11 @@ class CatalogueEditor:
 
 
 def read_po(text: str, job: Job) -> Document:
-    """A document with a passage for each original whose translation is still empty."""
+    """Parse a PO file into a document: the passages to translate, and a way to write them back.
+
+    There is a passage for each original whose translation is still empty. A file for other
+    languages than the model's is refused.
+    """
     lines = text.split("\n")
     catalogue = parse_po(lines, job.name)
     if not catalogue.entries and not catalogue.header_entry:
@@ -125,6 +142,7 @@ def read_po(text: str, job: Job) -> Document:
             untranslated.append(UntranslatedEntry(entry, originals, messages))
 
     def write() -> str:
+        """The PO file with the new translations, and with a header for the target language."""
         editor = CatalogueEditor(lines)
         for untranslated_entry in untranslated:
             fill_entry(editor, untranslated_entry, rule.forms)
@@ -139,7 +157,11 @@ def read_po(text: str, job: Job) -> Document:
 
 
 def fill_entry(editor: CatalogueEditor, untranslated: UntranslatedEntry, plural_forms: int) -> None:
-    """Write an entry's new translations. If one of them is unsafe, all of them stay empty."""
+    """Write a PO entry's new translations and mark it fuzzy, which asks for a review.
+
+    If one of them has other placeholders than its original, they all stay empty. Empty forms beyond
+    the language's number of `plural_forms` are deleted.
+    """
     entry, originals, messages = untranslated
     translations = {keyword: message.translation() for keyword, message in messages.items()}
     is_safe = all(translations.values())
@@ -154,7 +176,7 @@ def fill_entry(editor: CatalogueEditor, untranslated: UntranslatedEntry, plural_
 
 
 def originals_of_forms(entry: Entry, rule: PluralRule) -> dict[str, str]:
-    """For each msgstr that the entry needs, the keyword of the original to translate for it.
+    """Map each msgstr that a PO entry needs to the original to translate: msgid or msgid_plural.
 
     A model can't inflect for a given number, so all plural forms are made of the msgid_plural.
     Only the form for one thing is made of the msgid, where that is safe.
@@ -168,10 +190,11 @@ def originals_of_forms(entry: Entry, rule: PluralRule) -> dict[str, str]:
 
 
 def msgid_suits_singular(entry: Entry, rule: PluralRule) -> bool:
-    """Whether the translation of the msgid can serve as the plural form that the number 1 takes.
+    """Whether the translation of a PO entry's msgid can be the plural form that the number 1 takes.
 
-    It can if it has the directives of the msgid_plural. If it lacks the number, as "One file" does
-    beside "%d files", the form must be for 1 alone. In Russian it is also the form for 21.
+    It can if it has the same placeholders as the msgid_plural. If it lacks the number, as "One
+    file" does beside "%d files", the form must be for 1 alone. In Russian it is also the form for
+    21.
     """
     directives = Directives(entry.flags)
     singular = directives.signature(entry.strings["msgid"])

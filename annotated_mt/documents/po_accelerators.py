@@ -47,6 +47,10 @@ class Accelerators:
     """
 
     def __init__(self, originals: Sequence[str], declared_marks: str) -> None:
+        """Learn from all of a catalogue's originals which marks, such as `&`, show a shortcut key.
+
+        `declared_marks` are those that its header names, which are used instead if there are any.
+        """
         self.known_words = {
             word for original in originals for word in regex.findall(r"\w+", original.lower())
         }
@@ -55,7 +59,10 @@ class Accelerators:
         self.marks = set(declared_marks) or used_marks or {"&"}
 
     def take_out(self, text: str) -> tuple[str, Accelerator | None]:
-        """The text without its accelerator's mark, and that accelerator if it has one."""
+        """A label without the mark for its shortcut key, as `File` for `&File`, and that shortcut.
+
+        A text that has none comes back as it is, with None.
+        """
         marked = only_marked_word(text)
         if not marked or marked["mark"] not in self.marks:
             return text, None
@@ -70,7 +77,10 @@ class Accelerators:
 
 
 def only_marked_word(text: str) -> regex.Match[str] | None:
-    """The word with a mark in it, if the text could be a label: short, with just one such word."""
+    """The match of the one word with a shortcut's mark, as in `&File`, if the text may be a label.
+
+    It is None if the text is long, or has no such word or several.
+    """
     if len(text) > MAX_LABEL_LENGTH:
         return None
     marked_words = list(MARKED_WORD.finditer(text))
@@ -78,7 +88,7 @@ def only_marked_word(text: str) -> regex.Match[str] | None:
 
 
 def with_accelerator(translation: Sequence[Piece], accelerator: Accelerator) -> list[Piece]:
-    """The translation with the accelerator's mark before one of its letters.
+    """The translation of a label, with the mark for its shortcut key before one of its letters.
 
     Text with no Latin letters gets the key in brackets at its end, as in `文件(&F)`.
     """
@@ -87,7 +97,8 @@ def with_accelerator(translation: Sequence[Piece], accelerator: Accelerator) -> 
     pieces = [
         models_mark.sub("", piece) if isinstance(piece, str) else piece for piece in translation
     ]
-    if letter := choose_letter(markable_letters(pieces), accelerator):
+    letter = choose_letter(markable_letters(pieces), accelerator)
+    if letter:
         index = letter.piece
         offset = letter.offset
         insertion = accelerator.mark
@@ -103,7 +114,10 @@ def with_accelerator(translation: Sequence[Piece], accelerator: Accelerator) -> 
 
 
 def markable_letters(pieces: Sequence[Piece]) -> list[Letter]:
-    """The characters before which a mark would break nothing: those of plain words outside tags."""
+    """The characters of a translated label that may become its shortcut key, with their places.
+
+    They are those of plain words outside tags, where a mark such as `&` would break nothing.
+    """
     letters = []
     for index, piece in enumerate(pieces):
         if isinstance(piece, str):
@@ -114,7 +128,10 @@ def markable_letters(pieces: Sequence[Piece]) -> list[Letter]:
 
 
 def choose_letter(letters: Sequence[Letter], accelerator: Accelerator) -> Letter | None:
-    """The letter to mark: the original's key, so that the shortcut stays, or else a Latin one."""
+    """The letter of a translated label to make its shortcut key, or None if none will do.
+
+    The original's key is preferred, so that the shortcut stays the same, and then any Latin letter.
+    """
     same_key = [letter for letter in letters if letter.character == accelerator.key]
     in_any_case = [
         letter for letter in letters if letter.character.lower() == accelerator.key.lower()

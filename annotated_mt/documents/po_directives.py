@@ -59,6 +59,7 @@ class Directives:
     """The directives of the programming languages that an entry's flags name."""
 
     def __init__(self, flags: Iterable[str]) -> None:
+        """Choose the syntax of placeholders by a PO entry's flags, such as `c-format`."""
         matches = (regex.fullmatch(r"(?!no-)(?:possible-)?(.+)-format", flag) for flag in flags)
         languages = tuple(match[1] for match in matches if match)
         self.anywhere, self.outside_tags = directive_patterns(languages)
@@ -66,7 +67,10 @@ class Directives:
         self.doubles_apostrophes = "java" in languages
 
     def pieces(self, text: str) -> list[Piece]:
-        """The text with a code for each directive, so that the model can't change it."""
+        """Split a message into strings and a code for each placeholder, which protects it.
+
+        Placeholders without a name, such as `%s`, are marked as having to keep their order.
+        """
         pieces = with_codes(text, self.outside_tags, Kind.WORD)
         for piece in pieces:
             if isinstance(piece, Code):
@@ -78,11 +82,14 @@ class Directives:
         return pieces
 
     def escaped(self, text: str) -> str:
-        """Translated text as a format string must spell it: Java's doubles each apostrophe."""
+        """Translated text as a format string must spell it. Only Java's differs: `'` is doubled."""
         return text.replace("'", "''") if self.doubles_apostrophes else text
 
     def signature(self, text: str) -> DirectiveSignature:
-        """The directives of a text, in a form in which those of a safe translation are equal."""
+        """The placeholders of a message, in a form that is equal for it and any safe translation.
+
+        Unnamed ones, such as `%s`, are listed in order, and named ones are a set.
+        """
         directives = self.anywhere.findall(text)
         return DirectiveSignature(
             unnamed=[directive for directive in directives if not NAMED.match(directive)],
@@ -92,6 +99,9 @@ class Directives:
 
 @cache
 def directive_patterns(languages: tuple[str, ...]) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
-    """Two patterns for these languages' directives. The second ignores those in tags and links."""
+    """Two regexes for the placeholders, such as `%s`, of these programming languages.
+
+    The first finds them anywhere, and the second skips those inside tags and links.
+    """
     directive = "|".join([*(SYNTAX.get(language, PRINTF) for language in languages), CONTROL])
     return regex.compile(directive), regex.compile(f"{SKIP_TAGS_AND_LINKS}|{directive}")

@@ -54,7 +54,7 @@ def target_header(catalogue: Catalogue, job: Job) -> str:
 
 
 def with_field(header: str, name: str, value: str) -> str:
-    """The header with this field replaced or added. A value that differs only in case stays."""
+    """A PO header with this field replaced or added. A value that differs only in case stays."""
     if header_field(header, name).lower() == value.lower():
         return header
     changed, replacements = re.subn(rf"(?im)^{name}:.*", f"{name}: {value}", header)
@@ -72,7 +72,10 @@ def standard_plural_forms(language: str) -> str:
 
 
 def plural_rule(header: str) -> PluralRule | None:
-    """The header's rule, or None if it has none, or one that picks a form which does not exist."""
+    """The number of plural forms that a PO header declares, and the function that picks one.
+
+    It is None if the header has no such rule, or one that picks a form which does not exist.
+    """
     declared = re.search(r"nplurals\s*=\s*([1-9])\s*;", header_field(header, "Plural-Forms"))
     form_of = plural_function(header)
     if not declared or not form_of:

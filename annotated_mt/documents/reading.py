@@ -48,8 +48,9 @@ def format_of(path: Path | None) -> str:
 
 
 def read_source(file: BinaryIO, name: str, kind: str, encoding: str) -> tuple[str, str]:
-    """A document's text, and the codec in which to write its translation.
+    """Read a document, and return its text and the codec in which to write its translation.
 
+    `kind` is its format, and `name` is for errors, such as that for a file that is too large.
     `encoding` is the one that the user named, if any, and overrides the one that the file declares.
     The translation is in UTF-8, with a byte-order mark if the original had one.
     """
@@ -59,8 +60,10 @@ def read_source(file: BinaryIO, name: str, kind: str, encoding: str) -> tuple[st
             f"{name} is over the limit of {MAX_DOCUMENT:,} bytes for a document. Split it."
         )
     pattern = FORMATS[kind].encoding_pattern
-    if not encoding and pattern and (declared := re.search(pattern, content[:CHUNK])):
-        encoding = declared[1].decode()
+    if pattern and not encoding:
+        declared = re.search(pattern, content[:CHUNK])
+        if declared:
+            encoding = declared[1].decode()
     if kind == "html" and re.fullmatch("(?i)iso-8859-1|latin-?1|(us-)?ascii", encoding):
         encoding = "cp1252"  # The HTML standard says that these names mean this encoding.
     text = "".join(decode(io.BufferedReader(io.BytesIO(content), CHUNK), name, encoding))
@@ -69,10 +72,10 @@ def read_source(file: BinaryIO, name: str, kind: str, encoding: str) -> tuple[st
 
 
 def parse(text: str, kind: str, job: Job) -> Document:
-    """A text in the format named `kind` as a document: its passages, and a way to write it again.
+    """Parse a text in the format `kind` into its passages to translate, and a way to write it.
 
     Each format's reader sees only LF as the end of a line. The translation gets the line end that
-    most lines of the original have.
+    most lines of the original have. A document in other languages than the model's is refused.
     """
     # A name such as `film.fr.srt` gives the text's language, but that of a PO or XLIFF file gives
     # the language to translate into.
@@ -87,7 +90,7 @@ def parse(text: str, kind: str, job: Job) -> Document:
 
 
 def commonest_line_end(text: str) -> str:
-    """LF, CRLF or CR. It is LF for a text of one line."""
+    """The line end that a text uses most: LF, CRLF or CR. It is LF for a text of one line."""
     crlf = text.count("\r\n")
     counts = {"\n": text.count("\n") - crlf, "\r\n": crlf, "\r": text.count("\r") - crlf}
     return max(counts, key=lambda line_end: counts[line_end])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from annotated_mt.documents.codes import Piece, is_space, plain, words
+from annotated_mt.documents.codes import Piece, is_space, plain_text, split_words
 
 MAX_COLUMNS = 42  # The usual limit on a line of subtitles.
 
@@ -19,11 +19,13 @@ class Chunk(NamedTuple):
 
 
 def wrap(pieces: Sequence[Piece]) -> list[list[Piece]]:
-    """The pieces in as few lines as they fit in, and those lines of about the same width."""
+    """Break a subtitle's words and markup into as few lines as fit, of about the same width."""
     chunks = []
-    for is_between_words, group in groupby(words(pieces), is_space):
+    for is_between_words, group in groupby(split_words(pieces), is_space):
         run = list(group)
-        columns = min(len(plain(run)), 1) if is_between_words else display_width(plain(run))
+        columns = (
+            min(len(plain_text(run)), 1) if is_between_words else display_width(plain_text(run))
+        )
         chunks.append(Chunk(run, is_between_words, columns))
     widest = fill_lines(chunks, MAX_COLUMNS)
     # The narrowest limit that needs no more lines than that gives the most even lines.
@@ -36,7 +38,10 @@ def wrap(pieces: Sequence[Piece]) -> list[list[Piece]]:
 
 
 def fill_lines(chunks: Sequence[Chunk], limit: int) -> list[list[Piece]]:
-    """Fill each line with words for as long as they fit in `limit` columns."""
+    """Break a subtitle into lines greedily, each with as many words as fit in `limit` columns.
+
+    Each chunk is a word with the markup that touches it, or the space between two words.
+    """
     lines: list[list[Piece]] = [[]]
     used = 0  # Columns of the last line.
     for index, chunk in enumerate(chunks):

@@ -11,7 +11,16 @@ from dataclasses import dataclass
 
 import regex
 
-from annotated_mt.documents.codes import Code, Kind, Piece, has_letters, is_a, joined, pairs, plain
+from annotated_mt.documents.codes import (
+    Code,
+    Kind,
+    Piece,
+    has_letters,
+    is_a,
+    merge_strings,
+    pair_codes,
+    plain_text,
+)
 from annotated_mt.documents.passage import Document, Job, Passage
 from annotated_mt.documents.subtitle_wrapping import wrap
 from annotated_mt.formats.subtitles import CUE_MARKUP, EXAMPLE_TIMING, Cue, parse_subtitles
@@ -54,7 +63,10 @@ def read_srt(text: str, job: Job) -> Document:
 
 
 def read_vtt(text: str, job: Job) -> Document:
-    """A WebVTT file as a document. If its header names a language, that becomes the target."""
+    """Parse a WebVTT file into a document, with a passage to translate for each sentence.
+
+    If its header names a language, that must be the model's source, and is changed to its target.
+    """
     header, blank_line, rest = text.partition("\n\n")
     if not re.match(r"\s*WEBVTT(\s|\Z)", header):
         raise job.error(1, "a WebVTT file starts with WEBVTT. For an SRT file, add --as srt.")
@@ -65,7 +77,11 @@ def read_vtt(text: str, job: Job) -> Document:
 
 
 def subtitle_document(text: str, kind: str, job: Job) -> Document:
-    """A document with a passage for each sentence. `kind` is `srt` or `vtt`."""
+    """Parse subtitles into a document, with a passage to translate for each sentence.
+
+    A sentence may run over several cues. `kind` is `srt` or `vtt`. Text with no times is refused,
+    and so is an SRT file with no cues.
+    """
     lines = text.split("\n")
     cues, untimed_lines = parse_subtitles(lines, kind, job.name)
     if not cues and kind == "srt":  # A WebVTT file has shown by its header that it is one.
@@ -78,6 +94,7 @@ def subtitle_document(text: str, kind: str, job: Job) -> Document:
     passages = [passage_of(turns) for turns in sentences]
 
     def write() -> str:
+        """The file with each translated sentence shared among its cues, and wrapped into lines."""
         new_texts: dict[range, list[str]] = {}  # The lines of each cue, by its place in the file.
         for turns, passage in zip(sentences, passages, strict=True):
             for turn, share in zip(turns, share_out(passage), strict=True):
@@ -95,7 +112,10 @@ def subtitle_document(text: str, kind: str, job: Job) -> Document:
 
 
 def turns_of(cue: Cue, kind: str) -> list[Turn]:
-    """Split a cue where a line starts with a new speaker, or follows a song or a sound's name."""
+    """Split a subtitle cue into turns, each of which is what one speaker says in it.
+
+    A turn starts at a line with a new speaker, or after a song or a sound such as `[music]`.
+    """
     texts: list[str] = []
     for line in cue.text:
         shown_before = CUE_MARKUP.sub("", texts[-1]).strip() if texts else ""
@@ -108,9 +128,10 @@ def turns_of(cue: Cue, kind: str) -> list[Turn]:
 
 
 def make_turn(cue: Cue, text: str, kind: str, is_first: bool) -> Turn:
-    """Part the words of a turn from the marks and styles around them, which are not translated.
+    """Split what one speaker says in a cue into the words to translate and the marks around them.
 
-    `is_first` says whether it is its cue's first turn, as only that can go on with a sentence.
+    Those marks, such as a dash or an `<i>`, are copied. `is_first` says whether this is the cue's
+    first speaker, as only that one can go on with a sentence from the cue before.
     """
     words_start = TURN_OPENING.match(text).end()
     opening = cue_pieces(text[:words_start], kind)
@@ -118,19 +139,23 @@ def make_turn(cue: Cue, text: str, kind: str, is_first: bool) -> Turn:
     # Codes at the end stay there, unless they close a style that starts among the words.
     closing: list[Piece] = []
     while pieces and is_a(pieces[-1], Kind.CLOSE, Kind.GAP):
-        if pieces[-1] in pairs(pieces).values():
+        if pieces[-1] in pair_codes(pieces).values():
             break
         closing.insert(0, pieces.pop())
     # Likewise, a style that ends among the words belongs to them, and must move with them.
-    while opening and opening[-1] in pairs([opening[-1], *pieces]):
+    while opening and opening[-1] in pair_codes([opening[-1], *pieces]):
         pieces.insert(0, opening.pop())
-    has_opening_mark = bool(plain(opening).strip())
+    has_opening_mark = bool(plain_text(opening).strip())
     is_sound = text[words_start:].startswith(("[", "("))
-    return Turn(cue, opening, pieces, closing, not is_first or has_opening_mark or is_sound)
+    starts_sentence = not is_first or has_opening_mark or is_sound
+    return Turn(cue, opening, pieces, closing, starts_sentence)
 
 
 def cue_pieces(text: str, kind: str) -> list[Piece]:
-    """A cue's text with a code for each tag and style in it. Only WebVTT has escapes to resolve."""
+    """Split a subtitle's text into strings and a code for each tag or style, such as `<i>`.
+
+    If `kind` is `vtt`, escapes such as `&amp;` are resolved. SRT has none.
+    """
     pieces: list[Piece] = []
     for index, part in enumerate(CUE_MARKUP.split(text)):
         is_markup = index % 2 == 1  # `split` returns text and matches in turn.
@@ -143,11 +168,14 @@ def cue_pieces(text: str, kind: str) -> list[Piece]:
             )
         else:  # This is a time, a style in braces or a whole ruby annotation, and has no partner.
             pieces.append(Code(Kind.GAP, part, ordered=True))
-    return joined(pieces)
+    return merge_strings(pieces)
 
 
 def group_into_sentences(turns: Sequence[Turn]) -> list[list[Turn]]:
-    """Runs of turns, each of which is translated as one text."""
+    """Group consecutive turns (one speaker's words in one subtitle cue) into whole sentences.
+
+    Each group is translated as one text. Ellipses between its turns are moved out of their words.
+    """
     sentences: list[list[Turn]] = []
     for turn in turns:
         sentence = sentences[-1] if sentences else []
@@ -160,13 +188,16 @@ def group_into_sentences(turns: Sequence[Turn]) -> list[list[Turn]]:
 
 
 def sentence_goes_on(turn: Turn, following: Turn) -> bool:
-    """Whether the following turn goes on with the sentence of this one, in the same voice."""
+    """Whether `following` continues the sentence of `turn`, in the same voice and without a pause.
+
+    A turn is what one speaker says in one subtitle cue.
+    """
     if following.starts_sentence or following.cue.start - turn.cue.end > MAX_PAUSE:
         return False
     if voice_tags(following) and voice_tags(following) != voice_tags(turn):
         return False
-    before = plain(turn.pieces).strip()
-    after = plain(following.pieces).strip()
+    before = plain_text(turn.pieces).strip()
+    after = plain_text(following.pieces).strip()
     if not (has_letters([before]) and has_letters([after])):
         return False
     if before.endswith(ELLIPSES):  # It may mean "to be continued", or that the speaker trails off.
@@ -180,9 +211,10 @@ def voice_tags(turn: Turn) -> list[str]:
 
 
 def set_ellipses_aside(turn: Turn, following: Turn) -> None:
-    """Move the ellipses between two turns of a sentence out of the text that is translated.
+    """Move the ellipses between two cues of one sentence out of the text to translate, in place.
 
     They only tell the viewer that the sentence goes on, and the model would take them for its end.
+    They join the marks that are copied around each cue's translation.
     """
     last = turn.pieces[-1]
     if isinstance(last, str) and last.endswith(ELLIPSES):
@@ -197,7 +229,10 @@ def set_ellipses_aside(turn: Turn, following: Turn) -> None:
 
 
 def passage_of(turns: Sequence[Turn]) -> Passage:
-    """The turns of a sentence as one passage. A code with no data marks where each cue ends."""
+    """Join the parts of a sentence that runs over several subtitle cues into one passage.
+
+    A code with no data marks where each cue ends, so that the translation can be split there.
+    """
     pieces = list(turns[0].pieces)
     for turn in turns[1:]:
         pieces += [" ", Code(Kind.GAP, None), *turn.pieces]
@@ -208,24 +243,26 @@ def passage_of(turns: Sequence[Turn]) -> Passage:
 
 
 def share_out(passage: Passage) -> list[list[Piece]]:
-    """The part of a sentence's translation for each of its cues.
+    """Split a sentence's translation into a part for each of the subtitle cues that it ran over.
 
-    Players drop a cue with no text, so one that would get no words repeats those before it.
+    Players drop a cue with no text, so one that would get no words repeats those before it, and the
+    passage gets a warning.
     """
     shares = split_at_cue_ends(passage.translation)
     for index in range(1, len(shares)):
-        if not plain(shares[index]).strip():
-            shares[index].insert(0, plain(shares[index - 1]))
+        if not plain_text(shares[index]).strip():
+            shares[index].insert(0, plain_text(shares[index - 1]))
             passage.problems.append(END_REPEATED)
     return shares
 
 
 def split_at_cue_ends(pieces: Sequence[Piece]) -> list[list[Piece]]:
-    """Split at the codes with no data, which `passage_of` put between the cues.
+    """Split a translated sentence where its subtitle cues end, which codes with no data mark.
 
-    A style can't reach from one cue into the next, so it is closed there and opened again.
+    A style such as `<i>` can't reach from one cue into the next, so it is closed there and opened
+    again.
     """
-    closing_of = pairs(pieces)
+    closing_of = pair_codes(pieces)
     open_styles: list[Code] = []
     shares: list[list[Piece]] = [[]]
     for piece in pieces:
@@ -242,10 +279,14 @@ def split_at_cue_ends(pieces: Sequence[Piece]) -> list[list[Piece]]:
 
 
 def written_line(line: Sequence[Piece], kind: str) -> str:
-    """A line of a cue as the file has it, in which the model's words can't pass for markup."""
+    """One translated line of a subtitle as text for the file, whose `kind` is `srt` or `vtt`.
+
+    Its tags are written as they were, and its words are escaped, so that they can't pass for
+    markup.
+    """
     escape = escape_vtt if kind == "vtt" else escape_srt
     return "".join(
-        escape(piece) if isinstance(piece, str) else piece.data for piece in joined(line)
+        escape(piece) if isinstance(piece, str) else piece.data for piece in merge_strings(line)
     )
 
 
@@ -255,7 +296,10 @@ def escape_vtt(text: str) -> str:
 
 
 def escape_srt(text: str) -> str:
-    """SRT has no escapes, so what a player would take for markup or times gets a look-alike."""
+    """Replace what an SRT player would take for a tag, a style or a timing arrow by a look-alike.
+
+    SRT has no escapes, so a tag's angle brackets become guillemets, and `-->` becomes `→`.
+    """
 
     def in_guillemets(tag: re.Match[str]) -> str:
         return f"‹{tag['inside']}›" if tag["end"] else f"‹{tag['inside']}"

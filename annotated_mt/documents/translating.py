@@ -12,7 +12,11 @@ Translate = Callable[[Sequence[Segment], ShareDone], list[Translated]]
 
 
 def translate_document(document: Document, translate: Translate, report: Report) -> str:
-    """Give each fragment of the document its translation, and return the translated file."""
+    """Translate all the texts of a parsed document, and return the content of the translated file.
+
+    Each text, a fragment, also keeps its translation and warnings. They are translated a few
+    thousand at a time, and progress goes to `report`.
+    """
     fragments = [fragment for passage in document.passages for fragment in passage.fragments]
     done = 0
     for window in windows(fragments, size=lambda fragment: len(fragment.text)):
@@ -29,7 +33,7 @@ def translate_document(document: Document, translate: Translate, report: Report)
 
 
 def warnings_of(document: Document) -> Iterator[tuple[str, Problem]]:
-    """Each warning with its place, such as `line 31 (cue 8)`.
+    """Yield each warning about a translated document, after its place, such as `line 31 (cue 8)`.
 
     Call this after `translate_document`, since a format finds some faults only as it writes.
     """

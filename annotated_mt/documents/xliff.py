@@ -18,7 +18,7 @@ import regex
 from lxml import etree
 
 from annotated_mt.documents.codes import Code, Kind, Piece, with_codes
-from annotated_mt.documents.passage import Document, Job, Passage, laid_out
+from annotated_mt.documents.passage import Document, Job, Passage, with_layout_codes
 from annotated_mt.formats.xliff import awaits_translation, inherited, parse_xliff, sentences
 from annotated_mt.formats.xmlfile import XML
 
@@ -32,7 +32,11 @@ UNINDENTED_LINE_BREAK = regex.compile(r"\n(?![ \t\n])")
 
 
 def read_xliff(text: str, job: Job) -> Document:
-    """A document with a passage for each segment or marked sentence that has no translation."""
+    """Parse XLIFF into a document: the passages to translate, and a way to write them back.
+
+    There is a passage for each segment or marked sentence that has no translation, and each such
+    segment is marked for review. A file for other languages than the model's is refused.
+    """
     root = parse_xliff(text, job.name)
     is_version_2 = root.get("version", "1").startswith("2")
     if is_version_2:
@@ -70,7 +74,10 @@ def read_xliff(text: str, job: Job) -> Document:
 
 
 def set_languages(element: Any, source_attribute: str, target_attribute: str, job: Job) -> None:
-    """Refuse languages other than the model's, and name the target if the element does not."""
+    """Check the languages that an XLIFF element names, and add the target's if it is missing.
+
+    Languages other than the model's are refused. The attributes' names depend on XLIFF's version.
+    """
     target = element.get(target_attribute, "")
     job.check_languages(element.sourceline, element.get(source_attribute, ""), target)
     element.set(target_attribute, target or job.tgt.replace("_", "-"))
@@ -86,10 +93,11 @@ def ask_for_review(segment: Any, is_version_2: bool) -> None:
 
 
 def prepare_targets(segment: Any, source: Any) -> list[tuple[Any, Any]]:
-    """Each element of a segment that needs translating, with the element for its translation.
+    """The (original, target) elements of an XLIFF segment that still need translating.
 
     These are the `<source>` and the `<target>`, which is added if it is missing. Where the source
-    is cut into sentences, they are the marks around each sentence that has no translation yet.
+    is cut into sentences, they are the marks around each sentence that has no translation yet. A
+    segment that is locked or finished gives none.
     """
     target = segment.find("{*}target")
     state = segment.get("state", "") if target is None else inherited(target, "state")
@@ -121,7 +129,10 @@ def prepare_targets(segment: Any, source: Any) -> list[tuple[Any, Any]]:
 
 
 def add_target(segment: Any, source: Any, after: Any) -> Any:
-    """Add an empty `<target>` in the source's namespace, indented like the element before it."""
+    """Insert an empty `<target>` behind the element `after` of an XLIFF segment, and return it.
+
+    It is in the namespace of `source`, and is indented like `after`.
+    """
     target = etree.Element(source.tag.removesuffix("source") + "target")
     previous = after.getprevious()
     indentation = segment.text if previous is None else previous.tail
@@ -137,13 +148,16 @@ def all_text(element: Any) -> str:
 
 
 def is_empty(element: Any) -> bool:
-    """Whether it holds neither text nor inline elements, apart from empty marks for sentences."""
+    """Whether an XLIFF element has no text, and no inline elements but marks for sentences."""
     only_marks = all(inner.get("mtype") == "seg" for inner in element.iterfind(".//*"))
     return only_marks and not all_text(element)
 
 
 def source_pieces(source: Any) -> list[Piece]:
-    """The pieces of a source. All from an `<sm translate="no"/>` to its `<em/>` is one code."""
+    """The content of an XLIFF source as strings to translate, and codes for its inline elements.
+
+    All from an `<sm translate="no"/>` to its `<em/>` becomes one code, and so is not translated.
+    """
     pieces: list[Piece] = []
     protected: Code | None = None  # The code that is gathering such a span.
     for piece in content_pieces(source):
@@ -161,7 +175,11 @@ def source_pieces(source: Any) -> list[Piece]:
 
 
 def content_pieces(element: Any) -> Iterator[Piece]:
-    """The text within an element, with codes for the inline elements in it."""
+    """Yield the text within an XLIFF element, and a code for each inline element in it, in order.
+
+    An element around text to translate, such as `<g>`, gives an opening and a closing code. Any
+    other is one code, and is copied whole.
+    """
     yield from text_pieces(element.text, element)
     for child in element:
         name = tag_name(child)
@@ -179,9 +197,13 @@ def content_pieces(element: Any) -> Iterator[Piece]:
 
 
 def text_pieces(text: str | None, parent: Any) -> list[Piece]:
-    """A text within `parent`, with codes for those of its line breaks and spaces that matter."""
+    """Split a text of the XLIFF element `parent` into strings and codes for the layout to keep.
+
+    That is each line break that is not just the file's indentation. Under `xml:space="preserve"`,
+    it is every line break and every gap between columns.
+    """
     if inherited(parent, f"{XML}space") == "preserve":
-        pieces = laid_out(text or "")
+        pieces = with_layout_codes(text or "")
     else:  # A line break with spaces after it is only the file's indentation.
         pieces = with_codes(text or "", UNINDENTED_LINE_BREAK, Kind.BREAK)
     return [
@@ -190,7 +212,10 @@ def text_pieces(text: str | None, parent: Any) -> list[Piece]:
 
 
 def code_kind(element: Any) -> Kind:
-    """What an inline element that is copied whole is to the sentence around it."""
+    """How an XLIFF element that is copied whole acts in its sentence.
+
+    It is a line break, the start or the end of formatting, or else a word, as a placeholder is.
+    """
     if element.get("ctype") == "lb" or element.get("subType") == "xlf:lb":
         return Kind.BREAK
     if tag_name(element) in SPAN_STARTS:
@@ -206,14 +231,20 @@ def tag_name(node: Any) -> str:
 
 
 def element_of(piece: Piece) -> Any:
-    """The XML element that a piece stands for, or None if it is text or stands for other pieces."""
+    """The XML element that a markup code stands for, or None for any other piece.
+
+    The others are strings, and codes that only wrap further pieces, such as a line break's text.
+    """
     if isinstance(piece, Code) and etree.iselement(piece.data[0]):
         return piece.data[0]
     return None
 
 
 def fill_target(target: Any, translation: Sequence[Piece]) -> None:
-    """Replace the target's content with the translation, and copies of the source's elements."""
+    """Replace the content of an XLIFF target with a translation and its inline elements.
+
+    Those are copies of the source's, which the translation's codes stand for.
+    """
     target.text = None
     target[:] = []
     parent = target  # The innermost element that is open.
@@ -232,7 +263,10 @@ def fill_target(target: Any, translation: Sequence[Piece]) -> None:
 
 
 def flattened(pieces: Sequence[Piece]) -> Iterator[Piece]:
-    """Only text and the codes of elements: a code that holds other pieces gives way to those."""
+    """Yield a translation's pieces, with each code that wraps other pieces replaced by those.
+
+    What is left is strings, and codes that each stand for one XML element.
+    """
     for piece in pieces:
         if isinstance(piece, Code) and element_of(piece) is None:
             yield from flattened(piece.data)

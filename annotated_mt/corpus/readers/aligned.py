@@ -17,7 +17,10 @@ KNOWN_SLIP_MARGIN = 3.0
 
 
 def read_aligned(paths: Sequence[Path], config: DataConfig, report: Report) -> Iterator[Pair]:
-    """A pair from each line of a source file and the same line of a target file."""
+    """Stream a pair from each line of a source file and the same line of a target file.
+
+    Files of unequal length are refused. Every reader gets `report`, and this one does not need it.
+    """
     for line, (source, target) in enumerate(zip_lines(paths, config.encoding), start=1):
         yield Pair(source, target, line)
 

@@ -49,7 +49,10 @@ SUBTITLE_ENDINGS = (".srt", ".vtt")
 
 
 def one_file_reader(path: Path, config: DataConfig) -> OneFileReader:
-    """The reader for a file that holds both languages, chosen by its ending or by its start."""
+    """The function that reads pairs from a file with both languages, by its ending or its start.
+
+    A file in no known format is refused.
+    """
     if reader := READERS_BY_ENDING.get(ending_of(path)):
         is_delimited = reader in (read_tsv, read_csv)
         if is_delimited and has_triple_bars(path, config.encoding, may_be_table=True):
@@ -63,7 +66,10 @@ def one_file_reader(path: Path, config: DataConfig) -> OneFileReader:
 
 
 def two_file_reader(paths: Sequence[Path], config: DataConfig) -> TwoFileReader:
-    """The reader for a source file and a target file, which pairs by time, by id or by line."""
+    """The function that reads pairs from a source file and a target file.
+
+    Subtitles are paired by their times, WMT's test sets by their ids, and other files by line.
+    """
     if all(ending_of(path) in SUBTITLE_ENDINGS for path in paths):
         return read_subtitles
     if any(wmt_form(path, config.encoding) for path in paths):

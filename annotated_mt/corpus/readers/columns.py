@@ -27,7 +27,10 @@ TARGET_LABELS = {
 
 
 def asked_columns(config: DataConfig) -> list[str]:
-    """The two names or numbers that the user gave with `--columns`, or none."""
+    """The source's and the target's column, as the user named or numbered them in `--columns`.
+
+    The list is empty if that flag was not given, and anything but two different columns is refused.
+    """
     if not config.columns:
         return []
     asked = [column.strip() for column in config.columns.split(",")]
@@ -48,7 +51,11 @@ def numbered_columns(config: DataConfig, width: int) -> tuple[int, int] | None:
 
 
 def candidate_columns(labels: Sequence[str], config: DataConfig) -> tuple[list[int], list[int]]:
-    """The indices of the labels that may be the source's, and of those that may be the target's."""
+    """The indices of the columns that may hold the source, and of those that may hold the target.
+
+    `labels` are a table's header, or the names of a record's fields. They are matched against
+    `--columns` if that was given, and else against the two languages.
+    """
     if asked := asked_columns(config):
         sources = columns_named(labels, asked[0])
         targets = columns_named(labels, asked[1])
@@ -64,9 +71,9 @@ def candidate_columns(labels: Sequence[str], config: DataConfig) -> tuple[list[i
 
 
 def columns_named(labels: Sequence[str], name: str) -> list[int]:
-    """The indices of the labels that are `name`. Only the closest kind of match counts.
+    """The indices of the column labels that match `name`. Only the closest kind of match counts.
 
-    The very spelling is closest, then another case, then a nested field such as `translation.en`.
+    The exact spelling is closest, then another case, then a nested field such as `translation.en`.
     """
     folded_name = fold(name)
     return (
@@ -79,10 +86,11 @@ def columns_named(labels: Sequence[str], name: str) -> list[int]:
 def columns_in_language(
     labels: Sequence[str], language: str, other_language: str, side_labels: set[str]
 ) -> list[int]:
-    """The indices of the labels of one side. Only the closest kind of match counts.
+    """The indices of the column labels that stand for `language`, by the closest kind of match.
 
     The language as the user wrote it is closest. Next is another name for it, such as `German` or
-    `de-AT`, which may be written in `other_language`. Last is one of `side_labels`, as `target`.
+    `de-AT`, which may be written in `other_language`. Last is one of `side_labels`, such as
+    `target`.
     """
     if named := columns_named(labels, language):
         return named
@@ -102,7 +110,7 @@ def innermost_name(label: str) -> str:
 
 
 def fits_either_side(label: str, config: DataConfig) -> bool:
-    """Whether text under this label would do as the source or as the target."""
+    """Whether a column's label, such as `de-AT`, fits the run's source or its target language."""
     src, tgt = config.src, config.tgt
     return fits_language(label, src, tgt) or fits_language(label, tgt, src)
 
@@ -124,7 +132,10 @@ def other_varieties(labels: Iterable[str], config: DataConfig) -> list[str]:
 def unclear_columns(
     name: str, line: int, labels: Iterable[str], config: DataConfig, further_advice: str = ""
 ) -> InputError:
-    """The error for labels that don't show the two sides. It lists them, for the user to choose."""
+    """The error for a file in which we can't tell the source's and the target's column.
+
+    It lists the columns' `labels`, from this line of the file `name`, for the user to choose from.
+    """
     numbered_labels = enumerate(islice(labels, 30), start=1)
     listing = ", ".join(f"{number} {label[:40]!r}" for number, label in numbered_labels)
     wanted = config.columns.replace(",", " and ") or f"{config.src} and {config.tgt}"

@@ -47,7 +47,10 @@ def read_triple_bars(path: Path, config: DataConfig, report: Report) -> Iterator
 def read_delimited(
     path: Path, config: DataConfig, report: Report, *, is_tsv: bool
 ) -> Iterator[Pair]:
-    """The pairs in a TSV or CSV file, with the delimiter and quoting that are set or that fit."""
+    """Stream the pairs of a TSV or CSV file.
+
+    The delimiter and the meaning of quotes come from the settings, or else from the file's content.
+    """
     name = str(path)
     rest = read_lines(path, config.encoding)
     head = list(islice(rest, HEAD_ROWS))
@@ -88,7 +91,7 @@ def choose_delimiter(head: Sequence[str], name: str, config: DataConfig, is_tsv:
 
 
 def trial_rows(head: Sequence[str], delimiter: str) -> list[TableRow]:
-    """The filled rows that a file's first lines would give if this were their delimiter.
+    """Parse a file's first lines with one delimiter, to see if it fits. Empty rows are left out.
 
     A wrong delimiter, or the end of these lines, may break a quoted cell. The rows before it are
     given then. With tabs, a broken quote early on shows instead that quotes are text.
@@ -102,9 +105,10 @@ def trial_rows(head: Sequence[str], delimiter: str) -> list[TableRow]:
 
 
 def count_rows_cut_alike(rows: Sequence[TableRow]) -> int:
-    """How many rows have the same number of cells, two or more, or 0 unless most rows do.
+    """How many rows have the commonest number of cells above one, or 0 if that is not most rows.
 
-    A delimiter that cuts only a few rows is just the punctuation of their sentences.
+    This scores a delimiter. One that cuts only a few rows is just the punctuation of their
+    sentences.
     """
     widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
     count = max(widths.values(), default=0)

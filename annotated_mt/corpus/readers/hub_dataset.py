@@ -26,10 +26,11 @@ def parse_dataset_spec(spec: str) -> tuple[str, str, str]:
 
 
 def load_dataset(spec: str) -> Any:
-    """The `datasets.Dataset` that `spec` names or, for a folder of CSV or JSON, its files' paths.
+    """Load `hf:NAME:CONFIG:SPLIT` as a `datasets.Dataset`, which may download it.
 
-    Those are left to our own readers, because `datasets` would turn the sentence `007` into the
-    number 7, and `NA` into a missing value.
+    For a local folder of CSV or JSON, the result is a list of its files' paths instead. Those are
+    left to our own readers, because `datasets` would turn the sentence `007` into the number 7, and
+    `NA` into a missing value.
     """
     name, subset, split = parse_dataset_spec(spec)
     folder = Path(name).expanduser()

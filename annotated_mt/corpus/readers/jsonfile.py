@@ -46,7 +46,7 @@ def json_pairs(
 
 
 def all_of_type(expected: type, values: Iterable[JsonValue], name: str) -> Iterator[JsonValue]:
-    """Pass the values on, and refuse the first that is not of the `expected` type."""
+    """Yield a JSON file's numbered values, and refuse the first not of the `expected` type."""
     for line, value in values:
         if not isinstance(value, expected):
             raise InputError(
@@ -57,7 +57,10 @@ def all_of_type(expected: type, values: Iterable[JsonValue], name: str) -> Itera
 
 
 def records_inside(document: Any) -> list[Any]:
-    """The records or rows in the only JSON value of a file. It may be a single record itself."""
+    """The records or rows in a JSON file that is one value, in the layouts that programs write.
+
+    A value that fits none of the layouts shown below is itself the only record.
+    """
     if not isinstance(document, dict):
         return document if is_array_of_records(document) else [document]
     fields = list(document.values())

@@ -16,10 +16,11 @@ class Orientation(Enum):
 
 
 def orientation_of(source: str, target: str, config: DataConfig) -> Orientation | None:
-    """How to read a file that translates from `source` into `target`, or None if it doesn't fit.
+    """Whether to read a file from `source` into `target` as it is or with its sides swapped.
 
-    It must fit `--src` and `--tgt`, or else the two labels of `--columns`. A language that the
-    file does not name is empty, and fits anything.
+    Its languages must fit `--src` and `--tgt`, or else the two labels of `--columns`, and the
+    result is None if they fit neither way. A language that the file does not name is empty, and
+    fits anything.
     """
 
     def fits(label: str, language: str, other_language: str) -> bool:

@@ -28,7 +28,7 @@ def read_po(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
 def read_catalogues(
     name: str, paths: Sequence[Path], config: DataConfig, report: Report
 ) -> Iterator[Pair]:
-    """The pairs of those catalogues that are in the run's two languages.
+    """Stream the pairs of those PO files that are in the run's two languages, and report the rest.
 
     A catalogue seldom names the language of its msgids. By convention it is English, so that is
     tried first. Only if no catalogue fits that way are the msgids taken to be in whichever of the
@@ -70,16 +70,17 @@ def read_catalogues(
 
 
 def catalogue_languages(catalogue: Catalogue, path: Path) -> tuple[str, str]:
-    """The languages of the msgids and of the translations. One that is not named is empty."""
+    """The languages of a PO file's originals and of its translations, or "" where none is named."""
     source = header_field(catalogue.header, "X-Source-Language")
     target = header_field(catalogue.header, "Language").replace("@", "-")  # As in `sr@latin`.
     return source, target or language_of_path(path)
 
 
 def translated_texts(catalogue: Catalogue, tally: Tally) -> Iterator[tuple[int, tuple[str, str]]]:
-    """Each original with its translation, after its line number. The tally counts the rest.
+    """Yield (line number, (original, translation)) for each translated message of a PO file.
 
-    A fuzzy translation is left out, because no translator has yet approved it.
+    The other entries are counted in `tally`. A fuzzy translation is among those, because no
+    translator has yet approved it.
     """
     if catalogue.obsolete:
         tally.left_out["obsolete"] += catalogue.obsolete
@@ -95,7 +96,7 @@ def translated_texts(catalogue: Catalogue, tally: Tally) -> Iterator[tuple[int, 
 
 
 def texts_of_forms(entry: Entry, singular: int | None) -> Iterator[tuple[str, str]]:
-    """An original and a translation for each plural form, up to the last that is translated.
+    """Yield (original, translation) for each plural form of a PO entry, up to its last translated.
 
     The form numbered `singular` translates the msgid, and all others the msgid_plural.
     """
@@ -104,13 +105,17 @@ def texts_of_forms(entry: Entry, singular: int | None) -> Iterator[tuple[str, st
     translations = entry.translations
     last_form = max(form for form, translation in translations.items() if translation)
     for form in range(last_form + 1):
-        yield msgid if form == singular else msgid_plural, translations.get(form, "")
+        original = msgid if form == singular else msgid_plural
+        yield original, translations.get(form, "")
 
 
 def singular_form(header: str) -> int | None:
-    """The plural form that is used for one thing: 0 in German, 1 in Arabic, and None in Chinese."""
+    """The index of the plural form that a PO header's rule gives to the number 1.
+
+    It is 0 in German and 1 in Arabic. It is None in a language with no singular, such as Chinese.
+    """
     form_of = plural_function(header)
     if form_of is None:
         return 0  # As in English, which is gettext's default.
-    has_singular = not form_of(1) == form_of(2) == form_of(5)
+    has_singular = form_of(1) != form_of(2) or form_of(1) != form_of(5)
     return form_of(1) if has_singular else None

@@ -44,10 +44,11 @@ def record_pairs(
     *,
     same_fields: bool,
 ) -> Iterator[Pair]:
-    """A pair from each record of the file `name`. A side that a record lacks is empty.
+    """Yield a pair from each record with named fields in the file `name`, such as a JSON object.
 
-    It is an error if no record has both sides. Where all records have the `same_fields`, as in
-    Parquet, the first one shows that.
+    A side that a record lacks is empty. It is an error if no record has both sides. Where all
+    records have the `same_fields`, as in Parquet, the first one shows that. A record whose text is
+    for an unwanted region or script is left out, with a note.
     """
     tally = Tally(name, config)
     choose = lru_cache(maxsize=10_000)(partial(choose_fields, config=config))
@@ -77,9 +78,10 @@ def record_pairs(
 
 
 def choose_fields(labels: tuple[str, ...], config: DataConfig) -> ChosenFields | None:
-    """Which fields to read from a record that has these labels, or None if that is ambiguous."""
+    """Which of a record's fields, named `labels`, are the source and target. None if unclear."""
     sources, targets = candidate_columns(labels, config)
-    if not (sources and targets) and (numbered := numbered_columns(config, len(labels))):
+    numbered = numbered_columns(config, len(labels))
+    if numbered and not (sources and targets):
         return ChosenFields(labels[numbered[0]], labels[numbered[1]])
     if len(sources) > 1 or len(targets) > 1 or (sources and sources == targets):
         return None
@@ -107,7 +109,7 @@ def flatten_record(record: dict[str, Any], name: str, line: int, depth: int = 1)
 
 
 def field_text(value: Any, label: str, name: str, line: int) -> str:
-    """The value of the field `label` as a sentence. A missing value is empty.
+    """The value of a record's field as text, or "" if it is missing. `label` is the field's name.
 
     A value that can't be read as text is refused, with the file's `name` and the record's `line`.
     """

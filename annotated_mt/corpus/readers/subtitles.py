@@ -34,7 +34,10 @@ class TimedText(NamedTuple):
 
 
 def read_subtitles(paths: Sequence[Path], config: DataConfig, report: Report) -> Iterator[Pair]:
-    """A pair for each group of cues that the source's file and the target's show at one time."""
+    """Stream pairs from a source and a target subtitle file, by matching cues shown at one time.
+
+    Cues with no partner are left out, with a note. If the times agree poorly, the user is warned.
+    """
     warn_of_other_languages(paths, [language_in_name(path.name) for path in paths], config, report)
     name = ",".join(map(str, paths))
     tally = Tally(name, config)
@@ -121,7 +124,11 @@ def linked_groups(
 
 
 def best_match(cue: TimedText, candidates: Sequence[TimedText]) -> int | None:
-    """The index of the sorted candidate whose time agrees best, or None if it overlaps little."""
+    """The index of the other file's subtitle whose time agrees best with `cue`.
+
+    `candidates` are sorted by time. The result is None if even the best overlaps the cue too
+    little.
+    """
     middle = bisect_left(candidates, cue.start, key=lambda candidate: candidate.start)
     nearby = range(
         max(0, middle - MAX_CUES_PER_SIDE), min(len(candidates), middle + MAX_CUES_PER_SIDE)
@@ -140,10 +147,10 @@ def merged(cues: Sequence[TimedText]) -> TimedText:
 
 
 def overlap(a: TimedText, b: TimedText) -> int:
-    """For how many milliseconds both are shown. It is negative if a pause lies between them."""
+    """For how many milliseconds two subtitles are both shown. It is negative if they are apart."""
     return min(a.end, b.end) - max(a.start, b.start)
 
 
 def time_agreement(a: TimedText, b: TimedText) -> float:
-    """The share of their whole time for which both are shown: intersection over union."""
+    """How well the times of two subtitles agree, up to 1: their intersection over their union."""
     return overlap(a, b) / (max(a.end, b.end) - min(a.start, b.start))

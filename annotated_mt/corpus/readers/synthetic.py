@@ -58,7 +58,7 @@ class NounPhrase(NamedTuple):
 
 @cache
 def read_synthetic(split: str) -> tuple[Pair, ...]:
-    """The distinct pairs of the split `train`, `valid` or `test`, which are always the same."""
+    """Generate the `train`, `valid` or `test` split of the demo's corpus, always the same."""
     generator = random.Random(split)
     translations: dict[str, str] = {}
     while len(translations) < SPLIT_SIZES[split]:
@@ -70,7 +70,7 @@ def read_synthetic(split: str) -> tuple[Pair, ...]:
 
 
 def split_of(sentence: str) -> str:
-    """The one split that may hold a sentence. Its hash decides, so the splits never overlap."""
+    """The split of the demo's corpus that may hold a sentence. A hash decides, so none overlap."""
     tenth = zlib.crc32(sentence.encode()) % 10
     return {0: "valid", 1: "test"}.get(tenth, "train")
 

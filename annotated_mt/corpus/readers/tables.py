@@ -34,7 +34,10 @@ class TableLayout(NamedTuple):
 def table_pairs(
     rows: Iterable[TableRow], name: str, config: DataConfig, report: Report
 ) -> Iterator[Pair]:
-    """A pair from each row of the table `name`, apart from empty rows, its title and its header."""
+    """A pair from each row of the table `name`, apart from empty rows, its title and its header.
+
+    A row with more cells than the others gives a pair that is marked as malformed.
+    """
     rows = filled_rows(rows)
     head = list(islice(rows, HEAD_ROWS))
     if not head:
@@ -59,16 +62,24 @@ def filled_rows(rows: Iterable[TableRow]) -> Iterator[TableRow]:
 def find_layout(
     head: Sequence[TableRow], name: str, config: DataConfig, report: Report
 ) -> TableLayout:
-    """Where the pairs are in a table that starts with the rows `head`."""
-    if (header_index := find_header(head, config)) is not None:
+    """Which columns and rows of a table hold its pairs, judged by its first rows, `head`.
+
+    Any guess is reported as a note, and a table whose columns are unclear is refused.
+    """
+    header_index = find_header(head, config)
+    if header_index is not None:
         return layout_from_header(head, header_index, name, config, report)
-    if (first_pair := first_tatoeba_row(head, config)) is not None:
+    first_pair = first_tatoeba_row(head, config)
+    if first_pair is not None:
         return tatoeba_layout(head, first_pair, name, config, report)
     return layout_without_header(head, name, config, report)
 
 
 def find_header(head: Sequence[TableRow], config: DataConfig) -> int | None:
-    """The index of the first row that has a label for the source and another for the target."""
+    """The index of a table's header among its first rows, or None if it has none.
+
+    The header is the first row that has a label for the source and another for the target.
+    """
     without_columns = config.model_copy(update={"columns": ""})
     for index, (_, cells) in enumerate(head[:HEADER_SEARCH_ROWS]):
         # The numbers in `--columns 2,3` are no labels, so such a header is known by its languages.
@@ -82,7 +93,10 @@ def find_header(head: Sequence[TableRow], config: DataConfig) -> int | None:
 def layout_from_header(
     head: Sequence[TableRow], header_index: int, name: str, config: DataConfig, report: Report
 ) -> TableLayout:
-    """The layout that a table's header gives. Several columns for one side are an error."""
+    """The source and target columns of a table whose header is the row `head[header_index]`.
+
+    Several columns for one side are an error. A note says if rows above the header are skipped.
+    """
     line, header = head[header_index]
     if header_index:
         skipped = plural(header_index, "row")
@@ -97,9 +111,9 @@ def layout_from_header(
 
 
 def first_tatoeba_row(head: Sequence[TableRow], config: DataConfig) -> int | None:
-    """The index of the first pair in Tatoeba's export, or None if the table is something else.
+    """The index of the first pair in a table of Tatoeba's sentences, or None for any other table.
 
-    That export has no header, but is known by the licence in the third cell of each row.
+    Such a download has no header, but is known by the licence in the third cell of each row.
     """
     if config.columns:
         return None
@@ -114,7 +128,10 @@ def first_tatoeba_row(head: Sequence[TableRow], config: DataConfig) -> int | Non
 def tatoeba_layout(
     head: Sequence[TableRow], first_pair: int, name: str, config: DataConfig, report: Report
 ) -> TableLayout:
-    """The layout of Tatoeba's export, which has English first whichever way the user translates."""
+    """The source and target columns of a table of Tatoeba's sentences, which a note also reports.
+
+    Such a table has English first, whichever way the user translates.
+    """
     source, target = (1, 0) if language_code(config.tgt) == "en" else (0, 1)
     line, _ = head[first_pair]
     report(
@@ -129,7 +146,11 @@ def tatoeba_layout(
 def layout_without_header(
     head: Sequence[TableRow], name: str, config: DataConfig, report: Report
 ) -> TableLayout:
-    """The columns that the user numbered, or else the only two that hold text, source first."""
+    """The source and target columns of a table with no header, which a note also reports.
+
+    They are those that the user numbered, or else the only two that hold text, source first. Any
+    other table is refused.
+    """
     first_line, _ = head[0]
     line, cells = typical_row(head)
     if numbered := numbered_columns(config, len(cells)):

@@ -32,14 +32,20 @@ class Tally:
         path: Path,
         line: int,
     ) -> Pair:
-        """Count a pair as taken, and make it. `languages` and `texts` are in the file's order."""
+        """Make a pair from a file's two texts, swapped if `orientation` says so, and count it.
+
+        `languages` and `texts` are in the file's order.
+        """
         if orientation is Orientation.SWAPPED:
             languages, texts = languages[::-1], texts[::-1]
         self.taken[languages] += 1
         return cell_pair(*texts, str(path), line)._replace(file=str(path))
 
     def report_counts(self, noun: str, report: Report) -> None:
-        """Say what was left out, and warn of mixed regions. `noun` is the file's kind of entry."""
+        """Tell the user what was left out of the file, and warn if it mixes regions or scripts.
+
+        `noun` is what the file's entries are called, such as "message" or "cue".
+        """
         if self.left_out:
             report(Note(f"{self.name}: left out {self.describe_left_out(noun)}."))
         if self.codes:
@@ -72,7 +78,10 @@ class Tally:
         )
 
     def refuse_if_nothing_taken(self, noun: str) -> None:
-        """Raise an error with the reasons if every entry was left out. `noun` is their kind."""
+        """Raise an error that gives the reasons, if every entry of the file was left out.
+
+        `noun` is what the entries are called, such as "message".
+        """
         if self.left_out and not self.taken:
             raise InputError(
                 f"{self.name} holds no pairs of {self.config.src} and {self.config.tgt}, only "

@@ -32,7 +32,10 @@ class TextColumn(NamedTuple):
 
 
 def read_test_pairs(paths: Sequence[Path], config: DataConfig, report: Report) -> Iterator[Pair]:
-    """Pair each segment of a source file with its first reference in a reference file."""
+    """Stream a test set's pairs from a source and a reference file, at least one in WMT's format.
+
+    Each source gets the first of its references.
+    """
     source_path, reference_path = paths
     files = [("src", source_path), ("ref", reference_path)]
     sources, *references = side_by_side(files, config.tgt, config.encoding, report)
@@ -47,10 +50,11 @@ def read_test_pairs(paths: Sequence[Path], config: DataConfig, report: Report) -
 def side_by_side(
     files: Sequence[tuple[str, Path]], language: str, encoding: str, report: Report
 ) -> list[TextColumn]:
-    """A column for each plain file, and for each translator or system in a WMT file.
+    """Read a test set's files into aligned columns, with a row for each segment with a reference.
 
-    `files` has the role and the path of each, and at least one is a WMT file. `language` chooses
-    among translations into several. The columns have a row for each segment with a reference.
+    `files` has the role (`src`, `ref` or `hyp`) and the path of each, and at least one is in WMT's
+    XML or SGML. A plain file gives one column, and a WMT file one for each translator or system.
+    `language` chooses among translations into several.
     """
     chosen_sets: dict[tuple[str, Path], list[SegmentSet]] = {}
     source_orders: list[list[SegmentId]] = []
@@ -79,10 +83,11 @@ def side_by_side(
 def ids_of_rows(
     chosen_sets: dict[tuple[str, Path], list[SegmentSet]], source_orders: list[list[SegmentId]]
 ) -> list[SegmentId]:
-    """The ids of the segments that have a reference, in the order of the test set.
+    """The ids of a WMT test set's segments that have a reference, in the test set's order.
 
-    `chosen_sets` has the sets of each WMT file, by its role and path. If the references are plain
-    files, which have no ids, the first WMT file gives them.
+    `chosen_sets` has the sets of segments read from each WMT file, by its role and path. If the
+    references are plain files, which have no ids, the first WMT file gives them. `source_orders`
+    has the ids of each set of sources, in order.
     """
     references = [
         segment_set
@@ -105,7 +110,11 @@ def ids_of_rows(
 def column_of(
     segment_set: SegmentSet, row_ids: list[SegmentId], role: str, name: str, report: Report
 ) -> TextColumn:
-    """The texts of a set in the order of `row_ids`. Only a translator's set may lack some."""
+    """The texts of one source, translator or system of a test set, in the order of `row_ids`.
+
+    Only a translator's references may lack some, which are then empty. Anything else that is
+    missing is an error, and segments beyond `row_ids` get a warning.
+    """
     missing = [segment_id for segment_id in row_ids if segment_id not in segment_set.texts]
     if missing and (role != "ref" or len(missing) == len(row_ids)):
         raise InputError(
@@ -114,7 +123,8 @@ def column_of(
             "files are of one test set, and whole."
         )
     used_count = len(row_ids) - len(missing)
-    if unused_count := len(segment_set.texts) - used_count:
+    unused_count = len(segment_set.texts) - used_count
+    if unused_count:
         report(Warn(f"{name}: left out {plural(unused_count, 'segment')} with no reference."))
     texts = [segment_set.texts.get(segment_id, "") for segment_id in row_ids]
     lines = [segment_set.lines.get(segment_id, 0) for segment_id in row_ids]
@@ -124,13 +134,16 @@ def column_of(
 def choose_sets(
     sets: Sequence[SegmentSet], role: str, language: str, path: Path, is_xml: bool, report: Report
 ) -> list[SegmentSet]:
-    """Those sets of a WMT file that are read for `role`: one of sources, or all in `language`.
+    """Choose which sets of segments to read from a WMT file that is used as `src`, `ref` or `hyp`.
 
-    If the file has no set in that role, those in another role are read, because SGML files often
-    name their sets carelessly. In XML that gets a warning, and sources never pass for translations.
+    That is one set of sources, or all the translations into `language`. If the file has no set in
+    that `role`, those in another role are read, because SGML files often name their sets
+    carelessly. In XML that gets a warning, and sources never pass for translations. It is an error
+    if none fits.
     """
     roles_by_preference = (role, "ref", "hyp", "src")
-    chosen = next(filter(None, (sets_in_role(sets, other) for other in roles_by_preference)), [])
+    candidates = (sets_in_role(sets, other) for other in roles_by_preference)
+    chosen = next((role_sets for role_sets in candidates if role_sets), [])
     if not chosen or (is_xml and role != "src" and chosen[0].role == "src"):
         raise InputError(f"{path} holds no {ROLE_NAMES[role]}. Check that it is the right file.")
     if is_xml and chosen[0].role != role:
@@ -160,9 +173,11 @@ def sets_in_role(sets: Sequence[SegmentSet], role: str) -> list[SegmentSet]:
 
 
 def read_plain_set(path: Path, line_orders: Sequence[list[SegmentId]], encoding: str) -> SegmentSet:
-    """Read a plain file, and give its lines the ids of the first order that has their number.
+    """Read a plain text file as part of a WMT test set, by giving each line a segment's id.
 
-    Blank lines at the file's end may be empty translations, or may not count.
+    `line_orders` are the lists of ids that the lines might have, and the first of the right length
+    is used. It is an error if none fits. Blank lines at the file's end may be empty translations,
+    or may not count.
     """
     lines = [trim(line) for line in read_lines(path, encoding)]
     last_with_text = max((number for number, line in enumerate(lines, start=1) if line), default=0)

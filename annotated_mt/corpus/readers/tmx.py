@@ -33,7 +33,7 @@ class ChosenVariants(NamedTuple):
 
 
 def read_tmx(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
-    """The pairs of each unit in the user's two languages, with a report of what was left out."""
+    """Stream a translation memory's pairs in the run's two languages, and report the rest."""
     name = str(path)
     tally = Tally(name, config)
     choose = lru_cache(partial(choose_variants, config=config))
@@ -71,9 +71,13 @@ def read_tmx(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
 
 
 def choose_variants(languages: tuple[str, ...], config: DataConfig) -> ChosenVariants:
-    """Which texts to read from a unit whose texts are labelled with these languages."""
+    """Which texts of a TMX unit are sources and which are targets, by their language labels.
+
+    The result also has the labels of near matches that are not read, for telling the user.
+    """
     sources, targets = candidate_columns(languages, config)
-    if not (sources and targets) and (numbered := numbered_columns(config, len(languages))):
+    numbered = numbered_columns(config, len(languages))
+    if numbered and not (sources and targets):
         sources, targets = [numbered[0]], [numbered[1]]
     # From pt-BR into pt-PT, a text in plain `pt` fits both sides, and so can be neither.
     if set(sources) & set(targets):
@@ -90,7 +94,7 @@ def choose_variants(languages: tuple[str, ...], config: DataConfig) -> ChosenVar
 
 
 def unit_pairs(unit: TmxUnit, chosen: ChosenVariants, name: str, tally: Tally) -> Iterator[Pair]:
-    """Pair each chosen source of a unit with each chosen target, and count them in `tally`.
+    """Pair each chosen source of a TMX unit with each chosen target, and count them in `tally`.
 
     A side that the unit lacks is empty, so that cleaning drops the pair and counts it.
     """

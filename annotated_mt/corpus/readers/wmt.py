@@ -12,7 +12,7 @@ from annotated_mt.formats.wmt import SegmentSet, read_wmt_xml
 
 
 def read_wmt(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
-    """A pair for each source that has a reference in the user's languages. The rest are counted."""
+    """Stream the pairs of a WMT XML test set in the run's two languages, and report the rest."""
     tally = Tally(str(path), config)
     segment_sets = read_wmt_xml(path, config.encoding)
     references = [segment_set for segment_set in segment_sets if segment_set.role == "ref"]

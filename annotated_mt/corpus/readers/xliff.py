@@ -13,11 +13,15 @@ from annotated_mt.formats.xliff import XliffSegment, awaits_translation, read_xl
 
 
 def read_xliff(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]:
-    """A pair for each translated segment in the user's two languages. The others are counted."""
+    """Stream the translated segments of an XLIFF file as pairs, and report those left out.
+
+    It is an error if all are left out, for example because they are in other languages.
+    """
     tally = Tally(str(path), config)
     orientation_for = lru_cache(partial(orientation_of, config=config))
     for segment in read_xliff_segments(path, config.encoding):
-        if not (orientation := orientation_for(*segment.languages)):
+        orientation = orientation_for(*segment.languages)
+        if not orientation:  # It is in other languages than the run's.
             source_language, target_language = segment.languages
             tally.left_out[f"from {source_language or '?'} to {target_language or '?'}"] += 1
         elif not segment.translate:
@@ -33,6 +37,6 @@ def read_xliff(path: Path, config: DataConfig, report: Report) -> Iterator[Pair]
 
 
 def is_translated(segment: XliffSegment) -> bool:
-    """Whether a segment has a target that is a translation, and no stand-in for one."""
+    """Whether an XLIFF segment's target is a translation, and not empty, outdated or a filler."""
     target = trim(segment.target)
     return bool(target) and not awaits_translation(segment.state, trim(segment.source), target)
