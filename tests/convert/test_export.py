@@ -30,7 +30,11 @@ from tests.support import VARIANTS, Events, amt, contents, small_model
 RECIPES = {
     "default": {},
     "paper": read_config(find_config("paper-base"))[0],
-    "untied unigram": {"model.tie_embeddings": False, "tokenizer.algorithm": "unigram"},
+    "untied unigram": {
+        "model.preset": "paper",
+        "model.tie_embeddings": False,
+        "tokenizer.algorithm": "unigram",
+    },
 }
 
 
