@@ -19,7 +19,7 @@ def gpu_check(*arguments, **environment):
 
 @pytest.mark.slow
 def test_every_check_runs_on_the_cpu(tmp_path, toy):
-    # Compiling for the CPU takes minutes. tests/run/test_fast_step.py traces the step.
+    # Compiling for the CPU takes minutes. tests/training/test_fast_step.py traces the step.
     corpus = "--train", toy / "test", "--src", "en", "--tgt", "toy"
     done = gpu_check("--device", "cpu", "--out", tmp_path, *corpus, TORCHDYNAMO_DISABLE="1")
     checks = json.loads((tmp_path / "report.json").read_text())["checks"]

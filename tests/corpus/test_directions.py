@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from annotated_mt import InputError
-from annotated_mt.batching.mixture import MOST_REPEATS, Part, epoch_weights
+from annotated_mt.batching.mixture import MOST_REPEATS, CorpusPart, epoch_weights
 from annotated_mt.config import CleaningConfig, Config, DataConfig
 from annotated_mt.corpus.directions import label, open_directions, read_directions
 from annotated_mt.corpus.survey import survey_corpora
@@ -78,7 +78,7 @@ def test_the_same_pair_in_another_direction_is_no_duplicate(tmp_path):
 
 @given(st.lists(st.integers(1, 10**6), min_size=1, max_size=5), st.floats(1, 100))
 def test_shares_follow_the_temperature_and_no_pair_is_left_out(sizes, temperature):
-    parts = [Part(size, 0, ("en", str(n))) for n, size in enumerate(sizes)]
+    parts = [CorpusPart(size, 0, ("en", str(n))) for n, size in enumerate(sizes)]
     weights = epoch_weights(parts, DataConfig(temperature=temperature))
     shown = [size * weight for size, weight in zip(sizes, weights, strict=True)]
     powers = [size ** (1 / temperature) for size in sizes]
@@ -88,6 +88,6 @@ def test_shares_follow_the_temperature_and_no_pair_is_left_out(sizes, temperatur
 
 @pytest.mark.parametrize(("synthetic", "repeats"), [(100, 1), (1200, 3), (10**6, MOST_REPEATS)])
 def test_real_pairs_are_repeated_up_to_their_share(synthetic, repeats):
-    parts = [Part(60, 0), Part(40, 1), Part(synthetic, 0, (), True)]
+    parts = [CorpusPart(60, 0), CorpusPart(40, 1), CorpusPart(synthetic, 0, (), True)]
     weights = epoch_weights(parts, DataConfig(real_share=0.2, weights=[1.0, 0.5]))
     assert weights == pytest.approx([repeats, repeats / 2, 1])

@@ -12,6 +12,7 @@ from annotated_mt.batching.batches import Batch
 from annotated_mt.config import ModelConfig, TrainingConfig
 from annotated_mt.decoding.beam import beam_search
 from annotated_mt.evaluation.attention_maps import ATTENTION_KINDS, attention_maps
+from annotated_mt.model.attention import split_heads
 from annotated_mt.model.build import build_model
 from annotated_mt.model.cache import Cache
 from annotated_mt.model.masks import padding_mask
@@ -95,14 +96,16 @@ def test_its_attention_maps_are_the_weights_that_it_uses(model):
     ):
         model(ids, mask, ids[:, :11])
     maps = attention_maps(model, ids, mask, ids[:, :11], list(ATTENTION_KINDS))
-    values, heads = own.split_heads(seen["values"]), own.split_heads(seen["heads"])
+    values, heads = (split_heads(seen[name], own.heads) for name in ("values", "heads"))
     assert_close(maps["decoder"][1] @ values, heads, **CLOSE)
     assert [each.shape[-2:] for each in maps.values()] == [(11, 19), (19, 19), (11, 11)]
     assert all(torch.allclose(each.sum(-1), torch.ones(())) for each in maps.values())
 
 
 def test_it_saves_loads_and_resumes(variant, tiny, toy, tmp_path):
-    run = tiny | {f"model.{key}": value for key, value in variant.items()}
+    run = (
+        tiny | {"model.preset": "paper"} | {f"model.{key}": value for key, value in variant.items()}
+    )
     run |= {"training.steps": 4, "data.train": str(toy / "test")}
     train(out=tmp_path / "whole", settings=run)
     stop_at(3, tmp_path / "broken", run)
