@@ -17,7 +17,10 @@ def fused_adam(
     go: Tensor,
     config: TrainingConfig,
 ) -> None:
-    """`adam_step` in one kernel, which skips the update where it is told of an overflow."""
+    """Update all the weights in place, as `adam_step` does, with one call of torch's kernel.
+
+    `go` is 1 to take the step, or 0 to skip it. The kernel skips if it is told of an overflow.
+    """
     steps = [state["step"] for state in states]
     torch._foreach_add_(steps, [go] * len(steps))
     torch._fused_adamw_(
@@ -38,16 +41,20 @@ def fused_adam(
     )
 
 
-def adam_is_faster(weights: Sequence[Tensor], *_: object, **__: object) -> bool:
-    """The compiler does as well with the equation. On MPS, the kernel can't skip a step."""
+def prefers_fused_adam(weights: Sequence[Tensor], *_: object, **__: object) -> bool:
+    """Whether to use `fused_adam` in place of the plain `adam_step`, whose arguments it gets.
+
+    Only the weights' device matters: on Apple's MPS, torch's kernel can't skip a step. Under
+    `torch.compile` the plain code is as fast.
+    """
     if not weights or torch.compiler.is_compiling():
         return False
     return weights[0].is_cpu or weights[0].is_cuda
 
 
 def adam_examples() -> Iterator[Arguments]:
-    """One step that is taken, and one that is skipped. The kernel wants `go` in single precision,
-    in which these betas are exact."""
+    """Arguments on which `fused_adam` is checked against `adam_step`: one step that is taken, and
+    one that is skipped. The kernel wants `go` in fp32, in which these betas are exact."""
     config = TrainingConfig(adam_beta1=0.75, adam_beta2=0.875, adam_epsilon=0.01)
     for go in (1.0, 0.0):
         weight, gradient, mean, root = example_tensor(4, 3, 5, seed=1).detach()
@@ -57,10 +64,11 @@ def adam_examples() -> Iterator[Arguments]:
 
 
 def weights_and_states(step: Callable[..., None], arguments: Arguments) -> list[Tensor]:
-    """A step returns nothing, so we look at what it has changed."""
+    """Run an optimiser's `step`, and return the weights and states that it has changed in place. A
+    step returns nothing, so these are what two versions of it are compared by."""
     step(*arguments)
     weights, states, *_ = arguments
     return [*weights, *(tensor for state in states for tensor in state.values())]
 
 
-FUSED_ADAM = Twin(fused_adam, adam_is_faster, adam_examples, weights_and_states)
+FUSED_ADAM = Twin(fused_adam, prefers_fused_adam, adam_examples, weights_and_states)

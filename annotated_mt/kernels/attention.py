@@ -26,7 +26,8 @@ def fused_attention(
     causal: bool = False,
     bias: Tensor | None = None,
 ) -> Tensor:
-    """torch's kernel, which never holds all the weights at once."""
+    """What the plain `attention` returns, from torch's kernel, which never holds all the attention
+    weights at once. The mask is True where a key is visible, and `p` is the dropout rate."""
     queries, keys = q.size(-2), k.size(-2)
     causal = causal and queries > 1  # The last position has no future to hide.
     # The kernel's own causal mask can't be combined with another, and knows of no cached past.
@@ -39,10 +40,14 @@ def fused_attention(
     return scaled_dot_product_attention(q, k, v, mask, p, is_causal=causal)
 
 
-def attention_is_faster(
+def prefers_fused_attention(
     q: Tensor, k: Tensor, v: Tensor, mask: Any = None, p: Any = 0.0, *_: Any, **__: Any
 ) -> bool:
-    """With dropout the kernel draws its own random mask, so it could not be checked."""
+    """Whether to use `fused_attention` in place of the plain `attention`, whose arguments it gets.
+
+    With a dropout rate `p` we never do, since the kernel draws its own random mask and so could not
+    be checked. On a CPU, the kernel is faster only for many queries.
+    """
     if isinstance(p, Tensor) or p:
         return False
     most_plain = PLAIN_QUERIES_IN_TRAINING if q.requires_grad else PLAIN_QUERIES_IN_SEARCH
@@ -50,7 +55,8 @@ def attention_is_faster(
 
 
 def attention_examples() -> Iterator[Arguments]:
-    """Each way in which the model calls attention. Large scores show an edit that caps them."""
+    """Arguments on which `fused_attention` is checked against `attention`, for each way in which
+    the model calls it. Some scores are large, to show up an edit that caps them."""
     padding = torch.arange(7) < torch.tensor([7, 3]).view(2, 1, 1, 1)
     for queries, size in (7, 1.0), (2, 40.0):
         q = size * example_tensor(2, 3, queries, 6, seed=1)
@@ -65,28 +71,37 @@ def attention_examples() -> Iterator[Arguments]:
     yield q[:, :, -1:], k, v, None, 0.0, True, None
 
 
-FUSED_ATTENTION = Twin(fused_attention, attention_is_faster, attention_examples)
+FUSED_ATTENTION = Twin(fused_attention, prefers_fused_attention, attention_examples)
 
 
 def fused_projection(x: Tensor, heads: int, *linears: nn.Linear) -> list[Tensor]:
-    """Queries, keys and values from one product. The weights stay apart, as in the paper and in
-    every saved model, and joining them costs little beside the product."""
-    weight, bias = getattr(linears[0], "joined", None) or join_weights(linears)
+    """(B, T, D) -> (B, H, T, d_k) by each linear layer, as in `project_heads`, but in one product.
+
+    The layers' weights stay apart, as in the paper and in every saved model. To join them costs
+    little beside the product, and for search `prepare_for_search` has done it in advance.
+    """
+    weight, bias = getattr(linears[0], "joined_weights", None) or join_weights(linears)
     projected = linear(x, weight, bias).unflatten(-1, (len(linears), heads, -1))
-    return list(for_products(projected.permute(2, 0, 3, 1, 4)).unbind())
+    by_layer = projected.permute(2, 0, 3, 1, 4)  # (layers, B, H, T, d_k)
+    return list(for_products(by_layer).unbind())
 
 
-def projection_is_faster(x: Tensor, heads: int, *linears: nn.Linear) -> bool:
-    """A layer with LoRA or with a hook does more than multiply, so it must be called itself."""
+def prefers_fused_projection(x: Tensor, heads: int, *linears: nn.Linear) -> bool:
+    """Whether to use `fused_projection` in place of `project_heads`, whose arguments it gets.
+
+    There must be several layers, and all must be plain. One with LoRA or with a hook does more than
+    multiply, so it must be called itself.
+    """
     if len(linears) == 1:
         return False
-    joined = getattr(linears[0], "joined", None)
-    if joined and len(joined[0]) != sum(layer.out_features for layer in linears):
+    joined_weights = getattr(linears[0], "joined_weights", None)  # A matrix and a bias.
+    if joined_weights and len(joined_weights[0]) != sum(layer.out_features for layer in linears):
         return False  # `prepare_for_search` has joined another set of layers than these.
     return all(type(layer) is nn.Linear and not layer._forward_hooks for layer in linears)
 
 
 def projection_examples() -> Iterator[Arguments]:
+    """Arguments on which `fused_projection` is checked against `project_heads`."""
     linears = [nn.Linear(4, 6, device="meta") for _ in range(3)]
     for seed, layer in enumerate(linears):
         layer.weight = nn.Parameter(example_tensor(6, 4, seed=seed))
@@ -100,11 +115,16 @@ def join_weights(linears: Sequence[nn.Linear]) -> tuple[Tensor, Tensor | None]:
     return torch.cat([layer.weight for layer in linears]), bias
 
 
-FUSED_PROJECTION = Twin(fused_projection, projection_is_faster, projection_examples)
+FUSED_PROJECTION = Twin(fused_projection, prefers_fused_projection, projection_examples)
 
 
 def extend_in_place(past: Tensor, length: int, new: Tensor) -> Tensor:
-    """Grow by a little more than is needed, so that most steps of a search copy nothing."""
+    """Write the `new` keys or values into the (B, H, room, d_k) cache `past`, after its first
+    `length` positions, and return the cache.
+
+    A full cache is copied into one with a few positions to spare, so that most steps of a search
+    copy nothing. Those positions hold arbitrary values.
+    """
     if past.size(2) < length + new.size(2):
         roomier = past.new_empty(*past.shape[:2], length + new.size(2) + SPARE_ROOM, past.size(3))
         roomier.narrow(2, 0, past.size(2)).copy_(past)
@@ -114,13 +134,15 @@ def extend_in_place(past: Tensor, length: int, new: Tensor) -> Tensor:
 
 
 def extension_examples() -> Iterator[Arguments]:
+    """Arguments on which `extend_in_place` is checked: a full cache, and one with room to spare."""
     for room in (3, 6):
         past, new = example_tensor(2, 2, room, 4, seed=1), example_tensor(2, 2, 1, 4, seed=2)
         yield past.detach(), 3, new.detach()
 
 
 def filled_positions(extend: Callable[..., Tensor], arguments: Arguments) -> list[Tensor]:
-    """The extended cache without its spare room, which may hold anything."""
+    """Extend a cache, and return it without its spare room, which may hold anything. This is what
+    the plain and the fast `extend` are compared by."""
     _, length, new = arguments
     return [extend(*arguments).narrow(2, 0, length + new.size(2))]
 

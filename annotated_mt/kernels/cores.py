@@ -17,36 +17,51 @@ from time import monotonic
 
 import torch
 
-INTERVAL = 0.5  # Seconds between looks.
-CONTENDED, FREE = 0.2, 0.08  # Seconds that our threads wait for a core, in a second.
+INTERVAL = 0.5  # Seconds between measurements.
+CONTENDED = 0.2  # The cores are contended once our threads wait for this share of the time,
+FREE = 0.08  # and are free again once they wait for less than this share.
 
 
 class CoreSharing:
+    """Keeps OpenMP's threads from spinning for as long as other programs want the cores."""
+
     def __init__(self) -> None:
-        self.looked, self.waited = monotonic(), seconds_waited()
-        self.release: Event | None = None  # While there is one, the extra threads are there.
+        self.measured_at = monotonic()
+        self.waited = seconds_waited()
+        self.release: Event | None = None  # Setting it ends the extra threads, if there are any.
 
     def adapt(self) -> None:
-        """Call this between steps."""
-        if (now := monotonic()) - self.looked < INTERVAL or torch.get_num_threads() == 1:
+        """Start some idle threads if other programs now compete for the cores, or end them if not.
+
+        GNU's OpenMP stops spinning between operations while it has more threads than there are
+        CPUs, which is faster on contended cores. Call this between training steps.
+        """
+        now = monotonic()
+        if now - self.measured_at < INTERVAL or torch.get_num_threads() == 1:
             return
         waited = seconds_waited()
-        share = (waited - self.waited) / (now - self.looked)
-        self.looked, self.waited = now, waited
-        if share > CONTENDED and not self.release:
+        waiting_share = (waited - self.waited) / (now - self.measured_at)
+        self.measured_at = now
+        self.waited = waited
+        if waiting_share > CONTENDED and not self.release:
             self.release = Event()
-            for _ in range(len(os.sched_getaffinity(0)) // (torch.get_num_threads() - 1)):
+            cpus = len(os.sched_getaffinity(0))
+            threads_per_holder = torch.get_num_threads() - 1
+            for _ in range(cpus // threads_per_holder):
                 Thread(target=hold_threads, args=[self.release], daemon=True).start()
-        elif 0 <= share < FREE:  # It is negative if a thread has ended.
+        elif 0 <= waiting_share < FREE:  # It is negative if a thread has ended.
             self.close()
 
     def close(self) -> None:
+        """End the idle threads that `adapt` has started, if there are any."""
         if self.release:
             self.release.set()
         self.release = None
 
 
 def hold_threads(release: Event) -> None:
+    """Make OpenMP start one more team of threads, and keep it asleep until `release` is set. With
+    more threads than there are CPUs, OpenMP stops spinning on cores that others need."""
     torch.zeros(1 << 20).add_(1)  # OpenMP gives each caller threads of its own, until it ends.
     release.wait()
 

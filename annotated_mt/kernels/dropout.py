@@ -13,8 +13,10 @@ STRIP = 1 << 22  # The length of the one long mask.
 
 
 def fast_dropout(x: Tensor, p: float | Tensor) -> Tensor:
-    """A CPU is slow to draw random numbers. So we draw one long mask, and each call cuts its own
-    from a random place in it. Each value still meets a fair coin, and no two the same one.
+    """Dropout at the rate `p`, with a mask that is cut from a random place in one long mask.
+
+    A CPU is slow to draw random numbers, so the long mask is drawn only once. Each value is still
+    dropped with a chance of `p`, independently of the others in `x`.
 
     `p` is a tensor only under `adjustable_dropout`, and torch's own dropout would refuse that.
     """
@@ -24,19 +26,28 @@ def fast_dropout(x: Tensor, p: float | Tensor) -> Tensor:
     return x * mask_strip(p, x.dtype)[start : start + x.numel()].view(x.shape)
 
 
-def dropout_is_faster(x: Tensor, p: float | Tensor, *_: object, **__: object) -> bool:
+def prefers_fast_dropout(x: Tensor, p: float | Tensor, *_: object, **__: object) -> bool:
+    """Whether to use `fast_dropout` in place of the plain `dropout`, whose arguments it gets.
+
+    It is faster on a CPU, if `x` is well short of the long mask from which it cuts its own. And
+    only `fast_dropout` takes a rate that is a tensor.
+    """
     if isinstance(p, Tensor):
         return True
     return p > 0 and x.is_cpu and not torch.compiler.is_compiling() and x.numel() <= STRIP // 2
 
 
 def dropout_examples() -> Iterator[Arguments]:
+    """Arguments on which `fast_dropout` is checked. The dropout of ones is the mask itself."""
     yield torch.ones(32, 32, 32), 0.25
 
 
 def mask_statistics(dropout: Callable[..., Tensor], arguments: Arguments) -> list[Tensor]:
-    """Two random masks never match, so we compare their values and, roughly, how they fall:
-    the share of zeros, and along each axis the share of neighbours that are both zero."""
+    """Run `dropout` on a tensor of ones, and return figures by which two versions can be compared.
+
+    Two random masks never match. So the figures are the mask's two values and, roughly, the share
+    of zeros, and along each axis the share of neighbours that are both zero.
+    """
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         mask = dropout(*arguments)
@@ -45,7 +56,7 @@ def mask_statistics(dropout: Callable[..., Tensor], arguments: Arguments) -> lis
     return [mask.min(), mask.max(), (16 * torch.stack(shares)).round()]
 
 
-FAST_DROPOUT = Twin(fast_dropout, dropout_is_faster, dropout_examples, mask_statistics)
+FAST_DROPOUT = Twin(fast_dropout, prefers_fast_dropout, dropout_examples, mask_statistics)
 
 
 @lru_cache(maxsize=6)
@@ -57,8 +68,11 @@ def mask_strip(p: float, dtype: torch.dtype) -> Tensor:
 
 @contextmanager
 def adjustable_dropout(model: nn.Module, factor: Tensor) -> Iterator[None]:
-    """Multiply each dropout rate of the model by a tensor. By setting that to zero, a compiled or
-    recorded step can be run without dropout, and so be compared with the plain step."""
+    """Within this context, each dropout rate of the model is multiplied by the tensor `factor`.
+
+    By setting that to zero, a compiled or recorded step can be run without dropout, and so be
+    compared with the plain step.
+    """
     rates = [
         (part, name, p)
         for part in model.modules()

@@ -12,17 +12,21 @@ WARM_UP_RUNS = 2  # Libraries choose their kernels and take their workspaces in 
 
 
 class Recorder:
-    """Its graphs share their working memory, so each must leave its results outside it."""
+    """Records functions as CUDA graphs. The graphs share their working memory, so each must write
+    its results into tensors that exist already."""
 
     def __init__(self, device: torch.device) -> None:
-        self.device, self.stream = device, torch.cuda.Stream(device)
+        self.device = device
+        self.stream = torch.cuda.Stream(device)  # The default stream can't be recorded.
         self.pool = torch.cuda.graph_pool_handle()
 
     def record(self, work: Callable[..., Any], inputs: Sequence[Tensor]) -> Callable[..., None]:
-        """`work`, for inputs of these shapes. Recording runs it a few times, with its effects."""
-        inputs, graph = [each.clone() for each in inputs], torch.cuda.CUDAGraph()
-        ours = torch.cuda.current_stream(self.device)
-        self.stream.wait_stream(ours)
+        """Record `work(*inputs)` as a CUDA graph, and return a function that replays it on new
+        inputs of the same shapes. Recording runs `work` a few times, with all its side effects."""
+        inputs = [tensor.clone() for tensor in inputs]  # The graph always reads these very tensors.
+        graph = torch.cuda.CUDAGraph()
+        callers_stream = torch.cuda.current_stream(self.device)
+        self.stream.wait_stream(callers_stream)
         try:
             with torch.cuda.stream(self.stream):
                 for _ in range(WARM_UP_RUNS):
@@ -31,17 +35,19 @@ class Recorder:
                 torch.cuda.empty_cache()
                 self.capture(graph, lambda: work(*inputs))
         finally:
-            ours.wait_stream(self.stream)
+            callers_stream.wait_stream(self.stream)
 
-        def replay(*new: Tensor) -> None:
-            for place, value in zip(inputs, new, strict=True):
-                place.copy_(value, non_blocking=True)
+        def replay(*new_inputs: Tensor) -> None:
+            for recorded_input, new_input in zip(inputs, new_inputs, strict=True):
+                recorded_input.copy_(new_input, non_blocking=True)
             with torch.cuda.device(self.device):
                 graph.replay()
 
         return replay
 
     def capture(self, graph: torch.cuda.CUDAGraph, work: Callable[[], Any]) -> None:
+        """Record into `graph` the kernels that `work` asks for. If that fails, end the capture and
+        restore the random generator before raising, so that training can go on without graphs."""
         generator = torch.cuda.default_generators[self.device.index or 0]
         before = generator.clone_state()
         try:  # Other threads, such as NCCL's watchdog, may go on using CUDA.
@@ -57,4 +63,5 @@ class Recorder:
 
 
 def can_record(device: torch.device) -> bool:
+    """Whether work on this device can be recorded as a CUDA graph."""
     return device.type == "cuda"

@@ -11,11 +11,13 @@ from annotated_mt.kernels.twins import Arguments, Twin, example_tensor
 
 
 def fused_rms_norm(x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
+    """What the plain `rms_norm` returns, with a backward pass that is faster on a CPU."""
     with no_autocast(x):
         return FusedRMSNorm.apply(x, weight, epsilon)
 
 
 def rms_norm_examples() -> Iterator[Arguments]:
+    """Arguments on which `fused_rms_norm` is checked against the plain `rms_norm`."""
     yield example_tensor(2, 3, 8, seed=1), example_tensor(8, seed=2), 0.01
 
 
@@ -35,15 +37,24 @@ class FusedRMSNorm(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
-        scale = torch.linalg.vector_norm(x, dim=-1, keepdim=True)
-        scale.square_().div_(len(weight)).add_(epsilon).rsqrt_()
+        """Return weight * x / sqrt(mean(x^2) + epsilon), and keep what `backward` needs."""
+        mean_square = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square() / len(weight)
+        scale = (mean_square + epsilon).rsqrt()
         ctx.save_for_backward(x, weight, scale)
         return (x * scale).mul_(weight)
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, Tensor, None]:
+        """Return RMSNorm's gradients by x and by the weight, given the gradient `dy` by its output.
+
+        They are those of a LayerNorm whose mean is 0, except that LayerNorm's kernel subtracts the
+        mean of weight * dy. We add that back.
+        """
         x, weight, scale = ctx.saved_tensors
         dx, weight_grad, _ = torch.ops.aten.native_layer_norm_backward(
             dy, x, weight.shape, torch.zeros_like(scale), scale, weight, None, (True, True, False)
         )
-        return dx.add_((dy @ weight).unsqueeze(-1).mul_(scale / len(weight))), weight_grad, None
+        mean_term = (dy @ weight).unsqueeze(-1)
+        mean_term *= scale / len(weight)
+        dx += mean_term
+        return dx, weight_grad, None

@@ -29,27 +29,33 @@ class TwinSteppedAside(UserWarning):
 
 
 def example_tensor(*shape: int, seed: int) -> Tensor:
-    """Random values that are the same each time, and leave torch's own generator alone."""
+    """Random values on which to check a twin, in double precision and with gradients. They are the
+    same for each `seed`, and leave torch's own generator alone."""
     generator = torch.Generator().manual_seed(seed)
     return torch.randn(shape, dtype=torch.float64, generator=generator).requires_grad_()
 
 
 def outputs_and_gradients(function: Callable[..., Any], arguments: Arguments) -> list[Tensor]:
-    """What `function` returns, and the gradient of that by its tensors and its modules' weights."""
+    """Call `function`, and return its outputs and then their gradients by its tensor arguments and
+    its modules' weights. A fast function must match its plain one in all of these."""
     result = function(*arguments)
     outputs = [result] if isinstance(result, Tensor) else list(result)
     inputs = [x for x in arguments if isinstance(x, Tensor) and x.requires_grad]
     for module in (x for x in arguments if isinstance(x, nn.Module)):
         inputs.extend(module.parameters())
+    # Random weights keep the errors of different outputs from cancelling in the sum.
     weighted = [(x * example_tensor(*x.shape, seed=n)).sum() for n, x in enumerate(outputs)]
     return [*outputs, *torch.autograd.grad(torch.stack(weighted).sum(), inputs)]
 
 
 @dataclass(frozen=True)
 class Twin:
+    """A faster function that may stand in for a plain one, and what is needed to check it."""
+
     function: Callable[..., Any]  # It takes the same arguments as the plain function.
     is_faster: Callable[..., bool]  # Given those arguments, whether the twin is worth using.
     examples: Callable[[], Iterable[Arguments]]  # Each call makes them afresh.
+    # It runs either function on an example, and returns the tensors that must agree.
     observe: Callable[[Callable[..., Any], Arguments], list[Tensor]] = outputs_and_gradients
 
 
@@ -61,6 +67,11 @@ class TwinCheck:
         self.verdict: bool | None = None
 
     def passes(self) -> bool:
+        """Whether the fast twin gives what its plain function gives.
+
+        The first call compares them, and warns if they differ. Code that is being compiled can't do
+        that, so there a twin that has not been checked yet does not pass.
+        """
         if self.verdict is None and not torch.compiler.is_compiling():
             # A new thread has none of the caller's modes, such as autocast or inference mode.
             with ThreadPoolExecutor(1, "amt-twins") as thread:
@@ -71,18 +82,20 @@ class TwinCheck:
         return bool(self.verdict)
 
     def compare(self) -> bool:
-        functions = self.plain, self.twin.function
-        if len({len(inspect.signature(function).parameters) for function in functions}) > 1:
+        """Whether the plain function and its fast twin take as many arguments, and agree on all the
+        twin's examples. An error in either counts as a difference."""
+
+        def parameter_count(function: Callable[..., Any]) -> int:
+            return len(inspect.signature(function).parameters)
+
+        def results(function: Callable[..., Any]) -> list[Tensor]:
+            examples = self.twin.examples()
+            return [x for example in examples for x in self.twin.observe(function, example)]
+
+        if parameter_count(self.plain) != parameter_count(self.twin.function):
             return False
         try:
-            plain, fast = (
-                [
-                    x
-                    for example in self.twin.examples()
-                    for x in self.twin.observe(function, example)
-                ]
-                for function in functions
-            )
+            plain, fast = results(self.plain), results(self.twin.function)
             return all(
                 a.shape == b.shape and torch.allclose(a, b, TOLERANCE, TOLERANCE)
                 for a, b in zip(plain, fast, strict=True)
@@ -95,9 +108,11 @@ CHECKS: list[TwinCheck] = []
 
 
 def check_twins() -> None:
-    """Check all twins now. Code that is being compiled can't run a check, so it comes first."""
-    for check in CHECKS if ENABLED else []:
-        check.passes()
+    """Compare each fast twin with its plain function now, and warn of any that differs. Call this
+    before `torch.compile`, since code that is being compiled can't run the comparison."""
+    if ENABLED:
+        for check in CHECKS:
+            check.passes()
 
 
 def fast_twin(twin: Twin) -> Callable[[Function], Function]:
@@ -111,11 +126,11 @@ def fast_twin(twin: Twin) -> Callable[[Function], Function]:
         CHECKS.append(check)
 
         @wraps(plain)
-        def either(*arguments: Any, **keywords: Any) -> Any:
+        def plain_or_twin(*arguments: Any, **keywords: Any) -> Any:
             if ENABLED and twin.is_faster(*arguments, **keywords) and check.passes():
                 return twin.function(*arguments, **keywords)
             return plain(*arguments, **keywords)
 
-        return cast(Function, either)
+        return cast(Function, plain_or_twin)
 
     return decorate

@@ -15,6 +15,9 @@ class BlockAttention(SelfAttention, ABC):
     """A pattern of attention: in blocks for a whole sequence, and query by query in decoding."""
 
     def forward(self, x: Tensor, mask: Tensor | None, cache: Cache | None = None) -> Tensor:
+        """(B, T, D) -> (B, T, D): self-attention in which each query meets only some of the keys. A
+        sequence that starts here is done in blocks, and one that continues a `cache` query by
+        query."""
         start = cache.length if cache else 0
         q, k, v = self.qkv(x, start)
         if cache:
@@ -27,11 +30,13 @@ class BlockAttention(SelfAttention, ABC):
 
     @abstractmethod
     def in_blocks(self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, real: Tensor) -> Tensor:
-        """The heads' outputs, (B, H, T, d_k), for the input x and its projections."""
+        """The heads' outputs, (B, H, T, d_k), for a whole sequence x and its projections. `real` is
+        (B or 1, 1, T, 1), and is False at padding."""
 
     @abstractmethod
     def for_one_query(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        """The same for the one query at `position`, from the keys and values so far."""
+        """The heads' outputs, (B, H, 1, d_k), for the one query at `position` in decoding, from the
+        keys and values so far."""
 
 
 def to_blocks(x: Tensor, size: int) -> Tensor:
@@ -41,7 +46,7 @@ def to_blocks(x: Tensor, size: int) -> Tensor:
 
 
 def from_blocks(x: Tensor, length: int) -> Tensor:
-    """The inverse of `to_blocks`, for a sequence of this `length`."""
+    """(..., blocks, size, d) -> (..., length, d): the inverse of `to_blocks`."""
     return x.flatten(-3, -2).narrow(-2, 0, length)
 
 
@@ -54,19 +59,26 @@ class Band(NamedTuple):
 
     @classmethod
     def of(cls, length: int, size: int, reach: int, causal: bool) -> "Band":
-        """A short sequence is one block, and pays nothing for neighbours that it hasn't."""
+        """The band for a sequence of this `length`, whose blocks of `size` positions see `reach`
+        blocks before them and, unless it is `causal`, as many after them.
+
+        A short sequence is one block, and pays nothing for neighbours that it does not have.
+        """
         reach = min(reach, (length - 1) // size)
         return cls(min(size, length), reach, 0 if causal else reach)
 
     def queries(self, x: Tensor) -> Tensor:
+        """(..., T, d) -> (..., blocks, size, d): the positions of each block itself."""
         return to_blocks(x, self.size)
 
     def keys(self, x: Tensor) -> Tensor:
-        """(..., T, d) -> (..., blocks, width, d): all that each block sees. Zeros lie outside."""
+        """(..., T, d) -> (..., blocks, width, d): the positions that each block sees, which are its
+        own and those of its neighbours. Zeros stand for those outside the sequence."""
         blocks = to_blocks(x, self.size)
         if not self.before:
             return blocks
-        count, padded = blocks.size(-3), pad(blocks, (0, 0, 0, 0, self.before, self.after))
+        count = blocks.size(-3)
+        padded = pad(blocks, (0, 0, 0, 0, self.before, self.after))
         shifts = range(self.before + 1 + self.after)
         return torch.cat([padded.narrow(-3, shift, count) for shift in shifts], dim=-2)
 
@@ -77,10 +89,14 @@ class Band(NamedTuple):
 
 
 def real_positions(x: Tensor, mask: Tensor | None) -> Tensor:
-    """(B or 1, 1, T, 1): a padding mask laid out like keys, so that it can be cut as they are."""
+    """(B or 1, 1, T, 1): True where x is not padding. This is the padding mask laid out like keys,
+    so that it can be cut into blocks as they are."""
     return x.new_ones(1, 1, x.size(1), 1, dtype=torch.bool) if mask is None else mask.mT
 
 
 def hide(scores: Tensor, allowed: Tensor) -> Tensor:
-    """Not with -inf: a padded query may have no key at all, and its NaN would spread."""
+    """The scores, with the lowest finite number wherever attention is not `allowed`.
+
+    We don't use -inf, since a padded query may have no key at all, and its NaN would spread.
+    """
     return scores.masked_fill(~allowed, torch.finfo(scores.dtype).min)

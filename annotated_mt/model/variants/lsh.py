@@ -33,26 +33,38 @@ class LSHAttention(BlockAttention):
     def __init__(
         self, *shape: Any, window: int, buckets: int, hash_rounds: int, **role: Any
     ) -> None:
+        """`shape` and `role` are the arguments of `SelfAttention`. Each of the `hash_rounds` gets a
+        fixed random rotation, which sorts the keys into so many `buckets`."""
         super().__init__(*shape, **role)
-        del self.w_k
+        del self.w_k  # The keys are made from the queries.
         self.window, self.buckets = window, buckets
         rotations = torch.randn(hash_rounds, self.heads, self.d_k, buckets // 2)
         self.register_buffer("rotations", rotations)
 
     def qkv(self, x: Tensor, start: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The queries, keys and values of x, whose first position is `start`. The keys are the
+        queries at unit length, so that a position's query and key hash alike."""
         q, v = self.project(x, self.w_q, self.w_v)
         q = self.rotate(q, start)
         # At unit length, the keys have had their 1 / sqrt(d_k).
         return q, normalize(q, dim=-1).to(q.dtype), v
 
     def hash(self, k: Tensor) -> Tensor:
-        """(B, H, T, d_k) -> (rounds, B, H, T) buckets."""
+        """(B, H, T, d_k) -> (rounds, B, H, T): the bucket of each key in each round. Keys at a
+        small angle mostly share one."""
         turned = k.detach() @ self.rotations.unsqueeze(1)
         return torch.cat([turned, -turned], dim=-1).argmax(dim=-1)
 
     def in_blocks(self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, real: Tensor) -> Tensor:
-        length, band = q.size(2), Band.of(q.size(2), self.window, 1, self.causal)
-        buckets = self.hash(k).masked_fill(~real.squeeze(-1), self.buckets)  # Padding's own.
+        """The heads' outputs, (B, H, T, d_k), where each query sees nearby keys of its bucket.
+
+        Each round sorts the positions by bucket, attends within a band of that order, and sorts
+        the result back. `real` is False at padding. The projections are all that we need of x.
+        """
+        length = q.size(2)
+        band = Band.of(length, self.window, 1, self.causal)
+        # Padding gets a bucket of its own, after the others.
+        buckets = self.hash(k).masked_fill(~real.squeeze(-1), self.buckets)
         orders = buckets.argsort(dim=-1, stable=True)
         ranks = orders.argsort(dim=-1)
         # With gaps between the buckets, two positions meet exactly when their places are near.
@@ -62,38 +74,52 @@ class LSHAttention(BlockAttention):
 
         outputs, log_totals = [], []
         for number, (order, rank) in enumerate(zip(orders, ranks, strict=True)):
-            sorted_places = take(places, order)
-            ours, theirs = band.queries(sorted_places), band.keys(sorted_places)
-            meet = [
-                self.near(ours[..., r, None] - theirs[..., None, :, r]) for r in range(number + 1)
-            ]
-            allowed = meet.pop()
-            for earlier in meet:  # A pair counts once, in the first round that finds it.
-                allowed = allowed & ~earlier
-            scores = (band.queries(take(q, order)) @ band.keys(take(k, order)).mT).float()
+            allowed = self.first_meetings(band, reorder(places, order), number)
+            scores = (band.queries(reorder(q, order)) @ band.keys(reorder(k, order)).mT).float()
             scores = hide(scores, allowed).masked_fill(itself, LAST_RESORT)
-            heads = dropout(scores.softmax(dim=-1), self.p).to(v.dtype) @ band.keys(take(v, order))
-            outputs.append(take(from_blocks(heads, length), rank))
-            log_totals.append(take(from_blocks(scores.logsumexp(-1, keepdim=True), length), rank))
+            weights = dropout(scores.softmax(dim=-1), self.p).to(v.dtype)
+            heads = weights @ band.keys(reorder(v, order))
+            outputs.append(reorder(from_blocks(heads, length), rank))
+            log_total = scores.logsumexp(-1, keepdim=True)
+            log_totals.append(reorder(from_blocks(log_total, length), rank))
         # Weighing each round by its softmax's denominator makes one softmax over them all.
-        return (
-            (torch.stack(log_totals).softmax(dim=0) * torch.stack(outputs)).sum(dim=0).to(v.dtype)
-        )
+        round_weights = torch.stack(log_totals).softmax(dim=0)
+        return (round_weights * torch.stack(outputs)).sum(dim=0).to(v.dtype)
+
+    def first_meetings(self, band: Band, places: Tensor, this_round: int) -> Tensor:
+        """(B, H, blocks, size, width): whether each query meets each key in this round of hashing
+        and in no earlier one, so that no pair counts twice.
+
+        `places` is (B, H, T, rounds), and says where each position stands in each round's order.
+        """
+        query_places, key_places = band.queries(places), band.keys(places)
+
+        def meet_in(number: int) -> Tensor:
+            return self.near(query_places[..., number, None] - key_places[..., None, :, number])
+
+        allowed = meet_in(this_round)
+        for earlier in range(this_round):
+            allowed = allowed & ~meet_in(earlier)
+        return allowed
 
     def near(self, distances: Tensor) -> Tensor:
+        """Whether a query sees keys that lie these `distances` before it in its bucket. A negative
+        distance is a later key, which only the encoder sees."""
         return (distances <= self.window) & (distances >= (0 if self.causal else -self.window))
 
     def for_one_query(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        """In decoding, a query counts back through its buckets. There is nothing to sort."""
-        keys, values = (each.narrow(2, 0, position + 1) for each in (k, v))
+        """The heads' outputs, (B, H, 1, d_k), for the query at `position` in decoding. It sees the
+        last `window` keys of its bucket in each round, which we find by counting back."""
+        keys, values = k.narrow(2, 0, position + 1), v.narrow(2, 0, position + 1)
         buckets = self.hash(keys)
-        same = buckets == buckets[..., -1:]
-        later = same.sum(dim=-1, keepdim=True) - same.cumsum(dim=-1)
-        scores = hide((q @ keys.mT).float(), (same & self.near(later)).any(dim=0).unsqueeze(2))
+        in_bucket = buckets == buckets[..., -1:]  # The last key is the query's own.
+        distances = in_bucket.sum(dim=-1, keepdim=True) - in_bucket.cumsum(dim=-1)
+        allowed = (in_bucket & self.near(distances)).any(dim=0)
+        scores = hide((q @ keys.mT).float(), allowed.unsqueeze(2))
         scores[..., -1] = LAST_RESORT
         return dropout(scores.softmax(dim=-1), self.p).to(values.dtype) @ values
 
 
-def take(x: Tensor, order: Tensor) -> Tensor:
-    """The positions of (B, H, T, d) in the order (B, H, T)."""
+def reorder(x: Tensor, order: Tensor) -> Tensor:
+    """The (B, H, T, d) tensor x, with each head's positions put in its `order`, (B, H, T)."""
     return x.gather(2, order.unsqueeze(-1).expand_as(x))

@@ -27,6 +27,8 @@ class PerformerAttention(LinearAttention):
         self.register_buffer("directions", orthogonal_normals(features, self.d_k))
 
     def phi(self, q: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
+        """The queries and keys as positive random features, whose dot product estimates softmax's
+        weight exp(q . k / sqrt(d_k)), up to a factor for each query."""
         q, k = q * self.d_k**-0.25, k * self.d_k**-0.25  # Together, softmax's 1 / sqrt(d_k).
         # A factor on all of a query's features cancels, so they may as well add up to 1.
         # The keys get no such help: a factor shared by them would depend on the future.
@@ -36,7 +38,7 @@ class PerformerAttention(LinearAttention):
 
 
 def orthogonal_normals(count: int, size: int) -> Tensor:
-    """(count, size). Each row alone is standard normal, but each `size` rows are at right
-    angles, which covers the directions more evenly and so lowers the estimate's variance."""
+    """(count, size) random vectors. Each alone is standard normal, but each `size` of them are at
+    right angles, which covers the directions more evenly and so lowers an estimate's variance."""
     blocks = [torch.nn.init.orthogonal_(torch.empty(size, size)) for _ in range(0, count, size)]
     return torch.cat(blocks)[:count] * torch.randn(count, size).norm(dim=1, keepdim=True)

@@ -20,6 +20,7 @@ class LearnedPositions(nn.Embedding):
         self.scale = scale  # That of the pieces, so that both learn at one pace.
 
     def forward(self, positions: Tensor) -> Tensor:
+        """The trained vector of each position. Those past the table's end share its last row."""
         return super().forward(positions.clamp(max=self.num_embeddings - 1)) * self.scale
 
 
@@ -28,6 +29,8 @@ class FairseqPositions(SinusoidalPositions):
     and their longest wave is 10000 * 2 pi exactly."""
 
     def forward(self, positions: Tensor) -> Tensor:
+        """(...) -> (..., D): each position's sines and then its cosines, as fairseq has them. It
+        counts positions from 2, which follows the id of its padding."""
         half = self.d_model // 2
         rates = (arange(0, half, like=positions) * -(math.log(10000) / (half - 1))).exp()
         angles = (positions + 2).unsqueeze(-1) * rates
@@ -42,11 +45,13 @@ class NoPositions(nn.Module):
         self.d_model = d_model
 
     def forward(self, positions: Tensor) -> Tensor:
+        """A vector of zeros for each position, so that the embeddings stay as they are."""
         return torch.zeros(*positions.shape, self.d_model, device=positions.device)
 
 
 def rotate(x: Tensor, start: int) -> Tensor:
-    """Rotary positions (Su et al., 2021), for (B, H, T, d_k) queries or keys from `start` on.
+    """Turn (B, H, T, d_k) queries or keys by angles that grow with their positions, the first of
+    which is `start`. These are rotary positions (Su et al., 2021).
 
     Dimensions i and i + d_k / 2 are a point in a plane, which position m turns by the angle
     m / 10000^(2i / d_k). Turning both a query and a key leaves in their dot product only

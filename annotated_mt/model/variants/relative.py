@@ -12,7 +12,9 @@ from annotated_mt.model.attention import SelfAttention
 
 
 class Distances(nn.Module):
-    """Near distances have a bucket each. Far ones share buckets that grow up to the `reach`.
+    """A learned bias for each head and each bucket of distances between a query and a key.
+
+    Near distances have a bucket each. Far ones share buckets that grow up to the `reach`.
 
     The encoder gives half of its buckets to the keys after the query.
     """
@@ -23,16 +25,19 @@ class Distances(nn.Module):
         self.reach, self.causal = reach, causal
 
     def forward(self, queries: int, keys: int) -> Tensor:
-        """(1, H, queries, keys), where the queries are the last of the positions."""
+        """(1, H, queries, keys): the bias of each score, by the key's distance from the query. The
+        arguments are counts, and the queries are the last of the keys' positions."""
         positions = arange(0, keys, like=self.bias)
         ahead = positions - positions.narrow(0, keys - queries, queries).unsqueeze(1)
-        buckets = self.bias.size(2) // (1 if self.causal else 2)
-        near, distance = buckets // 2, ahead.abs()
+        distance = ahead.abs()
+        one_way = self.bias.size(2) // (1 if self.causal else 2)  # The buckets for one side.
+        near = one_way // 2  # Distances below this have a bucket each.
+        # The other buckets divide the distances from there to the reach, on a logarithmic scale.
         share = (distance.clamp(min=near) / near).log() / math.log(self.reach / near)
-        far = (near + (share * (buckets - near)).long()).clamp(max=buckets - 1)
-        bucket = distance.where(distance < near, far)
-        if not self.causal:
-            bucket = bucket.where(ahead <= 0, bucket + buckets)
+        far_bucket = (near + (share * (one_way - near)).long()).clamp(max=one_way - 1)
+        bucket = distance.where(distance < near, far_bucket)
+        if not self.causal:  # Keys after the query have the second half of the buckets.
+            bucket = bucket.where(ahead <= 0, bucket + one_way)
         return self.bias.index_select(2, bucket.flatten()).unflatten(2, (queries, keys))
 
 
@@ -43,11 +48,13 @@ def nearness(heads: int, buckets: int, reach: int, causal: bool) -> Tensor:
     the last. In the encoder, the first head also prefers to look back, and the second ahead.
     """
     one_way = buckets // (1 if causal else 2)  # The buckets for the keys on one side.
-    near, bucket = one_way // 2, torch.arange(buckets) % one_way
+    near = one_way // 2  # Distances below this have a bucket each.
+    bucket = torch.arange(buckets) % one_way
     far = near * ((bucket - near) / (one_way - near) * math.log(reach / near)).exp()
+    distance = far.where(bucket > near, bucket)  # The shortest in each bucket.
     # Not torch.linspace, which can ignore the default device once transformers has loaded a model.
     powers = 2 - 1.75 * torch.arange(heads) / max(heads - 1, 1)
-    bias = -powers.unsqueeze(1) * far.where(bucket > near, bucket).log1p()
+    bias = -powers.unsqueeze(1) * distance.log1p()
     if not causal:
         bias[:1, one_way:] -= 2
         bias[1:2, 1:one_way] -= 2
@@ -62,4 +69,5 @@ class RelativeAttention(SelfAttention):
         self.distances = distances
 
     def bias(self, q: Tensor, k: Tensor) -> Tensor:
+        """(1, H, queries, keys): what is added to each score, for its key's distance."""
         return self.distances(q.size(2), k.size(2)).to(q.dtype)

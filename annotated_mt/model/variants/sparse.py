@@ -25,7 +25,13 @@ class SparseAttention(BlockAttention):
         self.stride = window
 
     def in_blocks(self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, real: Tensor) -> Tensor:
-        length, band = q.size(2), Band.of(q.size(2), self.stride, 1, self.causal)
+        """The heads' outputs, (B, H, T, d_k), with the sequence written in rows of l = `stride`.
+
+        A query sees the keys fewer than l positions away, and those of its column, under one
+        softmax. `real` is False at padding. The projections are all that we need of x.
+        """
+        length = q.size(2)
+        band = Band.of(length, self.stride, 1, self.causal)
         q = band.queries(q * self.d_k**-0.5)  # (B, H, rows, l, d_k)
 
         def columns(x: Tensor) -> Tensor:
@@ -33,22 +39,26 @@ class SparseAttention(BlockAttention):
 
         distances = band.distances(q.device)
         near = (distances < self.stride) & (distances > (-1 if self.causal else -self.stride))
-        local = hide(q @ band.keys(k).mT, near & band.keys(real).mT)
+        local_scores = hide(q @ band.keys(k).mT, near & band.keys(real).mT)
 
-        rows = torch.arange(q.size(2), device=q.device)  # Its own row is in the local pattern.
-        others = rows < rows.unsqueeze(1) if self.causal else rows != rows.unsqueeze(1)
-        strided = hide(q.transpose(2, 3) @ columns(k).mT, others & columns(real).mT)
+        rows = torch.arange(q.size(2), device=q.device)
+        # A query's own row is in the local pattern already.
+        other_rows = rows < rows.unsqueeze(1) if self.causal else rows != rows.unsqueeze(1)
+        column_scores = hide(q.transpose(2, 3) @ columns(k).mT, other_rows & columns(real).mT)
 
-        weights = torch.cat([local, strided.transpose(2, 3)], dim=-1).softmax(dim=-1)
-        local, strided = dropout(weights, self.p).split([local.size(-1), len(rows)], dim=-1)
-        heads = local @ band.keys(v) + (strided.transpose(2, 3) @ columns(v)).transpose(2, 3)
-        return from_blocks(heads, length)
+        scores = torch.cat([local_scores, column_scores.transpose(2, 3)], dim=-1)
+        weights = dropout(scores.softmax(dim=-1), self.p)
+        local_weights, column_weights = weights.split([local_scores.size(-1), len(rows)], dim=-1)
+        from_local = local_weights @ band.keys(v)
+        from_column = (column_weights.transpose(2, 3) @ columns(v)).transpose(2, 3)
+        return from_blocks(from_local + from_column, length)
 
     def for_one_query(self, position: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        """In decoding, a query fetches just the keys of its two patterns."""
+        """The heads' outputs, (B, H, 1, d_k), for the query at `position` in decoding. It fetches
+        just the last `stride` keys, and every `stride`-th one before them."""
         column = range(position % self.stride, position, self.stride)
         local = range(max(0, position - self.stride + 1), position + 1)
         chosen = torch.tensor([*column, *local], device=q.device)
-        keys, values = (each.index_select(2, chosen) for each in (k, v))
+        keys, values = k.index_select(2, chosen), v.index_select(2, chosen)
         scores = q * self.d_k**-0.5 @ keys.mT
         return dropout(scores.softmax(dim=-1), self.p) @ values

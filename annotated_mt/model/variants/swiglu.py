@@ -20,7 +20,7 @@ class SwiGLU(PositionwiseFeedForward):
 
 
 class GEGLU(SwiGLU):
-    """The same with GELU in its tanh form, as in Flan-T5, mT5 and MADLAD."""
+    """SwiGLU with the tanh form of GELU in place of swish, as in Flan-T5, mT5 and MADLAD."""
 
     def __init__(self, d_model: int, d_ff: int, dropout: float) -> None:
         super().__init__(d_model, d_ff, dropout)
