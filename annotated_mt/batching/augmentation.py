@@ -24,7 +24,8 @@ TextPair = tuple[str, str]
 
 
 def marker(number: int) -> str:
-    """What a model learns to copy, and is shown in the place of a link or a placeholder."""
+    """The word, such as `X1`, that a model learns to copy. In translating, it takes the place of a
+    link or a placeholder."""
     return f"X{number}"
 
 
@@ -52,17 +53,21 @@ class TypedText:
     """
 
     def __init__(
-        self, store: EncodedPairs, among: Ints, vocabularies: Vocabularies, share: float
+        self, store: EncodedPairs, pair_numbers: Ints, vocabularies: Vocabularies, share: float
     ) -> None:
-        """`among` numbers the store's pairs of one direction, of which a `share` is changed."""
+        """Prepare to change a `share` of the store's pairs with these numbers, which are all of one
+        direction. This learns a lexicon of single words from a sample of them."""
         self.store, self.vocabularies = store, vocabularies
-        changed = min(int(share * len(among)), MOST_CHANGED * len(among) // len(store.ends))
+        changed = min(
+            int(share * len(pair_numbers)), MOST_CHANGED * len(pair_numbers) // len(store.ends)
+        )
         group_count = min(math.ceil(changed / GROUP_SIZE), MOST_GROUPS)
-        self.groups = [among[first::group_count] for first in range(group_count)]
+        self.groups = [pair_numbers[first::group_count] for first in range(group_count)]
         self.changed_in_group = changed // max(group_count, 1)
-        self.latest: dict[int, tuple[list[int], ChangedPairs]] = {}  # By group, with their seed.
+        # For each group, its latest changes, after the seed that they were drawn from.
+        self.latest: dict[int, tuple[list[int], ChangedPairs]] = {}
 
-        order = np.random.default_rng(0).permutation(among)[:LEXICON_TOKENS]
+        order = np.random.default_rng(0).permutation(pair_numbers)[:LEXICON_TOKENS]
         sample = self.decode(order[store.lengths[order, 0].cumsum() <= LEXICON_TOKENS])
         self.lexicon = learn_lexicon(
             [words_of(source, vocabularies.source) for source, _ in sample],
@@ -80,7 +85,8 @@ class TypedText:
         ]
 
     def __call__(self, text: EncodedPairs, seed: int, epoch: int) -> EncodedPairs:
-        """`text`, which is a view of the store, with the epoch's changed pairs put in."""
+        """A view of the pairs in `text`, in which this epoch's changed pairs replace their
+        originals. The changed ids go into two new arrays, and `text` itself stays as it is."""
         if not self.groups:
             return text
         groups = [self.changed_pairs(group, seed, epoch) for group in range(len(self.groups))]
@@ -91,7 +97,7 @@ class TypedText:
         new_lengths = np.array([[*map(len, sources)], [*map(len, targets)]]).T
         # A pair that has grown past the longest stays as it was, so that batches keep their shapes.
         fits = (new_lengths <= self.store.lengths.max(axis=0)).all(axis=1)
-        ends, lengths = np.array(text.ends), np.array(text.lengths)
+        ends, lengths = np.array(text.ends), np.array(text.lengths)  # These are copies.
         arrays = np.array(text.array_numbers())
         ends[numbers[fits]] = new_lengths.cumsum(axis=0)[fits]
         lengths[numbers[fits]] = new_lengths[fits]
@@ -99,16 +105,17 @@ class TypedText:
         return EncodedPairs([*text.ids, *ids], ends, lengths, arrays)
 
     def changed_pairs(self, group: int, seed: int, epoch: int) -> ChangedPairs:
-        """One group's changes for an epoch. They depend on these arguments alone.
+        """The changed pairs of one group for an epoch. They depend on these arguments alone.
 
         A GPU can train on an epoch faster than Python can make its changes. So after the first
         few epochs the groups take turns, and each epoch replaces the changes of just one.
         """
         epochs_since_its_turn = (epoch - group) % len(self.groups)
         made_in = max(epoch - epochs_since_its_turn, min(epoch, FRESH_EPOCHS - 1))
-        causes = [seed, made_in, int(self.groups[group][0]), 2]  # 2 tells it from other streams.
-        if group not in self.latest or self.latest[group][0] != causes:
-            self.latest[group] = causes, self.change(group, np.random.default_rng(causes))
+        # The final 2 keeps these random numbers apart from the run's other ones.
+        group_seed = [seed, made_in, int(self.groups[group][0]), 2]
+        if group not in self.latest or self.latest[group][0] != group_seed:
+            self.latest[group] = group_seed, self.change(group, np.random.default_rng(group_seed))
         return self.latest[group][1]
 
     def change(self, group: int, random: Generator) -> ChangedPairs:
@@ -148,13 +155,15 @@ class TypedText:
         return [aligned[index] for index in np.argsort(-priority)]
 
     def lower_case(self, pair: TextPair, random: Generator) -> TextPair:
-        """The source in lower case, most often but for its first letter."""
+        """The pair with its source in lower case, as users often type. Four times in five, the
+        first letter stays as it is. The target does not change."""
         source, target = pair
         kept = 1 if random.random() < 0.8 else 0
         return source[:kept] + source[kept:].lower(), target
 
     def markers(self, pair: TextPair, random: Generator) -> TextPair:
-        """Up to three words and their translations become markers, which the model must copy."""
+        """The pair with up to three words and their translations replaced by markers such as `X1`,
+        so that the model learns to copy those."""
         source, target = pair
         chosen = self.aligned_words(pair, random)[: min(random.geometric(0.6), 3)]
         chosen.sort(key=lambda words: source.index(words[0]))
@@ -165,24 +174,36 @@ class TypedText:
         return source, target
 
     def term(self, pair: TextPair, random: Generator) -> TextPair:
-        """One source word becomes its translation, as a glossary's term does in translating."""
+        """The pair with one source word replaced by its translation, so that the model learns to
+        copy a glossary's term that is put into the source."""
         source, target = pair
         aligned = self.aligned_words(pair, random)
         return (source.replace(*aligned[0]), target) if aligned else pair
 
     def numbers(self, pair: TextPair, random: Generator) -> TextPair:
-        """A pair with other numbers on both sides, so that the model learns to copy digits.
-        Few pairs have a number, so one of those takes the place of the given pair."""
+        """A training pair whose numbers are replaced by random ones, alike on both sides, so that
+        the model learns to copy digits.
+
+        Few pairs have a number, so we draw one that does. The given `pair` is used only if none
+        does.
+        """
         if not self.with_numbers:
             return pair
         pair = self.with_numbers[random.integers(len(self.with_numbers))]
         digits = {old: random.choice([2, 2, len(old)]) for old in shared_numbers(pair)}
         new = {old: str(random.integers(10 ** (n - 1) + 1, 10**n)) for old, n in digits.items()}
-        source, target = (NUMBER.sub(lambda old: new.get(old[0], old[0]), text) for text in pair)
-        return source, target
+
+        def replacement(match: re.Match[str]) -> str:
+            return new.get(match[0], match[0])
+
+        return NUMBER.sub(replacement, pair[0]), NUMBER.sub(replacement, pair[1])
 
     def single_word(self, pair: TextPair, random: Generator) -> TextPair:
-        """An entry of the lexicon takes the pair's place, since users translate single words."""
+        """A random word of the lexicon and its translation, since users translate single words.
+
+        They get the capitals and full stops of the given `pair`. If only one side would then have a
+        full stop, or if the lexicon is empty, that pair is returned unchanged.
+        """
         if not self.entries:
             return pair
         word, translation = self.entries[random.integers(len(self.entries))]
@@ -200,4 +221,5 @@ def written_like(word: str, sentence: str) -> str:
 
 
 def shared_numbers(pair: TextPair) -> list[str]:
+    """The numbers of up to four digits that are written the same on both sides of the pair."""
     return sorted({*NUMBER.findall(pair[0])} & {*NUMBER.findall(pair[1])})

@@ -31,14 +31,15 @@ class Batch:
 
     @classmethod
     def of(cls, sources: Sequence[Ids], targets: Sequence[Ids], bos: int) -> "Batch":
-        """From sentences that each end in their end marker."""
+        """The batch of these pairs of ids. Each sentence ends in its end marker, and has no start
+        marker: `bos` is put before each target as it is shifted."""
         target, lengths = pad(targets)
         shifted = np.concatenate([np.full((len(target), 1), bos), target[:, :-1]], axis=1)
         return cls(*pad(sources), shifted, lengths, np.concatenate(targets).astype(np.int64))
 
     @cached_property
     def real(self) -> Ints:
-        """Where each label belongs in the flattened target."""
+        """For each label, its index in the flattened (B, T) target. The rest of that is padding."""
         return np.flatnonzero(np.arange(self.target.shape[1]) < self.target_lengths[:, None])
 
     def arrays(self) -> tuple[Ints, Ints, Ints, Ints, Ints]:
@@ -47,24 +48,25 @@ class Batch:
 
     @property
     def tokens(self) -> int:
+        """The number of target tokens, with the end markers and without padding."""
         return len(self.labels)
 
     @property
     def size(self) -> int:
-        """Padded tokens on the longer side."""
+        """The number of tokens on the longer side, with padding."""
         return max(self.source.size, self.target.size)
 
     @property
     def width(self) -> int:
-        """Padded tokens in one row, on the longer side."""
+        """The number of tokens in one row of the longer side, with padding."""
         return self.size // len(self.source)
 
     def twice(self) -> "Batch":
-        """All the pairs, and then all of them again."""
+        """A batch with all the pairs and then all of them again, for R-Drop's two passes."""
         return Batch(*(np.concatenate([x, x]) for x in astuple(self)))
 
     def split(self, max_size: float) -> Iterator["Batch"]:
-        """The same pairs, in parts no larger than `max_size` or else of one pair."""
+        """The same pairs, in batches of at most `max_size` padded tokens, or else of one pair."""
         if self.size <= max_size:
             yield self
             return
@@ -82,7 +84,7 @@ class Batch:
 
 
 def pad(sentences: Sequence[Ids]) -> tuple[Ints, Ints]:
-    """(B, longest) ids, and the (B,) lengths."""
+    """The sentences as (B, longest) ids with zeros after their ends, and their (B,) lengths."""
     lengths = np.array([len(sentence) for sentence in sentences], dtype=np.int64)
     padded = np.zeros((len(sentences), lengths.max()), dtype=np.int64)
     padded[np.arange(padded.shape[1]) < lengths[:, None]] = np.concatenate(sentences)
@@ -90,12 +92,15 @@ def pad(sentences: Sequence[Ids]) -> tuple[Ints, Ints]:
 
 
 def group_by_length(order: Ints, lengths: NDArray[np.integer], batch_tokens: int) -> list[Ints]:
-    """Cut `order`, which runs from short to long, into batches of at most `batch_tokens` padded
-    tokens. A sentence longer than that gets a batch to itself."""
+    """Cut the sentence numbers in `order`, which runs from short to long, into batches of at most
+    `batch_tokens` padded tokens. A sentence longer than that gets a batch to itself."""
     batches, start = [], 0
     while start < len(order):
-        window = lengths[order[start : start + batch_tokens // int(lengths[order[start]])]]
-        count = max(1, int((window * np.arange(1, len(window) + 1) <= batch_tokens).sum()))
+        most_sentences = batch_tokens // int(lengths[order[start]])
+        candidates = lengths[order[start : start + most_sentences]]
+        # The batch's padded size, if it ended with each candidate in turn.
+        sizes = candidates * np.arange(1, len(candidates) + 1)
+        count = max(1, int((sizes <= batch_tokens).sum()))
         batches.append(order[start : start + count])
         start += count
     return batches
@@ -110,7 +115,8 @@ def epoch_batches(
 ) -> list[Ints]:
     """The pair numbers in each batch of an epoch: a pure function of the seed and the epoch.
 
-    `lengths` has the longer side of each pair.
+    `lengths` has the longer side of each pair. `corpora` has the size of each corpus among them,
+    and how many times an epoch shows it. By default, each pair is shown once.
     """
     random = np.random.default_rng([seed, epoch])
     order = epoch_order(len(lengths), random, corpora)
@@ -122,8 +128,11 @@ def epoch_batches(
 def epoch_order(
     pairs: int, random: np.random.Generator, corpora: Sequence[tuple[int, float]]
 ) -> Ints:
-    """The pairs that an epoch shows, shuffled. `corpora` gives the size and weight of each run
-    of pairs: weight 2.5 shows all of them twice, and a random half once more."""
+    """The numbers of the pairs that an epoch shows, shuffled.
+
+    `corpora` has the size and weight of each corpus, in the order of their pairs. A weight of 2.5
+    shows all its pairs twice, and a random half once more. If it is empty, all `pairs` come once.
+    """
     shown, start = [], 0
     for size, weight in corpora or [(pairs, 1.0)]:
         shown.append(start + np.resize(random.permutation(size), int(np.ceil(size * weight))))
@@ -146,6 +155,7 @@ def short_first(
     admitted: list[Ints] = []
     order: list[Ints] = []
     for draw in random.random(len(batches)):
+        # The share of all the batches that may have been admitted by now.
         competence = FIRST_ADMITTED + (1 - FIRST_ADMITTED) * len(order) / len(batches) / share
         while waiting and (not admitted or len(waiting) > (1 - competence) * len(batches)):
             admitted.append(waiting.pop())

@@ -36,10 +36,14 @@ class Epoch(NamedTuple):
     batches: Sequence[PlannedBatch]
 
     def target_tokens(self, pairs: Ints) -> int:
+        """The total length of the targets of the pairs with these numbers. A -1 is an empty
+        place."""
         return int(self.text.lengths[pairs[pairs >= 0], 1].sum())
 
 
 class EpochPlanner:
+    """Decides which pairs make up each batch of an epoch, and how they are changed."""
+
     def __init__(
         self,
         store: TokenStore,
@@ -55,15 +59,21 @@ class EpochPlanner:
         if store.replayed:
             shown = sum(size * weight for size, weight in self.corpora)
             self.corpora.append((store.replayed, training.replay * shown / store.replayed))
-        self.augmenters = []
-        for src, tgt in data.directions if training.augmentation else []:
-            among = store.real_pairs((src, tgt) if data.has_lists else ())
-            share = training.augmentation
-            self.augmenters.append(TypedText(store, among, vocabularies.towards(tgt), share))
+        self.augmenters = []  # One for each direction.
+        if training.augmentation:
+            for src, tgt in data.directions:
+                pairs = store.real_pairs((src, tgt) if data.has_lists else ())
+                augmenter = TypedText(
+                    store, pairs, vocabularies.towards(tgt), training.augmentation
+                )
+                self.augmenters.append(augmenter)
 
     def plan(self, epoch: int) -> Epoch:
+        """The epoch's text, with any reversed and changed pairs, and its batches in order. A
+        batch's arrays are built only when training comes to it."""
         training = self.training
-        random = np.random.default_rng([training.seed, epoch, 1])  # The batches have another.
+        # The final 1 keeps these random numbers apart from those that shuffle the batches.
+        random = np.random.default_rng([training.seed, epoch, 1])
         text: EncodedPairs = self.store
         if epoch < training.two_way_epochs:
             text = reverse_pairs(text, random)
@@ -80,8 +90,10 @@ class EpochPlanner:
         return Epoch(text, batches)
 
     def buckets(self, text: EncodedPairs, epoch: int, random: np.random.Generator) -> list[Ints]:
-        """Batches of pairs of like length, shuffled or in the order of the curriculum."""
-        training, lengths = self.training, text.lengths.max(axis=1)
+        """The pair numbers of each batch of an epoch, in which pairs of like length go together.
+        The batches are shuffled, except that a curriculum puts short ones first in epoch 0."""
+        training = self.training
+        lengths = text.lengths.max(axis=1)
         batches = epoch_batches(lengths, training.batch_tokens, training.seed, epoch, self.corpora)
         if training.curriculum and epoch == 0:
             return short_first(batches, lengths, training.curriculum, random)
@@ -90,8 +102,10 @@ class EpochPlanner:
     def packed_rows(
         self, text: EncodedPairs, epoch: int, random: np.random.Generator
     ) -> list[PackedRows]:
-        """The same pairs in packed batches, which follow the same curriculum."""
-        training, size = self.training, self.training.batch_tokens
+        """The pair numbers of each batch of an epoch, in which each row holds several pairs. The
+        batches are shuffled, except that a curriculum puts short pairs first in epoch 0."""
+        training = self.training
+        size = training.batch_tokens
         widths = self.two_way_widths if epoch < training.two_way_epochs else self.one_way_widths
         if training.curriculum and epoch == 0:
             buckets = self.buckets(text, epoch, random)
@@ -100,10 +114,12 @@ class EpochPlanner:
 
     @cached_property
     def one_way_widths(self) -> list[Widths]:
+        """The source and target widths of packed rows, for epochs in which no pair is reversed."""
         return row_widths(self.store.lengths, self.training.batch_tokens)
 
     @cached_property
     def two_way_widths(self) -> list[Widths]:
-        """Shapes that hold each pair either way round, and so suit every two-way epoch."""
+        """The source and target widths of packed rows, for epochs in which some pairs are reversed.
+        They hold each pair either way round."""
         both_ways = np.concatenate([self.store.lengths, self.store.lengths[:, ::-1]])
         return row_widths(both_ways, self.training.batch_tokens)

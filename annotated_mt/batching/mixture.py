@@ -25,9 +25,11 @@ def epoch_weights(parts: Sequence[CorpusPart], data: DataConfig) -> list[float]:
     of n pairs gets a share of the epoch in proportion to n^(1/T), where T is `data.temperature`
     (Arivazhagan et al., 2019). The user's `data.weights` come on top of both.
     """
-    real, synthetic = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
+    real = Counter[tuple[str, ...]]()  # The pairs of each direction.
+    synthetic = Counter[tuple[str, ...]]()
     for part in parts:
-        (synthetic if part.is_synthetic else real)[part.languages] += part.pairs
+        counts = synthetic if part.is_synthetic else real
+        counts[part.languages] += part.pairs
     real_per_synthetic = data.real_share / (1 - data.real_share)
     repeats, sizes = {}, {}
     for direction, pairs in real.items():

@@ -34,20 +34,21 @@ class PackedBatch:
 
     @property
     def tokens(self) -> int:
+        """The number of target tokens without padding, which is what has segment 0."""
         return int(np.count_nonzero(self.target[:, 1]))
 
     @property
     def size(self) -> int:
-        """Padded tokens on the longer side."""
+        """The number of tokens on the longer side, with padding."""
         return len(self.source) * self.width
 
     @property
     def width(self) -> int:
-        """Padded tokens in one row, on the longer side."""
+        """The number of tokens in one row of the longer side, with padding."""
         return max(self.source.shape[2], self.target.shape[2])
 
     def split(self, max_size: float) -> Iterator["PackedBatch"]:
-        """The same rows, in parts no larger than `max_size` or else of one row."""
+        """The same rows, in batches of at most `max_size` padded tokens, or else of one row."""
         rows = max(1, int(min(max_size / self.size, 1) * len(self.source)))
         for at in range(0, len(self.source), rows):
             yield PackedBatch(self.source[at : at + rows], self.target[at : at + rows])
@@ -71,7 +72,8 @@ def row_widths(lengths: NDArray[np.integer], batch_tokens: int) -> list[Widths]:
     usual = max(min(PAIRS_IN_A_ROW, batch_tokens / mean.max()), float(np.quantile(sizes, 0.98)))
 
     def holding(size: float) -> Widths:
-        """Of four widths that hold this size, the one that best keeps the languages' ratio."""
+        """A row's source and target widths that hold a pair of `size` times the mean lengths. Of
+        four candidates, we take the one that best keeps the languages' ratio."""
         sources = 8 * np.ceil(size * mean[0] / 8) + np.arange(0, 32, 8)
         targets = 8 * np.ceil(np.maximum(sources / mean[0] * mean[1] - 4, size * mean[1]) / 8)
         mismatch = np.abs(np.log(sources / mean[0] / (targets / mean[1])))
@@ -93,7 +95,11 @@ def epoch_rows(
     epoch: int,
     corpora: Sequence[tuple[int, float]] = (),
 ) -> list[PackedRows]:
-    """`epoch_batches` for packing, and like it a pure function of the seed and the epoch."""
+    """The packed batches of an epoch, shuffled: a pure function of the seed and the epoch.
+
+    `lengths` has both sides of each pair, and `widths` the shapes that a row may have. `corpora`
+    has the size of each corpus, and how many times an epoch shows it.
+    """
     random = np.random.default_rng([seed, epoch])
     order = epoch_order(len(lengths), random, corpora)
     return shuffled_rows(order, lengths, widths, batch_tokens, random)
@@ -133,7 +139,10 @@ def shuffled_rows(
     for the narrowest shape goes into the first shape that holds it."""
     batches = []
     for shape in reversed(range(len(widths))):
-        is_chosen = (lengths[pairs] > widths[shape - 1]).any(axis=1) if shape else pairs >= 0
+        if shape:
+            is_chosen = (lengths[pairs] > widths[shape - 1]).any(axis=1)
+        else:  # The narrowest shape takes all that are left.
+            is_chosen = np.ones(len(pairs), dtype=bool)
         if not is_chosen.any():
             continue
         rows_in_batch = max(1, batch_tokens // max(widths[shape]))
@@ -156,7 +165,8 @@ def shuffled_rows(
 
 
 def pack(lengths: NDArray[np.integer], widths: Widths) -> Ints:
-    """Rows of the numbers of these pairs, with -1 after the last of each.
+    """Pack pairs of these (N, 2) lengths into few rows of these source and target `widths`. Each
+    row of the result has its pairs' indices in `lengths`, and then -1.
 
     A row takes, of a window of waiting pairs, the one that leaves it fullest and most level,
     until none fits. So that NumPy does the work, many *lanes* do this at once. Each has an open
@@ -169,8 +179,11 @@ def pack(lengths: NDArray[np.integer], widths: Widths) -> Ints:
     window = np.minimum(np.arange(len(lanes) * WINDOW), total).reshape(WINDOW, -1).T.copy()
     window_sizes = np.ascontiguousarray(sizes[:, window])  # (2, lanes, WINDOW)
     filled = np.zeros((2, len(lanes), 1), np.float32)  # Both sides of each lane's open row.
-    open_row, row_of_pair = lanes.copy(), np.empty(total, np.int64)
-    next_pair, next_row, placed = window.size, len(lanes), 0
+    open_row = lanes.copy()  # The number of each lane's open row.
+    row_of_pair = np.empty(total, np.int64)
+    next_pair = window.size
+    next_row = len(lanes)
+    placed = 0
     while placed < total:
         source, target = filled + window_sizes
         fuller, emptier = np.maximum(source, target), np.minimum(source, target)
@@ -178,6 +191,7 @@ def pack(lengths: NDArray[np.integer], widths: Widths) -> Ints:
         best = merit.argmax(axis=1)
         fits = merit[lanes, best] > 0
 
+        # A lane in which a pair fits takes it, and refills that slot of its window.
         taking, slots = lanes[fits], best[fits]
         row_of_pair[window[taking, slots]] = open_row[taking]
         filled[:, taking, 0] += window_sizes[:, taking, slots]
@@ -187,6 +201,7 @@ def pack(lengths: NDArray[np.integer], widths: Widths) -> Ints:
         next_pair += len(taking)
         placed += len(taking)
 
+        # Any other lane closes its row, and opens a new one.
         closing = lanes[~fits]
         filled[:, closing] = 0
         open_row[closing] = next_row + np.arange(len(closing))
@@ -199,7 +214,8 @@ def pack(lengths: NDArray[np.integer], widths: Widths) -> Ints:
 
 
 def packed_batch(text: EncodedPairs, widths: Widths, bos: int, rows: Ints) -> PackedBatch:
-    """The batch whose `rows` hold these pairs of `text`."""
+    """Build the batch in which each row holds several pairs of `text` end to end. Each of `rows`
+    has the numbers of its pairs, and then -1. `bos` is the id of the start marker."""
     source, target = (packed_side(text, side, widths[side], rows) for side in (0, 1))
     labels, segments, offsets = target
     # The decoder reads each target shifted by one, as in `Batch`.
@@ -209,7 +225,12 @@ def packed_batch(text: EncodedPairs, widths: Widths, bos: int, rows: Ints) -> Pa
 
 
 def packed_side(text: EncodedPairs, side: int, width: int, rows: Ints) -> list[Ints]:
-    """The ids, the segments and the offsets of one side, each (rows, width)."""
+    """The ids, segments and offsets of a packed batch's sources (side 0) or targets (side 1).
+
+    Each is (rows, width). `rows` has the numbers of each row's pairs, and then -1. A token's
+    segment says which sentence of its row it is in, from 1, or is 0 for padding. Its offset plus
+    its column is its position in that sentence.
+    """
     is_pair = rows >= 0
     slot_lengths = np.where(is_pair, text.lengths[rows, side], 0).astype(np.int64)
     pairs, lengths = rows[is_pair], slot_lengths[is_pair]

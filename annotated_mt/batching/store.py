@@ -43,24 +43,29 @@ class EncodedPairs:
     arrays: NDArray[np.integer] | None = None
 
     def sentences(self, pairs: Ints, side: int) -> list[NDArray[np.integer]]:
-        """The ids of one side of the pairs with these numbers."""
+        """The ids of the sources (side 0) or the targets (side 1) of the pairs with these numbers.
+        Each sentence has any tags before it, and its end marker."""
         ends, lengths = self.ends[pairs, side].tolist(), self.lengths[pairs, side].tolist()
         places = zip(self.array_numbers()[pairs, side].tolist(), ends, lengths, strict=True)
         return [self.ids[array][end - length : end] for array, end, length in places]
 
     def batch(self, pairs: Ints, bos: int) -> Batch:
+        """The padded batch of the pairs with these numbers. `bos` is the id of the start marker."""
         return Batch.of(self.sentences(pairs, 0), self.sentences(pairs, 1), bos)
 
     def array_numbers(self) -> NDArray[np.integer]:
-        """(pairs, 2): which of `ids` holds each sentence."""
-        plain = np.broadcast_to(np.array([0, 1], np.uint8), self.ends.shape)
-        return plain if self.arrays is None else self.arrays
+        """(pairs, 2): the index of the array in `ids` that holds each source and each target. That
+        is 0 and 1, unless a pair has been reversed or replaced."""
+        if self.arrays is not None:
+            return self.arrays
+        return np.broadcast_to(np.array([0, 1], np.uint8), self.ends.shape)
 
 
 class TokenStore(EncodedPairs):
     """The training pairs in a store's folder. `open` is for a folder that may be damaged."""
 
     def __init__(self, folder: Path) -> None:
+        """Map the tokenised pairs in `folder` into memory. Raises if a file is missing or short."""
         self.folder = folder
         self.info = json.loads((folder / "store.json").read_bytes())
         # `parts` and `replayed` are optional. By default all pairs are real, in one direction.
@@ -79,8 +84,8 @@ class TokenStore(EncodedPairs):
         ]
         held_out = map(json.loads, (folder / "held-out.jsonl").read_bytes().splitlines())
         self.held_out = [Pair(**x | {"languages": tuple(x.get("languages", ()))}) for x in held_out]
-        whole = [len(ids) for ids in self.ids] == self.ends[-1].tolist()
-        if not whole or len(self.held_out) != self.info["held_out"]:
+        has_all_ids = [len(ids) for ids in self.ids] == self.ends[-1].tolist()
+        if not has_all_ids or len(self.held_out) != self.info["held_out"]:
             raise ValueError("a file of the store was cut short")
 
     def digest(self) -> str:
@@ -103,7 +108,8 @@ class TokenStore(EncodedPairs):
         }
 
     def sample(self, side: int) -> NDArray[np.integer]:
-        """One side's ids or, of a large store, evenly spaced excerpts of them."""
+        """The ids of all sources (side 0) or all targets (side 1) end to end, to be counted. Of a
+        large store, we take evenly spaced excerpts."""
         ids = self.ids[side]
         if len(ids) <= MOST_COUNTED:
             return ids
@@ -111,7 +117,8 @@ class TokenStore(EncodedPairs):
         return np.concatenate([ids[start : start + EXCERPT] for start in starts])
 
     def frequencies(self, pieces: int, sides: Sequence[int]) -> NDArray[np.float32]:
-        """Each piece's share of those on these sides."""
+        """For each of the vocabulary's `pieces`, its share of the tokens on these `sides`, where 0
+        is the source and 1 the target."""
         counts = np.sum([np.bincount(self.sample(s), minlength=pieces) for s in sides], axis=0)
         return (counts / counts.sum()).astype(np.float32)
 
@@ -124,7 +131,8 @@ class TokenStore(EncodedPairs):
 
     @classmethod
     def open(cls, folder: Path) -> "TokenStore | None":
-        """None if it is missing or damaged: a store can always be made again."""
+        """The store in `folder`, or None if it is missing or damaged. It can always be made
+        again."""
         try:
             return cls(folder)
         except (OSError, ValueError, KeyError, IndexError, TypeError):
@@ -144,6 +152,7 @@ class WordCache:
         self.known: dict[str, tuple[int, ...]] = {}
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each text, with the end marker. Only new words go to SentencePiece."""
         if len(self.known) > self.MOST_WORDS:
             self.known.clear()
         lines = [text.split(" ") for text in texts]
@@ -152,12 +161,13 @@ class WordCache:
             self.known[word] = tuple(ids[:-1])
         look_up = self.known.__getitem__
         end = self.vocabulary.special.eos
-        return [
-            self.vocabulary.encode([text])[0]  # Spaces that are not between words need context.
-            if "" in words or SPACE_MARK in text
-            else [*chain.from_iterable(map(look_up, words)), end]
-            for text, words in zip(texts, lines, strict=True)
-        ]
+        encoded = []
+        for text, words in zip(texts, lines, strict=True):
+            if "" in words or SPACE_MARK in text:  # Spaces that are not between words need context.
+                encoded.append(self.vocabulary.encode([text])[0])
+            else:
+                encoded.append([*chain.from_iterable(map(look_up, words)), end])
+        return encoded
 
 
 def write_store(
@@ -170,8 +180,12 @@ def write_store(
     report: Report,
     tags: Callable[[Pair], list[int]] | None = None,
 ) -> None:
-    """Tokenise `pairs` into a new store. `by_word` uses a `WordCache`, `tags` gives the ids that
-    go before a pair's source, and `info` is added to `store.json`."""
+    """Tokenise `pairs` into a new store in `folder`, and warn if any text became <unk>.
+
+    The `held_out` pairs are kept as text, for validation. `by_word` tokenises each distinct word
+    only once, `tags` gives the ids that go before a pair's source, and `info` is added to
+    `store.json`.
+    """
     dtype = "<u2" if max(map(len, vocabularies)) <= 1 << 16 else "<u4"
     encoders = [WordCache(side).encode if by_word else side.encode for side in vocabularies]
     pairs = iter(pairs)

@@ -38,14 +38,17 @@ class TranslationTable(NamedTuple):
 class Links(NamedTuple):
     """All links in some pairs. Those of one source token are adjacent."""
 
-    keys: Ints  # The distinct pairs of words, each as source * target_words + target.
-    key_indices: NDArray[np.integer]  # For each link, its place in `keys`.
+    word_pairs: Ints  # The distinct ones, each as source * target_words + target.
+    word_pair_indices: NDArray[np.integer]  # For each link, its place in `word_pairs`.
     candidates: Ints  # For each source token, the number of its links.
 
 
 def estimate(source: Sentences, target: Sentences, target_words: int) -> TranslationTable:
-    """Train the model. Of a large corpus it reads the shortest pairs, which tell the most for
-    their cost. All target ids are below `target_words`."""
+    """Estimate p(source word | target word) by IBM Model 1, for all words that share a pair.
+
+    Of a large corpus we read the shortest pairs, which tell the most for their cost. All target ids
+    are below `target_words`.
+    """
     sizes = source.lengths * target.lengths
     pairs = sizes.argsort(kind="stable")
     pairs = pairs[(sizes[pairs] > 0) & (sizes[pairs].cumsum() <= MOST_LINKS)]
@@ -53,32 +56,33 @@ def estimate(source: Sentences, target: Sentences, target_words: int) -> Transla
         return TranslationTable(pairs, pairs, np.zeros(0), np.zeros(0))
     cuts = np.flatnonzero(np.diff(sizes[pairs].cumsum() // LINKS_AT_ONCE)) + 1
     chunks = [links_in(source, target, chunk, target_words) for chunk in np.split(pairs, cuts)]
-    keys = np.sort(np.concatenate([links.keys for links in chunks]))
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    entries_of_chunks = [keys.searchsorted(links.keys) for links in chunks]
-    source_ids, target_ids = np.divmod(keys, target_words)
+    word_pairs = np.sort(np.concatenate([links.word_pairs for links in chunks]))
+    word_pairs = word_pairs[np.diff(word_pairs, prepend=-1) > 0]  # Each is kept once.
+    entries_of_chunks = [word_pairs.searchsorted(links.word_pairs) for links in chunks]
+    source_ids, target_ids = np.divmod(word_pairs, target_words)
 
-    probabilities = np.ones(len(keys))
+    probabilities = np.ones(len(word_pairs))
     for _ in range(ROUNDS):
-        counts = np.zeros(len(keys))
+        counts = np.zeros(len(word_pairs))
         for links, entries in zip(chunks, entries_of_chunks, strict=True):
-            shares = probabilities[entries][links.key_indices]
+            shares = probabilities[entries][links.word_pair_indices]
             totals = np.add.reduceat(shares, links.candidates.cumsum() - links.candidates)
             shares /= totals.repeat(links.candidates)  # Each source token now counts once.
-            counts[entries] += np.bincount(links.key_indices, shares)
+            counts[entries] += np.bincount(links.word_pair_indices, shares)
         probabilities = counts / (np.bincount(target_ids, counts)[target_ids] + PRIOR)
     return TranslationTable(source_ids, target_ids, counts, probabilities)
 
 
 def links_in(source: Sentences, target: Sentences, pairs: Ints, target_words: int) -> Links:
-    """Link each source token of these pairs to each token of its target."""
+    """Link each source token of the pairs with these numbers to each token of its target. These are
+    the alignments that IBM Model 1 weighs. All target ids are below `target_words`."""
     source_lengths = source.lengths[pairs]
     candidates = target.lengths[pairs].repeat(source_lengths)
     source_ids = source.ids[ranges(source.starts[pairs], source_lengths)].astype(np.int64)
     target_ids = target.ids[ranges(target.starts[pairs].repeat(source_lengths), candidates)]
-    every_key = source_ids.repeat(candidates) * target_words + target_ids
-    keys, key_indices = np.unique(every_key, return_inverse=True)
-    return Links(keys, key_indices.astype(np.int32), candidates)
+    word_pair_of_links = source_ids.repeat(candidates) * target_words + target_ids
+    word_pairs, word_pair_indices = np.unique(word_pair_of_links, return_inverse=True)
+    return Links(word_pairs, word_pair_indices.astype(np.int32), candidates)
 
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:

@@ -42,7 +42,7 @@ def learn_lexicon(sources: Sequence[list[str]], targets: Sequence[list[str]]) ->
 
 
 def numbered(sentences: Sequence[list[str]]) -> tuple[list[str], Sentences]:
-    """The distinct words, and the sentences with each word's place in that list for the word."""
+    """Give each distinct word an id. Returns the words by id, and the sentences as ids."""
     ids: dict[str, int] = {}
     tokens = [ids.setdefault(word, len(ids)) for sentence in sentences for word in sentence]
     lengths = np.array([len(sentence) for sentence in sentences], dtype=np.int64)

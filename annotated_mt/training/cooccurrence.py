@@ -21,7 +21,8 @@ class Sparse(NamedTuple):
 
 
 def neighbours(ids: NDArray[np.integer], pieces: int) -> Sparse:
-    """A row for each piece: how much it attracts each piece after it, and then each before it.
+    """A (pieces, 2 * pieces) matrix of which pieces stand side by side in the text `ids`. A piece's
+    row says how much it attracts each piece after it, and then each piece before it.
 
     That is a smoothed pointwise mutual information, log(1 + p(a, b) / 2 p(a) p(b)).
     """
@@ -30,14 +31,16 @@ def neighbours(ids: NDArray[np.integer], pieces: int) -> Sparse:
     counts = np.bincount(ids, minlength=pieces)
     attraction = np.log1p(together / counts[first] * len(ids) / counts[second] / 2)
     attraction = attraction * together / (together + 2)  # A rare bigram may be chance.
-    rows, values = np.concatenate([first, second]), np.tile(attraction, 2)
+    rows = np.concatenate([first, second])
+    values = np.tile(attraction, 2)
     # A frequent piece's row is more to be trusted, and so gets a greater length.
     values *= counts[rows] ** 0.25 / np.sqrt(np.bincount(rows, values**2))[rows]
     return Sparse(rows, np.concatenate([second, first + pieces]), values)
 
 
 def alignments(text: EncodedPairs, pieces: int) -> Sparse:
-    """The share of each source piece that IBM Model 1 gives to each of the target's `pieces`."""
+    """A matrix of which pieces translate which, by IBM Model 1. A source piece's row has the share
+    of it that goes to each of the target vocabulary's `pieces`, without the tiny shares."""
     lengths = text.lengths.astype(np.int64) - 1  # The end markers are left out.
     starts = text.ends - lengths - 1
     sources = ibm1.Sentences(text.ids[0], starts[:, 0], lengths[:, 0])

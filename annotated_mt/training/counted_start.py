@@ -23,12 +23,16 @@ NEIGHBOURS_WEIGHT = 0.25  # For a source piece's neighbours, beside 1 for its tr
 
 @torch.no_grad()
 def start_from_counts(model: Transformer, store: TokenStore) -> None:
-    """Replace a fresh model's embeddings, and make its last attention to the source copy."""
+    """Set a fresh model's embeddings from counts of the training text, in place.
+
+    Pieces with like neighbours start near each other, and a source piece near its translations. The
+    last attention to the source gets identity matrices, so that it starts by copying.
+    """
     source_table = model.encoder.embed.pieces.weight
     target_table = model.decoder.embed.pieces.weight
     source = neighbour_vectors(store.sample(0), source_table)
     target = neighbour_vectors(store.sample(1), target_table)
-    translations = product(alignments(store, len(target)), target, len(source))
+    translations = sparse_product(alignments(store, len(target)), target, len(source))
     source = normalize(NEIGHBOURS_WEIGHT * source + normalize(translations))
     if source_table is target_table:  # A piece leans to the side that uses it more.
         in_source = torch.from_numpy(store.frequencies(len(source), [0]))
@@ -43,26 +47,32 @@ def start_from_counts(model: Transformer, store: TokenStore) -> None:
 
 
 def neighbour_vectors(ids: NDArray[np.integer], table: Tensor) -> Tensor:
-    """Unit vectors in the shape of `table`, which are close for pieces with like neighbours."""
+    """Unit vectors in the shape of the embedding `table`, which are close for pieces that have like
+    neighbours in the text `ids`. A little of the table's random start is mixed in."""
     components = principal_components(neighbours(ids, len(table)), *table.shape)
     return normalize(components + NOISE * normalize(table.cpu()))
 
 
 def principal_components(matrix: Sparse, rows: int, width: int) -> Tensor:
-    """The directions of U S^0.5 in the matrix's U S V^T, by subspace iteration (Halko et al.,
-    2011). The first component, which only says how frequent a piece is, is left out."""
+    """(rows, width): each row of the sparse (rows, 2 * rows) matrix, reduced to a unit vector.
+
+    The vectors are the rows of U S^0.5 in the matrix's U S V^T, which we find by subspace iteration
+    (Halko et al., 2011). The first component only says how frequent a piece is, and is left out. An
+    empty row gets zeros.
+    """
     transposed = Sparse(matrix.columns, matrix.rows, matrix.values)
     basis = torch.randn(rows, width + 16)
     for _ in range(4):
-        basis = torch.linalg.qr(product(matrix, product(transposed, basis, 2 * rows), rows)).Q
-    u, s, _ = torch.linalg.svd(product(transposed, basis, 2 * rows).T, full_matrices=False)
+        projected = sparse_product(transposed, basis, 2 * rows)
+        basis = torch.linalg.qr(sparse_product(matrix, projected, rows)).Q
+    u, s, _ = torch.linalg.svd(sparse_product(transposed, basis, 2 * rows).T, full_matrices=False)
     vectors = (basis @ u * s.sqrt())[:, 1 : width + 1]
     vectors = pad(vectors, (0, width - vectors.size(1)))
     occurs = torch.from_numpy(np.bincount(matrix.rows, minlength=rows) > 0)
     return normalize(vectors) * occurs.unsqueeze(1)
 
 
-def product(matrix: Sparse, dense: Tensor, rows: int) -> Tensor:
+def sparse_product(matrix: Sparse, dense: Tensor, rows: int) -> Tensor:
     """matrix @ dense, where the sparse matrix has this many `rows`."""
     order = matrix.rows.argsort(kind="stable")
     starts = torch.from_numpy(matrix.rows[order].searchsorted(np.arange(rows)))

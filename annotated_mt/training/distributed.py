@@ -32,16 +32,19 @@ DEVICE_PATIENCE = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class World:
+    """The processes that train together, and this one's rank among them."""
+
     rank: int = 0
     size: int = 1  # torch's `world_size`.
     local_rank: int | None = None  # Among several: its number on its node, and so its GPU.
     group: Any = None
 
     def on_rank_zero(self, work: Callable[[], T]) -> T:
-        """Rank 0 does the `work`. Every rank gets its result, or its error."""
+        """Call `work` in rank 0 alone, and return its result in every rank, or raise its error in
+        every rank. All processes must call this, and the others wait for rank 0."""
         if self.size == 1:
             return work()
-        outcome: list[Any] = [None, None]
+        outcome: list[Any] = [None, None]  # The result, and the error.
         if self.rank == 0:
             try:
                 outcome[0] = work()
@@ -61,7 +64,7 @@ class World:
         return tensor.tolist()
 
     def gather(self, value: T) -> list[T]:
-        """Each rank's `value`, in their order."""
+        """The `value` of every process, in the order of their ranks. All must call this."""
         values = [value] * self.size
         if self.size > 1:
             dist.all_gather_object(values, value, self.group)
@@ -70,14 +73,19 @@ class World:
     def share_weights(self, model: nn.Module) -> None:
         """Give every rank the weights of rank 0. One seed is not enough for that, since two kinds
         of machine can round differently."""
-        for tensor in model.state_dict().values() if self.size > 1 else []:
+        if self.size == 1:
+            return
+        for tensor in model.state_dict().values():
             on_cpu = tensor.cpu().contiguous()
             dist.broadcast(on_cpu, src=0, group=self.group)
             tensor.copy_(on_cpu)
 
     def shard(self, batches: Sequence[Ints]) -> list[tuple[int, Ints]]:
-        """Our part of an update: whole batches if they go round, or else some rows of each.
-        Each comes with the index of its batch."""
+        """This process's share of an update's batches, each of which is given as its pair numbers.
+
+        It gets whole batches if they divide evenly among the processes, or else some rows of each.
+        Each part comes after the index of its batch.
+        """
         if len(batches) % self.size == 0:
             return list(enumerate(batches))[self.rank :: self.size]
         parts = (rows[self.rank :: self.size] for rows in batches)
@@ -103,7 +111,8 @@ ALONE = World()
 
 @contextmanager
 def join_world() -> Iterator[World]:
-    """Connect to the other processes if torchrun started us, and explain a lost connection."""
+    """Connect to the other processes if torchrun started us, and yield our place among them. Within
+    the context, a lost connection is raised as a `RunError` that says how to resume."""
     if int(os.environ.get("WORLD_SIZE") or 1) == 1 or "RANK" not in os.environ:
         yield ALONE
         return

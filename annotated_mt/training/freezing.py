@@ -11,7 +11,8 @@ ALIASES = {"embeddings": ["embed.pieces", "generator"]}
 
 
 def freeze(model: nn.Module, parts: Sequence[str]) -> int:
-    """Stop training each weight that has one of `parts` in its name. Returns how many values.
+    """Stop training each weight that has one of `parts` in its name, and return how many parameters
+    that freezes. Refuses a part that matches no weight, and parts that leave nothing to train.
 
     A tied matrix has several names, and is frozen only if all of them are.
     """
@@ -38,7 +39,8 @@ def freeze(model: nn.Module, parts: Sequence[str]) -> int:
 
 
 def freeze_rows(weight: nn.Parameter, but: Sequence[int]) -> None:
-    """Adam leaves a value alone for as long as its gradient has always been zero."""
+    """Stop training all rows of `weight` but those listed, by zeroing the others' gradients. Adam
+    leaves a value alone for as long as its gradient has always been zero."""
     mask = weight.new_zeros(len(weight), 1)
     mask[list(but)] = 1
     weight.register_hook(lambda gradient: gradient * mask)

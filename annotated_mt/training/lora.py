@@ -11,11 +11,16 @@ from torch.nn.functional import linear
 
 
 class LoRALinear(nn.Module):
-    """B starts at zero. `size` is that of W's entries, so that one rate suits every matrix."""
+    """A frozen linear layer W, with a trained change B A of low rank beside it.
+
+    B starts at zero. The change is scaled by `size`, the root mean square of W's entries, so that
+    one learning rate suits every matrix.
+    """
 
     size: Tensor
 
     def __init__(self, plain: nn.Linear, rank: int) -> None:
+        """Take over the weights of `plain`, freeze its matrix, and start with no change to it."""
         super().__init__()
         self.weight, self.bias = plain.weight.requires_grad_(False), plain.bias
         outputs, inputs = self.weight.shape
@@ -29,7 +34,8 @@ class LoRALinear(nn.Module):
 
     @torch.no_grad()
     def merged(self) -> nn.Linear:
-        """It takes over our W, and changes it."""
+        """A plain linear layer that computes the same. The low-rank change is added to our matrix
+        in place, so this module must not be used afterwards."""
         plain = nn.Linear(self.weight.size(1), self.weight.size(0), device="meta")
         self.weight.addmm_(self.lora_b * self.size, self.lora_a)
         plain.weight, plain.bias = self.weight, self.bias
@@ -37,14 +43,15 @@ class LoRALinear(nn.Module):
 
 
 def add_lora(model: nn.Module, rank: int) -> None:
-    """To each matrix of the layers that is not frozen."""
+    """Replace each trainable linear layer inside the encoder's and decoder's layers with a
+    `LoRALinear`, which freezes its matrix and learns a change of this `rank`."""
     for name, part in list(model.named_modules()):
         if isinstance(part, nn.Linear) and ".layers." in name and part.weight.requires_grad:
             model.set_submodule(name, LoRALinear(part, rank))
 
 
 def merge_lora(model: nn.Module) -> None:
-    """Leaves a plain model that computes the same."""
+    """Replace each `LoRALinear` of the model with a plain linear layer that computes the same."""
     for name, part in list(model.named_modules()):
         if isinstance(part, LoRALinear):
             model.set_submodule(name, part.merged())

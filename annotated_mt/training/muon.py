@@ -37,7 +37,8 @@ def orthogonalize(x: Tensor, blocks: int = 1) -> Tensor:
         return orthogonalize(x.reshape(len(x) * blocks, -1, x.size(2))).view(x.shape)
     gram = x @ x.mT
     bound = gram.norm(dim=(1, 2), keepdim=True).clamp(min=1e-15)  # On the largest s^2.
-    p = polynomial(gram.div_(bound))
+    gram /= bound  # The singular values are now at most 1, once X is divided by its root.
+    p = polynomial(gram)
     if x.size(2) < 2 * x.size(1) or x.dtype.itemsize < 4:
         x = p.mul_(bound.rsqrt()) @ x
         for _ in range(STEPS - 1):
@@ -54,6 +55,8 @@ def orthogonalize(x: Tensor, blocks: int = 1) -> Tensor:
 
 
 def polynomial(gram: Tensor) -> Tensor:
+    """a I + b G + c G^2 for each of the (N, n, n) matrices G = X X^T. Multiplying X by it is one
+    Newton-Schulz step, with the coefficients of Jordan et al. (2024)."""
     a, b, c = 3.4445, -4.7750, 2.0315
     p = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
     p.diagonal(dim1=1, dim2=2).add_(a)
@@ -61,14 +64,14 @@ def polynomial(gram: Tensor) -> Tensor:
 
 
 def stacks(matrices: Mapping[str, Tensor]) -> list[list[str]]:
-    """Their names, in groups of one shape that can be worked on at once."""
+    """The matrices' names, in groups of one shape that Muon can stack and update at once."""
     by_shape = defaultdict(list)
     for name, matrix in matrices.items():
         by_shape[matrix.shape].append(name)
     groups = []
-    for same in by_shape.values():
-        size = stack_size([matrices[name] for name in same])
-        groups += [same[at : at + size] for at in range(0, len(same), size)]
+    for names in by_shape.values():
+        size = stack_size([matrices[name] for name in names])
+        groups += [names[at : at + size] for at in range(0, len(names), size)]
     return groups
 
 
@@ -81,10 +84,17 @@ def muon_step(
     dtype: torch.dtype = torch.float32,
     blocks: int = 1,
 ) -> None:
-    """For matrices of one shape, with products in `dtype`. Nothing changes if `go` is 0."""
+    """Update `matrices` of one shape and their momenta in place, by one step of Muon: each moves
+    against its momentum, made orthogonal.
+
+    `go` is 1, or 0 to skip an update that is not finite. `orthogonalize` works in `dtype`, on so
+    many `blocks` of each matrix.
+    """
     momenta = [state["momentum"] for state in states]
-    gradient = torch.stack([m.grad for m in matrices if m.grad is not None]).nan_to_num_(0, 0, 0)
-    momentum = torch.stack(momenta).lerp_(gradient, (1 - MOMENTUM) * go)
+    gradient = torch.stack([matrix.grad for matrix in matrices if matrix.grad is not None])
+    gradient.nan_to_num_(0, 0, 0)  # A NaN would survive being multiplied by a `go` of 0.
+    momentum = torch.stack(momenta)
+    momentum.lerp_(gradient, (1 - MOMENTUM) * go)
     torch._foreach_copy_(momenta, momentum.unbind())
     lookahead = gradient.lerp_(momentum, MOMENTUM)  # Nesterov's.
     update = orthogonalize(lookahead.to(dtype), blocks).to(gradient.dtype)

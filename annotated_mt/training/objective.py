@@ -25,8 +25,10 @@ CROSS_ENTROPY = LabelSmoothing(0.0)
 def loss_on(
     runtime: Runtime, model: Transformer, batch: Batch, criterion: LabelSmoothing = CROSS_ENTROPY
 ) -> Tensor:
-    """`batch_loss`, on the runtime's device and in its precision."""
-    batch = batch.twice() if isinstance(criterion, RDrop) else batch
+    """The model's loss on a batch, summed over its target tokens, on the runtime's device and in
+    its precision. For R-Drop, the batch is run twice."""
+    if isinstance(criterion, RDrop):
+        batch = batch.twice()
     with runtime.autocast():
         return batch_loss(model, criterion, *map(runtime.send, batch.arrays()))
 
@@ -35,10 +37,13 @@ class Objective(nn.Module):
     """The loss as a module, since DistributedDataParallel must see every use of a weight."""
 
     def __init__(self, model: Transformer, config: TrainingConfig, runtime: Runtime) -> None:
+        """Set up the losses. If the config asks, this also makes the model's layers compile
+        themselves or checkpoint their activations in training."""
         super().__init__()
-        self.model, self.runtime, self.with_rdrop = model, runtime, bool(config.rdrop)
-        self.label_smoothing = LabelSmoothing(config.label_smoothing)
-        self.rdrop = RDrop(config.label_smoothing, config.rdrop)
+        self.model, self.runtime = model, runtime
+        self.criterion = LabelSmoothing(config.label_smoothing)
+        self.rdrop_criterion = RDrop(config.label_smoothing, config.rdrop)
+        self.with_rdrop = bool(config.rdrop)  # Which of the two is used. Each update sets it anew.
         if config.compile:
             check_twins()
         if config.compile or config.checkpoint_activations:
@@ -46,37 +51,48 @@ class Objective(nn.Module):
                 layer.forward = for_training(layer.forward, config)
 
     def use_sampled_softmax(self, frequencies: Tensor, samples: int) -> None:
-        """From now on, use a sampled softmax. R-Drop still compares whole ones."""
-        smoothing, frequencies = self.label_smoothing.smoothing, frequencies.to(self.runtime.device)
-        self.label_smoothing = SampledSoftmax(smoothing, frequencies, samples)
+        """From now on, take the loss's softmax over only a batch's own pieces and about `samples`
+        more, which is cheaper.
+
+        Those are drawn by their `frequencies` in the targets. Updates with R-Drop still use the
+        softmax over the whole vocabulary.
+        """
+        frequencies = frequencies.to(self.runtime.device)
+        self.criterion = SampledSoftmax(self.criterion.smoothing, frequencies, samples)
 
     def forward(self, batch: Batch | PackedBatch) -> Tensor:
+        """The training loss of a batch, summed over its target tokens."""
         if isinstance(batch, PackedBatch):
             return self.packed(*map(self.runtime.send, batch.arrays()))
-        criterion = self.rdrop if self.with_rdrop else self.label_smoothing
+        criterion = self.rdrop_criterion if self.with_rdrop else self.criterion
         return loss_on(self.runtime, self.model, batch, criterion)
 
     def packed(self, source: Tensor, target: Tensor) -> Tensor:
         """The loss of a packed batch whose tensors are on the device already."""
         with self.runtime.autocast():
             if self.with_rdrop:
-                both = source.repeat(2, 1, 1), target.repeat(2, 1, 1)
-                return packed_loss(self.model, self.rdrop, *both)
-            return packed_loss(self.model, self.label_smoothing, source, target)
+                source, target = source.repeat(2, 1, 1), target.repeat(2, 1, 1)  # Its two passes.
+                return packed_loss(self.model, self.rdrop_criterion, source, target)
+            return packed_loss(self.model, self.criterion, source, target)
 
 
 def for_training(forward: Callable[..., Any], config: TrainingConfig) -> Callable[..., Any]:
-    """A layer's `forward`, compiled or checkpointed. Validation and search still get the plain one.
+    """Wrap a layer's `forward`, so that in training it is compiled or checkpoints its activations,
+    as the config asks. Without gradients, as in validation and search, it runs as it is.
 
     We compile layer by layer and for all sizes at once. The layers of a stack then share one
     program, and a batch of a new shape needs no new one.
     """
-    changed = forward
+    training_forward = forward
     if config.compile:
         from torch.fx.experimental import _config
 
         _config.use_duck_shape = False  # Sizes that are equal in the first batch need not stay so.
-        changed = torch.compile(forward, dynamic=True)
+        training_forward = torch.compile(forward, dynamic=True)
     if config.checkpoint_activations:  # Keep only the layer's input, and run it again in backward.
-        changed = partial(checkpoint, changed, use_reentrant=False)
-    return lambda *inputs: (changed if torch.is_grad_enabled() else forward)(*inputs)
+        training_forward = partial(checkpoint, training_forward, use_reentrant=False)
+
+    def wrapped(*inputs: Any) -> Any:
+        return training_forward(*inputs) if torch.is_grad_enabled() else forward(*inputs)
+
+    return wrapped

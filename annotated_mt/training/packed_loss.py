@@ -13,7 +13,11 @@ from annotated_mt.training.loss import LabelSmoothing
 def packed_loss(
     model: Transformer, criterion: LabelSmoothing, source: Tensor, target: Tensor
 ) -> Tensor:
-    """What `batch_loss` gives for the same pairs. The tensors are those of a `PackedBatch`."""
+    """The loss summed over the target tokens of a packed batch, whose rows hold several pairs.
+
+    It is what `batch_loss` gives for the same pairs, but no shape depends on the text, so a CUDA
+    graph can hold it. `source` and `target` are the two arrays of a `PackedBatch`.
+    """
     source_ids, source_segments, source_offsets = source.unbind(1)
     target_ids, target_segments, target_offsets, labels = target.unbind(1)
     packing = Packing(source_segments, target_segments, source_offsets, target_offsets)

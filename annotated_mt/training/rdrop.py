@@ -21,6 +21,7 @@ class RDrop(LabelSmoothing):
         self.alpha = alpha
 
     def forward(self, hidden: Tensor, weight: Tensor, labels: Tensor) -> Tensor:
+        """The mean of the two passes' losses. The rows hold the first pass, and then the second."""
         return rdrop_loss(hidden, weight, labels, self.smoothing, self.alpha) / 2
 
 
@@ -28,10 +29,11 @@ class RDrop(LabelSmoothing):
 def rdrop_loss(
     hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float, alpha: float
 ) -> Tensor:
-    both = smoothed_cross_entropy(hidden, weight, labels, smoothing)
-    return both + alpha / 2 * disagreement(
-        (hidden @ weight.T).to(weight.dtype).unflatten(0, (2, -1))
-    )
+    """The sum of two passes' smoothed cross-entropies, plus alpha / 2 times their disagreement. The
+    2N rows of `hidden` and `labels` hold the first pass, and then the second."""
+    cross_entropy = smoothed_cross_entropy(hidden, weight, labels, smoothing)
+    logits = (hidden @ weight.T).to(weight.dtype)
+    return cross_entropy + alpha / 2 * disagreement(logits.unflatten(0, (2, -1)))
 
 
 def disagreement(z: Tensor) -> Tensor:

@@ -20,20 +20,29 @@ LEAST_FREQUENCY = 2e-7  # A piece that no target has must still learn to be unli
 
 class SampledSoftmax(LabelSmoothing):
     def __init__(self, smoothing: float, frequencies: Tensor, samples: int) -> None:
-        """`frequencies` has each piece's share of all the targets' pieces."""
+        """Set each piece's chance to be drawn for a batch, so that about `samples` are. It follows
+        the root of the piece's share of all target tokens, which `frequencies` has."""
         super().__init__(smoothing)
         weights = (frequencies + LEAST_FREQUENCY).sqrt()
-        self.frequencies, self.drawn = frequencies, (samples * weights / weights.sum()).clamp(max=1)
+        self.frequencies = frequencies
+        self.draw_chances = (samples * weights / weights.sum()).clamp(max=1)
 
     def forward(self, hidden: Tensor, weight: Tensor, labels: Tensor) -> Tensor:
+        """The smoothed loss, with a softmax over only the labels and a random few more pieces. Each
+        logit is raised by -log of its piece's chance to be taken, to stand for those left out."""
         pieces, chances = self.draw(labels)
         rows = weight.index_select(0, pieces)
         places = torch.searchsorted(pieces, labels)
         return super().forward(*with_bias(hidden, rows, -chances.log()), places)
 
     def draw(self, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """The pieces taken, in order, and the chance of each to be drawn or to be a label."""
-        is_taken = (torch.rand_like(self.drawn) < self.drawn).index_fill_(0, labels, True)
+        """Choose the pieces of a batch's softmax: all its `labels`, and a random few more.
+
+        Returns their ids in order, and the chance that each had to be taken in either way.
+        """
+        is_taken = torch.rand_like(self.draw_chances) < self.draw_chances
+        is_taken.index_fill_(0, labels, True)
         pieces = is_taken.nonzero().squeeze(1)
-        no_label = (len(labels) * (-self.frequencies[pieces]).log1p()).exp()
-        return pieces, 1 - (1 - self.drawn[pieces]) * no_label
+        not_drawn = 1 - self.draw_chances[pieces]
+        not_a_label = (len(labels) * (-self.frequencies[pieces]).log1p()).exp()  # (1 - f)^N
+        return pieces, 1 - not_drawn * not_a_label

@@ -53,7 +53,10 @@ class Updater:
         self.setup_seconds = 0.0  # The time spent on compiling, which is not training.
 
     def __call__(self, update: Update, rate: float) -> Tensor:
-        """`train_step`, on smaller and smaller parts of the batches until they fit."""
+        """Make one update of the weights at this learning `rate`, and return [loss, gradient norm].
+
+        If memory runs out, we split the batches into ever smaller parts until they fit, and warn.
+        """
         self.objective.with_rdrop = update.rdrop
 
         def step_in_parts(limit: float) -> Tensor:
@@ -75,8 +78,12 @@ class Updater:
         return result
 
     def step(self, batches: Sequence[Any], tokens: float, rate: float) -> Tensor:
-        """`train_step`. A process with no batch must still join the exchange of gradients, so it
-        takes a stand-in, whose loss is divided by infinity."""
+        """Run `train_step` on this process's batches, and return [loss, gradient norm]. `tokens`
+        counts the target tokens of all the processes.
+
+        A process with no batch must still join the exchange of gradients. So it takes a stand-in,
+        whose loss is divided by infinity.
+        """
         if not self.ddp:
             return train_step(self.objective, self.optimizer, batches, tokens, rate)
         with closing(exchanging_once(self.ddp, batches or [STAND_IN])) as exchanged:
@@ -87,7 +94,8 @@ class Updater:
 def exchanging_once(
     ddp: DistributedDataParallel, batches: Sequence[Batch]
 ) -> Generator[Batch, None, None]:
-    """The `batches`, such that gradients are exchanged only during the last one's pass."""
+    """Yield the `batches`, with DDP's exchange of gradients between processes turned off until the
+    last one. An update then needs only one exchange."""
     for number, batch in enumerate(batches, start=1):
         with ddp.no_sync() if number < len(batches) else nullcontext():
             yield batch
@@ -107,11 +115,15 @@ class DistributedOptimizer(Optimizer):
         self.ddp = ddp
 
     def backward(self, loss: Tensor) -> None:
+        """Add the loss's gradient to the weights'. In an update's last pass, this also sums the
+        gradients of all the processes."""
         # Once an exchange has begun, the other processes can't wait for us to try a smaller part.
         exchanges = self.ddp.require_backward_grad_sync
         with explain_memory_errors(TOO_LATE) if exchanges else nullcontext():
             super().backward(loss * self.ddp.process_group.size())  # The exchange takes a mean.
 
     def step(self, loss: Tensor, rate: float) -> Tensor:
+        """Sum the loss over all the processes, in place, and then update the weights as usual. So
+        all report the same loss, and all skip an update that is not finite in any."""
         distributed.all_reduce(loss, group=self.ddp.process_group)
         return super().step(loss, rate)

@@ -17,7 +17,7 @@ from annotated_mt.training.cooccurrence import Sparse, alignments, neighbours
 from annotated_mt.training.counted_start import (
     LENGTH,
     principal_components,
-    product,
+    sparse_product,
     start_from_counts,
 )
 from annotated_mt.training.feed import Update
@@ -83,7 +83,7 @@ def test_the_components_are_those_of_torchs_own_svd():
     assert not found[:3].any()  # These pieces never occur.
     other = torch.randn(20, 3)
     transposed = Sparse(matrix.columns, matrix.rows, matrix.values)
-    assert torch.allclose(product(transposed, other, 40), whole.T @ other, atol=1e-5)
+    assert torch.allclose(sparse_product(transposed, other, 40), whole.T @ other, atol=1e-5)
 
 
 @pytest.mark.parametrize("target_size", [None, 50])
