@@ -41,20 +41,24 @@ UNITS = {"d": 86400, "h": 3600, "min": 60, "m": 60, "sec": 1, "s": 1, "": 1}  # 
 
 
 def key(default: Any, description: str, **limits: Any) -> Any:
-    """A key with a fixed default. The description goes into the config reference."""
+    """Declare a setting with a fixed default. The description goes into the config reference, and
+    `limits` are pydantic's, such as `ge=0`."""
     return Field(default, description=description, **limits)
 
 
 def auto(default: Any, description: str, **limits: Any) -> Any:
-    """A key that `run/recipe/` chooses when the user does not."""
+    """Declare a setting that the rules of `run/recipe/` choose when the user does not. The
+    description goes into the config reference, and `limits` are pydantic's, such as `ge=0`."""
     return Field(default, description=description, json_schema_extra={"auto": True}, **limits)
 
 
 def seconds(duration: Any) -> Any:
-    """`90`, `90s`, `10m`, `1.5h` or `1h30m`, in seconds. An empty text is no time."""
+    """A time such as `90`, `90s`, `10m`, `1.5h` or `1h30m`, in seconds. An empty text gives 0, and
+    any other text a ValueError. What is not text is passed on, for pydantic to check."""
     if not isinstance(duration, str):
         return duration
-    number, text = r"\d+(?:\.\d+)?", duration.replace(" ", "").lower()
+    number = r"\d+(?:\.\d+)?"
+    text = duration.replace(" ", "").lower()
     parts = re.findall(rf"({number})([a-z]*)", text)
     is_valid = re.fullmatch(rf"{number}|(?:{number}(?:sec|min|[smhd]))+", text)
     if text and not (is_valid and any(float(amount) for amount, _ in parts)):
@@ -63,7 +67,8 @@ def seconds(duration: Any) -> Any:
 
 
 def duration_text(seconds: float) -> str:
-    """The inverse of `seconds`, in the largest unit that divides the time: 600 gives `10m`."""
+    """A time as a config writes it, in the largest unit that divides it: 600 gives `10m`, and 0
+    gives an empty text."""
     unit = next((unit for unit in "hm" if seconds % UNITS[unit] == 0), "s")
     amount = f"{max(seconds / UNITS[unit], 1e-6):f}".rstrip("0").rstrip(".")
     return amount + unit if seconds else ""
@@ -77,21 +82,25 @@ class Section(BaseModel):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], origins: Mapping[str, str] | None = None) -> Self:
-        """Check `values`. For messages, `origins` says where a key was written."""
+        """The section with these `values`, or an `InputError` about the first that is wrong. For
+        that message, `origins` says where each key was written."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
             first = error.errors()[0]
-            if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+            cause = first.get("ctx", {}).get("error")
+            if isinstance(cause, InputError):  # One of our own checks has worded it already.
                 raise cause from None
             name = ".".join(map(str, first["loc"][:2]))
             problem = first["msg"].removeprefix("Input ").removeprefix("Value error, ")
-            problem = "there is no such setting" if first["type"] == "extra_forbidden" else problem
+            if first["type"] == "extra_forbidden":
+                problem = "there is no such setting"
             where = (origins or {}).get(name, "")
             raise InputError(f"{where}{name} is {first['input']!r}, but {problem}.") from error
 
     def complete(self) -> Self:
-        """With every key fixed as it stands. Only then are the keys checked against each other."""
+        """A copy in which every key counts as set, at its present value. Only now are all the keys
+        checked against each other, so this may raise an `InputError`."""
         return self.parse(self.model_dump())
 
     @property
@@ -141,11 +150,14 @@ class DataConfig(Section):
     @field_validator("train", "mono", "synthetic", mode="before")
     @classmethod
     def one_or_many(cls, value: Any) -> Any:
+        """Accept a single name where a list of them is expected."""
         return [value] if isinstance(value, str) else value
 
     @field_validator("src", "tgt")
     @classmethod
     def each_once(cls, value: str) -> str:
+        """Strip the spaces from a list of languages such as `de, fr`, and refuse one that repeats a
+        language or has an empty name."""
         names = [name.strip() for name in value.split(",")]
         if len(names) > 1 and (not all(names) or len({*names}) < len(names)):
             raise ValueError("should name each language once, as in de,fr")
@@ -161,7 +173,8 @@ class DataConfig(Section):
 
     @property
     def directions(self) -> list[Languages]:
-        """From each source into each other target."""
+        """The (source, target) languages of the run: each source with each other target. A language
+        goes into itself only if it is the only one, as in summarising."""
         pairs = list(product(self.sources, self.targets))
         return [(src, tgt) for src, tgt in pairs if src != tgt or len(pairs) == 1]
 
@@ -192,6 +205,7 @@ class CleaningConfig(Section):
     @field_validator("max_ratio")
     @classmethod
     def above_one(cls, value: float) -> float:
+        """Refuse a ratio of lengths so low that it would drop nearly every pair."""
         if 0 < value <= 1:
             raise ValueError("should be above 1, or 0 to keep all pairs")
         return value
@@ -208,6 +222,7 @@ class TokenizerConfig(Section):
 
     @property
     def is_joint(self) -> bool:
+        """Whether both languages share one vocabulary. A `target_model` overrules `joint`."""
         return self.joint and not self.target_model
 
 
@@ -269,18 +284,20 @@ class ModelConfig(Section):
     @model_validator(mode="before")
     @classmethod
     def with_blocks_of_preset(cls, values: Any) -> Any:
-        """A preset fills in the blocks that are not given."""
+        """The given `values`, with the preset's positions, norm and biases where they have none."""
         if isinstance(values, dict) and isinstance(values.get("preset"), str):
             return PRESETS.get(values["preset"], {}) | values
         return values
 
     @property
     def nearest_preset(self) -> str:
-        """The preset that describes a model's blocks, for a model that was not made from one."""
+        """The preset to record for a model that was not made from one: "t5" if it has T5's
+        positions, norm and biases, and otherwise "paper"."""
         return "t5" if PRESETS["t5"].items() <= dict(self).items() else "paper"
 
     @property
     def d_k(self) -> int:
+        """The width of one attention head."""
         return self.head_size or self.d_model // self.heads
 
     @property
@@ -289,6 +306,8 @@ class ModelConfig(Section):
 
     @model_validator(mode="after")
     def keys_agree(self) -> Self:
+        """Refuse settings of the model that can't go together. The check waits until every key is
+        set, since the rules may still change those that are not."""
         if not self.is_complete:
             return self
         if self.d_model % 2:
@@ -435,6 +454,7 @@ class TrainingConfig(Section):
     @field_validator("freeze", mode="before")
     @classmethod
     def list_or_commas(cls, value: Any) -> Any:
+        """Accept a text such as `encoder, embeddings` where a list is expected."""
         return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
@@ -488,17 +508,22 @@ class Config(Section):
         return field in getattr(self, section).model_fields_set
 
     def update(self, **sections: Mapping[str, Any]) -> "Config":
-        """With other values for some keys, as in `update(model={"heads": 8})`."""
+        """A copy with other values for some keys, as in `update(model={"heads": 8})`."""
         given = self.model_dump(exclude_unset=True)
-        return self.parse(given | {n: {**given.get(n, {}), **new} for n, new in sections.items()})
+        merged = {name: {**given.get(name, {}), **values} for name, values in sections.items()}
+        return self.parse(given | merged)
 
     def with_defaults(self, **sections: Mapping[str, Any]) -> "Config":
-        """Like `update`, but a key that was given keeps its value."""
+        """A copy with values for some keys, as in `with_defaults(model={"heads": 8})`. A key that
+        the user or an earlier rule has set keeps its value."""
         given = self.model_dump(exclude_unset=True)
-        return self.update(**{n: {**new, **given.get(n, {})} for n, new in sections.items()})
+        merged = {name: {**values, **given.get(name, {})} for name, values in sections.items()}
+        return self.update(**merged)
 
     @model_validator(mode="after")
     def keys_agree(self) -> Self:
+        """Refuse settings that can't go together, mostly from different sections. The later checks
+        wait until every key is set, since the rules may still change those that are not."""
         training, model = self.training, self.model
         if self.tokenizer.extend and not training.init:
             raise InputError(

@@ -36,20 +36,23 @@ class Runtime:
         return DTYPES[self.precision]
 
     def autocast(self) -> torch.autocast:
-        """Run matrix products in our precision, while the weights stay fp32."""
+        """A context in which matrix products run in our precision, while the weights stay fp32."""
         if self.precision == "fp32":
             return torch.autocast("cpu", enabled=False)
         # Each weight is used once in a pass, and a CUDA graph can't hold autocast's copies.
         return torch.autocast(self.device.type, self.dtype, cache_enabled=False)
 
     def send(self, array: NDArray[Any]) -> torch.Tensor:
-        """A GPU copies from pinned memory by itself, so the host need not wait for it."""
-        tensor, on_cuda = torch.from_numpy(array), self.device.type == "cuda"
-        return (tensor.pin_memory() if on_cuda else tensor).to(self.device, non_blocking=on_cuda)
+        """The array as a tensor on our device. For CUDA it goes through pinned memory, from which
+        the GPU copies by itself, so that the host need not wait."""
+        tensor = torch.from_numpy(array)
+        if self.device.type == "cuda":
+            return tensor.pin_memory().to(self.device, non_blocking=True)
+        return tensor.to(self.device)
 
     @property
     def backend(self) -> str:
-        """What carries gradients between processes."""
+        """The backend of torch.distributed that carries gradients between processes."""
         return "nccl" if self.device.type == "cuda" else "gloo"
 
     @property
@@ -59,16 +62,18 @@ class Runtime:
 
     @property
     def workers(self) -> int:
-        """The batches that are translated side by side."""
+        """How many batches are translated side by side, each in a thread of its own."""
         return min(torch.get_num_threads(), MOST_WORKERS) if self.device.type == "cpu" else 1
 
     @contextmanager
     def parallel_map(self, jobs: int) -> Iterator[Callable[..., Iterator[Any]]]:
-        """A `map` that gives each job a share of the CPU's cores.
+        """Yield a `map` for so many `jobs`, which on a CPU runs them in threads that divide the
+        cores among them.
 
         A decoding step is too small for cores to share well. They do better on a batch each.
         """
-        threads, workers = torch.get_num_threads(), min(jobs, self.workers)
+        threads = torch.get_num_threads()
+        workers = min(jobs, self.workers)
         if workers <= 1:
             yield map
             return
@@ -85,7 +90,8 @@ class Runtime:
             torch.get_device_module(self.device).synchronize()
 
     def memory(self) -> float:
-        """The bytes that a GPU has. We don't plan by a CPU's, since its batches are small."""
+        """The bytes that a GPU has, which limit its batches. For a CPU it is infinite, since a
+        CPU's batches are small anyway."""
         if self.device.type == "cuda":
             return torch.cuda.get_device_properties(self.device).total_memory
         return torch.mps.recommended_max_memory() if self.device.type == "mps" else math.inf
@@ -98,7 +104,8 @@ class Runtime:
 
 
 def host_memory() -> float:
-    """The bytes that this machine has, or that its container may use. Windows does not say."""
+    """The bytes of memory that this machine has, or that its container may use. It is infinite on
+    Windows, which does not say."""
     if not hasattr(os, "sysconf"):
         return math.inf
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
@@ -110,7 +117,12 @@ def host_memory() -> float:
 def choose_runtime(
     device: str, precision: str, report: Report, *, training: bool, local_rank: int | None = None
 ) -> Runtime:
-    """`local_rank` is our number on this node, if there are several processes."""
+    """The runtime for a `--device` and a `--precision`, either of which may be "auto".
+
+    Refuses what this machine lacks, warns of what will be slow, and tunes cuDNN and the memory
+    allocator for the whole process. `local_rank` is our number on this node, if there are several
+    processes.
+    """
     chosen = choose_device(device, report)
     if local_rank is not None and chosen.type != "cpu":
         chosen = gpu_of_process(device, chosen, local_rank)
@@ -129,7 +141,8 @@ def choose_runtime(
 
 
 def choose_device(name: str, report: Report) -> torch.device:
-    """The device that `--device` names. `auto` takes the fastest one that works."""
+    """The device that `--device` names, or an error if it can't be used. `auto` takes the fastest
+    one that works, and warns if it has to pass over a GPU."""
     if name == "auto":
         if torch.cuda.is_available():
             device = torch.device("cuda", torch.cuda.current_device())
@@ -148,7 +161,8 @@ def choose_device(name: str, report: Report) -> torch.device:
     if device.type == "cuda":
         if not torch.cuda.is_available():
             raise InputError(f"Can't use {name}: {why_no_cuda()} Or use --device cpu.")
-        if (device.index or 0) >= (count := torch.cuda.device_count()):
+        count = torch.cuda.device_count()
+        if (device.index or 0) >= count:
             raise InputError(f"There is no {name}. Use one from cuda:0 to cuda:{count - 1}.")
         if problem := missing_kernels(device):
             raise InputError(f"{problem} Or use --device cpu.")
@@ -178,13 +192,18 @@ def missing_kernels(device: torch.device) -> str | None:
 
 
 def gpu_of_process(name: str, device: torch.device, local_rank: int) -> torch.device:
-    """The GPU of one of several processes on a node, which also becomes torch's current one."""
+    """The GPU for process `local_rank` of this node, which also becomes torch's current one.
+
+    `name` is the user's `--device`, and `device` is what it gave. Each process needs a CUDA GPU of
+    its own, so we refuse a name such as `cuda:0`, and more processes than GPUs.
+    """
     if device.type != "cuda" or ":" in name:
         raise InputError(
             f"Several processes can't share {device}. Use --device cuda or --device cpu, and "
             "choose the GPUs with CUDA_VISIBLE_DEVICES."
         )
-    if local_rank >= (count := torch.cuda.device_count()):
+    count = torch.cuda.device_count()
+    if local_rank >= count:
         raise InputError(
             f"This node has no GPU for process {local_rank}. Use --nproc-per-node {count}."
         )
@@ -213,15 +232,17 @@ def nvidia_gpu() -> str | None:
         listing = subprocess.run([program, "-L"], capture_output=True, text=True, timeout=10)
     except (OSError, subprocess.TimeoutExpired):
         return None
-    found = re.search(r"GPU \d+: ([^(\n]+)", listing.stdout)
-    return found[1].strip() if found else None
+    match = re.search(r"GPU \d+: ([^(\n]+)", listing.stdout)
+    return match[1].strip() if match else None
 
 
 def best_precision(device: torch.device) -> str:
     """The fastest precision that the hardware has instructions for. Emulated ones are slower."""
     if device.type == "cuda":
         major, _ = torch.cuda.get_device_capability(device)
-        return "bf16" if major >= 8 else "fp16" if major == 7 else "fp32"
+        if major >= 8:
+            return "bf16"
+        return "fp16" if major == 7 else "fp32"
     return "bf16" if device.type == "cpu" and cpu_has_bf16() else "fp32"
 
 
@@ -254,8 +275,11 @@ def glibc() -> ctypes.CDLL | None:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA's allocator has an exception of its own. The CPU, MPS, CUDA's driver and cuBLAS
-    say it in words. An error that we have explained already does not count."""
+    """Whether the error is a library's way of saying that memory has run out.
+
+    Only CUDA's allocator has an exception of its own. The CPU, MPS, CUDA's driver and cuBLAS
+    say it in words. An error that we have explained already does not count.
+    """
     if isinstance(error, MemoryError | torch.OutOfMemoryError):
         return True
     is_from_torch = isinstance(error, RuntimeError) and not isinstance(error, RunError)
@@ -280,10 +304,12 @@ class BatchLimit:
     tokens: float = math.inf
 
     def run(self, work: Callable[[float], T], largest: int, longest_row: int, failure: str) -> T:
-        """`work(limit)`, with half the limit each time that it runs out of memory.
+        """Return `work(limit)`. Each time that it runs out of memory, halve the limit and try
+        again.
 
         `work` must split its batches into parts of at most `limit` tokens, or else of one row.
-        The `largest` batch has that many tokens. Once single rows fail, we raise `failure`.
+        `largest` and `longest_row` are the padded tokens of its largest batch and row. Once single
+        rows fail, we raise `OutOfMemory` with the message `failure`. Later calls keep the limit.
         """
         while True:
             tried = min(self.tokens, largest)

@@ -36,6 +36,7 @@ def load_config(
     overrides = {
         name: as_toml_value(value) for name, value in overrides.items() if value is not None
     }
+    # For messages, `origins` says where in the file each key is written.
     given, origins = read_config(find_config(file)) if file else ({}, {})
     origins |= dict.fromkeys(overrides, "")
     tables: dict[str, Settings] = {}
@@ -55,7 +56,8 @@ def load_config(
 
 
 def overridden(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> Settings:
-    """`settings` with `overrides` laid over them, and without what those make pointless."""
+    """`settings` with `overrides` laid over them. A new budget replaces all of the old one, and a
+    new training corpus drops the settings that belonged to the old."""
     replaced: set[str] = set()
     if any(name in overrides for name in BUDGET_KEYS):
         replaced.update(BUDGET_KEYS)
@@ -81,13 +83,15 @@ def as_toml_value(value: Any) -> Any:
 
 
 def shipped_configs() -> dict[str, Path]:
-    """By name. They lie inside the package once it is installed, and beside it in a clone."""
+    """The paths of the configs that come with amt, by name. They lie inside the package once it is
+    installed, and beside it in a clone."""
     package = Path(__file__).parent
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
 def find_config(name: str | Path) -> Path:
+    """The path of a config, given as a file or as the name of a shipped one. Raises otherwise."""
     shipped = shipped_configs()
     if Path(name).is_file():
         return Path(name)
@@ -99,7 +103,8 @@ def find_config(name: str | Path) -> Path:
 
 
 def read_config(path: Path) -> tuple[Settings, dict[str, str]]:
-    """The file's settings, and where each is written."""
+    """Read a TOML file. Returns its settings by `section.key`, and for each the words that begin a
+    message about it, such as `run.toml, line 3: `."""
     try:
         raw = path.read_bytes()
         text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
@@ -117,14 +122,15 @@ def read_config(path: Path) -> tuple[Settings, dict[str, str]]:
     origins = {}
     for name in settings:
         word = re.escape(name.rpartition(".")[2])
-        found = re.search(rf"^[ \t]*(\w+\.)?{word}[ \t]*=", text, re.MULTILINE)
-        line = text.count("\n", 0, found.start()) + 1 if found else 0
+        match = re.search(rf"^[ \t]*(\w+\.)?{word}[ \t]*=", text, re.MULTILINE)
+        line = text.count("\n", 0, match.start()) + 1 if match else 0
         origins[name] = f"{path}, line {line}: " if line else f"{path}: "
     return settings, origins
 
 
 def parse_assignments(assignments: Iterable[str]) -> Settings:
-    """Read `section.key=value`, where the value is TOML or, for a text key, bare text."""
+    """The settings that the `--set section.key=value` flags give. A value is TOML or, for a text
+    key, bare text. Refuses an unknown key."""
     settings: Settings = {}
     for assignment in assignments:
         name, equals, text = (part.strip() for part in assignment.partition("="))

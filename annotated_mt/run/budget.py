@@ -21,7 +21,8 @@ class Budget(NamedTuple):
         return cls(config.time, config.steps, config.epochs)
 
     def less(self, overhead: float) -> "Budget":
-        """What is left for training, if this many seconds go to other work."""
+        """The budget that is left for training, if `overhead` seconds go to other work. Training
+        keeps a least share of the time, and limits in steps or epochs do not change."""
         seconds = max(self.seconds - overhead, LEAST_TRAINING_SHARE * self.seconds)
         return self._replace(seconds=seconds if self.seconds else 0)
 

@@ -24,16 +24,18 @@ class TrainingRequest(NamedTuple):
     settings: Mapping[str, Any]  # These override the file.
 
     def config(self) -> Config:
-        """The keys that the user gave. Models get absolute paths, which work from anywhere."""
+        """Read and check the config that the user asks for, with only the given keys set. The paths
+        of `--init` and `--teacher` are made absolute, so that they work from anywhere."""
         config = load_config(self.file, self.settings, NAMED_PARTS, ignored=RETIRED_KEYS)
         for key in ("init", "teacher"):
-            if (name := config[f"training.{key}"]) and not is_on_hub(name):
+            name = config[f"training.{key}"]
+            if name and not is_on_hub(name):
                 config = config.update(training={key: str(Path(name).expanduser().resolve())})
         return config
 
     def names_text(self) -> bool:
-        """A command with neither a config nor text, such as `amt train --out RUN`, can only mean
-        to resume, with the run's own settings."""
+        """Whether the command gives a config file or text to train on. One with neither, such as
+        `amt train --out RUN`, can only mean to resume with the run's own settings."""
         text = (self.settings.get(name) for name in ("data.train", "data.mono"))
         return bool(self.file) or any(value is not None for value in text)
 

@@ -24,6 +24,7 @@ class History(NamedTuple):
 
     @property
     def step(self) -> int:
+        """The last step that has been logged."""
         return self.training[-1]["step"]
 
     @property
@@ -40,8 +41,8 @@ class History(NamedTuple):
 
     @property
     def translates(self) -> bool:
-        """Whether the model reaches some BLEU. If it does, an odd figure of a probe or a flat loss
-        after fine-tuning does no harm."""
+        """Whether the last validation reached a BLEU of 5. If it did, the model works, and an odd
+        figure for its attention or a flat loss after fine-tuning is no cause for a warning."""
         return self.latest("valid_bleu", 0) >= 5
 
     def remedy(self, *options: str) -> str:
@@ -59,10 +60,12 @@ class History(NamedTuple):
 def diagnose(
     metrics: Sequence[MetricsLine], config: TrainingConfig, dropout: float, finished: bool
 ) -> dict[str, str]:
-    """What is wrong, by name. A healthy run has nothing."""
+    """A warning for each fault that the lines of `metrics.jsonl` show, by the fault's name. A
+    healthy run has none. `finished` says whether the run has ended."""
     training = [line for line in metrics if "loss" in line]
     scored = [line for line in metrics if "valid_loss" in line and "averaged" not in line]
-    run = History(training, [line for line in scored if line["step"]], config, dropout, finished)
+    validations = [line for line in scored if line["step"]]  # Step 0 is before any fine-tuning.
+    run = History(training, validations, config, dropout, finished)
     if not training:
         return {}
     for cause in (divergence, warm_up, flat_loss):  # Any of these would explain all after it.
@@ -73,8 +76,9 @@ def diagnose(
 
 
 def divergence(run: History) -> str | None:
-    """The loss is no longer finite, or has climbed far above its lowest."""
-    losses, rate = run.losses, run.config.learning_rate
+    """A warning if the loss is no longer finite, or has climbed far above its lowest."""
+    losses = run.losses
+    rate = run.config.learning_rate
     if run.step >= 20 and all(line["loss"] is None for line in run.training[-2:]):
         what = "its last updates were not finite"
     elif losses and losses[-1] > min(losses) + max(1.5, min(losses) / 4):
@@ -88,7 +92,7 @@ def divergence(run: History) -> str | None:
 
 
 def warm_up(run: History) -> str | None:
-    """The run ended before its learning rate had risen to the peak."""
+    """A warning if the run ended before its learning rate had risen to the peak."""
     warmup = run.config.warmup
     has_deadline = run.config.warmup_deadline > 0
     if not run.finished or run.step >= warmup or has_deadline or run.config.schedule != "noam":
@@ -100,16 +104,16 @@ def warm_up(run: History) -> str | None:
 
 
 def flat_loss(run: History) -> str | None:
-    """Neither the training loss nor the validation loss has fallen by 5%."""
+    """A warning if neither the training loss nor the validation loss has fallen by 5%."""
     losses = run.losses
     if not run.has_had_time or len(losses) < 5 or min(losses) < 0.95 * losses[0]:
         return None
-    scores, training = [line["valid_loss"] for line in run.validations], run.config
-    if run.translates or (scores and scores[-1] < 0.95 * scores[0]):
+    valid_losses = [line["valid_loss"] for line in run.validations]
+    if run.translates or (valid_losses and valid_losses[-1] < 0.95 * valid_losses[0]):
         return None
-    rate = training.learning_rate
+    rate = run.config.learning_rate
     options = [f"try a training.learning_rate ten times higher or lower than {rate:g}"]
-    if training.freeze:
+    if run.config.freeze:
         options.append("freeze less")
     return (
         f"The loss does not fall: it was {losses[0]:.2f}, and is {losses[-1]:.2f} at step "
@@ -118,10 +122,12 @@ def flat_loss(run: History) -> str | None:
 
 
 def overfitting(run: History) -> str | None:
-    """The validation loss has risen twice above its lowest, while the training loss fell on."""
+    """A warning if the last two validation losses are well above the lowest, while the training
+    loss has gone on falling."""
     if len(run.validations) < 3:
         return None
-    best, last = min(run.validations, key=lambda line: line["valid_loss"]), run.validations[-1]
+    best = min(run.validations, key=lambda line: line["valid_loss"])
+    last = run.validations[-1]
     rising = all(line["valid_loss"] > best["valid_loss"] + 0.1 for line in run.validations[-2:])
     logged_by_best = sum(
         line["step"] <= best["step"] and bool(line["loss"]) for line in run.training
@@ -140,7 +146,7 @@ def overfitting(run: History) -> str | None:
 
 
 def swings(run: History) -> str | None:
-    """Validation BLEU keeps changing its direction, by large amounts."""
+    """A warning if validation BLEU keeps going up and down by large amounts."""
     scores = [line["valid_bleu"] for line in run.validations[-8:]]
     large = max(2.0, 0.15 * max(scores, default=0))
     moves = [after - before for before, after in pairwise(scores) if abs(after - before) > large]
@@ -153,7 +159,7 @@ def swings(run: History) -> str | None:
 
 
 def uniform_attention(run: History) -> str | None:
-    """Even the sharpest head spreads its attention evenly over the source."""
+    """A warning if even the sharpest head spreads its attention evenly over the source."""
     if not run.has_had_time or run.translates or run.latest("attention_entropy", 0) < 0.97:
         return None
     options = ["raise training.learning_rate"]
@@ -164,7 +170,7 @@ def uniform_attention(run: History) -> str | None:
 
 
 def ignored_source(run: History) -> str | None:
-    """The loss is hardly worse when each target is given another pair's source."""
+    """A warning if the loss is hardly worse when each target is given another pair's source."""
     if not run.has_had_time or run.latest("source_gain", 1) > 0.05:
         return None
     return (

@@ -76,7 +76,8 @@ def open_inputs(config: Config, report: Report) -> Inputs:
 
 
 def check_required(data: DataConfig, has_teacher: bool) -> None:
-    """A run needs its languages and its text. With a teacher, plain text is enough."""
+    """Refuse a run that lacks its languages or its text, or whose weights don't match its corpora.
+    With a teacher, plain text is enough."""
     has_text = data.train or (data.mono and has_teacher)
     for flag, value in (("src", data.src), ("tgt", data.tgt), ("train", has_text)):
         if not value:
@@ -102,7 +103,8 @@ def read_scored_pairs(name: str, corpora: list[Corpus], report: Report) -> list[
 
 
 def check_directions(held: Collection[tuple[str, ...]], data: DataConfig, flags: str) -> None:
-    """Refuse a multilingual run whose text, given by `flags`, lacks one of its directions."""
+    """Refuse a multilingual run if one of its directions is not among those `held` by its text.
+    `flags` names the flags that give the text, for the message."""
     missing = [direction for direction in data.directions if direction not in held]
     if data.has_lists and missing:
         raise InputError(

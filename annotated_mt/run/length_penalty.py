@@ -23,14 +23,19 @@ LEAST_GAIN = 0.1  # In BLEU. For less, the model keeps the penalty that it has.
 
 
 def chooses_penalty(validation: ValidationConfig, search: DecodingConfig) -> bool:
-    """Greedy search has no use for a penalty, and in a full beam it changes what finishes."""
+    """Whether the run ends by choosing its length penalty on the validation pairs.
+
+    It needs a narrowing beam. Greedy search has no use for a penalty, and in a full beam the
+    penalty changes which hypotheses finish, so one search could not serve for all penalties.
+    """
     return validation.choose_penalty and search.beam > 1 and search.beam_rule == "narrowing"
 
 
 def bleu_by_penalty(
     engine: TorchEngine, pairs: Sequence[Pair], scoring: Scoring
 ) -> dict[float, float]:
-    """The BLEU of each penalty, the model's own first. Several directions give their mean."""
+    """The pairs' BLEU under each length penalty that we try, the model's own first. One search
+    serves for all, which only rank its hypotheses anew. Several directions give their mean."""
     defaults = engine.spec.search
     scores = {alpha: list[float]() for alpha in (defaults.length_penalty, *PENALTIES)}
     search = Search(nbest=defaults.beam, length_penalty=0.0).with_defaults(defaults)
@@ -46,20 +51,24 @@ def bleu_by_penalty(
 
 
 def winner(hypotheses: Sequence[Hypothesis], alpha: float) -> Hypothesis:
-    """The hypothesis that a penalty of `alpha` would choose. Their scores have no penalty yet."""
+    """The hypothesis that a length penalty of `alpha` would choose, from scores that have no
+    penalty yet. The length of a complete hypothesis includes its end marker."""
     return max(hypotheses, key=lambda h: h.score / length_penalty(len(h.ids) + h.complete, alpha))
 
 
 def best_penalty(scores: dict[float, float]) -> float:
     """The penalty with the highest BLEU, unless the first, the model's own, is about as good."""
-    present, best = next(iter(scores)), max(scores, key=scores.__getitem__)
+    present = next(iter(scores))
+    best = max(scores, key=scores.__getitem__)
     return best if scores[best] >= scores[present] + LEAST_GAIN else present
 
 
 def pairs_to_choose_on(pairs: Sequence[Pair], spec: ModelSpec, most: float) -> list[Pair]:
-    """An evenly spaced sample of at `most` so many of the pairs that the model translates in one
-    piece. It is empty if they would be too few to choose on."""
+    """The pairs on which the length penalty is chosen: an evenly spaced sample of at `most` so
+    many, whose sources the model can take whole. It is empty if they would be too few."""
     sources = spec.vocabularies.source.encode([pair.source for pair in pairs])
     pairs = [p for p, ids in zip(pairs, sources, strict=True) if len(ids) <= spec.max_source]
     count = int(min(len(pairs), most, MOST_PAIRS))
-    return [pairs[len(pairs) * n // count] for n in range(count)] if count >= FEWEST_PAIRS else []
+    if count < FEWEST_PAIRS:
+        return []
+    return [pairs[len(pairs) * n // count] for n in range(count)]

@@ -33,9 +33,10 @@ def train_model(request: TrainingRequest, context: RunContext) -> dict[str, Any]
     folder, world = context.folder, context.world
     with ExitStack() as locks:
         prepared = world.on_rank_zero(lambda: prepare_run(request, context, locks))
-        if not isinstance(prepared, PreparedRun):
+        if not isinstance(prepared, PreparedRun):  # The run is finished, and this is its summary.
             return prepared
-        if not (store := TokenStore.open(prepared.store)) or not folder.record.is_file():
+        store = TokenStore.open(prepared.store)
+        if not store or not folder.record.is_file():
             raise InputError(
                 f"Process {world.rank} can't read {folder.path} and its data. With several nodes, "
                 "--out and data.store must be on a file system that all of them share."
@@ -50,7 +51,9 @@ def train_model(request: TrainingRequest, context: RunContext) -> dict[str, Any]
 def prepare_run(
     request: TrainingRequest, context: RunContext, locks: ExitStack
 ) -> PreparedRun | dict[str, Any]:
-    """Start the run in one of its three ways. A finished one gives its summary instead."""
+    """Resume the run in the folder, or else start fine-tuning or a new model, up to the point of
+    training. A run that is finished gives its summary instead. The folder's lock goes into
+    `locks`."""
     folder = context.folder
     folder.check_is_ours()
     if folder.record.is_file():
@@ -109,7 +112,8 @@ def set_up(prepared: PreparedRun, store: TokenStore, context: RunContext) -> Sup
 
 
 def new_model(config: Config, folder: RunFolder, store: TokenStore, runtime: Runtime) -> Model:
-    """A model of the run's shape and vocabularies, with weights drawn from the run's seed."""
+    """A model of the run's shape and vocabularies on its device, with weights drawn after seeding
+    torch with the run's seed. A public model's are left uninitialised, to be loaded next."""
     src, tgt = config.data.directions[0]
     spec = ModelSpec(
         shape=config.model,
@@ -130,13 +134,16 @@ def new_model(config: Config, folder: RunFolder, store: TokenStore, runtime: Run
 
 def direction_sets(data: DataConfig) -> tuple[DirectionSet, ...]:
     """For a multilingual run, each source language with the targets that it goes into."""
+    if not data.has_lists:
+        return ()
     targets: dict[str, list[str]] = {}
-    for src, tgt in data.directions if data.has_lists else []:
+    for src, tgt in data.directions:
         targets.setdefault(src, []).append(tgt)
     return tuple(DirectionSet([src], targets[src]) for src in targets)
 
 
 def warn_of_shared_positions(shape: ModelConfig, longest: int, report: Report) -> None:
+    """Warn if the `longest` training sentence, in pieces, outruns a table of learned positions."""
     if shape.positions == "learned" and longest > shape.learned_positions:
         report(
             Warn(

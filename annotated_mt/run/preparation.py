@@ -50,7 +50,11 @@ class Preparation:
 
     @cached_property
     def survey(self) -> Survey:
-        """The first pass, which cleans the pairs and looks for the scored sentences among them."""
+        """The first pass over the training text, which decides which pairs cleaning keeps.
+
+        It reports the counts, refuses a direction with too few pairs, and warns if validation or
+        test sentences occur among them.
+        """
         inputs, report = self.inputs, self.report
         watched = {pair.source for pair in inputs.valid + inputs.test}
         survey = survey_corpora(inputs.train, self.config.cleaning, report, watched)
@@ -87,7 +91,8 @@ class Preparation:
 
     @cached_property
     def held_out(self) -> PairMask:
-        """A twentieth of the real pairs of each direction that has none to validate on."""
+        """Which pairs are held out of training for validation, of which the user is told. A
+        direction with no validation pairs gives a twentieth of its real ones, up to a limit."""
         survey = self.survey
         held_out = np.zeros_like(survey.kept)
         real = survey.kept & survey.where(lambda corpus: not corpus.is_synthetic)
@@ -108,15 +113,17 @@ class Preparation:
         return (pair for _, _, pair in self.survey.select(wanted))
 
     def of_direction(self, direction: DirectionKey) -> PairMask:
+        """For each pair that was read, whether it is in this direction."""
         return self.survey.where(lambda corpus: corpus.languages == direction)
 
     @cached_property
     def trained_on(self) -> PairMask:
+        """For each pair that was read, whether cleaning kept it and it is not held out."""
         return self.survey.kept & ~self.held_out
 
     @cached_property
     def parts(self) -> list[CorpusPart]:
-        """What each corpus contributes to training."""
+        """For each corpus, how many pairs it gives to training, and of what kind."""
         masks = np.split(self.trained_on, self.survey.ends[:-1])
         return [
             CorpusPart(int(mask.sum()), origin, corpus.languages, corpus.is_synthetic)
@@ -127,7 +134,7 @@ class Preparation:
 
     @cached_property
     def pairs_per_epoch(self) -> dict[DirectionKey, float]:
-        """Of each direction, counting the repeats that its weight gives it."""
+        """How many pairs an epoch shows in each direction, counting repeats."""
         pairs = dict.fromkeys(self.directions, 0.0)
         weights = epoch_weights(self.parts, self.config.data)
         for part, weight in zip(self.parts, weights, strict=True):
@@ -147,26 +154,34 @@ class Preparation:
 
     @cached_property
     def samples(self) -> Samples:
-        """One pass reads both the held-out pairs and the tokeniser's sample. In that sample each
-        direction has its share of an epoch, so a small one is repeated."""
+        """The pairs that the tokeniser learns from and the held-out ones, both read in one pass. In
+        the tokeniser's sample each direction has its share of an epoch, so a small one is
+        repeated."""
         sample_size = min(self.config.tokenizer.sample_pairs, int(self.trained_on.sum()))
         epoch_size = sum(self.pairs_per_epoch.values())
-        wanted, sizes = self.held_out.copy(), {}
+        wanted = self.held_out.copy()
+        sizes = {}
         for direction, pairs in self.pairs_per_epoch.items():
             sizes[direction] = max(1, round(sample_size * pairs / epoch_size))
             candidates = self.trained_on & self.of_direction(direction)
             wanted |= self.survey.draw(sizes[direction], candidates)
         drawn: dict[DirectionKey, list[Pair]] = {direction: [] for direction in sizes}
         samples = Samples([], [])
-        selected, total = self.survey.select(wanted), int(wanted.sum())
-        for index, _, pair in counted(selected, "Sampling", "pairs", self.report, total):
-            (samples.held_out if self.held_out[index] else drawn[pair.languages]).append(pair)
+        selected = self.survey.select(wanted)
+        for index, _, pair in counted(
+            selected, "Sampling", "pairs", self.report, int(wanted.sum())
+        ):
+            if self.held_out[index]:
+                samples.held_out.append(pair)
+            else:
+                drawn[pair.languages].append(pair)
         for direction, size in sizes.items():
             samples.for_tokenizer.extend(islice(cycle(drawn[direction]), size))
         return samples
 
     def facts(self) -> CorpusFacts:
-        """What the rules need to know of the corpus. A multilingual run's user sees it too."""
+        """The corpus's size, mean lengths and alphabet, from which the run's settings are chosen.
+        For a multilingual run, this also reports each direction's share of an epoch."""
         for direction in filter(None, self.directions):
             line = "{pairs:,} of {read:,} pairs, for {share:.0%} of an epoch"
             self.report(Note(f"  {label(direction)}: {line.format(**self.figures(direction))}"))
@@ -199,7 +214,8 @@ class Preparation:
         run: RunFolder,
         replayed: Sequence[Pair] = (),
     ) -> TokenStore:
-        """The token store for these inputs and settings. It is made unless it exists already."""
+        """The tokenised training text for the run's inputs and settings, which is made unless it
+        exists already. `replayed` are general pairs for fine-tuning, and go after the others."""
         home = run.stores(record.config.data)
         folder = home / store_name(record, vocabularies)
         with explain_write_errors(home):
@@ -239,10 +255,11 @@ class Preparation:
 
 
 def store_name(record: RunRecord, vocabularies: Vocabularies) -> str:
-    """A digest of all that decides a store's content, so that runs share one exactly if it fits."""
+    """The name of the folder for a run's tokenised text. It is a digest of all that decides the
+    content, so that runs share a folder exactly when it suits them both."""
     data, digests = record.config.data, record.digests
     reading = {"src", "tgt", "columns", "encoding", "delimiter", "quotes", "sheet"}
-    causes = [
+    ingredients = [
         STORE_VERSION,
         {name: digests.get(name) for name in ("data.train", "data.synthetic", "replayed")},
         # Pairs are held out for the directions that the validation data lacks.
@@ -252,5 +269,5 @@ def store_name(record: RunRecord, vocabularies: Vocabularies) -> str:
         [hashlib.sha256(side.segmenter.proto).hexdigest() for side in vocabularies],
     ]
     if isinstance(vocabularies.source, PublicVocabulary):  # Its table and its tags can vary too.
-        causes += [[side.table, side.encode([""])] for side in vocabularies]
-    return hashlib.sha256(json.dumps(causes).encode()).hexdigest()[:16]
+        ingredients += [[side.table, side.encode([""])] for side in vocabularies]
+    return hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()[:16]

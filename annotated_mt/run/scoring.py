@@ -25,12 +25,15 @@ class TranslatedPairs(NamedTuple):
 
     @property
     def references(self) -> list[list[str]]:
+        """The targets as sacreBLEU takes them: a list of sets of references, of which we have
+        one."""
         return [[pair.target for pair in self.pairs]]
 
     def bleu(self) -> float:
         return self.scorer.bleu.corpus_score(self.translations, self.references).score
 
     def scores(self) -> dict[str, dict[str, Any]]:
+        """Each metric's score and signature, by the metric's name."""
         return self.scorer.score(self.translations, self.references)
 
 
@@ -46,14 +49,15 @@ class Scoring(NamedTuple):
     def translated(
         self, languages: Languages, pairs: list[Pair], translations: list[str]
     ) -> TranslatedPairs:
-        """These translations, ready to be scored."""
+        """The pairs of one direction with their translations, and the scorer for their language."""
         scorer = Scorer(languages[1], self.tokenize, fallback=silent)
         return TranslatedPairs(languages, pairs, translations, scorer)
 
     def translate(
         self, engine: TorchEngine, pairs: Sequence[Pair], **options: Any
     ) -> Iterator[TranslatedPairs]:
-        """Translate the sources as whole lines. `options` are those of `Translator.translate`."""
+        """Translate the pairs' sources, without splitting them into sentences, and yield each
+        direction's ready to be scored. `options` are those of `Translator.translate`."""
         for languages, group in self.by_direction(pairs).items():
             translator = Translator(engine.towards(engine.spec.towards(*languages)))
             translations = translator.translate([p.source for p in group], split="never", **options)

@@ -33,7 +33,11 @@ def train(
 def carry_out(
     request: TrainingRequest, out: Path, stopwatch: Stopwatch, report: Report
 ) -> dict[str, Any]:
-    """`train`, for a caller whose clock is running already, as the command's is."""
+    """Train as the request asks in the folder `out`, and return the run's summary.
+
+    A run with a teacher or with back-translation goes in stages. A budget in time is counted from
+    the start of the `stopwatch`, so that the command can include its own start-up.
+    """
     check_utf8(out.absolute())
     folder = RunFolder(out)
     with join_world() as world:

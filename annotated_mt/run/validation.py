@@ -43,11 +43,16 @@ class Validator:
         runtime: Runtime,
         context: RunContext,
     ) -> None:
-        self.model, self.pairs, self.config = model, pairs, config.validation
-        self.runtime, self.folder, self.report = runtime, context.folder.model, context.report
+        """Put the validation `pairs` into batches, and read the scores of the run's saved model,
+        which a validation must beat to replace it."""
+        self.model, self.pairs, self.runtime = model, pairs, runtime
+        self.config = config.validation
+        self.folder = context.folder.model
+        self.report = context.report
         self.scoring = Scoring(config.data, config.validation.tokenize)
         self.has_lora = bool(config.training.lora)
-        size, vocabularies = config.training.batch_tokens, model.spec.vocabularies
+        size = config.training.batch_tokens
+        vocabularies = model.spec.vocabularies
         self.batches = {
             (src, tgt): batches_of(group, vocabularies.towards(tgt), size)
             for (src, tgt), group in self.scoring.by_direction(pairs).items()
@@ -71,40 +76,44 @@ class Validator:
             save_spec(self.folder, self.model.spec)
 
     def validate(
-        self, facts: ValidationScores, check: Callable[[], None]
+        self, facts: ValidationScores, check_stop: Callable[[], None]
     ) -> ValidationScores | None:
-        """Score the weights as they are, and save them if they are the best so far.
+        """Score the weights as they are, report that, and save the model if it is the best so far.
 
-        The result has the `facts` too, or is None if the loss is not finite. `check` is called
-        often, and may raise to break off.
+        Returns the scores with the `facts`, such as the step, or None if the loss is not finite.
+        The best has the highest BLEU, and then the lowest loss. `check_stop` is called often, and
+        may raise to break off.
         """
         try:
             self.model.network.eval()
-            losses, probes = self.losses_and_probes(check)
+            losses, probes = self.losses_and_probes(check_stop)
         finally:
             self.model.network.train()
         if not math.isfinite(fmean(losses.values())):
             return None
-        translated = self.translate(check)
+        translated = self.translate(check_stop)
         scores = facts | self.mean_over_directions(translated, losses)
         bleu, loss = scores["valid_bleu"], scores["valid_loss"]
         to_beat = self.best.get("valid_bleu", -1), -self.best.get("valid_loss", 0)
-        if is_best := (bleu, -loss) > to_beat:
+        is_best = (bleu, -loss) > to_beat
+        if is_best:
             # A copy of the model has LoRA's updates merged into its matrices.
             save_model(self.folder, self.model.copy() if self.has_lora else self.model, scores)
             self.best = scores
-        self.show(scores, is_best and scores["step"] > 0 and bleu > self.base_bleu, translated)
+        beats_base = scores["step"] > 0 and bleu > self.base_bleu  # Step 0 is the base itself.
+        self.show(scores, is_best and beats_base, translated)
         return scores | probes
 
     def losses_and_probes(
-        self, check: Callable[[], None]
+        self, check_stop: Callable[[], None]
     ) -> tuple[dict[Languages, float], dict[str, float]]:
-        """Each direction's loss, and the probes' figures for a batch of middling length."""
+        """Each direction's validation loss, and `probe`'s figures for a batch of middling length.
+        Batches are split if memory runs out. `check_stop` may raise to break off."""
         first = next(iter(self.batches.values()))
         typical = first[(len(first) - 1) // 2]
 
         def measure(limit: float) -> tuple[dict[Languages, float], dict[str, float]]:
-            losses = {key: self.loss(self.batches[key], limit, check) for key in self.batches}
+            losses = {key: self.loss(self.batches[key], limit, check_stop) for key in self.batches}
             probed = next(typical.split(min(limit, PROBED_TOKENS)))
             return losses, probe(self.model.network, probed, self.runtime)
 
@@ -113,20 +122,22 @@ class Validator:
         return self.batch_limit.run(measure, largest, longest_row, NO_ROOM)
 
     @torch.no_grad()
-    def loss(self, batches: Sequence[Batch], limit: float, check: Callable[[], None]) -> float:
-        """Cross-entropy per target token, without label smoothing, in parts of `limit` tokens."""
+    def loss(self, batches: Sequence[Batch], limit: float, check_stop: Callable[[], None]) -> float:
+        """The cross-entropy per target token, without label smoothing. Batches are run in parts of
+        at most `limit` tokens, and `check_stop` may raise between them to break off."""
         total = 0.0
         for batch in batches:
-            check()
+            check_stop()
             for part in batch.split(limit):
                 total += loss_on(self.runtime, self.model.network, part).item()
         return total / sum(batch.tokens for batch in batches)
 
-    def translate(self, check: Callable[[], None]) -> list[TranslatedPairs]:
-        """Search greedily with a copy of the model, since an engine rearranges its weights."""
+    def translate(self, check_stop: Callable[[], None]) -> list[TranslatedPairs]:
+        """Translate the validation pairs by greedy search. We use a copy of the model, since an
+        engine rearranges its weights. `check_stop` may raise to break off."""
         with explain_memory_errors(NO_ROOM):
             engine = TorchEngine([self.model.copy()], self.runtime)
-        options = GREEDY_AND_RAW | {"report": lambda _: check()}
+        options = GREEDY_AND_RAW | {"report": lambda _: check_stop()}
         return list(self.scoring.translate(engine, self.pairs, **options))
 
     def mean_over_directions(

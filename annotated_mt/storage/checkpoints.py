@@ -46,7 +46,7 @@ class TrainingState:
 
     @property
     def seconds(self) -> float:
-        """The clock of `metrics.jsonl`, which leaves out the set-up."""
+        """The seconds of training and validation so far, as in `metrics.jsonl`: without set-up."""
         return self.train_seconds + self.valid_seconds
 
 
@@ -74,7 +74,8 @@ class Checkpoints:
     def save(
         self, state: TrainingState, weights: Mapping[str, Tensor], optimizer: Mapping[str, Tensor]
     ) -> None:
-        """Copy the tensors, and write them in the background. `wait` raises what that met."""
+        """Copy the state and the tensors, and write them as a checkpoint in the background. If that
+        fails, the next `wait` or `save` raises the error."""
         self.wait()
         tensors = {f"model.{name}": weight for name, weight in weights.items()} | dict(optimizer)
         tensors = {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
@@ -94,11 +95,13 @@ class Checkpoints:
             writing.result()
 
     def keep_only(self, steps: Collection[int | None]) -> None:
+        """Delete every checkpoint but those of these steps. A None among them is ignored."""
         for step in self.steps():
             if step not in steps:
                 self.path(step).unlink()
 
     def load(self, step: int) -> Checkpoint:
+        """Read the checkpoint of a step. Raises `DamagedFile` if it is missing or damaged."""
         path = self.path(step)
         tensors, facts = read_tensors(path)
         check_version(facts, CHECKPOINT_VERSION, path)
@@ -107,7 +110,7 @@ class Checkpoints:
         return Checkpoint(path, TrainingState(**facts["position"]), weights, tensors)
 
     def readable(self, steps: Collection[int], report: Report) -> Iterator[Checkpoint]:
-        """The checkpoints of those `steps` that are not damaged, newest first."""
+        """Load the checkpoints of these `steps`, newest first. A damaged one gets a warning."""
         for step in sorted(steps, reverse=True):
             try:
                 yield self.load(step)
@@ -115,7 +118,8 @@ class Checkpoints:
                 report(Warn(f"{error} Going on with the checkpoint before it."))
 
     def newest(self, report: Report) -> Checkpoint | None:
-        """The newest checkpoint that is not damaged, or None if the run has saved none."""
+        """The newest checkpoint that is not damaged, or None if the run has saved none. Warns of
+        each damaged one that it passes, and raises if all are damaged."""
         steps = self.steps()
         checkpoint = next(self.readable(steps, report), None)
         if steps and not checkpoint:

@@ -35,7 +35,10 @@ def migrate_model(settings: JsonObject, folder: Path) -> JsonObject:
 
 
 def model_1_to_2(settings: JsonObject, folder: Path) -> JsonObject:
-    """Version 1 held the whole config of its run, and left the vocabularies to their files."""
+    """Turn the `settings.json` of the model in `folder` from version 1 into version 2.
+
+    Version 1 held the whole config of its run, and left the vocabularies to their files.
+    """
     config, corpus = settings["config"], settings["corpus"]
     vocabularies = Vocabularies.from_folder(folder)
     return {
@@ -65,7 +68,10 @@ def migrate_run(record: JsonObject, vocabularies: Callable[[], Vocabularies]) ->
 
 
 def run_1_to_3(record: JsonObject, vocabularies: Callable[[], Vocabularies]) -> JsonObject:
-    """Version 1 had no preset. Nor did it name its token store, but derived the name each time."""
+    """Turn a `run.json` from version 1 into version 3. `vocabularies` loads those of the run.
+
+    Version 1 had no preset. Nor did it name its token store, but derived the name each time.
+    """
     settings = dict(record["settings"])
     try:
         store = store_name_of_version_1(settings, record["digests"], vocabularies())
@@ -86,7 +92,8 @@ def run_1_to_3(record: JsonObject, vocabularies: Callable[[], Vocabularies]) -> 
 def store_name_of_version_1(
     settings: JsonObject, digests: dict[str, list[str]], vocabularies: Vocabularies
 ) -> str:
-    """The name under which a run of version 1 keeps its tokenised text."""
+    """The name of the folder in which a run of version 1 keeps its tokenised text. It is a digest
+    of the run's data and settings, and must be computed exactly as that version did."""
     reading = ["src", "tgt", "columns", "encoding", "delimiter", "quotes", "sheet"]
     cleaning = {
         name.removeprefix("cleaning."): value
@@ -95,7 +102,7 @@ def store_name_of_version_1(
     }
     if cleaning.get("legacy_reading") and not cleaning["short_copies"]:  # These two came later.
         del cleaning["legacy_reading"], cleaning["short_copies"]
-    causes = [
+    ingredients = [
         1,
         digests["data.train"],
         bool(settings["data.valid"]),
@@ -106,13 +113,16 @@ def store_name_of_version_1(
         *digests.get("data.synthetic", []),
     ]
     if "," in settings["data.src"] + settings["data.tgt"]:
-        causes += digests.get("data.valid", [])
+        ingredients += digests.get("data.valid", [])
     if isinstance(vocabularies.source, PublicVocabulary):
-        causes += [[side.table, side.encode([""])] for side in vocabularies]
-    return hashlib.sha256(json.dumps(causes).encode()).hexdigest()[:16]
+        ingredients += [[side.table, side.encode([""])] for side in vocabularies]
+    return hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()[:16]
 
 
 def migrate_summary(summary: JsonObject) -> JsonObject:
-    """Before version 3, a run's clock counted only training and validation."""
+    """A `summary.json` in today's version. Before version 3 it had no total of seconds, and the
+    run's clock counted only training and validation."""
     seconds = summary["train_seconds"] + summary["valid_seconds"]
-    return summary if "seconds" in summary else summary | {"seconds": seconds, "setup_seconds": 0.0}
+    if "seconds" in summary:
+        return summary
+    return summary | {"seconds": seconds, "setup_seconds": 0.0}

@@ -41,7 +41,11 @@ COPY_AGAIN = "Copy the model folder again from its run."
 
 
 def save_model(folder: Path, model: Model, scores: Mapping[str, Any]) -> None:
-    """Write the folder whole or, later in the same run, replace its files one by one."""
+    """Save a model in `folder`, with its validation `scores` in the weights' file.
+
+    A new folder appears only once it is whole. In one that exists, as it does later in the same
+    run, the files are replaced one by one.
+    """
     with nullcontext(folder) if folder.exists() else atomic_folder(folder) as place:
         save_spec(place, model.spec)
         write_tensors(place / WEIGHTS, weights_of(model.network), scores)
@@ -86,7 +90,7 @@ def vocabulary_record(name: str, vocabulary: Vocabulary) -> JsonObject:
 
 
 def find_model(path: Path) -> Path:
-    """The model folder that `path` is, or holds."""
+    """The model's folder, given either that folder or its run. Raises if `path` holds no model."""
     check_utf8(path)
     for folder in (path / "model", path):
         if (folder / SETTINGS).is_file():
@@ -101,7 +105,8 @@ def find_model(path: Path) -> Path:
 
 
 def load_spec(folder: Path) -> ModelSpec:
-    """The inverse of `save_spec`, for a folder of any format version."""
+    """Read all of a model but its weights: its `settings.json`, of any format version, and its
+    tokeniser. Raises an `InputError` if they are damaged."""
     path = folder / SETTINGS
     try:
         settings = json.loads(path.read_bytes())
@@ -128,22 +133,27 @@ def load_spec(folder: Path) -> ModelSpec:
 
 
 def read_vocabularies(settings: JsonObject, folder: Path) -> Vocabularies:
-    """The vocabularies that `settings` describes. Two that name one file share its segmenter."""
+    """Load the source and target vocabularies that a model's `settings.json` describes, and refuse
+    a tokeniser's file that does not match its checksum. Two that name one file share it."""
 
     @cache
     def load(path: Path) -> Any:
-        return (JsonSegmenter if path.suffix == JsonSegmenter.ending else Segmenter).load(path)
+        if path.suffix == JsonSegmenter.ending:
+            return JsonSegmenter.load(path)
+        return Segmenter.load(path)
 
     sides: list[Vocabulary] = []
     for record in settings["vocabularies"]:
         path = folder / Path(record["segmenter"]).name
-        segmenter, special = load(path), SpecialIds(**record["special"])
+        segmenter = load(path)
+        special = SpecialIds(**record["special"])
         if record.get("sha256") not in (None, hashlib.sha256(segmenter.proto).hexdigest()):
             raise InputError(f"{path} is damaged, or is another model's tokeniser. {COPY_AGAIN}")
         table = record.get("table") or Vocabulary.of(segmenter).table
         if not all(index in range(len(table)) for index in special):
             raise ValueError("a special id is not in the table")
-        table = sides[0].table if sides and settings["joint"] else table
+        if sides and settings["joint"]:  # The target shares the source's table.
+            table = sides[0].table
         if "conventions" in record:
             conventions = Conventions(**record["conventions"])
             sides.append(PublicVocabulary(segmenter, table, special, conventions))
@@ -161,10 +171,13 @@ def saved_scores(folder: Path) -> dict[str, Any]:
 
 
 def is_ctranslate2(folder: Path) -> bool:
+    """Whether the model's folder has weights in CTranslate2's format, and none in ours."""
     return (folder / "model.bin").exists() and not (folder / WEIGHTS).exists()
 
 
 def load_model(path: Path) -> Model:
+    """Load the model of a run or of a model's folder, on the CPU and ready to evaluate. Refuses one
+    that is damaged, or that has been converted for CTranslate2."""
     folder = find_model(path)
     if is_ctranslate2(folder):
         raise InputError(f"{path} is a CTranslate2 export. For this, give the run it came from.")

@@ -46,7 +46,8 @@ class RunRecord(NamedTuple):
     def read(
         cls, path: Path, migrate: Callable[[JsonObject], JsonObject] = dict
     ) -> "RunRecord | None":
-        """The record in a file of any format version, or None if there is no such file."""
+        """The record in a file of any format version, or None if there is no such file. `migrate`
+        brings the file's JSON up to today's version. A damaged file raises an `InputError`."""
         if not path.is_file():
             return None
         stored = read_object(path)
@@ -60,12 +61,15 @@ class RunRecord(NamedTuple):
             raise damaged(path) from error
 
     def write(self, path: Path) -> None:
+        """Write the record as JSON. Of the config, only the keys that have been set are written."""
         fields = self._asdict()
         settings = flatten(fields.pop("config").model_dump(exclude_unset=True))
         write_json(path, {"format_version": RUN_VERSION, "settings": settings} | fields)
 
 
 class RunFolder:
+    """The folder that `--out` names: the paths of its files, and how to read and write them."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.model = path / "model"
@@ -80,18 +84,21 @@ class RunFolder:
 
     @classmethod
     def around(cls, model: Path) -> "RunFolder":
-        """The run that a model is, or is in. It has no record if the model stands alone."""
+        """The run folder of a model, whose path is either that folder or the `model/` inside it. If
+        the model was copied out of its run, the folder has no `run.json`."""
         return cls(model.resolve().parent if model.resolve().name == "model" else model)
 
     def check_is_ours(self) -> None:
-        """Only a run, an empty folder or a new path may be written to."""
+        """Refuse to train in a path that holds anything but a run, so as to overwrite no one's
+        files. An empty folder or a new path is fine."""
         with explain_write_errors(self.path):
             if self.record.is_file() or self.stage_record.is_file() or not self.path.exists():
                 return
             if not self.path.is_dir():
                 raise InputError(f"{self.path} is a file. Give --out a new or empty folder.")
             names = (path.name for path in self.path.iterdir())
-            if other := next((n for n in names if n != LOCK and not n.endswith(PARTIAL)), None):
+            foreign = (name for name in names if name != LOCK and not name.endswith(PARTIAL))
+            if other := next(foreign, None):
                 raise InputError(
                     f"{self.path} is not a run of amt, and holds other files, such as {other}. "
                     "Give --out a new or empty folder."
@@ -99,7 +106,8 @@ class RunFolder:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """The system holds this lock for our process, so it goes when the process does."""
+        """Create the folder and lock it against other trainers, or raise if one has it already. The
+        system holds the lock for our process, so it goes when the process does."""
         lock = filelock.FileLock(self.path / LOCK)
         with explain_write_errors(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
@@ -121,11 +129,13 @@ class RunFolder:
             remove_partials(folder)
 
     def has_trained(self) -> bool:
-        """Until a run has saved something, its settings don't bind the next attempt."""
+        """Whether the run has saved a checkpoint, a model or a summary. Until it has, another
+        attempt in this folder may use other settings."""
         has_saved = self.checkpoints.steps() or self.model.exists() or self.summary.exists()
         return self.record.is_file() and bool(has_saved)
 
     def read_record(self) -> RunRecord | None:
+        """The run's `run.json` in today's version, or None if it has none."""
         return RunRecord.read(self.record, lambda stored: migrate_run(stored, self.vocabularies))
 
     def write_record(self, record: RunRecord) -> None:
@@ -142,24 +152,24 @@ class RunFolder:
         write_bytes(self.config, content.encode())
 
     def stores(self, data: DataConfig) -> Path:
-        """The folder that holds the run's token store, and perhaps those of other runs."""
+        """The folder that holds the run's tokenised text, and perhaps that of other runs."""
         return Path(data.store or self.path / "data")
 
     def vocabularies(self) -> Vocabularies:
-        """Those that the run trains with. A public model's need a `settings.json` to describe
-        them, while ours need only their SentencePiece models."""
+        """Load the vocabularies that the run trains with. A public model's need a `settings.json`
+        to describe them, while ours need only their SentencePiece models."""
         folder = self.checkpoints.folder if self.checkpoints.folder.is_dir() else self.model
         if (folder / SETTINGS).exists():
             return load_spec(folder).vocabularies
         return Vocabularies.from_folder(folder)
 
     def family(self) -> str:
-        """That of the public model that the run fine-tunes, or "" if the model is our own."""
+        """The family of the public model that the run fine-tunes, such as "T5", or else ""."""
         folder = self.checkpoints.folder
         return load_spec(folder).family if (folder / SETTINGS).exists() else ""
 
     def read_summary(self) -> dict[str, Any] | None:
-        """A run has a summary once it is finished."""
+        """The run's `summary.json` in today's version, or None if the run is not finished."""
         if not self.summary.exists():
             return None
         try:
@@ -168,6 +178,7 @@ class RunFolder:
             raise damaged(self.summary) from error
 
     def log(self, metrics: Mapping[str, Any]) -> None:
+        """Append one line to `metrics.jsonl`."""
         with explain_write_errors(self.metrics), self.metrics.open("ab") as file:
             file.write(json.dumps(metrics, ensure_ascii=False, allow_nan=False).encode() + b"\n")
 
@@ -191,7 +202,8 @@ class RunFolder:
         return self.metrics.stat().st_size if self.metrics.exists() else 0
 
     def rewind(self, step: int, logged_bytes: int) -> None:
-        """Forget what came after a checkpoint, since it is about to be done again."""
+        """Delete the checkpoints after `step`, and cut `metrics.jsonl` back to the `logged_bytes`
+        that it had then. A run that resumes from that step is about to make them again."""
         self.checkpoints.keep_only([kept for kept in self.checkpoints.steps() if kept <= step])
         if self.logged_bytes() > logged_bytes:
             os.truncate(self.metrics, logged_bytes)
@@ -214,4 +226,5 @@ def read_object(path: Path) -> dict[str, Any]:
 
 
 def damaged(path: Path) -> InputError:
+    """The error to raise for one of a run's own files that can't be understood."""
     return InputError(f"{path} is damaged, or is not amt's. Restore it, or choose another --out.")

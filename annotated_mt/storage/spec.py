@@ -60,13 +60,15 @@ class ModelSpec:
         return build_model(self.shape, *self.vocabularies.sizes)
 
     def allocate(self) -> Transformer:
-        """A network whose weights are about to be loaded. To draw them first would take seconds."""
+        """A network of this shape whose weights are left uninitialised, for a caller that is about
+        to load them. To draw them first would take seconds."""
         with WithoutRandomWeights():
             return self.build()
 
     @property
     def max_source(self) -> int:
-        """The most pieces that are ever translated at once. Time grows with their square."""
+        """The most source pieces that are translated at once, since time grows with their square. A
+        public model takes no more than it was trained on."""
         return self.longest_source if self.family else max(1024, self.longest_source)
 
     @property
@@ -83,11 +85,13 @@ class ModelSpec:
 
     @property
     def max_positions(self) -> int:
-        """The rows that an export needs in its table of positions."""
+        """The most positions that a source or its translation can need. A model that is converted
+        to another library's format gets a table of positions with this many rows."""
         return max(self.max_source, self.length_limit(self.max_source)) + 1
 
     def length_limit(self, source_length: int) -> int:
-        """The most pieces in a translation, which bounds a model that repeats itself."""
+        """The most pieces in the translation of a source of so many pieces. This stops a model that
+        repeats itself."""
         limit = max(int(self.search.max_length_ratio * source_length), self.search.min_length) + 10
         return min(limit, self.search.max_length or limit)
 
@@ -96,6 +100,8 @@ class WithoutRandomWeights(TorchFunctionMode):
     """Inside this mode, torch's functions that fill a weight with random values do nothing."""
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """Run each torch function as usual, except that one which would fill a tensor with random
+        values returns it untouched. torch calls this for every operation inside the mode."""
         if function.__name__ in ("uniform_", "normal_", "kaiming_uniform_"):
             return args[0] if args else kwargs["tensor"]
         return function(*args, **kwargs or {})

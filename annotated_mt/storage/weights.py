@@ -28,7 +28,8 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str,
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors and the facts that `write_tensors` wrote."""
+    """The tensors and the header's facts that `write_tensors` wrote. Raises `DamagedFile` if the
+    file is missing or fails its checksum. A file that another tool wrote has no facts."""
     try:
         with safetensors.safe_open(path, framework="pt") as file:
             names = file.keys()
@@ -45,6 +46,7 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 
 
 def checksum(tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> int:
+    """A CRC-32 of the tensors' names and bytes and of the facts, by which damage is noticed."""
     crc = zlib.crc32(json.dumps([facts, sorted(tensors)]).encode())
     for name in sorted(tensors):
         crc = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, crc)
@@ -58,7 +60,8 @@ def weights_of(model: nn.Module) -> dict[str, Tensor]:
 
 
 def load_weights(model: nn.Module, tensors: Mapping[str, Tensor], path: Path) -> None:
-    """Copy `tensors` into the model, if all names and shapes match. `path` is for the message."""
+    """Copy `tensors` into the model, or raise if any name or shape does not match. `path` is the
+    file that they came from, for the message."""
     weights = weights_of(model)
     for name in sorted({*weights, *tensors}):
         if name not in weights or name not in tensors or weights[name].shape != tensors[name].shape:

@@ -30,7 +30,8 @@ ONE_ROW_FOR_EACH_PIECE = ("pieces.weight", "generator.weight", "generator.bias")
 
 
 def load_base(name: str, data: DataConfig, report: Report = silent) -> Model:
-    """The model that `--init` names, set up for the run's direction."""
+    """Load the model that `--init` names, set up for the run's first direction. Refuses a public
+    model for a run with several directions."""
     request = DirectionRequest(*data.directions[0], for_fine_tuning=True, report=report)
     base = open_model(name, request)
     if base.spec.family and data.has_lists:
@@ -53,7 +54,8 @@ def matching_direction(wanted: Languages, known: Sequence[Languages]) -> Languag
 
 
 def inherit(config: Config, base: ModelSpec, report: Report) -> Config:
-    """`config`, with the base's shape, tokeniser, languages and search where it gives none."""
+    """`config`, with the shape, tokeniser, languages and search of the `base` model that is to be
+    fine-tuned, where it gives none. Refuses settings that do not suit that model."""
     for name in ("tokenizer.extend", "training.two_way_epochs", "training.augmentation"):
         if base.family and config[name]:
             raise InputError(
@@ -110,14 +112,20 @@ def check_against_base(config: Config, fixed: Settings, report: Report) -> None:
 
 
 def with_known_lengths(model: Model, base_lengths: list[int]) -> Model:
-    """The model, claiming to know sources as long as its base did. Fine-tuning on short strings
-    does not make it forget how to read a sentence. `base_lengths` is empty if there is no base."""
+    """The fine-tuned model, whose record of its sources' lengths also covers those of its base.
+
+    Fine-tuning on short strings does not make it forget how to read a sentence. `base_lengths` has
+    the base's `long_source` and `longest_source`, or is empty if there is no base.
+    """
     if not base_lengths:
         return model
-    spec, (base_long, base_longest) = model.spec, base_lengths
-    long, longest = max(base_long, spec.long_source), max(base_longest, spec.longest_source)
+    spec = model.spec
+    base_long, base_longest = base_lengths
+    long = max(base_long, spec.long_source)
+    longest = max(base_longest, spec.longest_source)
     if spec.family:  # A public model has no positions beyond its longest source.
-        long, longest = min(long, base_longest), base_longest
+        long = min(long, base_longest)
+        longest = base_longest
     return model._replace(spec=replace(spec, long_source=long, longest_source=longest))
 
 
@@ -126,7 +134,8 @@ def keep_pieces(model: Model) -> None:
 
     Most pieces are not in the new text, and training would teach the model never to write them.
     """
-    network, (source, target) = model.network, model.spec.vocabularies
+    network = model.network
+    source, target = model.spec.vocabularies
     tables: dict[Any, Vocabulary] = {  # A tied table is one key.
         network.encoder.embed.pieces.weight: source,
         network.decoder.embed.pieces.weight: target,
@@ -142,7 +151,8 @@ def keep_pieces(model: Model) -> None:
 
 @torch.no_grad()
 def copy_weights(base: Model, model: Model, base_name: str) -> None:
-    """Give `model` the base's weights, with new rows for any pieces that its vocabulary gained."""
+    """Give `model` the base's weights, with new rows for any pieces that its vocabulary gained.
+    Raises if they don't fit, in a message that calls the base `base_name`."""
     base_weights = weights_of(base.network)
     with_new_rows = new_characters if base.spec.family else new_pieces
     for name, weight in weights_of(model.network).items():
@@ -161,12 +171,14 @@ def copy_weights(base: Model, model: Model, base_name: str) -> None:
 
 
 def new_pieces(rows: Tensor, new: Vocabulary, old: Vocabulary) -> Tensor:
-    """A row for each piece of `new`: the mean of the `rows` of the old pieces that spell it."""
+    """Embeddings for an extended vocabulary, given the `rows` of the old one. Each piece of `new`
+    gets the mean of the rows of the old pieces that spell it."""
     return torch.stack([rows[ids].mean(dim=0) for ids in spellings(new, old)])
 
 
 def new_characters(rows: Tensor, new: Vocabulary, old: Vocabulary) -> Tensor:
-    """The `rows` of the old vocabulary's pieces, and one for each character that `new` adds.
+    """Embeddings for a vocabulary that has gained characters: the `rows` of the old vocabulary's
+    pieces, and a row for each character that `new` adds.
 
     No old pieces spell such a character. It starts halfway between <unk>, for which the model took
     it before, and a similar character, or else a spare symbol that tells it from the others. Its

@@ -42,21 +42,26 @@ class ReplayData(NamedTuple):
     bleu_before: float = 0.0  # The base model's, on the scored pairs.
 
     def bleu(self, engine: TorchEngine, scoring: Scoring) -> float:
-        """A model's BLEU on the scored pairs, searched as in validation."""
+        """A model's BLEU on the general pairs that are kept for scoring, by greedy search as in
+        validation. Several directions give their mean."""
         translated = scoring.translate(engine, self.scored, **GREEDY_AND_RAW, report=silent)
         return fmean(direction.bleu() for direction in translated)
 
     def digest(self) -> str:
+        """A fingerprint of the pairs to train on, which goes into the name of the token store."""
         return hashlib.sha256(json.dumps(as_rows(self.pairs)).encode()).hexdigest()
 
     def save(self, run: RunFolder) -> None:
+        """Keep a copy in the run's folder, if there is anything to keep, so that the run can resume
+        without the base model's data."""
         if self.pairs or self.scored:
             content = [as_rows(self.pairs), as_rows(self.scored), self.bleu_before]
             write_bytes(run.replay_data, json.dumps(content).encode())
 
     @classmethod
     def load(cls, run: RunFolder, required: bool = False) -> "ReplayData":
-        """The run's copy. Unless it is `required`, a run that has none gets an empty one."""
+        """The general pairs that the run has saved. If it has saved none, the result is empty, or
+        is an error if they are `required`."""
         if not (required or run.replay_data.exists()):
             return cls()
         try:
@@ -80,8 +85,12 @@ def from_rows(rows: list[list[Any]]) -> list[Pair]:
 
 
 def gather_replay_data(config: Config, base: Model, runtime: Runtime, report: Report) -> ReplayData:
-    """The general text that the user names, or else the base's own, with the base's score on it.
-    A model that is to learn other languages gets none, unless the user names some."""
+    """The general pairs that keep a model from forgetting in fine-tuning, and its BLEU on some.
+
+    They are those of `data.general`, or else those that the `base` model was trained on. A model
+    that is to learn other languages gets only the former. Scoring rearranges the base's weights, so
+    the caller must load it again to train it.
+    """
     if config.data.general:
         replay = from_named_corpus(config.data, config.cleaning, report)
     elif knows_directions(base.spec, config.data):
@@ -98,7 +107,7 @@ def gather_replay_data(config: Config, base: Model, runtime: Runtime, report: Re
     if not replay.scored:
         return replay
     runtime = choose_runtime(str(runtime.device), "auto", silent, training=False)
-    engine = new_engine([base], runtime, "auto")  # This spoils `base`, so training loads it again.
+    engine = new_engine([base], runtime, "auto")
     scoring = Scoring(config.data, config.validation.tokenize)
     return replay._replace(bleu_before=replay.bleu(engine, scoring))
 
@@ -116,13 +125,14 @@ def from_named_corpus(data: DataConfig, cleaning: CleaningConfig, report: Report
 
 
 def from_base_run(run: RunFolder, base: ModelSpec, data: DataConfig) -> ReplayData:
-    """What the base was trained and validated on in the directions of `data`, as far as the
-    base's `run` still has that."""
+    """Samples of the pairs that the `base` model was trained and validated on, in the directions of
+    `data`. The result is empty if the base's `run` no longer has its tokenised text."""
     record = run.read_record()
     store = TokenStore.open(run.stores(record.config.data) / record.store) if record else None
     if not (record and store):
         return ReplayData()
-    base_data, valid = record.config.data, []
+    base_data = record.config.data
+    valid = []
     with suppress(InputError):  # The validation files may have been moved or deleted since.
         if base_data.valid:
             valid = read_directions(open_directions(base_data.valid, base_data), silent)

@@ -18,8 +18,11 @@ VALIDATION_COST = 20  # Training tokens between validations, for each token that
 def fine_tuning_settings(
     config: Config, base: ModelSpec, corpus: CorpusFacts, resources: Resources, can_replay: bool
 ) -> Config:
-    """`choose_settings` for a run that starts from `base`, and should not forget what that knows.
-    It replays general pairs if it can, and otherwise anchors the weights to their start."""
+    """`config`, with a value for each setting that the user left open, for a run from `base`.
+
+    So that the model does not forget what it knows, the run replays general pairs if it
+    `can_replay`, and otherwise anchors the weights to their start.
+    """
     if config.training.replay and not can_replay:
         raise InputError("training.replay has no pairs to replay. Name some with data.general.")
     config = with_optimizer(config, base, resources.runtime)
@@ -42,14 +45,16 @@ def fine_tuning_settings(
         anchor = min(TOTAL_ANCHOR / (steps / 2), 0.05)  # The mean rate is half the peak.
     chosen = chosen.with_defaults(training={"anchor": float(f"{anchor:.2g}")})
     if interval_is_open:  # A large model is slow to validate.
-        fewest = round(VALIDATION_COST * corpus.valid_pairs * corpus.target_tokens / batch)
+        fewest = round(VALIDATION_COST * corpus.valid_pairs * corpus.mean_target_tokens / batch)
         chosen = chosen.update(validation={"every": max(chosen.validation.every, fewest)})
     return chosen
 
 
 def with_optimizer(config: Config, base: ModelSpec, runtime: Runtime) -> Config:
-    """Which weights are trained, and by which optimiser at which rate."""
-    config = config.with_defaults(training={"lora": 0 if fits_whole(base, runtime) else LORA_RANK})
+    """`config`, with defaults for fine-tuning `base`: which weights are trained, by which
+    optimiser, at which rate and with what regularisation. What the user has set stays."""
+    lora_rank = 0 if fits_whole(base, runtime) else LORA_RANK
+    config = config.with_defaults(training={"lora": lora_rank})
     if base.family or config.training.lora:
         # One family's weights are ten times the size of another's, so only a relative rate suits
         # all. At these widths, Muon would cost a small batch as much as the batch itself.

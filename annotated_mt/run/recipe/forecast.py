@@ -25,23 +25,33 @@ LARGEST_BATCH = 32_768
 
 
 class CorpusFacts(NamedTuple):
+    """What the rules that choose a run's settings need to know of its training text."""
+
     pairs: float  # In an epoch.
-    source_tokens: float  # In a pair, estimated at four characters each.
-    target_tokens: float
+    mean_source_tokens: float  # In a pair, estimated at four characters each.
+    mean_target_tokens: float
     alphabet: int  # The number of different characters.
     valid_pairs: int = 0
 
     @classmethod
     def of(cls, pairs: float, sample: Sequence[Pair]) -> "CorpusFacts":
-        """Estimated from a sample, since the rules run before there is a vocabulary."""
+        """The facts of a corpus with so many `pairs` in an epoch, estimated from a `sample` of
+        them. There is no vocabulary yet, so we count four characters as a token, and add the end
+        marker."""
         sample = sample[:: 1 + len(sample) // 30_000]
-        sides = [pair.source for pair in sample], [pair.target for pair in sample]
-        source, target = (1 + sum(map(weighted_length, side)) / len(side) / 4 for side in sides)
-        return cls(pairs, source, target, len(set("".join(sides[0] + sides[1]))))
+        sources = [pair.source for pair in sample]
+        targets = [pair.target for pair in sample]
+
+        def mean_tokens(texts: list[str]) -> float:
+            return 1 + sum(map(weighted_length, texts)) / len(texts) / 4
+
+        alphabet = len(set("".join(sources + targets)))
+        return cls(pairs, mean_tokens(sources), mean_tokens(targets), alphabet)
 
     @property
     def epoch_tokens(self) -> float:
-        return self.pairs * self.target_tokens
+        """The target tokens in an epoch."""
+        return self.pairs * self.mean_target_tokens
 
 
 class Resources(NamedTuple):
@@ -69,7 +79,8 @@ class Forecast:
 
     @property
     def budget(self) -> Budget:
-        """What will be left for training once the data is prepared."""
+        """The budget that will be left for training once the data is prepared. For a run with no
+        budget, it is the one that we plan by."""
         preparing = self.resources.seconds_gone + self.corpus.epoch_tokens / PREPARATION_RATE
         budget = Budget.of(self.training)
         return budget.less(preparing) if any(budget) else OPEN_ENDED
@@ -83,23 +94,27 @@ class Forecast:
         return count_weights(self.shape, self.pieces)
 
     def seconds_per_token(self, pieces: int) -> float:
-        """The time of the arithmetic, if the softmax is over this many pieces."""
+        """The seconds of arithmetic to train on one token, if the softmax has this many pieces."""
         operations = OPERATIONS_PER_WEIGHT * count_weights(self.shape, pieces)
         return operations / self.resources.speed.flops
 
     @property
     def shortest_step(self) -> float:
+        """The seconds that a step takes however small its batch, since Python must start each
+        kernel. It is 0 on a CPU."""
         layers = self.shape.encoder_layers + self.shape.decoder_layers
         return self.resources.speed.shortest_step(layers)
 
     def batch_tokens(self, wanted: float = math.inf) -> int:
-        """The user's batch, or else the `wanted` one as far as the device and the corpus allow."""
+        """The size of a batch in tokens: the user's, or else the `wanted` one, as far as the
+        device's speed and memory and the size of the corpus allow."""
         training, runtime = self.training, self.resources.runtime
         if "batch_tokens" in training.model_fields_set:
             return training.batch_tokens
-        quick = QUICK_STEP / self.seconds_per_token(self.pieces)
-        frequent = self.corpus.epoch_tokens / FEWEST_STEPS_IN_AN_EPOCH / self.batches_per_update
-        most = max(MODEST_BATCH, min(quick, frequent, LARGEST_BATCH))
+        in_a_quick_step = QUICK_STEP / self.seconds_per_token(self.pieces)
+        largest_update = self.corpus.epoch_tokens / FEWEST_STEPS_IN_AN_EPOCH
+        for_enough_steps = largest_update / self.batches_per_update
+        most = max(MODEST_BATCH, min(in_a_quick_step, for_enough_steps, LARGEST_BATCH))
         fitting = fitting_tokens(self.shape, self.pieces, runtime, training.lora)
         if training.rdrop:  # It makes two passes at once.
             fitting /= 2
@@ -108,8 +123,11 @@ class Forecast:
         return max(int(min(wanted, most, fitting)) // BATCH_UNIT, 1) * BATCH_UNIT
 
     def tokens(self, cost: float = 1) -> float:
-        """The target tokens of the whole run, if each costs `cost` times the usual."""
-        batch, budget, pieces = self.batch_tokens(), self.budget, self.pieces
+        """How many target tokens the run will train on before its budget ends, if the arithmetic
+        for each takes `cost` times the usual, as it does with R-Drop."""
+        batch = self.batch_tokens()
+        budget = self.budget
+        pieces = self.pieces
         if samples := planned_samples(self.training):
             pieces = min(pieces, 2 * samples + pieces // 8)  # Adam still visits every piece.
         step_seconds = max(cost * batch * self.seconds_per_token(pieces), self.shortest_step)
@@ -122,7 +140,8 @@ class Forecast:
         return min(limit for limit in limits if limit)
 
     def pace(self, cost: float = 1) -> Pace:
-        """The batch, and the steps and epochs that the budget then allows."""
+        """The batch size that suits the run, and the steps and epochs that its budget then allows,
+        if the arithmetic for a token takes `cost` times the usual."""
         tokens, epoch_tokens = self.tokens(cost), self.corpus.epoch_tokens
         # Short runs gain from many small updates, and long ones from steady ones.
         steady = math.sqrt(tokens) / self.resources.processes
@@ -152,7 +171,8 @@ def planned_samples(training: TrainingConfig) -> int:
 
 
 def fitting_tokens(shape: ModelConfig, pieces: int, runtime: Runtime, lora: int = 0) -> float:
-    """The batch that fills about 70% of the device. If it is wrong, batches get split."""
+    """The tokens of a batch that, with the model, fills about 70% of the device's memory. It is a
+    guess, and if it is too high, training splits its batches."""
     bytes_per_weight = 8 if lora else 20  # With its gradient and the optimiser's state.
     room = 0.7 * runtime.memory() - bytes_per_weight * count_weights(shape, pieces)
     # The values that the backward pass needs of each token.
@@ -162,7 +182,8 @@ def fitting_tokens(shape: ModelConfig, pieces: int, runtime: Runtime, lora: int 
 
 
 def count_weights(shape: ModelConfig, pieces: int) -> int:
-    """The weights in matrices, which is where the arithmetic is."""
+    """Roughly the parameters of a model of this `shape` with a vocabulary of so many `pieces`. Only
+    matrices count, since that is where the arithmetic is."""
     attention, feed_forward = 4 * shape.d_model**2, 2 * shape.d_model * shape.d_ff
     encoder = shape.encoder_layers * (attention + feed_forward)
     decoder = shape.decoder_layers * (2 * attention + feed_forward)

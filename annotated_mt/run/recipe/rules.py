@@ -73,7 +73,7 @@ def choose_settings(config: Config, corpus: CorpusFacts, resources: Resources) -
     config = with_regularization(config, epochs)
     config = with_schedule(config, forecast_of(config, corpus, resources), epochs)
     config = with_execution(config, forecast_of(config, corpus, resources))
-    length_ratio = max(1.0, corpus.target_tokens / corpus.source_tokens)
+    length_ratio = max(1.0, corpus.mean_target_tokens / corpus.mean_source_tokens)
     return config.with_defaults(
         validation={"choose_penalty": translates and not config.gives("decoding.length_penalty")},
         decoding={"max_length_ratio": round(1.5 * length_ratio, 1)},

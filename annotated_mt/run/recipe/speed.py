@@ -25,16 +25,19 @@ class Speed(NamedTuple):
     layer_seconds: float = 0.0
 
     def with_graphs(self) -> "Speed":
+        """The speed that we expect with CUDA graphs, which shorten the least time of a layer."""
         return self._replace(layer_seconds=self.layer_seconds / GRAPH_SPEEDUP)
 
     def shortest_step(self, layers: int) -> float:
-        """In seconds. The embeddings, the loss and the optimiser count as three more layers."""
+        """The seconds that a step of so many layers takes, however small its batch. The embeddings,
+        the loss and the optimiser count as three more layers."""
         return self.layer_seconds * (layers + 3)
 
 
 @cache
 def measured_speed(runtime: Runtime) -> Speed:
-    """From a second or so of passes through one layer. A GPU gets enough work to fill it."""
+    """The device's speed in training, from a second or so of passes through one layer. A GPU is
+    timed on a large batch for its arithmetic, and on a tiny one for the least time of a layer."""
     if runtime.device.type == "cpu":
         return Speed(time_layer(runtime, width=128, sentences=60).flops)
     large = time_layer(runtime, width=256, sentences=1024)
@@ -43,7 +46,8 @@ def measured_speed(runtime: Runtime) -> Speed:
 
 
 def time_layer(runtime: Runtime, width: int, sentences: int) -> Speed:
-    """The rate and the seconds of a forward and backward pass through one encoder layer."""
+    """Time a forward and backward pass through an encoder layer of this `width`. Returns the useful
+    operations per second that a run could expect from that, and the seconds of the pass."""
     with torch.random.fork_rng(devices=[]):  # The run's own random numbers stay as they were.
         shape = {"d_model": width, "d_ff": 3 * width, "encoder_layers": 1, "decoder_layers": 1}
         layer = make_model(4, **shape, dropout=0.0).encoder.layers[0].to(runtime.device)
@@ -62,7 +66,8 @@ def time_layer(runtime: Runtime, width: int, sentences: int) -> Speed:
 
 
 def nominal_speed(runtime: Runtime) -> Speed:
-    """A guess at what such hardware sustains, which is the same each time."""
+    """A guess at the training speed of such hardware. Unlike a measurement it is the same each
+    time, and so are the settings that are chosen from it."""
     if runtime.device.type == "cpu":
         per_core = 100e9 if runtime.precision == "bf16" and cpu_has_bf16() else 45e9
         # Two cores give twice one core's speed, and further ones add less.

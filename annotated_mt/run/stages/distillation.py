@@ -28,8 +28,12 @@ def sample_to_compare(pairs: Sequence[Pair]) -> list[Pair]:
 def measure(
     model: Translator, pairs: Sequence[Pair], scoring: Scoring, seconds: float = 0
 ) -> dict[str, Any]:
-    """The model's BLEU, size and speed, with its own search. If `seconds` are given, we use only
-    as many pairs as fit into them. Pairs without a target give no BLEU."""
+    """The model's BLEU, size and speed on the pairs, with its default search, so that a teacher and
+    its student can be compared.
+
+    Unless `seconds` is 0, we use only as many pairs as fit into that time. Pairs without a target
+    give no BLEU.
+    """
     translations: dict[Pair, str] = {}
 
     def translate(some: Sequence[Pair]) -> None:

@@ -28,7 +28,8 @@ class CorpusCopy(NamedTuple):
 
 
 def copies_of(inputs: Inputs, folder: Path) -> list[CorpusCopy]:
-    """Where in `folder` each training corpus's cleaned pairs go."""
+    """For each training corpus, the file in `folder` that its cleaned pairs will be copied to, with
+    its direction and its weight. Nothing is written yet."""
     data = inputs.config.data
     copies = []
     for number, (corpus, origin) in enumerate(zip(inputs.train, inputs.origins, strict=True), 1):
@@ -40,14 +41,17 @@ def copies_of(inputs: Inputs, folder: Path) -> list[CorpusCopy]:
 
 
 def write_pairs(preparation: Preparation, back: Sequence[Languages], path: Path) -> None:
-    """Make the folder at `path`, with a copy of each corpus, `valid.jsonl` and `test.jsonl`. The
-    reverse model gets `valid-reverse.jsonl`, with the directions that are translated `back`."""
-    inputs, only_direction = preparation.inputs, preparation.config.data.directions[0]
+    """Write the cleaned pairs into a new folder at `path`, for all the stages of a run to read.
+
+    It gets a file for each training corpus, `valid.jsonl` and `test.jsonl`. The model that
+    back-translates gets `valid-reverse.jsonl`, with the directions that are listed in `back`.
+    """
+    inputs = preparation.inputs
+    only_direction = preparation.config.data.directions[0]  # For pairs that name no languages.
 
     def record(pair: Pair) -> str:
-        return json_record(
-            ROLES if pair.is_synthetic else pair.languages or only_direction, *pair[:2]
-        )
+        keys = ROLES if pair.is_synthetic else (pair.languages or only_direction)
+        return json_record(keys, pair.source, pair.target)
 
     def write(path: Path, pairs: Iterable[Pair]) -> None:
         write_lines(path, map(record, pairs))
@@ -67,7 +71,8 @@ def write_pairs(preparation: Preparation, back: Sequence[Languages], path: Path)
 
 
 def scored_lines(folder: Path) -> set[str]:
-    """Both sides of the validation and test pairs."""
+    """Every source and target of the validation and test pairs that are saved in `folder`. They
+    must be kept out of the text from which synthetic pairs are made."""
     files = (folder / f"{key}.jsonl" for key in ("valid", "test"))
     lines = (line for path in files if path.exists() for line in path.read_bytes().splitlines())
     return {text for line in lines for text in json.loads(line).values()}

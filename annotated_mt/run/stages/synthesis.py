@@ -35,7 +35,8 @@ class SynthesisRecord:
 
     @classmethod
     def of(cls, path: Path) -> "SynthesisRecord":
-        """The record of the file at `path`. A file that was deleted or cut short starts again."""
+        """How far the translations in the file at `path` have come. If that file has been deleted
+        or cut short, the record is a fresh one, so that the work starts again."""
         if not record_path(path).exists():
             return cls()
         try:
@@ -46,6 +47,7 @@ class SynthesisRecord:
 
 
 def record_path(path: Path) -> Path:
+    """The file that records how far the translations at `path` have come."""
     return path.with_suffix(".progress.json")
 
 
@@ -53,6 +55,8 @@ class SyntheticFile:
     """Rank 0's side of the work: it hands out chunks of lines, and appends their translations."""
 
     def __init__(self, path: Path, text: LineSource, is_reversed: bool, report: Report) -> None:
+        """Skip the lines of `text` that an earlier attempt has translated into the file at `path`.
+        If `is_reversed`, as in back-translation, each translation becomes its pair's source."""
         self.path, self.is_reversed, self.report = path, is_reversed, report
         self.record = SynthesisRecord.of(path)
         self.record.total, lines = text()
@@ -62,8 +66,11 @@ class SyntheticFile:
             report(Note(f"Resuming from line {self.record.lines + 1:,}."))
 
     def next_chunk(self, size: int, processes: int, seconds: float) -> tuple[int, list[str]]:
-        """The next line's number, and `size` lines for each process, or as many as the time left
-        of `seconds` allows at the pace so far."""
+        """The next lines to translate, after the number of the first. Also reports the progress.
+
+        There are `size` lines for each process, or fewer if the rest of `seconds` allows no more at
+        the pace so far. The first chunk is small, to measure that pace. An empty one means the end.
+        """
         record = self.record
         count = processes * (size if record.lines else FIRST_CHUNK)
         if seconds and record.lines:
@@ -73,8 +80,11 @@ class SyntheticFile:
         return record.lines, list(islice(self.lines, count))
 
     def append(self, lines: list[str], shares: list[list[str]]) -> None:
-        """Write a chunk's pairs. Process p has translated each n-th line from p on, as `shares[p]`.
-        The record follows only once the pairs are safely on disk."""
+        """Append the pairs of these `lines` and their translations to the file, and record that.
+
+        Of n processes, process p has translated each n-th line from p on, as `shares[p]`. The
+        record is written only once the pairs are safely on disk.
+        """
         record = self.record
         with explain_write_errors(self.path), self.path.open("ab") as file:
             file.truncate(record.bytes)
@@ -108,9 +118,16 @@ def synthesise(
     seconds: float,
     world: World,
 ) -> SynthesisRecord:
-    """Fill a file with translations, in at most `seconds` counting earlier attempts, or with 0 in
-    any time. All processes call this, and only rank 0 opens the file."""
-    file = cache(open_file)
+    """Fill a file with translations, a chunk at a time, and return the record of how far it got.
+
+    The work takes at most `seconds`, counting earlier attempts, and 0 sets no limit. All processes
+    call this and translate a share of each chunk, but only rank 0 opens the file.
+    """
+    file = cache(open_file)  # The first call opens it.
+
+    def append(lines: list[str], shares: list[list[str]]) -> None:
+        file().append(lines, shares)
+
     while True:
         first, lines = world.on_rank_zero(
             lambda: file().next_chunk(chunk_size, world.size, seconds)
@@ -118,4 +135,4 @@ def synthesise(
         if not lines:
             return world.on_rank_zero(lambda: file().finish())
         shares = world.gather(translate(lines[world.rank :: world.size], first + world.rank))
-        world.on_rank_zero(partial(lambda *chunk: file().append(*chunk), lines, shares))
+        world.on_rank_zero(partial(append, lines, shares))
