@@ -33,6 +33,7 @@ def command(out: Path, steps: int) -> list[str]:
         f"validation.every={max(steps // 10, 20)}",
         "validation.average=3",
         "data.test=",
+        "decoding.max_length_ratio=0.1",  # Only the weights are compared, so validate quickly.
     ]
     flags = [f"--set={setting}" for setting in settings]
     return ["amt", "train", "demo", "--device=cpu", *flags, f"--steps={steps}", f"--out={out}"]

@@ -46,6 +46,9 @@ TINY = {
     "training.precision": "fp32",
     "validation.every": 10,
 }
+# A model of a few steps writes on to the length limit. Where no test reads its translations, a
+# low limit saves much of the time of each validation.
+BRIEF_SEARCH = {"decoding.max_length_ratio": 0.1}
 # The windows are small, so that short sentences cross their edges.
 VARIANTS = {
     "softmax": {},

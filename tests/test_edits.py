@@ -24,7 +24,7 @@ from annotated_mt.training.adam import adam_step
 from annotated_mt.training.loop import train_step
 from annotated_mt.training.loss import smoothed_cross_entropy
 from annotated_mt.training.schedule import noam_rate
-from tests.support import Events, read_pairs
+from tests.support import BRIEF_SEARCH, Events, read_pairs
 
 pytestmark = [
     pytest.mark.xdist_group("edits"),
@@ -72,7 +72,7 @@ def trained_weights(tiny, toy, folder, packing):
     """With no dropout and a large epsilon, only rounding tells a twin's run from the plain one."""
     brief = {"training.steps": 4, "training.warmup": 3, "data.train": toy / "few"}
     exact = {"model.dropout": 0.0, "training.adam_epsilon": 1e-3, "training.packing": packing}
-    train(out=folder, settings=tiny | brief | exact, report=Events())
+    train(out=folder, settings=tiny | brief | exact | BRIEF_SEARCH, report=Events())
     tensors, _ = read_tensors(folder / "model/model.safetensors")
     return torch.cat([tensors[name].flatten() for name in sorted(tensors)])
 

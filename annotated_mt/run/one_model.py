@@ -168,5 +168,9 @@ def announce(supervisor: Supervisor) -> None:
         f"on batches of {training.batch_tokens:,} tokens.",
         f"  All settings are in {supervisor.folder.config}, and --set changes any.",
     ]
+    if training.lora:
+        lines.insert(
+            -1, f"  LoRA: only a change of rank {training.lora} is trained in each matrix."
+        )
     for line in lines:
         supervisor.report(Note(line))

@@ -56,7 +56,7 @@ def test_layers_equal_torchs_own(norm, gradients):
 def test_embeddings_follow_the_equations():
     embed = small_model().encoder.embed
     ids = torch.tensor([[5, 9, 5]])
-    output = embed(ids, start=40)
+    output = embed(ids, offset=40)
     for offset, piece in enumerate(ids[0]):
         angles = [(40 + offset) / 10000 ** (2 * i / 16) for i in range(8)]
         waves = torch.tensor([*map(math.sin, angles), *map(math.cos, angles)])

@@ -23,7 +23,16 @@ from annotated_mt.training.feed import Update
 from annotated_mt.training.loss import LabelSmoothing
 from annotated_mt.training.objective import loss_on
 from annotated_mt.training.updater import Updater
-from tests.support import BOS, EOS, VARIANTS, random_batch, sentences, small_model, step_on, stop_at
+from tests.support import (
+    BOS,
+    EOS,
+    VARIANTS,
+    random_batch,
+    sentences,
+    small_model,
+    step_on,
+    stop_at,
+)
 
 CPU, CLOSE = Runtime(torch.device("cpu")), {"atol": 5e-5, "rtol": 1e-4}
 few = settings(max_examples=12)

@@ -19,7 +19,7 @@ from annotated_mt import train
 from annotated_mt.storage.checkpoints import Checkpoints
 from annotated_mt.training.distributed import World
 from tests.processes import start_amt
-from tests.support import ROOT, as_flags, metrics, weights_file
+from tests.support import BRIEF_SEARCH, ROOT, as_flags, metrics, weights_file
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs the network interface lo")
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
@@ -53,7 +53,12 @@ def cases(tiny, toy, tmp_path_factory):
     for language in ("en", "toy"):  # Seven batches an epoch, the last of one sentence.
         lines = (toy / f"train.{language}").read_text().splitlines(keepends=True)
         (folder / f"few.{language}").write_text("".join(lines[:7]))
-    base = tiny | EXACT | {"training.steps": 8, "validation.every": 4, "validation.average": 1}
+    base = (
+        tiny
+        | EXACT
+        | BRIEF_SEARCH
+        | {"training.steps": 8, "validation.every": 4, "validation.average": 1}
+    )
     cases = {
         "adam": base | {"training.optimizer": "adam"},
         "muon": base | {"training.accumulate": 2},

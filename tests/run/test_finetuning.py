@@ -227,7 +227,7 @@ def test_little_memory_chooses_lora_whose_change_has_low_rank(
     monkeypatch.setattr("annotated_mt.run.finetune.rules.host_memory", lambda: 1e6)
     events = Events()
     train(out=tmp_path / "run", settings=shouting | {"training.steps": 8}, report=events)
-    assert "lora=16" in events.notes
+    assert "LoRA" in events.notes
     old, new = weights(trained), weights(tmp_path / "run")
     ranks = {
         int(torch.linalg.matrix_rank(new[n] - old[n], atol=1e-5)) for n in old if old[n].dim() == 2

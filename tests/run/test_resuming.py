@@ -16,7 +16,7 @@ from annotated_mt.model.transformer import Encoder
 from annotated_mt.storage.checkpoints import Checkpoints
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.training import objective
-from tests.support import ROOT, Events, contents, metrics, stop_at, weights_file
+from tests.support import BRIEF_SEARCH, ROOT, Events, contents, metrics, stop_at, weights_file
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
@@ -24,19 +24,23 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals"
 @pytest.fixture(scope="module")
 def settings(tiny, toy):
     """Over an epoch's end, where R-Drop follows two-way training, with a cool-down."""
-    return tiny | {
-        "training.two_way_epochs": 1,
-        "training.rdrop": 1.0,
-        "training.curriculum": 0.5,
-        "training.sampled_pieces": 50,
-        "training.steps": 40,
-        "training.accumulate": 2,
-        "training.cooldown": 0.4,
-        "training.learning_rate": 0.01,
-        "validation.average": 2,
-        "training.batch_tokens": 128,
-        "data.train": [str(toy / "few")],
-    }
+    return (
+        tiny
+        | BRIEF_SEARCH
+        | {
+            "training.two_way_epochs": 1,
+            "training.rdrop": 1.0,
+            "training.curriculum": 0.5,
+            "training.sampled_pieces": 50,
+            "training.steps": 40,
+            "training.accumulate": 2,
+            "training.cooldown": 0.4,
+            "training.learning_rate": 0.01,
+            "validation.average": 2,
+            "training.batch_tokens": 128,
+            "data.train": [str(toy / "few")],
+        }
+    )
 
 
 @pytest.fixture(scope="module")
@@ -246,7 +250,7 @@ def test_a_validation_that_is_short_of_memory_costs_no_work(
 
 @pytest.mark.parametrize("packing", [False, True])
 def test_augmented_pairs_resume_exactly(tmp_path, tiny, toy, packing):
-    settings = tiny | {"data.train": toy / "few", "training.packing": packing}
+    settings = tiny | BRIEF_SEARCH | {"data.train": toy / "few", "training.packing": packing}
     train(out=tmp_path / "plain", settings=settings)
     settings |= {"training.augmentation": 0.5, "training.two_way_epochs": 1}
     train(out=tmp_path / "whole", settings=settings)

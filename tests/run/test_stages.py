@@ -11,6 +11,7 @@ from annotated_mt import InputError, Translator, train
 from annotated_mt.batching.store import TokenStore
 from annotated_mt.events import Progress, silent
 from annotated_mt.run.stages import synthesis
+from annotated_mt.run.validation import Validator
 from annotated_mt.storage.model_files import load_spec
 from annotated_mt.training.distributed import ALONE
 from annotated_mt.training.updater import Updater
@@ -207,6 +208,7 @@ def test_translating_stops_at_its_share_of_the_time_and_says_so(tmp_path, monkey
 def test_all_stages_together_take_the_time(settings, tmp_path, clock):
     clock.charge(Updater, "__call__", 10)
     clock.charge(Translator, "load", 15)  # This belongs to no stage, but the user waits for it.
+    clock.charge(Validator, "validate", 2)
     clock.charge(synthesis.SyntheticFile, "append", 5)
     budget = {"training.steps": None, "training.time": "500s"}
     summary = train(out=tmp_path, settings=settings | budget, report=silent)

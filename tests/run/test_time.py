@@ -11,12 +11,16 @@ from annotated_mt.run.validation import Validator
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.training.feed import Feed
 from annotated_mt.training.updater import Updater
-from tests.support import Events, metrics, stop_at, weights_file, write_corpus
+from tests.support import BRIEF_SEARCH, Events, metrics, stop_at, weights_file, write_corpus
 
 
 @pytest.fixture
 def timed(tiny):
-    return tiny | {"training.steps": None, "training.time": "100s", "validation.every": 20}
+    return (
+        tiny
+        | BRIEF_SEARCH
+        | {"training.steps": None, "training.time": "100s", "validation.every": 20}
+    )
 
 
 def test_preparation_and_the_length_penalty_count_but_the_test_does_not(

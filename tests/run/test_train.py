@@ -53,7 +53,15 @@ def script_bleu(monkeypatch, scores):
 
 @pytest.mark.parametrize(
     "recipe",
-    [{}, {"training.optimizer": "adam", "model.norm": "post", "training.learning_rate": 0.005}],
+    [
+        {},
+        {
+            "model.preset": "paper",
+            "training.optimizer": "adam",
+            "model.norm": "post",
+            "training.learning_rate": 0.005,
+        },
+    ],
     ids=["default", "paper"],
 )
 def test_the_copy_task_is_learned(tmp_path, tiny, recipe):
