@@ -26,6 +26,12 @@ ACTIVATIONS = {
     "swiglu": "SWISH",
     "geglu": "GELUTanh",
 }
+# The values of `[model]` that CTranslate2 can express.
+CTRANSLATE2_TAKES = {
+    "positions": ("sinusoidal", "fairseq", "learned", "relative", "rotary", "none"),
+    "activation": tuple(ACTIVATIONS),
+    "norm_type": ("layer", "rms"),
+}
 # Quantised weights lie between -63 and 63. CPUs without VNNI add int8 products in 16 bits, where
 # CTranslate2's own range of 127 overflows, and that costs more quality than the lost bit.
 INT8_RANGE = 63
@@ -38,13 +44,7 @@ def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -
     """
     shape = model.spec.shape
     network = model.network
-    check_expressible(
-        shape,
-        "CTranslate2",
-        positions=("sinusoidal", "fairseq", "learned", "relative", "rotary", "none"),
-        activation=tuple(ACTIVATIONS),
-        norm_type=("layer", "rms"),
-    )
+    check_expressible(shape, "CTranslate2", CTRANSLATE2_TAKES)
     transformer_spec = empty_transformer_spec(shape)
     encoder_spec = transformer_spec.encoder
     decoder_spec = transformer_spec.decoder

@@ -8,12 +8,13 @@ our other blocks.
 from pathlib import Path
 from typing import Any
 
+from annotated_mt.config import PRESETS, ModelConfig
 from annotated_mt.convert import bart_layout as layout
 from annotated_mt.convert import t5
-from annotated_mt.convert.expressible import check_expressible
+from annotated_mt.convert.expressible import AllowedValues, check_expressible, refused_settings
 from annotated_mt.convert.family import renamed
 from annotated_mt.convert.hub import Repository
-from annotated_mt.convert.huggingface_tokenizer import convert_tokenizer
+from annotated_mt.convert.huggingface_tokenizer import can_be_converted, convert_tokenizer
 from annotated_mt.convert.public_models import network_from_weights, weights_for_transformers
 from annotated_mt.errors import InputError
 from annotated_mt.extras import require
@@ -53,10 +54,9 @@ def write_huggingface(model: Model, folder: Path) -> None:
     shape = spec.shape
     is_t5 = shape.positions == "relative"
     if is_t5:
-        check_expressible(shape, "transformers' T5", **BOTH_TAKE, **T5_TAKES)
+        check_fits_t5(spec)
     else:
-        head_sizes = (0, shape.d_model / shape.heads)  # A `head_size` of 0 means the same.
-        check_expressible(shape, "transformers", **BOTH_TAKE, **PEGASUS_TAKES, head_size=head_sizes)
+        check_expressible(shape, "transformers", allowed_by_pegasus(shape))
     transformers = require("transformers")
     transformers.logging.disable_progress_bar()
     if not spec.vocabularies.joint:
@@ -80,6 +80,41 @@ def write_huggingface(model: Model, folder: Path) -> None:
     tokenizer.save_pretrained(folder)
     (folder / AMT_FOLDER).mkdir()
     save_spec(folder / AMT_FOLDER, spec)
+
+
+def allowed_by_pegasus(shape: ModelConfig) -> AllowedValues:
+    """The values of `[model]` that Pegasus and Marian take, with a head size that suits `shape`."""
+    head_sizes = (0, shape.d_model / shape.heads)  # A `head_size` of 0 means the same.
+    return {**BOTH_TAKE, **PEGASUS_TAKES, "head_size": head_sizes}
+
+
+def check_fits_t5(spec: ModelSpec) -> None:
+    """Raise an error if transformers' T5 can't express a model that has relative positions.
+
+    The error advises the paper's preset, but only if that alone would make the export succeed.
+    """
+    allowed: AllowedValues = {**BOTH_TAKE, **T5_TAKES}
+    remedy = ""
+    if refused_settings(spec.shape, allowed) and paper_preset_would_export(spec):
+        remedy = (
+            "The paper's blocks allow this, so to export it, train a new model with "
+            "`--set model.preset=paper`."
+        )
+    check_expressible(spec.shape, "transformers' T5", allowed, remedy)
+
+
+def paper_preset_would_export(spec: ModelSpec) -> bool:
+    """Whether a model could be exported to transformers, had it been trained with that preset.
+
+    A model with only some of T5's blocks had them set one by one, and a preset does not override
+    those. Nor does a preset help a model whose tokeniser can't be exported.
+    """
+    if spec.shape.nearest_preset != "t5":
+        return False
+    paper_shape = spec.shape.model_copy(update=PRESETS["paper"])
+    if refused_settings(paper_shape, allowed_by_pegasus(paper_shape)):
+        return False
+    return spec.vocabularies.joint and can_be_converted(spec.vocabularies.source)
 
 
 def search_settings(spec: ModelSpec) -> dict[str, Any]:

@@ -27,13 +27,25 @@ def convert_tokenizer(vocabulary: Vocabulary, transformers: Any, max_length: int
         model_input_names=["input_ids", "attention_mask"],
         model_max_length=max_length,
     )
-    probes = [*PROBES, "".join(vocabulary.segmenter.markers())]
+    probes = probes_for(vocabulary)
     if tokenizer(probes)["input_ids"] == vocabulary.encode(probes):
         return tokenizer
     raise InputError(
         "This model's own tokenizer.model rewrites or splits text in a way that the export can't "
         "express. Export to ctranslate2, or let amt train the tokeniser."
     )
+
+
+def can_be_converted(vocabulary: Vocabulary) -> bool:
+    """Whether `convert_tokenizer` would accept this vocabulary. This needs no transformers."""
+    probes = probes_for(vocabulary)
+    tokenizer = build_tokenizer(vocabulary)
+    return [tokenizer.encode(probe).ids for probe in probes] == vocabulary.encode(probes)
+
+
+def probes_for(vocabulary: Vocabulary) -> list[str]:
+    """Awkward texts on which to compare a vocabulary with its copy, its own markers among them."""
+    return [*PROBES, "".join(vocabulary.segmenter.markers())]
 
 
 def build_tokenizer(vocabulary: Vocabulary) -> Any:

@@ -131,6 +131,64 @@ def test_a_variant_exports_exactly_or_is_refused_by_name(trained, lines, tmp_pat
                 score(folder)
 
 
+PAPER_REMEDY = "--set model.preset=paper"
+
+
+def huggingface_refusal(base, folder, **blocks):
+    """The error in exporting a model with these blocks and `base`'s vocabulary. Empty if none."""
+    sizes = {"d_model": 16, "d_ff": 24, "heads": 2, "encoder_layers": 2, "decoder_layers": 2}
+    network = small_model(len(base.spec.vocabularies.target), **blocks)
+    folder.mkdir()
+    try:
+        write_huggingface(
+            Model(replace(base.spec, shape=ModelConfig(**sizes | blocks)), network), folder
+        )
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+@pytest.mark.parametrize(
+    ("blocks", "paper_helps"),
+    [
+        ({"tie_embeddings": False}, True),
+        ({"norm": "post"}, True),
+        ({"norm": "post", "tie_embeddings": False, "activation": "swish"}, True),
+        ({"norm": "post", "head_size": 8}, True),
+        ({"norm": "post", "head_size": 4}, False),
+        ({"norm": "post", "activation": "swiglu"}, False),
+        ({"norm": "post", "norm_epsilon": 1e-6}, False),
+        ({"norm": "post", "positions": "rotary"}, False),
+        ({"embedding_norm": True}, False),
+        ({"generator_bias": True, "tie_embeddings": False}, False),
+        ({"positions": "relative", "norm_type": "layer", "biases": True}, False),
+    ],
+    ids=str,
+)
+def test_a_refusal_names_the_papers_preset_only_if_it_helps(trained, tmp_path, blocks, paper_helps):
+    base = load_model(trained)
+    with_t5 = huggingface_refusal(base, tmp_path / "t5", preset="t5", **blocks)
+    with_paper = huggingface_refusal(base, tmp_path / "paper", preset="paper", **blocks)
+    assert with_t5
+    assert (PAPER_REMEDY in with_t5) == (not with_paper) == paper_helps
+    assert PAPER_REMEDY not in with_paper
+
+
+def test_t5s_blocks_export_with_swish(trained, tmp_path):
+    assert not huggingface_refusal(
+        load_model(trained), tmp_path / "out", preset="t5", activation="swish"
+    )
+
+
+def test_the_papers_preset_mends_a_refused_runs_config(tiny, tmp_path):
+    train(out=tmp_path / "t5", settings=tiny | {"model.norm": "post", "training.steps": 1})
+    with pytest.raises(InputError, match=PAPER_REMEDY):
+        export(tmp_path / "t5", "huggingface", tmp_path / "out")
+    train(tmp_path / "t5/config.toml", out=tmp_path / "paper", settings={"model.preset": "paper"})
+    export(tmp_path / "paper", "huggingface", tmp_path / "out")
+    assert load_model(tmp_path / "paper").spec.shape.norm == "post"
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs a fork")
 def test_transformers_translates_without_our_package(trained, lines, tmp_path):
     export(trained, "huggingface", tmp_path / "hf")
@@ -235,6 +293,9 @@ def test_separate_vocabularies_suit_only_ctranslate2(tiny, lines, tmp_path):
     with pytest.raises(InputError, match=r"tokenizer\.joint"):
         export(tmp_path / "run", "huggingface", tmp_path / "out")
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
+    base = load_model(tmp_path / "run")
+    refusal = huggingface_refusal(base, tmp_path / "post", preset="t5", norm="post")
+    assert "model.norm" in refusal and PAPER_REMEDY not in refusal
     export(tmp_path / "run", "ctranslate2", tmp_path / "out")
     ours, theirs = (Translator.load(tmp_path / name) for name in ("run", "out"))
     assert ours.translate(lines, 1, report=Events()) == theirs.translate(lines, 1, report=Events())
@@ -248,6 +309,9 @@ def test_a_users_normalising_tokenizer_is_refused_by_name(tiny, toy, tmp_path):
     train(out=tmp_path / "run", settings=tiny | own, report=Events())
     with pytest.raises(InputError, match=r"tokenizer\.model"):
         export(tmp_path / "run", "huggingface", tmp_path / "out")
+    base = load_model(tmp_path / "run")
+    refusal = huggingface_refusal(base, tmp_path / "post", preset="t5", norm="post")
+    assert "model.norm" in refusal and PAPER_REMEDY not in refusal
 
 
 def test_the_command_refuses_to_quantize_for_huggingface(trained, tmp_path):
