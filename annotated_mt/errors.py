@@ -35,6 +35,7 @@ class Interrupted(BaseException):
     """A signal asked us to stop. Like KeyboardInterrupt, it passes `except Exception`."""
 
     def __init__(self, signal_number: int, message: str) -> None:
+        """Keep the signal's number for the exit status, and a message on what was saved."""
         super().__init__(message)
         self.signal_number = signal_number
 

@@ -47,7 +47,10 @@ Report = Callable[[Event], None]
 
 
 def warnings_only(event: Event) -> None:
-    """The default for Python callers: warnings go through `warnings`, and the rest is dropped."""
+    """Pass a `Warn` event to Python's `warnings`, and drop any other event.
+
+    This is the `Report` that Python callers get by default.
+    """
     if isinstance(event, Warn):
         warnings.warn(event.text, stacklevel=2)
 

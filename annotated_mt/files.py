@@ -32,7 +32,7 @@ def explain_write_errors(path: Path) -> Iterator[None]:
     """Turn the system's errors in writing `path` into messages with a remedy."""
     try:
         yield
-    except BrokenPipeError:
+    except BrokenPipeError:  # The reader has gone, which is no fault of the place written to.
         raise
     except OSError as error:
         if error.errno in NO_ROOM:
@@ -47,7 +47,7 @@ def explain_write_errors(path: Path) -> Iterator[None]:
 
 @contextmanager
 def partial_path(path: Path) -> Iterator[Path]:
-    """A hidden name beside `path`, under which to write it before it is renamed into place.
+    """Yield a hidden name beside `path`, under which to write before renaming into place.
 
     Whatever still has that name at the end is deleted.
     """
@@ -93,7 +93,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """Fill a folder beside `path`, and give it that name once it is complete."""
+    """Yield a new folder beside `path` to fill, and rename it to `path` once it is complete."""
     path = path.resolve()
     with explain_write_errors(path), partial_path(path) as partial:
         partial.mkdir(parents=True, exist_ok=True)
@@ -166,7 +166,7 @@ def owning_run(path: Path) -> Path | None:
 
 
 def owning_model(path: Path) -> Path | None:
-    """The folder of the model that this path is a part of, or would be read as a part of."""
+    """The folder of the model that writing to this path would damage, or None if there is none."""
     if path.suffix not in MODEL_SUFFIXES and path.name not in MODEL_TEXT_FILES:
         return None
     if path.suffix == ".json" and not path.exists():  # A new JSON file does a model no harm.

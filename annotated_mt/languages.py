@@ -48,7 +48,10 @@ def codes_by_name(locale: str) -> dict[str, str]:
 
 
 def are_two_languages(source: str, target: str) -> bool:
-    """True of `en` and `de`, but not of `en-US` and `en-GB`, or of `article` and `summary`."""
+    """Whether two names stand for two different, known languages, as `en` and `de` do.
+
+    `en-US` and `en-GB` don't, and nor do `article` and `summary`.
+    """
     known_codes = set(codes_by_name("en").values())
     return len({language_code(source), language_code(target)} & known_codes) == 2
 
@@ -90,7 +93,9 @@ class Variety(NamedTuple):
 
     def agrees(self, other: "Variety") -> bool:
         """Whether the scripts and the regions are the same, wherever both varieties name one."""
-        return all(not a or not b or a == b for a, b in zip(self, other, strict=True))
+        return all(
+            first == second for first, second in zip(self, other, strict=True) if first and second
+        )
 
 
 @lru_cache(maxsize=4096)
@@ -117,17 +122,20 @@ def variety(label: str) -> Variety:
 def script_and_region_codes() -> dict[str, str]:
     """The code of each region and script, by that code and by its English names."""
     english = Locale("en")
-    names = {"uk": "GB", "chs": "Hans", "cht": "Hant"}
+    codes = {"uk": "GB", "chs": "Hans", "cht": "Hant"}
     for code, name in (*english.territories.items(), *english.scripts.items()):
-        names |= {fold(code): code, fold(name): code}
+        codes |= {fold(code): code, fold(name): code}
     for code, name in english.languages.items():  # Such as "Brazilian Portuguese".
         if "_" in code:
-            names[fold(name)] = code.partition("_")[2]
-    return names
+            codes[fold(name)] = code.partition("_")[2]
+    return codes
 
 
 def fits_language(label: str, language: str, other: str) -> bool:
-    """Whether text under `label` will do for `language`: `zh` for `zh-CN`, but not `zh-TW`."""
+    """Whether text under `label` will do for `language`: `zh` for `zh-CN`, but not `zh-TW`.
+
+    `other` is the pair's other language, in which the label may be written.
+    """
     return fold(label) == fold(language) or (
         names_language(label, language, other) and variety(label).agrees(variety(language))
     )

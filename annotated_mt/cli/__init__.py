@@ -34,7 +34,7 @@ for module in (train, translate, eval, score, data, inspect, export, serve):
 
 
 def show_version(wanted: bool) -> None:
-    """The callback of `--version`. Typer calls it on every run, whether or not that is given."""
+    """Print the version and exit, if `--version` was given. Typer calls this on every run."""
     if wanted:
         print(f"amt {version('annotated-mt')}")
         raise typer.Exit

@@ -91,7 +91,10 @@ def overview_text(overview: dict[str, Any], src: str, tgt: str) -> str:
 
 
 def histogram_lines(bins: list[dict[str, int]], src: str, tgt: str) -> Iterator[str]:
-    """A heading, and a line for each range of lengths with a count and a bar for each language."""
+    """Yield a histogram of sentence lengths: a heading, and a line for each range of lengths.
+
+    A line has a count and a bar for each of the two languages.
+    """
     largest_count = max(max(counts["source"], counts["target"]) for counts in bins)
 
     def count_and_bar(count: int) -> str:
@@ -106,7 +109,11 @@ def histogram_lines(bins: list[dict[str, int]], src: str, tgt: str) -> Iterator[
 
 
 def example_lines(pairs: list[dict[str, Any]]) -> Iterator[str]:
-    """Two lines a pair: its place and its source, then any reason to drop it and its target."""
+    """Yield two lines for each pair that is shown as an example.
+
+    The first has its line number and its source. The second has any reason to drop it, and its
+    target.
+    """
     for pair in pairs:
         place = f"line {pair['line']:,}"
         yield f"{place:>14}  {on_one_short_line(pair['source'])}"

@@ -32,7 +32,10 @@ class DocumentFile:
             self.text, self.codec = read_source(file, self.name, kind, encoding)
 
     def translate(self, src: str, tgt: str, translate: Translate, output: Path | None) -> None:
-        """Translate the document, show its warnings, and write it to `output` or print it."""
+        """Translate the document, show its warnings, and write it to `output` or print it.
+
+        The argument `translate` is the function that runs the model on the document's segments.
+        """
         document = parse(self.text, self.kind, Job(self.name, src, tgt))
         text = translate_document(document, translate, terminal)
         for place, problem in warnings_of(document):

@@ -64,6 +64,7 @@ def command(
 
     if output and html and output.resolve() == html.resolve():
         raise InputError(f"--output and --html are both {html}. Name two files.")
+    # This command has its own default for `split`, so that one is left out of the comparison.
     has_search_flags = replace(search, split=None) != Search()
     if models and test and not (hyp or ref or source):
         if output and len(models) > 1:
@@ -151,7 +152,11 @@ def system_records(
     fidelities: list[dict[str, Any]],
     raw: bool | None,
 ) -> list[dict[str, Any]]:
-    """What `--json` prints for each system. `raw` is None if the systems are files."""
+    """The record that `amt eval --json` prints for each system: its name, scores and faults.
+
+    `fidelities` counts the lines in which each system failed to keep numbers, tags and the like.
+    `raw` is the flag `--raw`, or None if the systems are files.
+    """
     records = []
     for name, metrics, fidelity in zip(names, scores, fidelities, strict=True):
         record: dict[str, Any] = {"name": name, **metrics, **fidelity}
@@ -164,9 +169,11 @@ def system_records(
 def fidelity_notes(
     names: list[str], fidelities: list[dict[str, Any]], raw: bool | None
 ) -> list[str]:
-    """The lines under the table: how the models translated, and what each system broke.
+    """The lines that `amt eval` prints under its table of scores.
 
-    `raw` is None if the systems are files. A fidelity is empty if the sources are not known.
+    They say whether `--raw` was given, and in how many lines each system failed to keep numbers,
+    tags and the like. `raw` is None if the systems are files. A system's entry in `fidelities` has
+    those counts, and is empty if the sources are not known.
     """
     lines = []
     if raw is not None:

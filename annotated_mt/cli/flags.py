@@ -60,7 +60,8 @@ def overrides(assignments: list[str] | None, **sections: dict[str, Any]) -> Sett
     """The config keys that the command line sets, by `--set` and by flags such as `--src`.
 
     `sections` holds the flags' values by section and key, as in `data={"src": "en"}`. A flag that
-    was not given is None. If a key gets two values, the last counts, and flags count after `--set`.
+    was not given is None. If a key gets two values, a warning is shown and the last counts. Flags
+    count after `--set`.
     """
     given = [parse_assignments([assignment]).popitem() for assignment in assignments or []]
     given += [(key, value) for key, value in flatten(sections).items() if value not in (None, [])]
@@ -74,8 +75,9 @@ def overrides(assignments: list[str] | None, **sections: dict[str, Any]) -> Sett
 def reading_config(assignments: list[str] | None, *sections: str, **data_flags: Any) -> Config:
     """The config of a command that reads a corpus but trains nothing.
 
-    It takes keys of `[data]` and of the other `sections`. Any other key would have no effect, so
-    it is refused.
+    It is made from the `--set` `assignments`, and from `data_flags`, the values of flags such as
+    `--src`. It takes keys of `[data]` and of the other `sections`. Any other key would have no
+    effect, so it raises an error.
     """
     config = load_config(None, overrides(assignments, data=data_flags))
     allowed = ("data", *sections)

@@ -52,7 +52,7 @@ def command(
         terminal(Warn(f"{where}: too many cells. The rest count as the target."))
 
     def output_windows() -> Iterator[list[str]]:
-        """Score the pairs a window at a time, so that the corpus need not fit in memory."""
+        """Yield the output's lines a list at a time, so that the corpus need not fit in memory."""
         pairs = counted(corpus.pairs(silent), "Scoring", "pairs", terminal, total)
         for window in windows(pairs, lambda pair: len(pair.source) + len(pair.target)):
             texts = [(pair.source, pair.target) for pair in window]

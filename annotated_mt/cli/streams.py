@@ -40,7 +40,8 @@ def standard_input(encoding: str) -> Iterator[str]:
 def write_windows(path: Path | None, output: Iterable[list[str]]) -> None:
     """Write lists of lines to a file or, with no path or `-`, to standard output.
 
-    The file appears only when it is whole. Standard output gets each list as soon as it is ready.
+    The file appears only when it is complete. Standard output gets each list as soon as it is
+    ready, and no more lists are made once nobody reads it.
     """
     if path and path != Path("-"):
         write_lines(path, (line for window in output for line in window))

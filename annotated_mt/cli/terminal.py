@@ -24,8 +24,11 @@ def printable(text: str) -> str:
 
 
 def json_line(value: Any) -> str:
-    """JSON on one line. Letters stay readable, but what any program may take for a line end or a
-    terminal command is escaped."""
+    """A value as JSON on one line.
+
+    Letters stay readable, but what any program may take for a line end or a terminal command is
+    escaped.
+    """
     text = json.dumps(value, ensure_ascii=False)
     return CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
@@ -45,6 +48,7 @@ class Terminal:
         self.last_line_time = time.monotonic()
 
     def __call__(self, event: Event) -> None:
+        """Show an event: a note or a warning as a line, and a task's progress until it is done."""
         match event:
             case Note(text):
                 self.say(text)
@@ -100,6 +104,7 @@ class Terminal:
         bar.update(0)  # tqdm redraws the bar only if enough time has passed.
 
     def clear_bars(self) -> None:
+        """Take all progress bars off the screen, so that other output does not run into them."""
         for bar in reversed(self.bars.values()):
             bar.close()
         self.bars.clear()

@@ -1,3 +1,5 @@
+"""`amt train`: train a translator, or resume a run."""
+
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -79,7 +81,8 @@ def command(
     from annotated_mt.run.train import carry_out
 
     summary = carry_out(TrainingRequest(config, settings), out, stopwatch, terminal)
-    if os.environ.get("RANK", "0") != "0" and os.environ.get("WORLD_SIZE", "1") != "1":
+    has_several_processes = os.environ.get("WORLD_SIZE", "1") != "1"
+    if has_several_processes and os.environ.get("RANK", "0") != "0":
         return  # Under torchrun, the first process speaks for all.
     for line in summary_lines(summary):
         show(printable(line))
@@ -87,7 +90,7 @@ def command(
 
 
 def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
-    """What the user is told of a finished run."""
+    """Yield the lines that `amt train` prints at the end, from the run's summary.json."""
     best = summary["best"]
     trained = (
         f"Trained for {summary['steps']:,} steps ({summary['epochs']:.1f} epochs, "
@@ -113,7 +116,7 @@ def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
 
 
 def teacher_and_student(summary: dict[str, Any]) -> Iterator[str]:
-    """A table of the two models' BLEU, size and speed."""
+    """Yield a table that compares a distilled model with its teacher, in BLEU, size and speed."""
     yield f"On {summary['teacher']['sentences']:,} sentences, each with its own search:"
     yield "             BLEU     Parameters   Sentences a second"
     for name in ("teacher", "student"):

@@ -51,7 +51,12 @@ def command(
         check_output(output, [input_file, glossary] if glossary else [input_file])
 
     # The input is opened before torch and the model are loaded, so that a slip is refused at once.
-    input_kind = kind or ("text" if format == "jsonl" else format_of(input))
+    if kind:
+        input_kind = kind
+    elif format == "jsonl":  # Only lines can come out as JSON, whatever the file's ending is.
+        input_kind = "text"
+    else:
+        input_kind = format_of(input)
     document = None
     if input_kind == "text":
         line_windows, line_count = input_windows(input, encoding or "")

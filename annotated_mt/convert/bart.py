@@ -39,7 +39,10 @@ TAG = re.compile(r"[a-z]{2}_[A-Z]{2}")
 
 
 def read_shape(config: TransformersConfig, tied: bool) -> dict[str, Any]:
-    """The keys of our `[model]` for a BART or an mBART with this config.json."""
+    """The keys of our `[model]` for a BART or an mBART with this config.json.
+
+    `tied` says whether the output matrix is the embeddings.
+    """
     return layout.read_shape(config, tied) | {
         "norm": "pre" if config["model_type"] == "mbart" else "post",
         "embedding_norm": True,
@@ -51,9 +54,10 @@ def read_shape(config: TransformersConfig, tied: bool) -> dict[str, Any]:
 def read_bart_tokenization(
     repository: Repository, config: TransformersConfig, request: DirectionRequest
 ) -> Tokenization:
-    """BART's vocabularies. It has no language tags, so any two names will do for its sides.
+    """Read BART's vocabularies, and choose the direction that the request asks for.
 
-    A summariser calls them `article` and `summary`, and refuses to be used for two languages.
+    BART has no language tags, so any two names will do for its sides. A summariser calls them
+    `article` and `summary`, and raises an error if it is asked for two languages.
     """
     segmenter = json_segmenter(repository, "merges.txt")
     table = piece_table(segmenter.table, config["vocab_size"], segmenter.special)
@@ -61,10 +65,12 @@ def read_bart_tokenization(
     src, tgt = request.src, request.tgt
     has_other_names = src and tgt and not are_two_languages(src, tgt)  # Such as post and title.
     any_direction = DirectionSet()
-    known = any_direction
+    known_directions = any_direction
     if summarizes and not has_other_names:
-        known = DirectionSet(["article"], ["summary"])
-    direction = choose_direction(repository.name, [known], request, learnable=any_direction)
+        known_directions = DirectionSet(["article"], ["summary"])
+    direction = choose_direction(
+        repository.name, [known_directions], request, learnable=any_direction
+    )
 
     start_id = config.get("decoder_start_token_id", 2)
     forced_id = config.get("forced_bos_token_id")
@@ -80,10 +86,16 @@ def read_bart_tokenization(
 def read_mbart_tokenization(
     repository: Repository, config: TransformersConfig, request: DirectionRequest
 ) -> Tokenization:
-    """The vocabularies of mBART or mBART-50, with the language tags where that model wants them."""
+    """Read the vocabularies of mBART or mBART-50, with the tags of the requested direction.
+
+    mBART-50 puts a tag before each sentence. mBART puts the source's tag after the source, and
+    starts its decoder from the target's tag.
+    """
     tokenizer_class = repository.json("tokenizer_config.json").get("tokenizer_class")
     is_mbart50 = "50" in (tokenizer_class or config.get("tokenizer_class") or "")
-    known_tags = MBART50_TAGS.split() if is_mbart50 else MBART50_TAGS.split()[:MBART_TAG_COUNT]
+    known_tags = MBART50_TAGS.split()
+    if not is_mbart50:
+        known_tags = known_tags[:MBART_TAG_COUNT]
     segmenter = json_segmenter(repository, "sentencepiece.bpe.model", *known_tags, "<mask>")
     table = piece_table(segmenter.table, config["vocab_size"], segmenter.special)
     tags = [piece for piece in table if TAG.fullmatch(piece)]
@@ -109,7 +121,7 @@ def read_mbart_tokenization(
     return Tokenization("MBart", Vocabularies(source, target), direction)
 
 
-def export(spec: ModelSpec, folder: Path) -> TransformersConfig:
+def export_tokenizer_and_config(spec: ModelSpec, folder: Path) -> TransformersConfig:
     """Write the tokeniser of a BART or an mBART for transformers, and return its config."""
     source, target = spec.vocabularies
     languages = {}
@@ -127,5 +139,5 @@ def export(spec: ModelSpec, folder: Path) -> TransformersConfig:
     }
 
 
-BART = Family(read_shape, read_bart_tokenization, layout.map_weight, export)
-MBART = Family(read_shape, read_mbart_tokenization, layout.map_weight, export)
+BART = Family(read_shape, read_bart_tokenization, layout.map_weight, export_tokenizer_and_config)
+MBART = Family(read_shape, read_mbart_tokenization, layout.map_weight, export_tokenizer_and_config)

@@ -33,17 +33,21 @@ ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "swish": "swish", "silu": "swish"
 
 
 def read_shape(
-    config: TransformersConfig, tied: bool, activation: str = "gelu", scaled: bool = False
+    config: TransformersConfig,
+    tied: bool,
+    default_activation: str = "gelu",
+    default_scaled: bool = False,
 ) -> dict[str, Any]:
-    """The keys of our `[model]` that these families' config.json all give in the same way.
+    """The keys of our `[model]` that Marian, M2M-100 and BART all have in their config.json.
 
-    `tied` says whether the output matrix is the embeddings. `activation` and `scaled` (whether
-    embeddings are multiplied by sqrt(d_model)) apply where the config does not say.
+    `tied` says whether the output matrix is the embeddings. The two defaults apply where the config
+    does not say; `default_scaled` is whether embeddings are multiplied by sqrt(d_model). A config
+    that our model can't follow raises an error.
     """
     for key in ("ffn_dim", "attention_heads"):
         if config[f"encoder_{key}"] != config[f"decoder_{key}"]:
             raise InputError(f"Its encoder_{key} and decoder_{key} differ, and ours can't.")
-    activation = config.get("activation_function", activation)
+    activation = config.get("activation_function", default_activation)
     if activation not in ACTIVATIONS:
         raise InputError(f"Its activation is {activation}, and we have {', '.join(ACTIVATIONS)}.")
     return {
@@ -53,14 +57,14 @@ def read_shape(
         "encoder_layers": config["encoder_layers"],
         "decoder_layers": config["decoder_layers"],
         "activation": ACTIVATIONS[activation],
-        "scale_embeddings": config.get("scale_embedding", scaled),
+        "scale_embeddings": config.get("scale_embedding", default_scaled),
         "tie_embeddings": tied,
         "dropout": config.get("dropout", 0.1),
     }
 
 
 def config_of(spec: ModelSpec) -> TransformersConfig:
-    """The inverse of `read_shape`: a model's sizes under the keys that these families share."""
+    """A model's sizes and dropouts, under the config.json keys of Marian, M2M-100 and BART."""
     shape = spec.shape
     return {
         "vocab_size": len(spec.vocabularies.source),
@@ -82,7 +86,7 @@ def config_of(spec: ModelSpec) -> TransformersConfig:
 
 
 def map_weight(name: str, shape: ModelConfig) -> WeightMapping:
-    """Where these families keep the weight that has this name in our model.
+    """Where Marian, M2M-100 and BART keep the weight that has this name in our model.
 
     Learned positions need converting. BART's start at row 2. And our model multiplies them by the
     embeddings' scale, which BART does not, so ours are stored divided by it.

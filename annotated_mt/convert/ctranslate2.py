@@ -40,7 +40,8 @@ INT8_RANGE = 63
 def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -> None:
     """Save a model in CTranslate2's format, in int8 if `quantize` is given.
 
-    The folder also gets our tokeniser and settings, so that amt can translate with it.
+    The folder also gets our tokeniser and settings, so that amt can translate with it. A model with
+    blocks that CTranslate2 lacks raises an error.
     """
     shape = model.spec.shape
     network = model.network
@@ -89,7 +90,11 @@ def empty_transformer_spec(shape: ModelConfig) -> Any:
 
 
 def set_vocabularies(transformer_spec: Any, model_spec: ModelSpec) -> None:
-    """Give CTranslate2 the pieces and the markers, and list the tags that its caller must add."""
+    """Copy our pieces and markers into CTranslate2's description of a model.
+
+    CTranslate2 adds no language tags, so they are listed in its config for its caller to add. It
+    has only one end marker, so vocabularies that differ in theirs raise an error.
+    """
     source, target = model_spec.vocabularies
     end_marker = target.table[target.special.eos]
     if source.table[source.special.eos] != end_marker:
@@ -110,7 +115,11 @@ def set_vocabularies(transformer_spec: Any, model_spec: ModelSpec) -> None:
 
 
 def quantize_to_int8(part_spec: Any) -> None:
-    """Round every matrix in a part of CTranslate2's tree to integers, with a scale for each row."""
+    """Round every matrix in and below one of CTranslate2's layers to int8, in place.
+
+    Each row gets a scale of its own. `part_spec` may be a list of layers, and anything else is left
+    alone.
+    """
     if hasattr(part_spec, "weight_scale"):  # It is a linear layer or an embedding.
         scales = INT8_RANGE / np.abs(part_spec.weight).max(axis=1).clip(min=1e-12)
         part_spec.weight_scale = scales

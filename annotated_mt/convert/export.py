@@ -21,7 +21,8 @@ def export(
 ) -> None:
     """Write a model into the new folder `out`, for the `target` "ctranslate2" or "huggingface".
 
-    An export is for one direction, which `request` chooses if the model has several.
+    The written model serves one direction, which `request` chooses if there are several. `quantize`
+    is "int8" or None. An `out` that is in use raises an error.
     """
     check_utf8(out.resolve())
     with explain_write_errors(out):
@@ -30,12 +31,13 @@ def export(
     if quantize and target != "ctranslate2":
         raise InputError("--quantize is for --to ctranslate2. Leave it out.")
     loaded = open_model(model, request or DirectionRequest())
-    if not loaded.spec.family:  # The export must not claim the other directions of our model.
+    is_public = bool(loaded.spec.family)  # A model that was fine-tuned from a public one is too.
+    if not is_public:  # The written model must not claim the other directions of our model.
         loaded = loaded._replace(spec=replace(loaded.spec, direction_sets=()))
     with atomic_folder(out) as folder:
         if target == "ctranslate2":
             write_ctranslate2(loaded, folder, quantize)
-        elif loaded.spec.family:
+        elif is_public:
             write_public(loaded, folder)
         else:
             write_huggingface(loaded, folder)

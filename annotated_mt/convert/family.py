@@ -45,12 +45,15 @@ class Family(NamedTuple):
     read_tokenization: Callable[[Repository, TransformersConfig, DirectionRequest], Tokenization]
     # Where transformers keeps the weight that has this name in our model.
     map_weight: Callable[[str, ModelConfig], WeightMapping]
-    # For an export: writes the tokeniser's files into a folder, and returns the config.
-    export: Callable[[ModelSpec, Path], TransformersConfig]
+    # For `amt export`: writes the tokeniser's files into a folder, and returns the config.
+    export_tokenizer_and_config: Callable[[ModelSpec, Path], TransformersConfig]
 
 
 def renamed(name: str, renames: Mapping[str, str]) -> str:
-    """transformers' name for one of our weights, by each of the regular expressions in turn."""
+    """transformers' name for one of our weights, made by applying each of `renames` in turn.
+
+    `renames` maps a regular expression to its replacement.
+    """
     for pattern, replacement in renames.items():
         name = re.sub(pattern, replacement, name)
     return name
@@ -59,8 +62,8 @@ def renamed(name: str, renames: Mapping[str, str]) -> str:
 def piece_table(pieces: Mapping[int, str], rows: int, markers: Collection[str]) -> list[str]:
     """The piece for each of the `rows` of a model's embeddings, from its tokeniser's pieces by id.
 
-    Some models have more rows than pieces, and those rows get made-up names. A tokeniser may have
-    more pieces than rows only if the extra ones are `markers`, which no text is split into.
+    Some models have more rows than pieces, and those rows get made-up names. A piece without a row
+    raises an error, unless it is one of the `markers`, which no text is split into.
     """
     for index, piece in pieces.items():
         if index >= rows and piece not in markers:
@@ -81,9 +84,9 @@ def make_vocabulary(
 ) -> PublicVocabulary:
     """The vocabulary for one side of a public model.
 
-    The decoder reads `start_id` first. `markers` are the pieces that stand for no text, such as
-    language tags. The pieces of `prefix` go before each sentence, and those of `suffix` after its
-    end marker.
+    `table` has the piece for each id. The decoder reads `start_id` first. `markers` are the pieces
+    that stand for no text, such as language tags. The pieces of `prefix` go before each sentence,
+    and those of `suffix` after its end marker.
     """
     ids = {piece: index for index, piece in enumerate(table)}
     special = SpecialIds(unk=ids["<unk>"], bos=start_id, eos=ids["</s>"], pad=ids["<pad>"])
@@ -100,7 +103,11 @@ def make_vocabulary(
 
 
 def write_tokenizer(spec: ModelSpec, folder: Path, **settings: Any) -> None:
-    """Write tokenizer_config.json with `settings`, and tokenizer.json if the model has one."""
+    """Write the files from which transformers loads a public model's tokeniser.
+
+    They are tokenizer_config.json, which gets the `settings`, and tokenizer.json if the model has
+    one.
+    """
     source, target = spec.vocabularies
     if isinstance(target.segmenter, JsonSegmenter):
         content = json.loads(target.segmenter.in_order(target.table).proto)
@@ -123,6 +130,7 @@ def marker_template(source: Vocabulary, special_pieces: Collection[str]) -> dict
     def marker(piece: str) -> dict[str, Any]:
         return {"SpecialToken": {"id": piece, "type_id": 0}}
 
+    # "A" stands for the text, and "B" for the second text of a pair.
     single = [*map(marker, before), {"Sequence": {"id": "A", "type_id": 0}}, *map(marker, after)]
     return {
         "type": "TemplateProcessing",

@@ -28,6 +28,7 @@ FETCH_AGAIN = "Fetch or copy the model again."
 
 
 def is_on_hub(name: str | Path) -> bool:
+    """Whether a model's name is `hf:NAME`, which stands for a model on the Hugging Face hub."""
     return str(name).startswith("hf:")
 
 
@@ -35,7 +36,10 @@ class Repository:
     """A model's files. Those of a model on the hub are fetched when they are first asked for."""
 
     def __init__(self, name: str | Path) -> None:
-        """`name` is a folder, `hf:NAME`, or `hf:NAME@REVISION`."""
+        """Open the model `name`, which is a folder, `hf:NAME`, or `hf:NAME@REVISION`.
+
+        For a model on the hub this fetches config.json, so a wrong name raises an error at once.
+        """
         # On Windows, a name that has been through `Path` has backslashes.
         self.name = Path(name).as_posix() if is_on_hub(name) else str(name)
         self.repo_id, _, revision = self.name.removeprefix("hf:").partition("@")
@@ -54,14 +58,15 @@ class Repository:
         return Path(hf_hub_download(self.repo_id, file, revision=self.revision))
 
     def find(self, file: str) -> Path | None:
-        """The file, fetched if need be. None if the model has none of that name."""
+        """The path of a file of the model's, fetched if need be, or None if it has no such file."""
         if (self.folder / file).is_file():
             return self.folder / file
         if not is_on_hub(self.name):
             return None
         from huggingface_hub import errors, is_offline_mode, try_to_load_from_cache
 
-        # The file is not in the cache, so any answer means that the commit is known to lack it.
+        # The cache also remembers which files a commit lacks. This file is not in the cache, so
+        # any answer but None is such a record, and the hub need not be asked again.
         commit = self.folder.name
         if try_to_load_from_cache(self.repo_id, file, revision=commit) is not None:
             return None
@@ -95,7 +100,7 @@ class Repository:
             raise InputError(f"{path} is damaged ({error}). {FETCH_AGAIN}") from error
 
     def weight_files(self) -> list[Path]:
-        """The one file that holds the weights, or all their shards."""
+        """The paths of the model's one file of weights or of all its shards, fetched if need be."""
         path = self.need(*WEIGHT_FILES)
         if path.suffix != ".json":
             return [path]

@@ -49,7 +49,11 @@ PEGASUS_TAKES = {
 
 
 def write_huggingface(model: Model, folder: Path) -> None:
-    """Save a model that we trained as one of transformers' own, with its tokeniser and search."""
+    """Save a model that amt trained as a T5, a Pegasus or a Marian of transformers'.
+
+    The folder also gets the tokeniser, the search settings, and what amt needs to read it back. A
+    model that none of those classes can express raises an error.
+    """
     spec = model.spec
     shape = spec.shape
     is_t5 = shape.positions == "relative"
@@ -97,8 +101,8 @@ def check_fits_t5(spec: ModelSpec) -> None:
     remedy = ""
     if refused_settings(spec.shape, allowed) and paper_preset_would_export(spec):
         remedy = (
-            "The paper's blocks allow this, so to export it, train a new model with "
-            "`--set model.preset=paper`."
+            "For a model that can be exported, train a new one with `--set model.preset=paper`, "
+            "and leave model.positions, model.norm_type and model.biases to that preset."
         )
     check_expressible(spec.shape, "transformers' T5", allowed, remedy)
 
@@ -136,7 +140,10 @@ def search_settings(spec: ModelSpec) -> dict[str, Any]:
 
 
 def as_t5(model: Model, transformers: Any, marker_ids: dict[str, int]) -> Any:
-    """transformers' T5, with the weights of a model of ours that has T5's blocks."""
+    """transformers' T5, with the weights of a model of ours that has T5's blocks.
+
+    `transformers` is that module, and `marker_ids` has the config's keys such as `eos_token_id`.
+    """
     config = transformers.T5Config(
         **t5.config_of(model.spec), **marker_ids, exported_by=EXPORTED_BY
     )
@@ -149,7 +156,10 @@ def as_t5(model: Model, transformers: Any, marker_ids: dict[str, int]) -> Any:
 
 
 def as_pegasus_or_marian(model: Model, transformers: Any, marker_ids: dict[str, int]) -> Any:
-    """transformers' Pegasus (for pre-norm) or Marian (for post-norm), with our model's weights."""
+    """transformers' Pegasus (for pre-norm) or Marian (for post-norm), with our model's weights.
+
+    `transformers` is that module, and `marker_ids` has the config's keys such as `eos_token_id`.
+    """
     settings = layout.config_of(model.spec) | {"max_position_embeddings": model.spec.max_positions}
     model_type = "pegasus" if model.spec.shape.norm == "pre" else "marian"
     config = transformers.AutoConfig.for_model(
@@ -169,9 +179,9 @@ def as_pegasus_or_marian(model: Model, transformers: Any, marker_ids: dict[str, 
 
 
 def is_export(repository: Repository) -> bool:
-    """Whether these files are an export of a model that we trained, and not a public model.
+    """Whether `amt export` wrote these files from a model of ours, rather than a public model.
 
-    An export may have been put on the hub. A T5 export says what it is in its config.json, so
+    Such a folder may have been put on the hub. A T5 of ours says what it is in its config.json, so
     that the hub need not be asked whether each public T5 has files of ours.
     """
     config = repository.json("config.json")
@@ -183,7 +193,11 @@ def is_export(repository: Repository) -> bool:
 
 
 def read_huggingface(repository: Repository) -> Model:
-    """Read back an export of ours, with whatever weights it has now. This needs no transformers."""
+    """Load a model of ours from the folder that `amt export --to huggingface` wrote.
+
+    The weights come from transformers' file, so any training done there since is kept. This needs
+    no transformers.
+    """
     repository.need(f"{AMT_FOLDER}/tokenizer.model")
     spec = load_spec(repository.folder / AMT_FOLDER)
     saved = repository.weights()

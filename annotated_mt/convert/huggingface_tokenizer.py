@@ -13,10 +13,10 @@ PROBES = ["A dog runs, and 12 cats (or more) don't.", "  m² ﬁ，\u200c猫\t�
 
 
 def convert_tokenizer(vocabulary: Vocabulary, transformers: Any, max_length: int) -> Any:
-    """Our vocabulary as a tokeniser of transformers', once it is seen to give the same ids.
+    """Our vocabulary as a tokeniser of transformers', for sources of up to `max_length` pieces.
 
-    A SentencePiece model that the user supplied may have rules that the copy lacks, so both are
-    tried on some awkward text.
+    A SentencePiece model that the user supplied may have rules that the copy lacks. So both are
+    tried on some awkward text, and different ids raise an error.
     """
     marker_ids = vocabulary.special._asdict()
     tokenizer = transformers.PreTrainedTokenizerFast(

@@ -53,7 +53,9 @@ def choose_direction(
     """
     src, tgt = request.src, request.tgt
     if request.any_direction:
-        src, tgt = (languages[0] if languages else None for languages in direction_sets[0])
+        first_set = direction_sets[0]
+        src = first_set.sources[0] if first_set.sources else None
+        tgt = first_set.targets[0] if first_set.targets else None
     source_matches = [match_language(src, sources) for sources, _ in direction_sets]
     target_matches = [match_language(tgt, targets) for _, targets in direction_sets]
     fitting = [
@@ -67,18 +69,18 @@ def choose_direction(
         tgt = tgt or model_tgt or "target"
         return ChosenDirection(src, tgt, model_src, model_tgt, direction_sets)
 
-    it_has = f"It has: {'; '.join(map(str, direction_sets))}."
+    known_directions = f"It has: {'; '.join(map(str, direction_sets))}."
     if not (src and tgt):
-        remedy = f"Choose with --src and --tgt. {it_has}"
+        remedy = f"Choose with --src and --tgt. {known_directions}"
         if src and all(match is None for match in source_matches):
             raise InputError(f"{model_name} does not translate from {src}. {remedy}")
         if tgt and all(match is None for match in target_matches):
             raise InputError(f"{model_name} does not translate into {tgt}. {remedy}")
         raise SeveralDirections(f"{model_name} has several directions. {remedy}")
     if request.for_fine_tuning and learnable and match_language(tgt, learnable.targets) is not None:
-        request.report(Warn(f"{model_name} does not know {src} to {tgt} yet. {it_has}"))
+        request.report(Warn(f"{model_name} does not know {src} to {tgt} yet. {known_directions}"))
         return choose_direction(model_name, [learnable], request)
-    raise InputError(f"{model_name} does not translate {src} to {tgt}. {it_has}")
+    raise InputError(f"{model_name} does not translate {src} to {tgt}. {known_directions}")
 
 
 def match_language(wanted: str | None, names: Sequence[str]) -> str | None:

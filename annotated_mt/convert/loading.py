@@ -22,7 +22,10 @@ def is_huggingface(name: str | Path) -> bool:
 
 
 def open_model(name: str | Path, request: DirectionRequest) -> Model:
-    """Load a model of ours, a Hugging Face export of one, or a public model, for one direction."""
+    """Load the model that a MODEL argument names, set to the direction that is asked for.
+
+    It may be a run or a model folder, what `amt export --to huggingface` wrote, or a public model.
+    """
     if is_huggingface(name):
         repository = Repository(name)
         if not is_export(repository):
@@ -41,9 +44,9 @@ def spec_for_direction(name: str | Path, spec: ModelSpec, request: DirectionRequ
     """
     if request.for_fine_tuning and (request.tgt or not spec.direction_sets):
         return spec
-    if (
-        spec.family or not spec.direction_sets
-    ):  # It has one direction, so the request is only checked.
+    has_one_direction = bool(spec.family) or not spec.direction_sets
+    if has_one_direction:
+        # There is nothing to choose, but this raises an error if another direction is asked for.
         choose_direction(str(name), [DirectionSet([spec.src], [spec.tgt])], request)
         return spec
     targets = list(dict.fromkeys(tgt for _, tgt in spec.directions))

@@ -48,8 +48,12 @@ class TaggedTokenizer(NamedTuple):
 
 
 def read_shape(config: TransformersConfig, tied: bool) -> dict[str, Any]:
-    """The keys of our `[model]` for an M2M-100 or an NLLB with this config.json."""
-    return layout.read_shape(config, tied, "relu", scaled=True) | {"positions": "fairseq"}
+    """The keys of our `[model]` for an M2M-100 or an NLLB with this config.json.
+
+    `tied` says whether the output matrix is the embeddings.
+    """
+    shape = layout.read_shape(config, tied, default_activation="relu", default_scaled=True)
+    return shape | {"positions": "fairseq"}
 
 
 def read_tokenization(
@@ -76,7 +80,10 @@ def read_tokenization(
 
 
 def read_m2m_tokenizer(repository: Repository, settings: dict[str, Any]) -> TaggedTokenizer:
-    """M2M-100 has a SentencePiece model, with the ids in vocab.json and the tags after those."""
+    """Read M2M-100's SentencePiece model, its pieces' ids in vocab.json, and its language tags.
+
+    `settings` is its tokenizer_config.json. No file lists the tags, whose ids follow the pieces'.
+    """
     segmenter = Segmenter.load(repository.need("sentencepiece.bpe.model"))
     codes = LANGUAGE_CODES[settings.get("language_codes", "m2m100")].split()
     tags = {code: f"__{code}__" for code in codes}
@@ -87,7 +94,11 @@ def read_m2m_tokenizer(repository: Repository, settings: dict[str, Any]) -> Tagg
 
 
 def read_nllb_tokenizer(repository: Repository, settings: dict[str, Any]) -> TaggedTokenizer:
-    """NLLB has a tokenizer.json, or a SentencePiece model with the tags listed in its settings."""
+    """Read NLLB's pieces and language tags, from its tokenizer.json or its SentencePiece model.
+
+    A SentencePiece model lacks the tags, so they are then taken from special_tokens_map.json or
+    from `settings`, which is the tokenizer_config.json.
+    """
     all_settings = repository.json("special_tokens_map.json") | settings
     listed_tags = all_settings.get("additional_special_tokens") or []
     segmenter = json_segmenter(repository, "sentencepiece.bpe.model", *listed_tags, "<mask>")
@@ -95,7 +106,7 @@ def read_nllb_tokenizer(repository: Repository, settings: dict[str, Any]) -> Tag
     return TaggedTokenizer("Nllb", segmenter, segmenter.table, segmenter.special, tags)
 
 
-def export(spec: ModelSpec, folder: Path) -> TransformersConfig:
+def export_tokenizer_and_config(spec: ModelSpec, folder: Path) -> TransformersConfig:
     """Write the tokeniser of an M2M-100 or an NLLB for transformers, and return its config."""
     source, target = spec.vocabularies
     source_tag = source.table[(source.prefix or source.suffix)[0]]
@@ -111,7 +122,8 @@ def export(spec: ModelSpec, folder: Path) -> TransformersConfig:
         )
     else:
         tags = [piece for piece in target.table if M2M_TAG.fullmatch(piece)]
-        [order] = [
+        # The config names the list of languages, and the number of tags tells which list it is.
+        [language_list] = [
             name for name, codes in LANGUAGE_CODES.items() if len(codes.split()) == len(tags)
         ]
         before_tags = target.table[: target.table.index(tags[0])]
@@ -120,7 +132,7 @@ def export(spec: ModelSpec, folder: Path) -> TransformersConfig:
         write_tokenizer(
             spec,
             folder,
-            language_codes=order,
+            language_codes=language_list,
             extra_special_tokens=tags,
             src_lang=source_tag.strip("_"),
             tgt_lang=target_tag.strip("_"),
@@ -131,4 +143,4 @@ def export(spec: ModelSpec, folder: Path) -> TransformersConfig:
     }
 
 
-M2M = Family(read_shape, read_tokenization, layout.map_weight, export)
+M2M = Family(read_shape, read_tokenization, layout.map_weight, export_tokenizer_and_config)

@@ -33,14 +33,20 @@ TAG = re.compile(r">>(\w+)<<")
 
 
 def read_shape(config: TransformersConfig, tied: bool) -> dict[str, Any]:
-    """The keys of our `[model]` for a Marian model with this config.json."""
+    """The keys of our `[model]` for a Marian model with this config.json.
+
+    `tied` says whether the output matrix is the embeddings.
+    """
     return layout.read_shape(config, tied) | {"norm": "post", "generator_bias": True}
 
 
 def read_tokenization(
     repository: Repository, config: TransformersConfig, request: DirectionRequest
 ) -> Tokenization:
-    """Marian's vocabularies. If it has several targets, the source gets the chosen one's tag."""
+    """Read a Marian model's vocabularies, and choose the direction that the request asks for.
+
+    If the model has several targets, the chosen one's tag is put before each source.
+    """
     settings = repository.json("tokenizer_config.json")
     source_table = target_table = read_table(repository, "vocab.json", config["vocab_size"])
     if not config.get("share_encoder_decoder_embeddings", True):
@@ -76,15 +82,16 @@ def read_table(repository: Repository, file: str, rows: int) -> list[str]:
 
 
 def listed_languages(name: str | None) -> list[str]:
-    """The languages of one side of a model, which its tokeniser names as `de` or `da+sv`.
+    """The languages of one side of a Marian model, from a name such as `de` or `da+sv`.
 
-    A group such as `ROMANCE` does not say which it holds. Then the list is empty, which allows any.
+    A group such as `ROMANCE` does not say which it holds. Then the list is empty, which allows any
+    language.
     """
     names = (name or "mul").split("+")
     return names if all(map(is_language, names)) else []
 
 
-def export(spec: ModelSpec, folder: Path) -> TransformersConfig:
+def export_tokenizer_and_config(spec: ModelSpec, folder: Path) -> TransformersConfig:
     """Write the tokeniser of a Marian model for transformers, and return its config."""
     source, target = spec.vocabularies
     joint = spec.vocabularies.joint
@@ -104,4 +111,4 @@ def export(spec: ModelSpec, folder: Path) -> TransformersConfig:
     }
 
 
-MARIAN = Family(read_shape, read_tokenization, layout.map_weight, export)
+MARIAN = Family(read_shape, read_tokenization, layout.map_weight, export_tokenizer_and_config)

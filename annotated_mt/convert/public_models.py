@@ -70,9 +70,10 @@ UNSUPPORTED_SEARCH = {
 
 
 def read_spec(repository: Repository, request: DirectionRequest) -> ModelSpec:
-    """All of a public model but its weights, for the direction that is asked for.
+    """Read all of a public model but its weights, for the direction that is asked for.
 
-    This needs only small files, so whatever can be refused is refused before the long download.
+    This needs only small files. So a model of an unknown type, or one too large for this machine,
+    raises its error here, before the long download.
     """
     name = repository.name
     config = read_config(repository)
@@ -100,7 +101,10 @@ def read_config(repository: Repository) -> TransformersConfig:
 
 
 def read_public(repository: Repository, request: DirectionRequest) -> Model:
-    """Load a public model into our Transformer, for the direction that is asked for."""
+    """Load a public model into our Transformer, for the direction that is asked for.
+
+    It warns of each setting of the model's search that ours lacks.
+    """
     name = repository.name
     spec = read_spec(repository, request)
     config = read_config(repository)
@@ -144,7 +148,10 @@ def explain_odd_files(model_name: str) -> Iterator[None]:
 def checked_shape(
     family: Family, config: TransformersConfig, tied: bool, **changes: bool
 ) -> ModelConfig:
-    """Our `[model]` for a public model's config, or an error if we can't build such a model."""
+    """Our `[model]` for a public model's config, or an error if we can't build such a model.
+
+    `tied` says whether the output matrix is the embeddings. `changes` overrides keys of the result.
+    """
     try:
         return ModelConfig.parse(family.read_shape(config, tied) | changes).complete()
     except InputError as error:
@@ -197,17 +204,22 @@ def make_spec(
     )
 
 
-def read_search(settings: TransformersConfig, positions: int, summarizes: bool) -> DecodingConfig:
+def read_search(
+    settings: TransformersConfig, max_positions: int, summarizes: bool
+) -> DecodingConfig:
     """Our `[decoding]` for a model's search `settings`, which are under transformers' names.
 
-    No output may be longer than the model's `positions`. transformers' `min_length` and
-    `max_length` count the start marker, and ours don't.
+    No output may be longer than the model's `max_positions`. transformers' `min_length` and
+    `max_length` count the start marker, and ours don't. `summarizes` says that the model is a
+    summariser, whose input is never split into sentences.
     """
-    max_length = settings.get("max_new_tokens") or (settings.get("max_length") or positions + 1) - 1
+    max_with_start = settings.get("max_length") or max_positions + 1
+    max_length = settings.get("max_new_tokens") or max_with_start - 1
     if settings.get("forced_eos_token_id") is not None:  # The last place is then the end marker's.
         max_length -= 1
-    max_length = min(max_length, positions)
-    min_length = settings.get("min_new_tokens") or (settings.get("min_length") or 1) - 1
+    max_length = min(max_length, max_positions)
+    min_with_start = settings.get("min_length") or 1
+    min_length = settings.get("min_new_tokens") or min_with_start - 1
     decoding = {
         "beam": settings.get("num_beams") or 1,
         "beam_rule": "full-early" if settings.get("early_stopping") is True else "full",
@@ -223,7 +235,7 @@ def read_search(settings: TransformersConfig, positions: int, summarizes: bool) 
 
 
 def find_weight(weights: Mapping[str, Tensor], name: str) -> Tensor | None:
-    """The weight that transformers calls `name`, under whichever name it was saved.
+    """The weight that transformers calls `name`, under whichever name it was saved, or None.
 
     A model that was saved without its output layer has no `model.` in its names. And tied
     embeddings are saved only once, under any of their names.
@@ -243,7 +255,10 @@ def find_weight(weights: Mapping[str, Tensor], name: str) -> Tensor | None:
 def network_from_weights(
     spec: ModelSpec, family: Family, saved: Mapping[str, Tensor], model_name: str
 ) -> Transformer:
-    """Our Transformer of this spec, filled with the weights that transformers `saved`."""
+    """Our Transformer of this spec, filled with the weights that transformers `saved`.
+
+    A weight that is missing or has the wrong shape raises an error that names `model_name`.
+    """
     with explain_memory_errors(f"{model_name} does not fit in memory. Choose a smaller model."):
         network = spec.allocate()
     for name, weight in weights_of(network).items():
@@ -262,7 +277,8 @@ def network_from_weights(
                 f"The weight {mapping.name} of {model_name} does not fit its config.json. "
                 f"{FETCH_AGAIN}"
             )
-        weight.copy_(values).mul_(mapping.factor)
+        weight.copy_(values)
+        weight *= mapping.factor  # After the copy, so that half-precision values scale in float32.
     return network.eval()
 
 
@@ -289,7 +305,7 @@ def write_public(model: Model, folder: Path) -> None:
     """Save a public model, or one fine-tuned from it, for transformers' classes of its family."""
     spec = model.spec
     family = FAMILY_BY_NAME[spec.family]
-    config = family.export(spec, folder)
+    config = family.export_tokenizer_and_config(spec, folder)
     weights = weights_for_transformers(model, family)
     if spec.vocabularies.joint:
         encoder_name = family.map_weight("encoder.embed.pieces.weight", spec.shape).name
@@ -312,7 +328,10 @@ def write_public(model: Model, folder: Path) -> None:
 
 
 def generation_config(spec: ModelSpec) -> TransformersConfig:
-    """The inverse of `read_search`: a public model's search settings under transformers' names."""
+    """The content of generation_config.json: a public model's search, in transformers' terms.
+
+    Its `min_length` and `max_length` count the start marker, so they are one more than ours.
+    """
     search = spec.search
     target = spec.vocabularies.target
     settings: TransformersConfig = {

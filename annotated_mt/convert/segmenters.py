@@ -14,7 +14,7 @@ FAIRSEQ_MARKERS = ["<s>", "<pad>", "</s>", "<unk>"]  # The first four ids of BAR
 
 @lru_cache(maxsize=2)  # Loading is slow, and each direction of a model asks for the same one.
 def json_segmenter(repository: Repository, older_file: str, *tags: str) -> JsonSegmenter:
-    """The model's tokenizer.json or, if it has none, the same made from its family's `older_file`.
+    """Load a model's tokenizer.json or, if it has none, make the same from its `older_file`.
 
     That is BART's merges.txt, or a SentencePiece model. The ids of the `tags` follow those of a
     SentencePiece model, which does not hold them.
@@ -28,14 +28,16 @@ def json_segmenter(repository: Repository, older_file: str, *tags: str) -> JsonS
     return from_sentencepiece(Segmenter.load(path), is_fairseq, tags)
 
 
-def from_merges(vocabulary: str, merges: str) -> JsonSegmenter:
+def from_merges(vocabulary_path: str, merges_path: str) -> JsonSegmenter:
     """BART's byte-level BPE, from the paths of its vocab.json and merges.txt."""
     from tokenizers import ByteLevelBPETokenizer
 
     try:
-        tokenizer = ByteLevelBPETokenizer.from_file(vocabulary, merges)
+        tokenizer = ByteLevelBPETokenizer.from_file(vocabulary_path, merges_path)
     except Exception as error:  # `tokenizers` has no class of its own for its errors.
-        raise InputError(f"{vocabulary} or {merges} is damaged ({error}). {FETCH_AGAIN}") from error
+        raise InputError(
+            f"{vocabulary_path} or {merges_path} is damaged ({error}). {FETCH_AGAIN}"
+        ) from error
     tokenizer.add_special_tokens([*FAIRSEQ_MARKERS, "<mask>"])
     return JsonSegmenter(tokenizer.to_str().encode())
 

@@ -68,7 +68,10 @@ MADLAD_TAG = re.compile(r"<2([a-z]{2,3}(?:[_-]\w+)*)>")  # Such as <2de> or <2zh
 
 
 def read_shape(config: TransformersConfig, tied: bool) -> dict[str, Any]:
-    """The keys of our `[model]` for a T5 or an mT5 with this config.json."""
+    """The keys of our `[model]` for a T5 or an mT5 with this config.json.
+
+    `tied` says whether the output matrix is the embeddings.
+    """
     is_t5 = config["model_type"] == "t5"
     activation = config.get("feed_forward_proj", "relu" if is_t5 else "gated-gelu")
     if activation not in ACTIVATIONS:
@@ -108,8 +111,8 @@ def map_weight(name: str, shape: ModelConfig) -> WeightMapping:
     T5 scales neither its embeddings nor its attention scores, and our model scales both. So our
     embeddings and our W_Q carry the inverse factors.
     """
-    first_layer = "wi_0" if shape.activation.endswith("glu") else "wi"
-    t5_name = renamed(name, RENAMES | {"w_1": first_layer})
+    w_1_name = "wi_0" if shape.activation.endswith("glu") else "wi"
+    t5_name = renamed(name, RENAMES | {"w_1": w_1_name})
     if name.endswith("pieces.weight"):
         return WeightMapping(t5_name, 1 / shape.embedding_scale)
     if ".w_q." in name:
@@ -147,7 +150,8 @@ def read_tokenization(
         prefix = [*space, tags[direction.model_tgt]]
     else:
         words = task.get("prefix", config.get("prefix"))
-        if tasks and not task and are_two_languages(direction.src, direction.tgt):
+        is_new_task = bool(tasks) and not task
+        if is_new_task and are_two_languages(direction.src, direction.tgt):
             words = new_task_prefix(direction.src, direction.tgt)
         [prefix] = segmenter.split([(words or "").strip()])
 
@@ -175,7 +179,7 @@ def tasks_by_direction(config: TransformersConfig) -> dict[tuple[str, str], Tran
 
 
 def new_task_prefix(src: str, tgt: str) -> str:
-    """The prefix for a direction that fine-tuning is to teach, worded like those that T5 knows."""
+    """A prefix such as `translate English to Czech: `, for fine-tuning T5 on a new direction."""
     english_names = Locale("en").languages
     source, target = (
         english_names[language_code(name)] if is_language(name) else name for name in (src, tgt)
@@ -183,14 +187,14 @@ def new_task_prefix(src: str, tgt: str) -> str:
     return f"translate {source} to {target}: "
 
 
-def export(spec: ModelSpec, folder: Path) -> TransformersConfig:
+def export_tokenizer_and_config(spec: ModelSpec, folder: Path) -> TransformersConfig:
     """Write the tokeniser of a T5 for transformers, and return its config.
 
     The config lists the model's direction as a task, so that its prefix can be found there.
     """
     source = spec.vocabularies.source
-    sentinels = sum(piece.startswith("<extra_id_") for piece in source.table)
-    write_tokenizer(spec, folder, tokenizer_class="T5Tokenizer", extra_ids=sentinels)
+    sentinel_count = sum(piece.startswith("<extra_id_") for piece in source.table)
+    write_tokenizer(spec, folder, tokenizer_class="T5Tokenizer", extra_ids=sentinel_count)
     words = "".join(source.table[index] for index in source.prefix).replace(SPACE_MARK, " ").strip()
     task = {"prefix": f"{words} " if words else "", "num_beams": spec.search.beam}
     return config_of(spec) | {
@@ -201,7 +205,7 @@ def export(spec: ModelSpec, folder: Path) -> TransformersConfig:
 
 
 def config_of(spec: ModelSpec) -> TransformersConfig:
-    """The inverse of `read_shape`: a model's sizes and blocks under the keys of T5's config."""
+    """A model's sizes and blocks, under the keys of T5's config.json."""
     shape = spec.shape
     t5_activations = {activation: t5_name for t5_name, activation in ACTIVATIONS.items()}
     return {
@@ -222,4 +226,4 @@ def config_of(spec: ModelSpec) -> TransformersConfig:
     }
 
 
-T5 = Family(read_shape, read_tokenization, map_weight, export)
+T5 = Family(read_shape, read_tokenization, map_weight, export_tokenizer_and_config)

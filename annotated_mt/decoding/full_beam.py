@@ -16,25 +16,29 @@ from annotated_mt.kernels.tensors import arange
 
 
 def full_beam_search(
-    step: Step, limits: list[int], alpha: float, beam: int, nbest: int, early: bool
+    step: Step, limits: list[int], alpha: float, beam: int, nbest: int, stops_early: bool
 ) -> list[list[Hypothesis]]:
-    """The `nbest` best translations of each of B sentences, of at most its limit in pieces.
+    """The `nbest` best translations of each of B sentences, by transformers' beam search.
 
-    A sentence is done once `beam` of its hypotheses have ended. Unless it stops `early`, it also
-    waits until no live hypothesis has a better score so far than the worst of those. A
-    log-probability of -inf marks an empty place in the beam.
+    `limits` has the most pieces for each sentence, and a score is the log-probability over
+    length^alpha. A sentence is done once `beam` of its hypotheses have ended. Unless it
+    `stops_early`, it also waits until no live hypothesis has a better score so far than the worst
+    of those. A log-probability of -inf marks an empty place in the beam.
     """
     ids = step.start(beam)  # (B, beam, pieces so far)
     parents = None
     limit = ids.new_tensor(limits).unsqueeze(1)
+    # Only the first place starts live, or the beam would fill with copies of one hypothesis.
     log_probs = torch.where(arange(0, beam, like=ids) == 0, 0.0, -inf).expand(len(ids), beam)
-    best_ids, best_scores = ids, torch.full_like(log_probs, -inf)
+    best_ids = ids  # The best hypotheses that have ended, of which there are none yet.
+    best_scores = torch.full_like(log_probs, -inf)
 
     while step.keep(log_probs > -inf, parents):
         # Extend. Each hypothesis can end in only one way, so among twice `beam` candidates there
         # are always `beam` that go on.
         gains, pieces = step(ids, lambda next_log_probs: top_k(next_log_probs, beam + 1))
-        log_probs, chosen = (log_probs.unsqueeze(2) + gains).flatten(1).topk(2 * beam)
+        candidate_log_probs = (log_probs.unsqueeze(2) + gains).flatten(1)
+        log_probs, chosen = candidate_log_probs.topk(2 * beam)
         parents = chosen // gains.size(2)
         pieces = pieces.flatten(1).gather(1, chosen)
         ids = torch.cat([select(ids, parents), pieces.unsqueeze(2)], dim=2)
@@ -44,7 +48,8 @@ def full_beam_search(
         ends = (pieces == step.eos) | (length >= limit)
         scores = log_probs.where(ends, -inf)[:, :beam] / length**alpha
         best_scores, kept = torch.cat([best_scores, scores], dim=1).topk(beam)
-        best_ids = select(torch.cat([pad(best_ids, (0, 1), value=step.eos), ids], dim=1), kept)
+        padded_best_ids = pad(best_ids, (0, 1), value=step.eos)
+        best_ids = select(torch.cat([padded_best_ids, ids], dim=1), kept)
 
         # Fill the beam with the best candidates that go on.
         log_probs, going_on = log_probs.masked_fill(ends, -inf).topk(beam)
@@ -54,7 +59,7 @@ def full_beam_search(
         # Empty the beam of each sentence that is done.
         worst_ended = best_scores[:, -1:]
         best_live = log_probs[:, :1] / length**alpha
-        done = worst_ended > -inf if early else best_live <= worst_ended
+        done = (worst_ended > -inf) if stops_early else (best_live <= worst_ended)
         log_probs = log_probs.masked_fill(done, -inf)
 
     return hypotheses(best_ids[:, :nbest], best_scores[:, :nbest], limits, step.eos)

@@ -23,7 +23,10 @@ class IncrementalDecoder:
         mask: Tensor,
         generator: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
-        """Encode the (B, S) sources. A `generator` is a faster form of the model's own."""
+        """Encode the (B, S) sources, and start with an empty cache.
+
+        `generator` is a faster stand-in for the model's output layer, if the caller has one.
+        """
         self.model = model
         self.generator = generator or model.generator
         self.memory = encode_in_parts(model.encode, source, mask)
@@ -37,15 +40,16 @@ class IncrementalDecoder:
         return torch.log_softmax(logits, dim=1, out=logits)
 
     def select_rows(self, rows: Tensor) -> None:
-        """Go on with these hypotheses, in this order. A row may be dropped, or taken twice."""
+        """Keep the cached past of these hypotheses, in this order. A row may be taken twice."""
         for tensors in self.cache.target.values():
             tensors[:] = [tensor.index_select(0, rows) for tensor in tensors]
 
     def select_sentences(self, sentences: Tensor | None, places: Tensor | None, width: int) -> None:
-        """Keep the sources of these `sentences`, or with None of all, and note whose each row is.
+        """Drop the sources of finished sentences, and record which source each row attends to.
 
-        `places` has each row's place in a flattened grid of the kept sentences by `width`. It is
-        None if every sentence has the same number of rows.
+        `sentences` has the indices of the sources to keep, and None keeps all. `places` has each
+        row's place in a flattened grid of the kept sentences by `width` hypotheses. It is None if
+        every sentence has the same number of rows.
         """
         self.cache.places = places
         self.cache.width = width
@@ -67,15 +71,17 @@ class SharedSourceCache(Cache):
     def attend(
         self, attention: Callable[..., Tensor], q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None
     ) -> Tensor:
-        """Let each hypothesis attend to its sentence's source: (rows, H, 1, d_k), as q is.
+        """Let each hypothesis attend to its sentence's source. This gives (rows, H, 1, d_k).
 
         k and v have one row for each sentence. Rather than copy them for each hypothesis, we treat
         a sentence's hypotheses as several queries of that one row.
         """
-        sentences = len(k)
+        sentence_count = len(k)
         row_shape = q.shape[1:]
         if self.places is not None:  # Empty places get queries of zeros, to make a full grid.
-            q = q.new_zeros(sentences * self.width, *row_shape).index_copy_(0, self.places, q)
-        queries = q.squeeze(2).unflatten(0, (sentences, -1)).transpose(1, 2)  # (B, H, width, d_k)
+            grid = q.new_zeros(sentence_count * self.width, *row_shape)
+            q = grid.index_copy_(0, self.places, q)
+        by_sentence = q.squeeze(2).unflatten(0, (sentence_count, -1))  # (B, width, H, d_k)
+        queries = by_sentence.transpose(1, 2)  # (B, H, width, d_k)
         heads = attention(queries, k, v, mask).transpose(1, 2).reshape(-1, *row_shape)
         return heads if self.places is None else heads.index_select(0, self.places)

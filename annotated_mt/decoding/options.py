@@ -59,7 +59,7 @@ class Search:
         sizes = [size for size in (self.beam, self.nbest, self.batch_tokens) if size is not None]
         if min(sizes) < 1:
             raise InputError("--beam, --nbest and --batch-tokens must be 1 or more.")
-        beam_for_nbest = 1 if self.is_sampling else self.nbest
+        beam_for_nbest = 1 if self.is_sampling else self.nbest  # A beam widens to fit --nbest.
         if max(self.beam or 1, self.mbr, beam_for_nbest) > WIDEST_BEAM:
             raise InputError(f"A beam, and --mbr, can be at most {WIDEST_BEAM:,} wide.")
         if self.nbest > MOST_SAMPLES:
@@ -113,7 +113,7 @@ class Search:
 
     @property
     def alpha(self) -> float:
-        """The exponent of the length penalty, under the paper's name for it."""
+        """The length penalty's exponent, under the paper's name for it, or 0 if it is unset."""
         return self.length_penalty or 0.0
 
     @property

@@ -13,22 +13,31 @@ from annotated_mt.decoding.step import Hypothesis, Step
 
 
 def sample(
-    step: Step, limits: list[int], alpha: float, search: Search, keys: Sequence[Sequence[int]]
+    step: Step,
+    limits: list[int],
+    alpha: float,
+    search: Search,
+    sampling_seeds: Sequence[Sequence[int]],
 ) -> list[list[Hypothesis]]:
     """Draw `search.width` independent translations of each sentence.
 
-    Each sample has a random generator of its own, seeded by the sentence's key. So a sentence gets
-    the same samples whatever else is in its batch.
+    `limits` has the most pieces for each sentence, and `alpha` is the exponent of the length
+    penalty. Each sample has a random generator of its own, seeded by its sentence's entry in
+    `sampling_seeds`. So a sentence gets the same samples whatever else is in its batch.
     """
-    seeds = ([search.seed, *key, number] for key in keys for number in range(search.width))
+    seeds = (
+        [search.seed, *sentence_seed, number]
+        for sentence_seed in sampling_seeds
+        for number in range(search.width)
+    )
     # All random numbers are drawn in advance, from (0, 1]: (most pieces, B * width).
     drawn = np.array([1 - np.random.default_rng(seed).random(max(limits)) for seed in seeds])
     uniforms = torch.from_numpy(drawn.T).to(step.places.device, torch.float32)
 
     def draw(log_probs: Tensor) -> tuple[Tensor, Tensor]:
-        """For each row, the piece at which the cumulative weight passes the row's random number.
+        """Draw a next piece for each row, and return their log-probabilities and ids: (rows, 1).
 
-        Its log-probability comes first in the result, as in any `Choose` function.
+        The piece is that at which the cumulative weight passes the row's random number.
         """
         # A GPU may run a few steps past the limit before it learns that all rows have ended.
         position = min(step.length, len(uniforms)) - 1
@@ -47,7 +56,8 @@ def sampling_weights(log_probs: Tensor, search: Search) -> Tensor:
     """
     assert search.temperature
     logits = (log_probs - log_probs.amax(dim=1, keepdim=True)) / max(search.temperature, 1e-30)
-    weights = logits.exp().masked_fill_(log_probs == -math.inf, 0)
+    weights = logits.exp()
+    weights.masked_fill_(log_probs == -math.inf, 0)  # A forbidden piece is never drawn.
     if 0 < search.top_k < weights.size(1):
         least_kept = weights.topk(search.top_k, dim=1).values[:, -1:]
         weights.masked_fill_(weights < least_kept, 0)

@@ -39,6 +39,10 @@ class Step:
         eos: int,
         constraints: Sequence[Constraint] = (),
     ) -> None:
+        """Take one decoder, or several for an ensemble, with the start and end markers' ids.
+
+        Each of the `constraints` may forbid some pieces at each step.
+        """
         self.decoders = decoders
         self.bos = bos
         self.eos = eos
@@ -55,10 +59,11 @@ class Step:
         return torch.full_like(self.rows, self.bos).unsqueeze(2)
 
     def keep(self, live: Tensor, parents: Tensor | None = None) -> bool:
-        """Give the decoder a row for each `live` place of the grid. Return False if there is none.
+        """Drop the decoder's rows for hypotheses that are not `live`, and return whether any is.
 
-        Both arguments are (B, width). In beam search, `parents` says which place of its sentence
-        each hypothesis was extended from, so that it takes over that place's cached past.
+        Both arguments are (B, width) grids, with a place for each hypothesis of each sentence. In
+        beam search, `parents` says which place of its sentence each hypothesis was extended from,
+        so that it takes over that place's cached past.
         """
         new_places = places_to_run(live, self.length)  # None means the same places as before.
         if new_places is not None and not len(new_places):
@@ -78,10 +83,10 @@ class Step:
         return True
 
     def move_to(self, places: Tensor, width: int) -> None:
-        """Note that the decoder's rows now stand for these `places` of the flattened grid.
+        """Record that the decoder's rows now stand for these `places` of the flat (B, width) grid.
 
-        The decoder drops the sources of sentences that have no place left, and learns which of
-        the remaining sources each row attends to.
+        The decoder drops the sources of sentences that have no place left, and learns which of the
+        remaining sources each row attends to.
         """
         sentences, sentence_of_row = (places // width).unique_consecutive(return_inverse=True)
         staying = None
@@ -94,7 +99,8 @@ class Step:
             decoder.select_sentences(staying, places_among_staying, width)
         self.sentences = sentences
         self.places = places
-        self.rows.view(-1).scatter_(0, places, torch.arange(len(places), device=places.device))
+        row_numbers = torch.arange(len(places), device=places.device)
+        self.rows.view(-1).scatter_(0, places, row_numbers)  # rows[places[i]] = i
 
     def __call__(self, ids: Tensor, choose: Choose) -> tuple[Tensor, Tensor]:
         """Run the decoder on the (B, width, T) hypotheses, and let `choose` pick their next pieces.
@@ -127,7 +133,8 @@ def hypotheses(ids: Tensor, scores: Tensor, limits: list[int], eos: int) -> list
     """Turn the tensors that a search ends with into a list of hypotheses for each sentence.
 
     The (B, n, T) ids begin with the start marker and are padded with end markers. Among the (B, n)
-    scores, -inf marks an empty place, which is left out.
+    scores, -inf marks an empty place, which is left out. A hypothesis's ids have neither marker,
+    and are cut at its sentence's entry in `limits`.
     """
     by_sentence = []
     for id_lists, sentence_scores, limit in zip(ids.tolist(), scores.tolist(), limits, strict=True):

@@ -37,13 +37,14 @@ class WordCount(NamedTuple):
         return self.in_output - self.in_references
 
 
-def length_groups(lines: Sequence[str], most: int = 5) -> list[tuple[str, list[int]]]:
-    """Divide lines by their length in words into at most `most` groups of about equal size.
+def length_groups(lines: Sequence[str], max_groups: int = 5) -> list[tuple[str, list[int]]]:
+    """Divide lines by their length in words into groups of about equal size.
 
     Each group is a label, such as `8 to 11`, and the indices of its lines.
     """
     lengths = np.array([len(words_of(line)) for line in lines])
-    upper_bounds = np.unique(np.quantile(lengths, np.arange(1, most + 1) / most, method="lower"))
+    shares = np.arange(1, max_groups + 1) / max_groups
+    upper_bounds = np.unique(np.quantile(lengths, shares, method="lower"))
     group_of_line = upper_bounds.searchsorted(lengths)
     groups = []
     for group in range(len(upper_bounds)):
@@ -55,11 +56,12 @@ def length_groups(lines: Sequence[str], most: int = 5) -> list[tuple[str, list[i
 
 
 def over_and_underused_words(
-    outputs: Sequence[str], references: Sequence[Sequence[str | None]], most: int = 10
+    outputs: Sequence[str], references: Sequence[Sequence[str | None]], max_words: int = 10
 ) -> tuple[list[WordCount], list[WordCount]]:
-    """The `most` words that a system uses most too often, and those that it uses most too seldom.
+    """The words that a system uses more often than the references, and those it uses less often.
 
-    `references` has a list of lines for each set of references, with None where one is missing.
+    Each list has the largest differences first. `references` has a list of lines for each set of
+    references, with None where one is missing.
     """
     in_output = Counter(word for line in outputs for word in words_of(line))
     in_references: dict[str, float] = {}
@@ -75,11 +77,14 @@ def over_and_underused_words(
     underused = [count for count in counts if count.excess < 0]
     overused.sort(key=lambda count: (-count.excess, count.word))
     underused.sort(key=lambda count: (count.excess, count.word))
-    return overused[:most], underused[:most]
+    return overused[:max_words], underused[:max_words]
 
 
 def find_faults(output: str, source: str | None, references: Sequence[str]) -> list[str]:
-    """The names of those `FAULTS` that one line of output has. Its source may be unknown."""
+    """Which faults one line of output has, of `empty`, `copied`, `looping` and `numbers`.
+
+    `source` is None if it is not known.
+    """
     if not output:
         return ["empty"]
     faults = []
@@ -123,16 +128,17 @@ def numbers_in(text: str) -> list[str]:
     of its digits can be compared.
     """
     return sorted(
-        "".join(str(unicodedata.decimal(character, "")) for character in number)
+        "".join(str(unicodedata.decimal(digit)) for digit in number if digit.isdecimal())
         for number in NUMBER.findall(text)
     )
 
 
 def mark_differences(reference: str, outputs: Sequence[str]) -> list[list[str]]:
-    """The reference and then each output, cut into parts that agree and differ by turns.
+    """Cut the reference and each output into parts, to highlight where they differ.
 
-    A part of an output differs if the reference lacks it. A part of the reference differs if all
-    the outputs lack it. The page highlights every second part.
+    The result has the reference's parts first, and then each output's. In each text, the parts
+    agree and differ by turns, starting with one that agrees. A part of an output differs if the
+    reference lacks it. A part of the reference differs if all the outputs lack it.
     """
     reference_tokens = tokens_of(reference)
     reference_places = places_of_non_spaces(reference_tokens)
@@ -155,7 +161,7 @@ def mark_differences(reference: str, outputs: Sequence[str]) -> list[list[str]]:
 
 
 def places_of_non_spaces(tokens: list[str]) -> list[int]:
-    """The indices of the words and marks. Spaces would match anywhere, so they are not compared."""
+    """The indices of the tokens that are not spaces, which would match anywhere in a diff."""
     return [index for index, token in enumerate(tokens) if not token.isspace()]
 
 

@@ -22,10 +22,11 @@ ATTENTION_KINDS = {
 def attention_maps(
     model: Transformer, source: Tensor, mask: Tensor, target: Tensor, kinds: Sequence[str]
 ) -> dict[str, Tensor]:
-    """The (layers, B, H, queries, keys) weights of each of the `ATTENTION_KINDS` that is asked for.
+    """The (layers, B, H, queries, keys) attention weights of a forward pass, by kind.
 
-    One forward pass records what each attention module is given, and then each module's weights
-    are worked out from that.
+    The `kinds` are among "encoder" and "decoder", for self-attention, and "source". The pass
+    records what each attention module is given, and then each module's weights are worked out from
+    that.
     """
     modules_by_kind = {}
     for kind in kinds:
@@ -56,15 +57,16 @@ def attention_weights(module: MultiHeadedAttention, x: Tensor, *other_arguments:
     real ones, and take the heads' outputs before W_O mixes them.
     """
     attended = other_arguments[0] if isinstance(module, SourceAttention) else x
-    keys = attended.size(1)
-    identity = torch.eye(keys, keys + module.d_k, device=x.device)
+    key_count = attended.size(1)
+    identity = torch.eye(key_count, key_count + module.d_k, device=x.device)
     outputs: list[Tensor] = []
     # A head's value has only d_k numbers, so each pass gives the weights of d_k keys.
-    for first_key in range(0, keys, module.d_k):
+    for first_key in range(0, key_count, module.d_k):
         values = identity[:, first_key : first_key + module.d_k].repeat(len(x), 1, module.heads)
         with (
             module.w_v.register_forward_hook(lambda *_, values=values: values),
             module.w_o.register_forward_pre_hook(lambda _, inputs: outputs.append(inputs[0])),
         ):
             module(x, *other_arguments)
-    return torch.cat([split_heads(output, module.heads) for output in outputs], dim=-1)[..., :keys]
+    weights = torch.cat([split_heads(output, module.heads) for output in outputs], dim=-1)
+    return weights[..., :key_count]  # The last pass may reach past the last key.

@@ -42,7 +42,8 @@ def find_caveats(
 ) -> Iterator[str]:
     """A warning for each sign that the scores of these texts would mislead.
 
-    `texts` has the name and the lines of each set of references, and then those of each system.
+    `texts` has the name and the lines of each of the `reference_count` sets of references, and then
+    those of each system. `tokenizer` names BLEU's tokeniser.
     """
     for name, lines in texts:
         yield from tokenised_text_warnings(name, lines, tokenizer)
@@ -68,7 +69,10 @@ def sample_of(lines: Sequence[str]) -> Sequence[str]:
 
 
 def tokenised_text_warnings(name: str, lines: Sequence[str], tokenizer: str) -> Iterator[str]:
-    """Warn of a text that is still in subwords or tokens, which would inflate its BLEU."""
+    """Yield a warning if a text is still in subwords or tokens, which would inflate its BLEU.
+
+    If BLEU's `tokenizer` is "none", the user has said that the text is in tokens.
+    """
     sample = sample_of(lines)
     with_subwords = sum(1 for line in sample if SUBWORD_MARKS.search(line))
     tokenised = sum(1 for line in sample if TOKENISED.search(line))
@@ -82,7 +86,7 @@ def tokenised_text_warnings(name: str, lines: Sequence[str], tokenizer: str) -> 
 
 
 def markup_warnings(name: str, lines: Sequence[str], tokenizer: str) -> Iterator[str]:
-    """Warn of entities, tags and a tokeniser's marks in a text, which would be scored as words."""
+    """Warnings of entities, tags and a tokeniser's marks in a text, which would score as words."""
     residue = Residue()
     for number, line in enumerate(lines, start=1):
         residue.see(number, line)
@@ -92,14 +96,15 @@ def markup_warnings(name: str, lines: Sequence[str], tokenizer: str) -> Iterator
 
 
 def accent_warnings(texts: Sequence[tuple[str, Sequence[str]]]) -> Iterator[str]:
-    """Warn if some texts store an accented letter as two characters, and others as one.
+    """Yield a warning for each text that stores accents apart from letters, unless all do.
 
-    The two forms look alike, and never match.
+    An accented letter as one character and as two look alike, and never match. `texts` has each
+    text's name and lines.
     """
-    joined = [(name, "\n".join(lines)) for name, lines in texts]
-    if all(unicodedata.is_normalized("NFD", text) for _, text in joined):
+    whole_texts = [(name, "\n".join(lines)) for name, lines in texts]
+    if all(unicodedata.is_normalized("NFD", text) for _, text in whole_texts):
         return
-    for name, text in joined:
+    for name, text in whole_texts:
         if unicodedata.is_normalized("NFD", text) and not unicodedata.is_normalized("NFC", text):
             yield (
                 f"{name} stores accents apart from their letters (Unicode NFD), and another file "
@@ -108,7 +113,7 @@ def accent_warnings(texts: Sequence[tuple[str, Sequence[str]]]) -> Iterator[str]
 
 
 def wrong_tokenizer_warnings(references: Sequence[str], tokenizer: str) -> Iterator[str]:
-    """Warn if BLEU's tokeniser does not suit the script in which the references are written."""
+    """Yield a warning if BLEU's tokeniser does not suit the script of the references."""
     text = " ".join(sample_of(references))
     letters = len(regex.findall(r"\p{L}", text))
     if tokenizer.startswith(("flores", "sp")) or not letters:  # Subwords suit any script.
@@ -142,8 +147,10 @@ def find_shifts(lines: Sequence[str], references: Sequence[str]) -> list[Slip]:
     window = deque(islice(reference_words, 2 * reach), maxlen=2 * reach + 1)
     # Column `reach + shift` has each line's overlap with the reference `shift` lines later.
     overlaps = np.zeros((len(lines), 2 * reach + 1), dtype=np.float32)
-    for row, words, entering in zip(overlaps, map(word_set, lines), reference_words, strict=False):
-        window.append(entering)
+    for row, words, next_reference in zip(
+        overlaps, map(word_set, lines), reference_words, strict=False
+    ):
+        window.append(next_reference)
         row[:] = [
             len(words & other) / max((len(words) + len(other)) / 2, LEAST_MEAN_WORDS)
             for other in window
@@ -154,4 +161,5 @@ def find_shifts(lines: Sequence[str], references: Sequence[str]) -> list[Slip]:
 
 
 def word_set(line: str) -> set[str]:
+    """The distinct words of a line in lower case, for measuring its overlap with another line."""
     return set(words_of(line.casefold()))

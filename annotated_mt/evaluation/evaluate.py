@@ -41,7 +41,7 @@ class SystemOutputs:
     glossary: Glossary | None = None
 
     def fidelity(self, system: NamedLines) -> dict[str, Any]:
-        """How often a system broke the sources' numbers, placeholders, tags and terms.
+        """Count the lines in which a system lost or changed numbers, placeholders, tags or terms.
 
         The result is empty if the sources are not known.
         """
@@ -57,9 +57,13 @@ class SystemOutputs:
 
         A blank line is a missing reference, unless it is blank in all the sets.
         """
-        by_line = zip(*(reference.lines for reference in self.references), strict=True)
-        marked = ([text or None for text in texts] if any(texts) else texts for texts in by_line)
-        return list(zip(*marked, strict=True))
+        by_line: list[Sequence[str | None]] = []
+        for texts in zip(*(reference.lines for reference in self.references), strict=True):
+            if any(texts):
+                by_line.append([text or None for text in texts])
+            else:
+                by_line.append(texts)
+        return list(zip(*by_line, strict=True))
 
 
 def evaluate(
@@ -79,9 +83,11 @@ def evaluate(
     glossary: Mapping[str, str] | str | Path | None = None,
     raw: bool = False,
 ) -> MetricResults:
-    """Translate the DATA `test`, and return its `bleu` and `chrf`, each a score and a signature.
+    """Translate a test set, and return its `bleu` and `chrf`, each with a score and a signature.
 
-    `output` keeps the translations. `data` holds keys of the config's `[data]`, such as `encoding`.
+    `test` names pairs in any form that `amt train --train` takes, and `data` holds keys of the
+    config's `[data]` for reading them, such as `encoding`. `output` is a file for the translations.
+    The other options are the flags of `amt eval`. Reasons to distrust the scores go to `report`.
     """
     from annotated_mt.translation.translator import Translator  # Scoring files needs no torch.
 
@@ -116,24 +122,27 @@ def translate_test(
 ) -> SystemOutputs:
     """Read the test set, and translate its sources with each of the named models.
 
-    Translating is slow, so what would fail afterwards is refused first: a file to write that is
-    one of the test set's own, and a reference that is too long for the `scorer`.
+    `reading` says how to read the test set. Nothing is scored or written here. But translating is
+    slow, so what would fail afterwards is refused first: one of the `files_to_write` that is the
+    test set's own, and a reference that is too long for the `scorer`.
     """
-    first_name, first = models[0]
+    first_name, first_model = models[0]
     for name, model in models:
-        if (model.src, model.tgt) != (first.src, first.tgt):
+        if (model.src, model.tgt) != (first_model.src, first_model.tgt):
             raise InputError(
-                f"{name} translates {model.src} to {model.tgt}, but {first_name} {first.src} to "
-                f"{first.tgt}. Compare models of one language pair."
+                f"{name} translates {model.src} to {model.tgt}, but {first_name} "
+                f"{first_model.src} to {first_model.tgt}. Compare models of one language pair."
             )
     # The test set is read in the model's languages, unless the user has named its sides.
-    model_languages = {"src": first.src, "tgt": first.tgt}
+    model_languages = {"src": first_model.src, "tgt": first_model.tgt}
     reading = DataConfig.parse(model_languages | reading.model_dump(exclude_unset=True))
-    if are_two_languages(first.src, reading.src) or are_two_languages(first.tgt, reading.tgt):
+    if are_two_languages(first_model.src, reading.src) or are_two_languages(
+        first_model.tgt, reading.tgt
+    ):
         report(
             Warn(
-                f"{first_name} translates {first.src} to {first.tgt}, not {reading.src} to "
-                f"{reading.tgt}."
+                f"{first_name} translates {first_model.src} to {first_model.tgt}, not "
+                f"{reading.src} to {reading.tgt}."
             )
         )
     corpus = open_corpus(str(test), reading)
@@ -145,7 +154,8 @@ def translate_test(
     scorer.check_line_lengths(reference.name, reference.lines)
 
     # A raw translation is not given the glossary, which then serves only to count the terms.
-    options = vars(replace(search, glossary=None) if search.raw else search)
+    translating_search = replace(search, glossary=None) if search.raw else search
+    options = vars(translating_search)
     systems = [
         NamedLines(name, model.translate(sources, **options, report=report))
         for name, model in models

@@ -22,7 +22,10 @@ BREAKAGES = {
 def broken_kinds(
     source: str, output: str, references: Sequence[str], glossary: Glossary | None
 ) -> list[str]:
-    """The names of those `BREAKAGES` that one line of output has."""
+    """Which of `numbers`, `placeholders`, `tags` and `terms` one line of output fails to keep.
+
+    Links and paths count as placeholders, and the terms are those of the `glossary`.
+    """
     source_spans = spans_of(source)
     output_spans = spans_of(output)
     kinds = []
@@ -72,10 +75,11 @@ def count_broken_lines(
     references: Sequence[Sequence[str]],
     glossary: Glossary | None,
 ) -> dict[str, Any]:
-    """The `broken` and `terms` entries of one system in `amt eval --json`.
+    """Count one system's lines that fail to keep their sources' numbers, tags and the like.
 
-    `broken` counts the lines that have each of the `BREAKAGES`. With a glossary, `terms` counts
-    the terms in all the sources, and those of them that were translated as it says.
+    The result is the system's `broken` and `terms` entries in `amt eval --json`. `broken` counts
+    the lines that have each of the `BREAKAGES`. With a glossary, `terms` counts the terms in all
+    the sources, and those of them that were translated as it says.
     """
     counts: Counter[str] = Counter()
     for source, output, *line_references in zip(sources, outputs, *references, strict=True):

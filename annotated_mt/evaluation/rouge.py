@@ -13,7 +13,7 @@ ROUGE_TYPES = ("rouge1", "rouge2", "rougeL")
 
 class Rouge:
     def __init__(self) -> None:
-        """Set up the library's scorer, or say how to install the library."""
+        """Set up `rouge-score`'s scorer, or raise an error that says how to install it."""
         rouge_scorer = require("rouge_score.rouge_scorer", "rouge-score")
         # The library's tokeniser deletes every letter outside a to z. Ours keeps every script,
         # and gives the same words on ASCII text.
@@ -23,7 +23,11 @@ class Rouge:
     def score(
         self, outputs: Sequence[str], references: Sequence[Sequence[str | None]]
     ) -> dict[str, dict[str, Any]]:
-        """Each type's mean F1 over the lines, out of 100. Each line takes its best reference."""
+        """ROUGE-1, ROUGE-2 and ROUGE-L, each as the mean F1 over the lines, out of 100.
+
+        `references` has a list of lines for each set of references, with None where one is missing.
+        Each line is scored against its best reference.
+        """
         totals = dict.fromkeys(ROUGE_TYPES, 0.0)
         for output, *line_references in zip(outputs, *references, strict=True):
             present = [reference for reference in line_references if reference is not None]

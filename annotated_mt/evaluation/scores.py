@@ -45,18 +45,19 @@ class Scorer:
         self,
         language: str,
         tokenize: str = "",
-        fallback: Report | None = None,
+        report_fallback: Report | None = None,
         *,
         ter: bool = False,
         rouge: bool = False,
     ) -> None:
-        """`tokenize` names one of sacreBLEU's tokenisers, in place of the language's usual one.
+        """Set up the metrics for translations into `language`.
 
-        Those for Japanese and Korean need an extra. Without it this raises an error, unless it is
-        given a `fallback` to warn through. Then it counts BLEU on characters instead.
+        `tokenize` names one of sacreBLEU's tokenisers, in place of the language's usual one. Those
+        for Japanese and Korean need a package, without which this raises an error. If
+        `report_fallback` is given, that gets a warning instead, and BLEU is counted on characters.
         """
         tokenizer = tokenize or TOKENIZERS.get(language_code(language), "13a")
-        self.tokenizer, self.bleu = load_bleu(tokenizer, fallback)
+        self.tokenizer, self.bleu = load_bleu(tokenizer, report_fallback)
         self.metrics: dict[str, Metric] = {"bleu": self.bleu, "chrf": CHRF()}
         if ter:
             # By default TER splits only at spaces, so a Chinese sentence would be one word.
@@ -96,11 +97,12 @@ class Scorer:
         }
 
 
-def load_bleu(tokenizer: str, fallback: Report | None) -> tuple[str, BLEU]:
-    """The name of the tokeniser that is used, and BLEU with that tokeniser.
+def load_bleu(tokenizer: str, report_fallback: Report | None) -> tuple[str, BLEU]:
+    """Make sacreBLEU's BLEU with this tokeniser, and return the name of the one used with it.
 
-    If a MeCab tokeniser is not installed and there is a `fallback` to warn through, `char` is used
-    instead. Training needs that, since a missing extra is no reason to stop a run.
+    A tokeniser that can't be loaded raises an error. But if it is MeCab and `report_fallback` is
+    given, that gets a warning and `char` is used, since a missing package is no reason to stop
+    training.
     """
     if tokenizer not in BLEU.TOKENIZERS:
         raise InputError(f"There is no tokeniser {tokenizer!r}. Use {', '.join(BLEU.TOKENIZERS)}.")
@@ -114,9 +116,9 @@ def load_bleu(tokenizer: str, fallback: Report | None) -> tuple[str, BLEU]:
             ) from error
         extra = tokenizer.removesuffix("-mecab")
         missing = f"BLEU with {tokenizer} needs an extra: pip install 'sacrebleu[{extra}]'."
-        if not fallback:
+        if not report_fallback:
             raise InputError(f"{missing} Or score characters, with --tokenize char.") from error
-        fallback(Warn(f"{missing} Until then, BLEU is counted on characters."))
+        report_fallback(Warn(f"{missing} Until then, BLEU is counted on characters."))
         return "char", BLEU(tokenize="char", force=True)
 
 

@@ -44,7 +44,8 @@ def paired_bootstrap(
         for name, metric in scorer.metrics.items()
         for index, system in enumerate(systems)
     }
-    sums = resampled_sums(list(statistics.values()), None if seed == "none" else int(seed))
+    fixed_seed = None if seed == "none" else int(seed)
+    sums = resampled_sums(list(statistics.values()), fixed_seed)
     resamples = dict(zip(statistics, sums, strict=True))
 
     results: list[MetricResults] = [{} for _ in systems]
@@ -64,7 +65,8 @@ def paired_bootstrap(
                 "resamples": RESAMPLES,
             }
             if index == 0:
-                baseline_score, baseline_resampled = score, resampled
+                baseline_score = score
+                baseline_resampled = resampled
             else:
                 result["p_value"] = p_value(score - baseline_score, resampled - baseline_resampled)
             results[index][name] = result
@@ -99,17 +101,19 @@ def score_of_counts(metric: Metric, counts: Any) -> float:
 
 
 def resampled_sums(tables: Sequence[LineStatistics], seed: int | None) -> list[NDArray[np.float32]]:
-    """For each (lines, counts) table, its sums over each resample of lines: (resamples, counts).
+    """Draw the bootstrap's resamples of the lines, and sum each table's counts over each.
 
-    All tables are summed over the same resamples, which is what makes the test paired.
+    A (lines, counts) table gives a (resamples, counts) result. All tables are summed over the same
+    resamples, which is what makes the test paired.
     """
     random = np.random.default_rng(seed)
-    lines = len(tables[0])
-    times_drawn = np.empty((RESAMPLES_AT_ONCE, lines))
+    line_count = len(tables[0])
+    times_drawn = np.empty((RESAMPLES_AT_ONCE, line_count))
     sums: list[list[NDArray[np.float64]]] = [[] for _ in tables]
     for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
         for resample in times_drawn:
-            resample[:] = np.bincount(random.choice(lines, size=lines), minlength=lines)
+            drawn_lines = random.choice(line_count, size=line_count)
+            resample[:] = np.bincount(drawn_lines, minlength=line_count)
         for table_sums, table in zip(sums, tables, strict=True):
             table_sums.append(times_drawn @ table)
     # sacreBLEU's sums are in float32, and we want its results to the last digit.

@@ -10,7 +10,7 @@ TOKEN = regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--[{UNSPACED}]]+|\s
 
 
 def tokens_of(text: str) -> list[str]:
-    """The text's words, marks and spaces, which join to the same text again.
+    """The text's words, punctuation marks and spaces, which join to the same text again.
 
     In a script without spaces, such as Chinese, each character counts as a word.
     """
@@ -18,5 +18,5 @@ def tokens_of(text: str) -> list[str]:
 
 
 def words_of(text: str) -> list[str]:
-    """The text's words and numbers, without its marks and spaces."""
+    """The text's words and numbers, without its punctuation and spaces."""
     return [token for token in tokens_of(text) if token[0].isalnum()]

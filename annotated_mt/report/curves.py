@@ -38,7 +38,10 @@ STYLE: Any = {
 
 
 def draw_curves(metrics: Sequence[Mapping[str, Any]]) -> dict[str, str]:
-    """The SVG of each of the `PLOTS` that has points, by its title."""
+    """Plot the lines of a run's metrics.jsonl, and return each plot's SVG by its title.
+
+    A plot that would have no points is left out.
+    """
     # The score of averaged weights is another model's, and would put a spike into the curve.
     records = [record for record in metrics if "averaged" not in record]
     plots = {}
@@ -50,7 +53,10 @@ def draw_curves(metrics: Sequence[Mapping[str, Any]]) -> dict[str, str]:
 
 
 def plot_by_step(records: Sequence[Mapping[str, Any]], labels: dict[str, str]) -> Figure | None:
-    """A figure with a curve for each key of `labels`, or None if no record has any of the keys."""
+    """Plot metrics against the training step, or return None if no record has any of them.
+
+    `labels` has the label in the legend for each key of the records that is to be plotted.
+    """
     figure = Figure(figsize=(3.1, 2.2), layout="constrained")
     axes = figure.subplots()
     for key, label in labels.items():

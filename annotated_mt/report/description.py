@@ -32,7 +32,7 @@ class Description(NamedTuple):
 
 
 def describe(path: Path, request: DirectionRequest | None = None) -> Description:
-    """All that `amt inspect` shows of a model or a run, apart from a traced sentence.
+    """Gather all that `amt inspect` shows of a model or a run, apart from a traced sentence.
 
     The run may still be training. A model that is not in a run's folder has no training to show.
     """
@@ -50,11 +50,14 @@ def describe(path: Path, request: DirectionRequest | None = None) -> Description
         config = config_of_spec(model.spec)
         metrics = []
         summary = None
+    scores = {}
+    if model and not is_huggingface(path):  # Only our own files of weights hold scores.
+        scores = score_rows(path, summary or {})
     sections = {
         "Architecture": architecture_rows(config.model, model),
         "Parameters": parameter_rows(model) if model else {},
         "Data": data_rows(config.data, config.training.init, model, summary),
-        "Scores": score_rows(path, summary or {}) if model and not is_huggingface(path) else {},
+        "Scores": scores,
         "Run": progress_rows(metrics, summary) if record else {},
         "Settings": setting_rows(config),
     }
@@ -72,7 +75,7 @@ def config_of_spec(spec: ModelSpec) -> Config:
 
 
 def architecture_rows(shape: ModelConfig, model: Model | None) -> SectionRows:
-    """The model's shape, and its vocabulary once the run has saved a model."""
+    """The rows of `amt inspect` on a model's shape, and on its vocabulary if there is a `model`."""
     norm = {"layer": "LayerNorm", "rms": "RMSNorm"}.get(shape.norm_type, shape.norm_type)
     rows = {
         "Layers": f"{shape.encoder_layers} in the encoder, {shape.decoder_layers} in the decoder",
@@ -85,8 +88,8 @@ def architecture_rows(shape: ModelConfig, model: Model | None) -> SectionRows:
         if model.spec.family:
             rows["Family"] = model.spec.family
         source_size, target_size = model.spec.vocabularies.sizes
-        target = f"and {target_size:,}" if target_size else "joint"
-        rows["Vocabulary"] = f"{source_size:,} pieces, {target}"
+        target_text = f"and {target_size:,}" if target_size else "joint"
+        rows["Vocabulary"] = f"{source_size:,} pieces, {target_text}"
     return rows
 
 
@@ -116,7 +119,11 @@ def part_label(parameter_name: str) -> str:
 def data_rows(
     data: DataConfig, base_model: str, model: Model | None, summary: dict[str, Any] | None
 ) -> SectionRows:
-    """What the model was trained on. Only a finished run has a `summary` with the counts."""
+    """The rows of `amt inspect` on what a model was trained on, without those that are empty.
+
+    `base_model` names the model that it was fine-tuned from, if any. Only a finished run has a
+    `summary`, which has the counts of pairs.
+    """
     rows = {
         "Languages": f"{data.src} to {data.tgt}",
         "Started from": base_model,
@@ -138,7 +145,11 @@ def data_rows(
 
 
 def score_rows(path: Path, summary: dict[str, Any]) -> SectionRows:
-    """The validation scores that the weights' file holds, and the others of a finished run."""
+    """The rows of `amt inspect` on the scores of the model at `path`.
+
+    Its validation scores are stored with its weights. The others come from the run's `summary`,
+    which is empty until the run has finished.
+    """
     _, best = read_tensors(find_model(path) / WEIGHTS)
     rows = {}
     if before := summary.get("before"):
@@ -169,7 +180,7 @@ def validation_text(validation: dict[str, Any]) -> str:
 
 
 def progress_rows(metrics: list[dict[str, Any]], summary: dict[str, Any] | None) -> SectionRows:
-    """How far the run has come. It has a `summary` only once it has finished."""
+    """The rows of `amt inspect` on how far a run has come. Only a finished run has a `summary`."""
     rows = {"State": "finished" if summary else "still training, or stopped"}
     if metrics:
         last = metrics[-1]
@@ -183,7 +194,10 @@ def progress_rows(metrics: list[dict[str, Any]], summary: dict[str, Any] | None)
 
 
 def setting_rows(config: Config) -> SectionRows:
-    """Each known section of the config as `key=value ...`, but `[data]`, which has its own rows."""
+    """A row of `key=value ...` for each section that was set in the config, except `[data]`.
+
+    `amt inspect` shows `[data]` in rows of its own.
+    """
     sections = config.model_dump(include=config.model_fields_set - {"data"})
     return {
         name: " ".join(f"{key}={value}" for key, value in section.items() if value not in ("", []))

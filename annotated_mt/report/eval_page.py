@@ -31,6 +31,7 @@ def write_eval_page(
         sentence_row(outputs, index, line_references, scorer)
         for index, line_references in enumerate(zip(*references, strict=True))
     ]
+    # A row holds its reference cut into parts for highlighting, so those are joined again.
     groups = length_groups(["".join(row["reference"]) for row in rows])
 
     def bleu_on(lines: Sequence[str], indices: Sequence[int]) -> Any:
@@ -41,13 +42,13 @@ def write_eval_page(
     systems = [
         {
             "name": name,
-            "scores": scores[system],
+            "scores": scores[system_index],
             "bleu": bleu_on(lines, range(len(lines))),
             "by_length": [bleu_on(lines, indices).score for _, indices in groups],
             "words": over_and_underused_words(lines, references),
-            "faults": Counter(fault for row in rows for fault in row["faults"][system]),
+            "faults": Counter(fault for row in rows for fault in row["faults"][system_index]),
         }
-        for system, (name, lines) in enumerate(outputs.systems)
+        for system_index, (name, lines) in enumerate(outputs.systems)
     ]
     write_page(
         path,

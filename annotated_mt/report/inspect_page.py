@@ -30,7 +30,7 @@ def attention_data(trace: Trace) -> dict[str, Any]:
     A row of the decoder is labelled with the piece that it writes, and a column with the piece
     that it reads, which is the one before.
     """
-    written = [choices[0].piece for choices in trace.choices]
+    written = [choices[0].piece for choices in trace.choices]  # The rest are runners-up.
     read = [trace.start, *written[:-1]]
     labels = {
         "source": {"queries": written, "keys": trace.source},

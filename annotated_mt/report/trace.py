@@ -44,14 +44,15 @@ def trace_sentence(model: Model, text: str, runtime: Runtime) -> Trace:
     source_ids = encode_sentence(text, source_vocabulary)
     search = Search().with_defaults(model.spec.search)
     engine = TorchEngine([model.copy()], runtime)
-    [(_, [best])] = engine.search([source_ids], [[0]], search)
+    [(_, [best])] = engine.search([source_ids], sampling_seeds=[[0]], search=search)
     output_ids = [*best.ids, target_vocabulary.special.eos] if best.complete else best.ids
 
     network = model.network.to(runtime.device)
     start_id = target_vocabulary.special.bos
     source = torch.tensor([source_ids], device=runtime.device)
     mask = torch.ones_like(source, dtype=torch.bool).view(1, 1, 1, -1)
-    target = torch.tensor([[start_id, *output_ids][:-1]], device=runtime.device)
+    decoder_input = [start_id, *output_ids][:-1]  # Each position reads the piece before it.
+    target = torch.tensor([decoder_input], device=runtime.device)
     distributions = network.generator(network(source, mask, target)[0]).softmax(-1)
     maps = attention_maps(network, source, mask, target, list(ATTENTION_KINDS))
     return Trace(
@@ -69,7 +70,10 @@ def trace_sentence(model: Model, text: str, runtime: Runtime) -> Trace:
 
 
 def encode_sentence(text: str, vocabulary: Vocabulary) -> list[int]:
-    """The ids of the sentence of `--text`, which must be neither blank nor too long to show."""
+    """The ids of the sentence of `--text`, with its end marker.
+
+    A sentence that is blank, not UTF-8, or too long to show raises an error.
+    """
     # Python turns the bytes of an argument that are not UTF-8 into lone surrogates.
     if any("\ud800" <= character <= "\udfff" for character in text):
         raise InputError("--text is not UTF-8. Set your terminal to UTF-8.")

@@ -71,7 +71,7 @@ def open_inputs(config: Config, report: Report) -> Inputs:
     config = config.update(data=paths, tokenizer=segmenters)
     check_utf8(*flatten(config.model_dump()).values())
     for tgt in data.targets:  # This refuses a scoring tokeniser that is unknown or not installed.
-        Scorer(tgt, config.validation.tokenize, fallback=report)
+        Scorer(tgt, config.validation.tokenize, report_fallback=report)
     return Inputs(train, origins, scored["valid"], scored["test"], vocabularies, config, digests)
 
 

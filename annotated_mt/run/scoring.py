@@ -50,7 +50,7 @@ class Scoring(NamedTuple):
         self, languages: Languages, pairs: list[Pair], translations: list[str]
     ) -> TranslatedPairs:
         """The pairs of one direction with their translations, and the scorer for their language."""
-        scorer = Scorer(languages[1], self.tokenize, fallback=silent)
+        scorer = Scorer(languages[1], self.tokenize, report_fallback=silent)
         return TranslatedPairs(languages, pairs, translations, scorer)
 
     def translate(

@@ -27,7 +27,7 @@ async def read_fields(request: Request) -> dict[str, Any]:
     items: list[tuple[str, Any]] = request.query_params.multi_items()
 
     async def receive_body() -> Any:
-        """The request's stream has been read, so the form's parser gets the body from here."""
+        """Hand the body to the form's parser, which can't read the request's stream again."""
         return {"type": "http.request", "body": body}
 
     try:
@@ -47,7 +47,7 @@ async def read_fields(request: Request) -> dict[str, Any]:
 
 
 async def read_body(request: Request) -> bytes:
-    """The request's body. One that is too large or too slow is refused before it has all come."""
+    """Read the request's body, and raise an HTTP error as soon as it is too large or too slow."""
     too_large = HTTPException(413, f"A request may have at most {MOST_BYTES:,} bytes. Split it.")
     if int(request.headers.get("content-length", 0)) > MOST_BYTES:
         raise too_large
@@ -72,7 +72,10 @@ def check_api_key(fields: dict[str, Any], api_key: str) -> None:
 
 
 def texts_field(fields: dict[str, Any]) -> list[str]:
-    """The texts to translate, from the field `q`, which holds one text or a list of them."""
+    """The texts to translate, from the field `q`, which holds one text or a list of them.
+
+    Anything else there, or too much text, raises an HTTP error.
+    """
     given = fields.get("q")
     texts: list[Any] = given if isinstance(given, list) else [given]
     if not all(isinstance(text, str) and is_valid_unicode(text) for text in texts):
@@ -84,7 +87,10 @@ def texts_field(fields: dict[str, Any]) -> list[str]:
 
 
 def language_field(fields: dict[str, Any], key: str) -> str:
-    """The language that the field `source` or `target` names. It is safe to quote in an error."""
+    """The language that a request names in the field `key`, which is `source` or `target`.
+
+    Anything but a short, printable text raises an HTTP error, so the result is safe to quote.
+    """
     name = fields.get(key)
     is_short_text = isinstance(name, str) and 0 < len(name) <= LONGEST_LANGUAGE_NAME
     if not (is_short_text and str(name).isprintable()):

@@ -24,7 +24,7 @@ BATCHES_BETWEEN_RELEASES = 200
 
 class QueuedSentence(NamedTuple):
     source: list[int]
-    key_or_target: Any  # For a search, the key that seeds its samples. For scoring, the target.
+    seed_or_target: Any  # For a search, its sampling seed. For scoring, its target's ids.
     result: Future[Any]
 
 
@@ -36,7 +36,7 @@ class SentenceQueue(NamedTuple):
     sentences: deque[QueuedSentence]
 
     def can_share_batch(self, other: "SentenceQueue") -> bool:
-        """A batch is one call of one engine, so both its model and its search must be the same."""
+        """Whether both queues have the same engine and search, as a batch's sentences must."""
         return self.engine is other.engine and self.search == other.search
 
 
@@ -44,6 +44,7 @@ class Batcher:
     """Runs the models in a thread of its own, on batches of about `batch_tokens` source pieces."""
 
     def __init__(self, batch_tokens: int) -> None:
+        """Start the thread that runs the models. It waits for work until the process ends."""
         self.batch_tokens = batch_tokens
         self.queues: deque[SentenceQueue] = deque()  # One for each waiting request, oldest first.
         self.queues_changed = Condition()
@@ -54,12 +55,16 @@ class Batcher:
         engine: Engine,
         search: Search | None,
         sources: list[list[int]],
-        keys_or_targets: Sequence[Any],
+        seeds_or_targets: Sequence[Any],
     ) -> list[Any]:
-        """Queue one request's sentences, wait for them, and return their results in order."""
+        """Queue one request's sentences, wait for them, and return their results in order.
+
+        With a `search`, each source comes with its sampling seed, and its result is its hypotheses.
+        With None, each comes with a target's ids, and its result is their log-probabilities.
+        """
         sentences = [
-            QueuedSentence(source, key_or_target, Future())
-            for source, key_or_target in zip(sources, keys_or_targets, strict=True)
+            QueuedSentence(source, seed_or_target, Future())
+            for source, seed_or_target in zip(sources, seeds_or_targets, strict=True)
         ]
         if sentences:
             # Sentences of like length come into one batch, which then needs little padding.
@@ -93,7 +98,7 @@ class Batcher:
             return batch
 
     def run_forever(self) -> None:
-        """The batcher's thread: run each batch as it comes, and give memory back now and then."""
+        """Run each batch as it comes, and now and then give freed memory back to the system."""
         while True:
             for _ in range(BATCHES_BETWEEN_RELEASES):
                 run_batch(self.next_batch())
@@ -108,12 +113,12 @@ def run_batch(batch: SentenceQueue) -> None:
     """
     engine, search, sentences = batch
     sources = [sentence.source for sentence in sentences]
-    keys_or_targets = [sentence.key_or_target for sentence in sentences]
+    seeds_or_targets = [sentence.seed_or_target for sentence in sentences]
     try:
         if search:
-            results: dict[int, Any] = dict(engine.search(sources, keys_or_targets, search))
+            results: dict[int, Any] = dict(engine.search(sources, seeds_or_targets, search))
         else:
-            results = dict(enumerate(engine.piece_scores(sources, keys_or_targets)))
+            results = dict(enumerate(engine.piece_scores(sources, seeds_or_targets)))
     except Exception as error:
         if len(sentences) == 1:
             sentences[0].result.set_exception(error)
@@ -134,11 +139,15 @@ class SharedEngine:
         self.spec = engine.spec
 
     def search(
-        self, sources: list[list[int]], keys: Sequence[Sequence[int]], search: Search
+        self, sources: list[list[int]], sampling_seeds: Sequence[Sequence[int]], search: Search
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
-        """Each source's index and hypotheses, from batches that other requests may share."""
-        yield from enumerate(self.batcher.submit(self.engine, search, sources, keys))
+        """Translate the sources in batches shared with other requests, and wait for all of them.
+
+        This yields each source's index and hypotheses. `sampling_seeds` seed each source's random
+        numbers, if the search samples.
+        """
+        yield from enumerate(self.batcher.submit(self.engine, search, sources, sampling_seeds))
 
     def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
-        """The log-probability of each piece of each target, from such shared batches."""
+        """The log-probability of each piece of each target, from batches that requests share."""
         return self.batcher.submit(self.engine, None, sources, targets)

@@ -66,7 +66,10 @@ def make_app(service: Service, api_key: str, report: Report) -> FastAPI:
 
     @app.post("/detect")
     async def detect(request: Request) -> Response:
-        """We detect nothing, so this gives the source languages, with no confidence in any."""
+        """Answer LibreTranslate's /detect with all our source languages, each at confidence 0.
+
+        We don't detect languages, but clients expect the route to exist.
+        """
         fields = await read_fields(request)
         check_api_key(fields, api_key)
         texts_field(fields)  # The texts are not used, but bad ones are refused as in /translate.
@@ -102,7 +105,8 @@ def make_app(service: Service, api_key: str, report: Report) -> FastAPI:
         finally:
             pending_sizes.remove(size)
         detected = src if source == "auto" else None
-        return JSONResponse(translation_answer(results, detected, isinstance(fields["q"], list)))
+        as_lists = isinstance(fields["q"], list)
+        return JSONResponse(translation_answer(results, detected, as_lists))
 
     return app
 
@@ -112,8 +116,8 @@ def translation_answer(
 ) -> dict[str, Any]:
     """The body of the answer to /translate.
 
-    As in LibreTranslate, each value is a list if the request gave a list of texts, and a single
-    item if it gave one text.
+    As in LibreTranslate, each value is a list if the request gave a list of texts (`as_lists`), and
+    a single item otherwise. `detected_language` is given if the request's source was `auto`.
     """
     answer: dict[str, list[Any]] = {"translatedText": [result.text for result in results]}
     if detected_language:

@@ -12,7 +12,7 @@ from annotated_mt.events import Note, Report, Warn
 
 
 def bind(host: str, port: int, has_key: bool, report: Report) -> socket.socket:
-    """Reserve the address, and warn if it would be open to others with no key.
+    """Return a socket bound to this address, and warn if it is open to others with no API key.
 
     The socket takes no connection yet. So this can come before the models are loaded, and a port
     that is in use is reported at once.
@@ -38,7 +38,9 @@ def serve(app: FastAPI, listener: socket.socket, report: Report) -> None:
     """Serve until a stop signal comes, and then answer the requests that have already begun."""
     server = uvicorn.Server(uvicorn.Config(app, log_level="critical", access_log=False, ws="none"))
     for number in STOP_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:
+        if (
+            signal.getsignal(number) != signal.SIG_IGN
+        ):  # One that `nohup` ignores must stay ignored.
             signal.signal(number, server.handle_exit)
     listener.listen()
     host, port = listener.getsockname()[:2]

@@ -48,7 +48,7 @@ class Service:
         search: Search,
         glossary: Glossary | None,
     ) -> None:
-        """Each model comes with the directions in which it is to be served.
+        """Take the models, each with the directions to serve it in, and start the batching thread.
 
         The glossary applies only to the first model, in the direction in which that was loaded.
         """
@@ -71,7 +71,7 @@ class Service:
         """The codes of the served direction that a client means, as `en, fr` for `en-GB, fr-CA`.
 
         We don't detect languages, so the source `auto` works only where just one language can be
-        translated into the target.
+        translated into the target. A direction that is not served raises an error.
         """
         if target in self.directions.get(source, ()):
             return source, target
@@ -96,6 +96,7 @@ class Service:
         translator, model_src, model_tgt = self.directions[src][tgt]
         with self.engine_lock:
             engine = translator.engine_for(model_src, model_tgt)
+        # The glossary is for the first model, in the direction in which that was loaded.
         has_glossary = translator is self.first_translator and engine is translator.engine
         search = replace(self.search, glossary=self.glossary if has_glossary else None)
         shared_engine = SharedEngine(engine, self.batcher)
@@ -112,6 +113,7 @@ def translate_html(
     def translate(
         segments: Sequence[Segment], progress: Callable[[float], None]
     ) -> list[Translated]:
+        """Translate the document's segments with this request's engine and search."""
         return translate_segments(segments, engine, search, progress)
 
     document = parse(text, "html", Job("q", src, tgt))  # Errors name the request's field, `q`.

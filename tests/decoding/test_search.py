@@ -259,7 +259,7 @@ def test_blocking_removes_exactly_the_hypotheses_that_repeat(n):
     ],
 )
 def test_samples_follow_the_distribution(options, weights):
-    [found] = sample(scripted(), [1], 0.0, Search(nbest=4000, **options), keys=[(1, 0)])
+    [found] = sample(scripted(), [1], 0.0, Search(nbest=4000, **options), sampling_seeds=[(1, 0)])
     shares = [sum(each.ids == [piece] for each in found) / 4000 for piece in (4, 5, 6)]
     assert shares == pytest.approx([weight / sum(weights) for weight in weights], abs=0.025)
     assert [share == 0 for share in shares] == [weight == 0 for weight in weights]
