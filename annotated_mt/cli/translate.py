@@ -51,6 +51,7 @@ def command(
         check_output(output, [input_file, glossary] if glossary else [input_file])
 
     # The input is opened before torch and the model are loaded, so that a slip is refused at once.
+    input_kind: str
     if kind:
         input_kind = kind
     elif format == "jsonl":  # Only lines can come out as JSON, whatever the file's ending is.
