@@ -183,7 +183,7 @@ class DataConfig(Section):
         """Whether `src` or `tgt` names several languages, which makes the run multilingual."""
         return "," in self.src + self.tgt
 
-    def towards(self, src: str, tgt: str) -> Self:
+    def for_direction(self, src: str, tgt: str) -> Self:
         """These settings, for reading just one direction."""
         return self.model_copy(update={"src": src, "tgt": tgt})
 

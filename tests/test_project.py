@@ -12,6 +12,7 @@ from collections import Counter
 import pytest
 
 from annotated_mt.config import KEYS
+from annotated_mt.storage.migrations import RETIRED_KEYS
 from tests.support import ROOT
 
 LAYERS = ["cli", "server", "report", "run", "evaluation", "documents", "translation", "convert"]
@@ -23,7 +24,7 @@ SOURCES = [
     for path in (ROOT / "annotated_mt").rglob("*.py")
     if path.parent != ROOT / "annotated_mt" or path.name[0] != "_"
 ]
-DOCS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_imports_point_down_and_only_the_cli_prints():
@@ -69,7 +70,7 @@ def test_docs_link_to_what_exists_and_name_real_keys(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
     sections = "|".join({name.partition(".")[0] for name in KEYS})
     named = re.findall(rf"[` ]((?:{sections})\.(?!py|md|safetensors|generate)[a-z_0-9]+)", text)
-    assert set(named) <= set(KEYS)
+    assert set(named) <= {*KEYS, *RETIRED_KEYS}
 
 
 @pytest.mark.slow

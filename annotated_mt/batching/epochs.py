@@ -64,7 +64,7 @@ class EpochPlanner:
             for src, tgt in data.directions:
                 pairs = store.real_pairs((src, tgt) if data.has_lists else ())
                 augmenter = TypedText(
-                    store, pairs, vocabularies.towards(tgt), training.augmentation
+                    store, pairs, vocabularies.for_direction(tgt), training.augmentation
                 )
                 self.augmenters.append(augmenter)
 

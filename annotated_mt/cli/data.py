@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from annotated_mt.cli import flags
-from annotated_mt.cli.streams import show, write_windows
+from annotated_mt.cli.streams import show, write_line_groups
 from annotated_mt.cli.terminal import json_line, printable, terminal
 from annotated_mt.errors import InputError
 from annotated_mt.events import Event, Note, Warn
@@ -69,7 +69,7 @@ def command(
 
 def print_records(records: Iterable[dict[str, Any]]) -> None:
     """Stream records to standard output, as JSON Lines."""
-    write_windows(None, windows(map(json_line, records)))
+    write_line_groups(None, windows(map(json_line, records)))
 
 
 def overview_text(overview: dict[str, Any], src: str, tgt: str) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument
 
 from annotated_mt.cli import flags
-from annotated_mt.cli.streams import write_windows
+from annotated_mt.cli.streams import write_line_groups
 from annotated_mt.cli.terminal import json_line, terminal
 from annotated_mt.events import Warn, counted, lines_of, silent
 from annotated_mt.files import check_output
@@ -62,7 +62,7 @@ def command(
                 for (source, target), (log_prob, tokens) in zip(texts, scores, strict=True)
             ]
 
-    write_windows(output, output_windows())
+    write_line_groups(output, output_windows())
 
 
 def score_line(source: str, target: str, log_prob: float, tokens: int, format: str) -> str:

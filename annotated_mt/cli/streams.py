@@ -37,7 +37,7 @@ def standard_input(encoding: str) -> Iterator[str]:
         yield from split_lines(decode(file, name, encoding), name)
 
 
-def write_windows(path: Path | None, output: Iterable[list[str]]) -> None:
+def write_line_groups(path: Path | None, output: Iterable[list[str]]) -> None:
     """Write lists of lines to a file or, with no path or `-`, to standard output.
 
     The file appears only when it is complete. Standard output gets each list as soon as it is

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from annotated_mt.cli import flags
 from annotated_mt.cli.document_file import DocumentFile
-from annotated_mt.cli.streams import input_windows, write_windows
+from annotated_mt.cli.streams import input_windows, write_line_groups
 from annotated_mt.cli.terminal import json_line, terminal
 from annotated_mt.decoding.options import Search
 from annotated_mt.documents.reading import FormatName, format_of
@@ -85,7 +85,7 @@ def command(
     output_windows = (
         [output_line(source, result, format) for source, result in window] for window in translated
     )
-    write_windows(output, output_windows)
+    write_line_groups(output, output_windows)
 
 
 def output_line(source: str, result: Translated, format: str) -> str:

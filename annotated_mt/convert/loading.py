@@ -58,4 +58,4 @@ def spec_for_direction(name: str | Path, spec: ModelSpec, request: DirectionRequ
             request.report(Note(f"{name} has several sources. With no --src, it is {sources[0]}."))
         request = request._replace(src=sources[0])
     direction = choose_direction(str(name), spec.direction_sets, request)
-    return spec.towards(direction.model_src, direction.model_tgt)
+    return spec.for_direction(direction.model_src, direction.model_tgt)

@@ -104,29 +104,30 @@ def directions_of_prefix(name: str, data: DataConfig) -> dict[Languages, Corpus]
     """
     prefix = Path(name).expanduser()
     corpora = {
-        (src, tgt): open_corpus(name, data.towards(src, tgt))
+        (src, tgt): open_corpus(name, data.for_direction(src, tgt))
         for src, tgt in data.directions
         if find_side(prefix, src) and find_side(prefix, tgt)
     }
     if not corpora:
-        raise no_direction(name, data, "A prefix needs a file for each of the two languages.")
+        raise no_direction_error(name, data, "A prefix needs a file for each of the two languages.")
     return corpora
 
 
 def directions_of_two_files(name: str, data: DataConfig) -> dict[Languages, Corpus]:
-    """A corpus for each of the run's language pairs between the two files of `name`, as `A,B`.
+    """Open two parallel files as a corpus for each of the run's directions that they can serve.
 
-    The files' names give their languages. It is an error if they fit no pair.
+    `name` is both paths with a comma between them, such as `a.en,b.de`. The paths give the files'
+    languages, and it is an error if those fit no direction.
     """
     files = {language_of_file(path, data): path for path in split_two_files(name)}
     corpora = {
-        (src, tgt): open_corpus(f"{files[src]},{files[tgt]}", data.towards(src, tgt))
+        (src, tgt): open_corpus(f"{files[src]},{files[tgt]}", data.for_direction(src, tgt))
         for src, tgt in data.directions
         if src in files and tgt in files
     }
     if not corpora:
         advice = "Two files must have their languages in their names, as in a.en,b.de."
-        raise no_direction(name, data, advice)
+        raise no_direction_error(name, data, advice)
     return corpora
 
 
@@ -141,7 +142,7 @@ def directions_of_table(name: str, data: DataConfig) -> dict[Languages, Corpus]:
     problem = "It has no pair with two sides."
     for direction in data.directions:
         try:
-            corpus = open_corpus(name, data.towards(*direction))
+            corpus = open_corpus(name, data.for_direction(*direction))
             complete_pairs = (pair for pair in corpus.pairs(silent) if pair.source and pair.target)
             if sample := list(islice(complete_pairs, COMPARED_PAIRS)):
                 corpora[direction] = corpus
@@ -149,7 +150,7 @@ def directions_of_table(name: str, data: DataConfig) -> dict[Languages, Corpus]:
         except InputError as error:
             problem = str(error)
     if not corpora:
-        raise no_direction(name, data, problem)
+        raise no_direction_error(name, data, problem)
     if not gives_one_text_as_two_languages(first_pairs):
         return corpora
     named = [direction for direction in corpora if names_direction(Path(name).name, direction)]
@@ -179,7 +180,7 @@ def names_direction(file_name: str, direction: Languages) -> bool:
     return bool(re.search(rf"\b{re.escape(fold(label(direction)))}\b", fold(file_name)))
 
 
-def no_direction(name: str, data: DataConfig, advice: str) -> InputError:
+def no_direction_error(name: str, data: DataConfig, advice: str) -> InputError:
     """The error for the data `name`, if it holds none of the run's language pairs."""
     wanted = ", ".join(map(label, data.directions))
     return InputError(f"{name} holds none of this run's directions ({wanted}). {advice}")

@@ -1,7 +1,7 @@
-"""A document's text is a list of pieces: strings, and codes that stand for its markup.
+"""A document's text is a list of chunks: strings, and codes that stand for its markup.
 
-"Inline code" is XLIFF's word for any markup within a text. `A <b>red</b> dog` has five pieces:
-"A ", an OPEN code, "red", a CLOSE code and " dog". These are not the pieces of a vocabulary.
+"Inline code" is XLIFF's word for any markup within a text. `A <b>red</b> dog` has five chunks:
+"A ", an OPEN code, "red", a CLOSE code and " dog".
 """
 
 from collections.abc import Iterable, Sequence
@@ -30,7 +30,7 @@ class Kind(Enum):
 
 @dataclass(eq=False)
 class Code:
-    """One piece of markup. Each is equal only to itself, so two `<b>` can be told apart."""
+    """One chunk of markup. Each is equal only to itself, so two `<b>` can be told apart."""
 
     kind: Kind
     data: Any  # Whatever its format needs to write it again.
@@ -39,79 +39,79 @@ class Code:
     role: str = ""  # What it does, for a format that may have to write it in another way.
 
 
-Piece = str | Code
+Chunk = str | Code
 
 
-def is_a(piece: Piece, *kinds: Kind) -> bool:
-    """Whether a piece of a document is markup of one of these kinds. A string never is."""
-    return isinstance(piece, Code) and piece.kind in kinds
+def is_a(chunk: Chunk, *kinds: Kind) -> bool:
+    """Whether a chunk of a document is markup of one of these kinds. A string never is."""
+    return isinstance(chunk, Code) and chunk.kind in kinds
 
 
-def is_space(piece: Piece) -> bool:
-    """Whether a piece of a document's text is white space at which a line may be wrapped.
+def is_space(chunk: Chunk) -> bool:
+    """Whether a chunk of a document's text is white space at which a line may be wrapped.
 
     An empty string counts, since it marks such a place between two Chinese characters.
     """
-    return isinstance(piece, str) and not piece.strip() and piece not in NO_BREAK_SPACES
+    return isinstance(chunk, str) and not chunk.strip() and chunk not in NO_BREAK_SPACES
 
 
-def split_words(pieces: Iterable[Piece]) -> list[Piece]:
-    """Split the strings of a marked-up text, so that each word and each space is a piece.
+def split_words(chunks: Iterable[Chunk]) -> list[Chunk]:
+    """Split the strings of a marked-up text, so that each word and each space is a chunk.
 
     The codes, which stand for markup, stay where they are. In Chinese and Japanese, an empty string
     marks each place between characters where a line may wrap.
     """
-    split: list[Piece] = []
-    for piece in merge_strings(pieces):
-        if isinstance(piece, Code):
-            split.append(piece)
+    split: list[Chunk] = []
+    for chunk in merge_strings(chunks):
+        if isinstance(chunk, Code):
+            split.append(chunk)
             continue
-        for index, part in enumerate(BETWEEN_WORDS.split(piece)):
+        for index, part in enumerate(BETWEEN_WORDS.split(chunk)):
             is_between_words = index % 2 == 1  # Such a part is kept even if it is empty.
             if part or is_between_words:
                 split.append(part)
     return split
 
 
-def merge_strings(pieces: Iterable[Piece]) -> list[Piece]:
-    """The pieces of a marked-up text, with neighbouring strings merged and empty ones dropped.
+def merge_strings(chunks: Iterable[Chunk]) -> list[Chunk]:
+    """The chunks of a marked-up text, with neighbouring strings merged and empty ones dropped.
 
     This undoes `split_words`. The codes, which stand for markup, stay where they are.
     """
-    merged: list[Piece] = []
+    merged: list[Chunk] = []
     strings: list[str] = []
-    for piece in pieces:
-        if isinstance(piece, str):
-            strings.append(piece)
+    for chunk in chunks:
+        if isinstance(chunk, str):
+            strings.append(chunk)
         else:
-            merged += ["".join(strings), piece]
+            merged += ["".join(strings), chunk]
             strings = []
-    return [piece for piece in (*merged, "".join(strings)) if piece]
+    return [chunk for chunk in (*merged, "".join(strings)) if chunk]
 
 
-def plain_text(pieces: Iterable[Piece]) -> str:
+def plain_text(chunks: Iterable[Chunk]) -> str:
     """The text of a list of strings and markup codes, without the markup."""
-    return "".join(piece for piece in pieces if isinstance(piece, str))
+    return "".join(chunk for chunk in chunks if isinstance(chunk, str))
 
 
-def has_letters(pieces: Iterable[Piece]) -> bool:
-    return any(map(str.isalpha, plain_text(pieces)))
+def has_letters(chunks: Iterable[Chunk]) -> bool:
+    return any(map(str.isalpha, plain_text(chunks)))
 
 
-def with_codes(text: str, pattern: regex.Pattern[str], kind: Kind) -> list[Piece]:
+def with_codes(text: str, pattern: regex.Pattern[str], kind: Kind) -> list[Chunk]:
     """Split a text into strings and codes, with a code of this kind for each match of the pattern.
 
     A code stands for markup, which the model does not translate. Its data is the matched text.
     """
-    pieces: list[Piece] = []
+    chunks: list[Chunk] = []
     end = 0
     for match in pattern.finditer(text):
-        pieces += [text[end : match.start()], Code(kind, match[0])]
+        chunks += [text[end : match.start()], Code(kind, match[0])]
         end = match.end()
-    return merge_strings([*pieces, text[end:]])
+    return merge_strings([*chunks, text[end:]])
 
 
-def pair_codes(pieces: Sequence[Piece]) -> dict[Code, Code]:
+def pair_codes(chunks: Sequence[Chunk]) -> dict[Code, Code]:
     """Map each code that opens markup, such as `<b>`, to the code that closes it.
 
     Codes that overlap another pair, or have a STOP (the end of a sentence) between them, are left
@@ -119,7 +119,7 @@ def pair_codes(pieces: Sequence[Piece]) -> dict[Code, Code]:
     """
     closing_of: dict[Code, Code] = {}
     unclosed: list[Code] = []
-    for code in (piece for piece in pieces if isinstance(piece, Code)):
+    for code in (chunk for chunk in chunks if isinstance(chunk, Code)):
         if code.kind is Kind.OPEN:
             unclosed.append(code)
         elif code.kind is Kind.CLOSE and unclosed and unclosed[-1].name == code.name:
@@ -129,22 +129,22 @@ def pair_codes(pieces: Sequence[Piece]) -> dict[Code, Code]:
     return closing_of
 
 
-def open_pair_counts(pieces: Iterable[Piece]) -> list[int]:
-    """For each piece of a marked-up text, how many pairs such as `<b>…</b>` are open after it."""
+def open_pair_counts(chunks: Iterable[Chunk]) -> list[int]:
+    """For each chunk of a marked-up text, how many pairs such as `<b>…</b>` are open after it."""
     counts = []
     open_pairs = 0
-    for piece in pieces:
-        if is_a(piece, Kind.OPEN):
+    for chunk in chunks:
+        if is_a(chunk, Kind.OPEN):
             open_pairs += 1
-        elif is_a(piece, Kind.CLOSE):
+        elif is_a(chunk, Kind.CLOSE):
             open_pairs -= 1
         counts.append(open_pairs)
     return counts
 
 
-def is_element(piece: Piece) -> bool:
-    """Whether a piece is markup between words that is an element, such as `<img>` or `<br>`.
+def is_element(chunk: Chunk) -> bool:
+    """Whether a chunk is markup between words that is an element, such as `<img>` or `<br>`.
 
     Unlike a line's wrap, which has no name, an element must keep its place in the document's tree.
     """
-    return isinstance(piece, Code) and piece.kind in (Kind.GAP, Kind.BREAK) and bool(piece.name)
+    return isinstance(chunk, Code) and chunk.kind in (Kind.GAP, Kind.BREAK) and bool(chunk.name)

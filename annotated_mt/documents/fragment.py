@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from itertools import count, pairwise
 
 from annotated_mt.documents.codes import (
+    Chunk,
     Code,
     Kind,
-    Piece,
     is_a,
     is_element,
     is_space,
@@ -42,7 +42,7 @@ class Fragment:
     `source` has no space at its ends, no STOP, and no OPEN or CLOSE without its partner.
     """
 
-    def __init__(self, source: list[Piece]) -> None:
+    def __init__(self, source: list[Chunk]) -> None:
         """Prepare a run of words and markup for the translator, as `text` and `tags`.
 
         Markup that lies between words, such as a line's wrap, is set aside in `gaps`.
@@ -71,16 +71,16 @@ class Fragment:
         if not text.strip():
             self.warnings.append(EMPTY)
             return
-        pieces = with_codes_at(text, result.tags, self.codes)
-        if has_same_structure(pieces, self.sentence):
-            pieces = with_single_spaces(with_ordered_codes_in_order(pieces, self.sentence))
-            self.translation = with_elements_after_pairs(put_back_gaps(pieces, self.gaps))
+        chunks = with_codes_at(text, result.tags, self.codes)
+        if has_same_structure(chunks, self.sentence):
+            chunks = with_single_spaces(with_ordered_codes_in_order(chunks, self.sentence))
+            self.translation = with_elements_after_pairs(put_back_gaps(chunks, self.gaps))
         else:
             self.warnings.append(MISPLACED)
             self.translation = with_codes_of(self.source, text)
 
 
-def inline_tags(sentence: Sequence[Piece]) -> dict[InlineTag, Code]:
+def inline_tags(sentence: Sequence[Chunk]) -> dict[InlineTag, Code]:
     """Describe each markup code of a sentence as an `InlineTag`, which the translator takes.
 
     The result maps each tag to its code, in order. A tag's offset counts only the sentence's text,
@@ -91,23 +91,23 @@ def inline_tags(sentence: Sequence[Piece]) -> dict[InlineTag, Code]:
     number_of_closing = {}
     codes = {}
     offset = 0
-    for piece in sentence:
-        if isinstance(piece, str):
-            offset += len(piece)
-        elif piece.kind is Kind.OPEN:
+    for chunk in sentence:
+        if isinstance(chunk, str):
+            offset += len(chunk)
+        elif chunk.kind is Kind.OPEN:
             number = next(numbers)
-            number_of_closing[closing_of[piece]] = number
-            codes[InlineTag(offset, "opening", number)] = piece
-        elif piece.kind is Kind.CLOSE:
-            codes[InlineTag(offset, "closing", number_of_closing[piece])] = piece
+            number_of_closing[closing_of[chunk]] = number
+            codes[InlineTag(offset, "opening", number)] = chunk
+        elif chunk.kind is Kind.CLOSE:
+            codes[InlineTag(offset, "closing", number_of_closing[chunk])] = chunk
         else:
-            codes[InlineTag(offset, "standalone", next(numbers))] = piece
+            codes[InlineTag(offset, "standalone", next(numbers))] = chunk
     return codes
 
 
 def with_codes_at(
     text: str, tags: Sequence[InlineTag], source_codes: Mapping[InlineTag, Code]
-) -> list[Piece]:
+) -> list[Chunk]:
     """Split a translation into words, with the source's markup code at the offset of each tag.
 
     `tags` come from the translator, and `source_codes` from `inline_tags`.
@@ -117,20 +117,20 @@ def with_codes_at(
     texts = [text[start:end] for start, end in pairwise(offsets)]
     texts[0] = texts[0].lstrip()
     texts[-1] = texts[-1].rstrip()
-    pieces: list[Piece] = [texts[0]]
+    chunks: list[Chunk] = [texts[0]]
     for tag, following in zip(tags, texts[1:], strict=True):
-        pieces += [codes[tag.role, tag.number], following]
-    return split_words(pieces)
+        chunks += [codes[tag.role, tag.number], following]
+    return split_words(chunks)
 
 
-def has_same_structure(translation: Sequence[Piece], source: Sequence[Piece]) -> bool:
+def has_same_structure(translation: Sequence[Chunk], source: Sequence[Chunk]) -> bool:
     """Whether the translation has each markup code of the source once, with pairs nested as there.
 
     Only then can it be written into the document. Codes marked `ordered` must also be in the
     source's order, except for placeholders such as `%s`, which can be swapped back.
     """
-    codes = [piece for piece in translation if isinstance(piece, Code)]
-    source_codes = {piece for piece in source if isinstance(piece, Code)}
+    codes = [chunk for chunk in translation if isinstance(chunk, Code)]
+    source_codes = {chunk for chunk in source if isinstance(chunk, Code)}
     if len(codes) != len(source_codes) or set(codes) != source_codes:
         return False
     if pair_codes(translation) != pair_codes(source) or nesting(translation) != nesting(source):
@@ -139,53 +139,53 @@ def has_same_structure(translation: Sequence[Piece], source: Sequence[Piece]) ->
     return all(code is expected or code.kind is Kind.WORD for code, expected in places)
 
 
-def nesting(pieces: Sequence[Piece]) -> dict[Piece, tuple[Piece | None, bool]]:
+def nesting(chunks: Sequence[Chunk]) -> dict[Chunk, tuple[Chunk | None, bool]]:
     """Describe how the pairs of markup in a text nest, so that two texts can be compared.
 
     Each opening code maps to the opening code of the pair around it, or None, and to whether its
     own pair is empty.
     """
-    structure: dict[Piece, tuple[Piece | None, bool]] = {}
-    enclosing: list[Piece | None] = [None]
-    for piece, following in pairwise(piece for piece in pieces if not is_space(piece)):
-        if is_a(piece, Kind.OPEN):
-            structure[piece] = enclosing[-1], is_a(following, Kind.CLOSE)
-            enclosing.append(piece)
-        elif is_a(piece, Kind.CLOSE):
+    structure: dict[Chunk, tuple[Chunk | None, bool]] = {}
+    enclosing: list[Chunk | None] = [None]
+    for chunk, following in pairwise(chunk for chunk in chunks if not is_space(chunk)):
+        if is_a(chunk, Kind.OPEN):
+            structure[chunk] = enclosing[-1], is_a(following, Kind.CLOSE)
+            enclosing.append(chunk)
+        elif is_a(chunk, Kind.CLOSE):
             enclosing.pop()
     return structure
 
 
-def ordered_codes(pieces: Sequence[Piece]) -> list[Code]:
+def ordered_codes(chunks: Sequence[Chunk]) -> list[Code]:
     """The markup codes that must keep their order among themselves, such as `%s` and `%d`."""
-    return [piece for piece in pieces if isinstance(piece, Code) and piece.ordered]
+    return [chunk for chunk in chunks if isinstance(chunk, Code) and chunk.ordered]
 
 
 def with_ordered_codes_in_order(
-    translation: Sequence[Piece], source: Sequence[Piece]
-) -> list[Piece]:
+    translation: Sequence[Chunk], source: Sequence[Chunk]
+) -> list[Chunk]:
     """Swap codes such as `%s` and `%d` back into the source's order, in which they get values."""
     in_order = iter(ordered_codes(source))
     return [
-        next(in_order) if isinstance(piece, Code) and piece.ordered else piece
-        for piece in translation
+        next(in_order) if isinstance(chunk, Code) and chunk.ordered else chunk
+        for chunk in translation
     ]
 
 
-def with_elements_after_pairs(pieces: Sequence[Piece]) -> list[Piece]:
+def with_elements_after_pairs(chunks: Sequence[Chunk]) -> list[Chunk]:
     """Move each element, such as an image, that stands inside a pair of tags to after that pair.
 
     Such elements were put back into a translation by their position. In the source they lay outside
     all pairs, and the document's tree must keep its shape.
     """
-    placed: list[Piece] = []
-    waiting: list[Piece] = []
-    for piece, depth in zip(pieces, open_pair_counts(pieces), strict=True):
+    placed: list[Chunk] = []
+    waiting: list[Chunk] = []
+    for chunk, depth in zip(chunks, open_pair_counts(chunks), strict=True):
         if not depth:
-            placed += [piece, *waiting]
+            placed += [chunk, *waiting]
             waiting = []
-        elif is_element(piece):
-            waiting.append(piece)
+        elif is_element(chunk):
+            waiting.append(chunk)
         else:
-            placed.append(piece)
+            placed.append(chunk)
     return placed

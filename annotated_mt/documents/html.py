@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from annotated_mt.documents.codes import Code, Kind, Piece, has_letters
+from annotated_mt.documents.codes import Chunk, Code, Kind, has_letters
 from annotated_mt.documents.html_attributes import LazyText, evaluate_lazy_text
 from annotated_mt.documents.html_elements import INLINE_ELEMENTS, PassageCollector
 from annotated_mt.documents.html_tokens import HtmlToken, html_tokens
@@ -54,11 +54,11 @@ def collect_html(text: str, collector: PassageCollector, first_line: int) -> lis
 def end_run(collector: PassageCollector, texts: Sequence[HtmlToken]) -> list[LazyText]:
     """End the current run of text and inline tags at a block's edge, and return its output parts.
 
-    The run is in `collector.pieces`, and `texts` are the tokens that its strings came from. If it
+    The run is in `collector.chunks`, and `texts` are the tokens that its strings came from. If it
     has words, it becomes a passage to translate. Otherwise it is copied from the source, so that a
     reference such as `&copy;` keeps its spelling.
     """
-    separate_menu_links(collector.pieces)
+    separate_menu_links(collector.chunks)
     for token in texts:
         if has_letters([html.unescape(token.source)]):
             indentation = token.source.removesuffix(token.source.lstrip())
@@ -66,23 +66,23 @@ def end_run(collector: PassageCollector, texts: Sequence[HtmlToken]) -> list[Laz
             return [partial(translated_html, passage, collector)]
     output: list[LazyText] = []
     sources = (token.source for token in texts)
-    for piece in collector.take_pieces():
-        output += piece.data if isinstance(piece, Code) else [next(sources)]
+    for chunk in collector.take_chunks():
+        output += chunk.data if isinstance(chunk, Code) else [next(sources)]
     return output
 
 
-def separate_menu_links(pieces: Sequence[Piece]) -> None:
+def separate_menu_links(chunks: Sequence[Chunk]) -> None:
     """If all the words are inside links, change the links' codes so that each ends a sentence.
 
     Such a run is a menu, whose items must be translated one by one.
     """
     link_tags = []
     depth = 0  # How many links are open.
-    for piece in pieces:
-        if isinstance(piece, Code) and piece.name == "a" and piece.kind in (Kind.OPEN, Kind.CLOSE):
-            link_tags.append(piece)
-            depth += 1 if piece.kind is Kind.OPEN else -1
-        elif depth == 0 and has_letters([piece]):
+    for chunk in chunks:
+        if isinstance(chunk, Code) and chunk.name == "a" and chunk.kind in (Kind.OPEN, Kind.CLOSE):
+            link_tags.append(chunk)
+            depth += 1 if chunk.kind is Kind.OPEN else -1
+        elif depth == 0 and has_letters([chunk]):
             return
     for tag in link_tags:
         tag.kind = Kind.STOP
@@ -91,6 +91,6 @@ def separate_menu_links(pieces: Sequence[Piece]) -> None:
 def translated_html(passage: Passage, collector: PassageCollector) -> str:
     """A passage's translation as HTML: its text escaped, and its codes as they were written."""
     return "".join(
-        collector.escape(piece) if isinstance(piece, str) else evaluate_lazy_text(piece.data)
-        for piece in passage.translation
+        collector.escape(chunk) if isinstance(chunk, str) else evaluate_lazy_text(chunk.data)
+        for chunk in passage.translation
     )

@@ -11,7 +11,7 @@ from collections import Counter
 from functools import partial
 from typing import NamedTuple
 
-from annotated_mt.documents.codes import Code, Kind, Piece
+from annotated_mt.documents.codes import Chunk, Code, Kind
 from annotated_mt.documents.html_attributes import (
     LazyText,
     StartTag,
@@ -80,41 +80,41 @@ class PassageCollector:
         # Whether to write other characters as `&#228;`, since nothing says that the page is UTF-8.
         self.ascii_only = ascii_only
         self.passages: list[Passage] = []
-        self.pieces: list[Piece] = []  # Those of the passage that is being read.
+        self.chunks: list[Chunk] = []  # Those of the passage that is being read.
         self.open_elements = [OpenElement("")]  # The first stands for the document itself.
         self.open_counts = Counter[str]()  # By name, so that a stray end tag needs no search.
         self.protected: Code | None = None  # The code that is gathering protected content.
         self.protected_depth = 0  # The depth of the inline element that began that code, or 0.
 
-    def add(self, piece: Piece, source: list[LazyText]) -> None:
+    def add(self, chunk: Chunk, source: list[LazyText]) -> None:
         """Add text or markup to the passage that is being read.
 
-        Inside an element that must not be translated, such as `<code>`, the piece's HTML, `source`,
+        Inside an element that must not be translated, such as `<code>`, the chunk's HTML, `source`,
         is added to the one code that stands for all of that element instead.
         """
         if not self.open_elements[-1].is_protected:
             self.protected = None
-            self.pieces.append(piece)
+            self.chunks.append(chunk)
             return
         if self.protected is None:
             self.protected = Code(Kind.STOP, [])
             self.protected_depth = 0
-            self.pieces.append(self.protected)
+            self.chunks.append(self.protected)
         self.protected.data += source
 
-    def take_pieces(self) -> list[Piece]:
+    def take_chunks(self) -> list[Chunk]:
         """Return the text and markup gathered since the last passage, and start an empty list."""
-        pieces = self.pieces
-        self.pieces = []
+        chunks = self.chunks
+        self.chunks = []
         self.protected = None
-        return pieces
+        return chunks
 
     def end_passage(self, line: int) -> Passage:
         """Make a passage of the text and markup gathered so far, record it and return it.
 
         `line` is where it starts in the file.
         """
-        passage = Passage(self.take_pieces(), line)
+        passage = Passage(self.take_chunks(), line)
         self.passages.append(passage)
         return passage
 
@@ -232,10 +232,10 @@ class PassageCollector:
         kind = Kind.CLOSE if is_in_sentence else Kind.STOP
         self.add(Code(kind, [tag.source], tag.name), [tag.source])
         # An inline element with nothing in it, such as an icon, goes between words as one code.
-        if is_in_sentence and not self.protected and len(self.pieces) > 1:
-            before = self.pieces[-2]
+        if is_in_sentence and not self.protected and len(self.chunks) > 1:
+            before = self.chunks[-2]
             if isinstance(before, Code) and before.kind is Kind.OPEN and before.name == tag.name:
-                self.pieces[-2:] = [Code(Kind.GAP, [*before.data, tag.source], tag.name)]
+                self.chunks[-2:] = [Code(Kind.GAP, [*before.data, tag.source], tag.name)]
         self.close_from(depth, has_end_tag=True)
 
     def close_from(self, depth: int, has_end_tag: bool = False) -> None:
@@ -255,7 +255,7 @@ class PassageCollector:
     def translated_value(self, passage: Passage) -> str:
         """The translation of an attribute's text, escaped and in quotes."""
         text = "".join(
-            piece if isinstance(piece, str) else piece.data for piece in passage.translation
+            chunk if isinstance(chunk, str) else chunk.data for chunk in passage.translation
         )
         return '"' + self.escape(text).replace('"', "&quot;") + '"'
 

@@ -1,4 +1,4 @@
-"""The text of a Markdown paragraph, heading or cell: into pieces, and back into Markdown.
+"""The text of a Markdown paragraph, heading or cell: into chunks, and back into Markdown.
 
 Whether a character such as `*` is a mark depends on its neighbours, which a translation changes.
 So each translation is parsed again, and is used only if it has the markup of its original.
@@ -17,7 +17,7 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.front_matter import front_matter_plugin
 
-from annotated_mt.documents.codes import Code, Kind, Piece, plain_text
+from annotated_mt.documents.codes import Chunk, Code, Kind, plain_text
 from annotated_mt.documents.html_attributes import evaluate_lazy_text
 from annotated_mt.documents.html_elements import PassageCollector
 from annotated_mt.documents.html_tokens import html_tokens
@@ -50,7 +50,7 @@ NOT_MARKDOWN = Problem(
 InlineRule = Callable[[StateInline, bool], bool]
 
 
-class Spelling(NamedTuple):
+class Escaping(NamedTuple):
     """A way to write a translation as Markdown."""
 
     escapes_marks: bool  # A backslash goes before each character that could be read as a mark.
@@ -58,10 +58,10 @@ class Spelling(NamedTuple):
 
 
 # From the one that is easiest to read to the one that is safest.
-SPELLINGS = (
-    Spelling(escapes_marks=False, emphasis_as_html=False),
-    Spelling(escapes_marks=True, emphasis_as_html=False),
-    Spelling(escapes_marks=True, emphasis_as_html=True),
+ESCAPINGS = (
+    Escaping(escapes_marks=False, emphasis_as_html=False),
+    Escaping(escapes_marks=True, emphasis_as_html=False),
+    Escaping(escapes_marks=True, emphasis_as_html=True),
 )
 
 
@@ -149,23 +149,23 @@ class InlineText:
     def write(self) -> str | None:
         """The translation as Markdown, with as few escapes as will keep the original's markup.
 
-        Each way of writing it in `SPELLINGS` is parsed again, to check that. The result is None if
+        Each way of writing it in `ESCAPINGS` is parsed again, to check that. The result is None if
         the original is to stay, because nothing was translated or, with a warning, no way works.
         """
         has_attributes = any(map(has_translated_attribute, self.passage.source))
         if not self.passage.fragments and not has_attributes:
             return None
-        pieces = self.passage.translation
-        needs_escapes = ALWAYS_ESCAPED.search(plain_text(pieces)) or PREFIX.match(
-            plain_text(pieces)
+        chunks = self.passage.translation
+        needs_escapes = ALWAYS_ESCAPED.search(plain_text(chunks)) or PREFIX.match(
+            plain_text(chunks)
         )
-        for spelling in SPELLINGS:
-            if needs_escapes and not spelling.escapes_marks:
+        for escaping in ESCAPINGS:
+            if needs_escapes and not escaping.escapes_marks:
                 continue
-            text = "".join(written_piece(piece, spelling) for piece in pieces).strip(" ")
-            if spelling.escapes_marks and self.starts_line:
+            text = "".join(written_chunk(chunk, escaping) for chunk in chunks).strip(" ")
+            if escaping.escapes_marks and self.starts_line:
                 text = BEFORE_BLOCK_MARK.sub(r"\1\\", text)
-            expected = markup_counts(self.tokens, spelling.emphasis_as_html)
+            expected = markup_counts(self.tokens, escaping.emphasis_as_html)
             keeps_markup = markup_counts(self.parse(text)) == expected
             if keeps_markup and (not self.starts_line or is_one_paragraph(text)):
                 return self.prefix + text
@@ -224,12 +224,12 @@ def code_span_source(token: Token) -> str:
     return token.markup + code + token.markup
 
 
-def has_translated_attribute(piece: Piece) -> bool:
-    """Whether a piece is an HTML tag with an attribute to translate, such as an `alt`.
+def has_translated_attribute(chunk: Chunk) -> bool:
+    """Whether a chunk is an HTML tag with an attribute to translate, such as an `alt`.
 
     The value of such an attribute is a function among the parts of the tag's HTML.
     """
-    return isinstance(piece, Code) and any(map(callable, piece.data))
+    return isinstance(chunk, Code) and any(map(callable, chunk.data))
 
 
 def escape_marks(text: str) -> str:
@@ -237,16 +237,17 @@ def escape_marks(text: str) -> str:
     return POSSIBLE_MARK.sub(r"\\\g<0>", text).replace("\n", "&#10;")
 
 
-def written_piece(piece: Piece, spelling: Spelling) -> str:
-    """One string or markup code of a translation as Markdown.
+def written_chunk(chunk: Chunk, escaping: Escaping) -> str:
+    """Write a chunk of a translation as Markdown: its text, or the markup that it stands for.
 
-    `spelling` says whether to escape marks in text, and whether to write emphasis as HTML.
+    `escaping` says whether to put a backslash before characters such as `*` in text, and whether
+    to write emphasis as HTML.
     """
-    if isinstance(piece, str):
-        return escape_marks(piece) if spelling.escapes_marks else piece
-    if spelling.emphasis_as_html and piece.role in EMPHASIS_TAGS:
-        return EMPHASIS_TAGS[piece.role]
-    return evaluate_lazy_text(piece.data)
+    if isinstance(chunk, str):
+        return escape_marks(chunk) if escaping.escapes_marks else chunk
+    if escaping.emphasis_as_html and chunk.role in EMPHASIS_TAGS:
+        return EMPHASIS_TAGS[chunk.role]
+    return evaluate_lazy_text(chunk.data)
 
 
 def markup_counts(

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import regex
 
 from annotated_mt.documents.codes import (
+    Chunk,
     Code,
     Kind,
-    Piece,
     has_letters,
     is_a,
     is_element,
@@ -33,12 +33,12 @@ FULL_LINE = 60  # Characters. A line this long was probably ended by the width o
 class Passage:
     """A paragraph, a catalogue's entry or a unit: what a format takes out and puts back as one.
 
-    It is cut into fragments, which are translated, and the pieces between those, which are
+    It is cut into fragments, which are translated, and the chunks between those, which are
     copied. Until then its translation is its source. `line` and `label` name it in warnings.
     """
 
-    def __init__(self, pieces: Iterable[Piece], line: int, label: str = "") -> None:
-        self.source = merge_strings(pieces)
+    def __init__(self, chunks: Iterable[Chunk], line: int, label: str = "") -> None:
+        self.source = merge_strings(chunks)
         self.line = line
         self.label = label
         self.parts = list(cut_into_fragments(split_words(self.source)))
@@ -46,12 +46,12 @@ class Passage:
         self.problems: list[Problem] = []  # Its format adds those that it finds as it writes.
 
     @property
-    def translation(self) -> list[Piece]:
+    def translation(self) -> list[Chunk]:
         """The passage as translated so far: its strings, with its markup codes between them."""
-        pieces: list[Piece] = []
+        chunks: list[Chunk] = []
         for part in self.parts:
-            pieces += part.translation if isinstance(part, Fragment) else [part]
-        return merge_strings(pieces)
+            chunks += part.translation if isinstance(part, Fragment) else [part]
+        return merge_strings(chunks)
 
     @property
     def warnings(self) -> list[Problem]:
@@ -98,34 +98,34 @@ class Job(NamedTuple):
         )
 
 
-def with_layout_codes(text: str) -> list[Piece]:
+def with_layout_codes(text: str) -> list[Chunk]:
     """Split a text into strings and codes, with a code for each line break and gap between columns.
 
     So that layout survives translation, as it must in a program's messages.
     """
-    pieces: list[Piece] = []
-    for piece in with_codes(text, LINE_END, Kind.BREAK):
-        pieces += with_codes(piece, COLUMN_SPACE, Kind.STOP) if isinstance(piece, str) else [piece]
-    return pieces
+    chunks: list[Chunk] = []
+    for chunk in with_codes(text, LINE_END, Kind.BREAK):
+        chunks += with_codes(chunk, COLUMN_SPACE, Kind.STOP) if isinstance(chunk, str) else [chunk]
+    return chunks
 
 
-def cut_into_fragments(pieces: list[Piece]) -> Iterator[Piece | Fragment]:
-    """Cut a passage into the fragments to translate, and the pieces between them, which are copied.
+def cut_into_fragments(chunks: list[Chunk]) -> Iterator[Chunk | Fragment]:
+    """Cut a passage into the fragments to translate, and the chunks between them, which are copied.
 
     The cuts are at STOP codes, the markup that no sentence goes past. An opening or closing code
     with no partner can't move with the words, so it cuts too. Each run with letters gives a
     fragment. As a side effect, some line breaks and gaps change their kind.
     """
-    turn_breaks_into_stops(pieces)
-    partners = pair_codes(pieces)
+    turn_breaks_into_stops(chunks)
+    partners = pair_codes(chunks)
     paired = {*partners, *partners.values()}
 
-    def is_stop(piece: Piece) -> bool:
-        """Whether the passage is cut at this piece: a STOP, or half of a pair without the other."""
-        lacks_partner = is_a(piece, Kind.OPEN, Kind.CLOSE) and piece not in paired
-        return lacks_partner or is_a(piece, Kind.STOP)
+    def is_stop(chunk: Chunk) -> bool:
+        """Whether the passage is cut at this chunk: a STOP, or half of a pair without the other."""
+        lacks_partner = is_a(chunk, Kind.OPEN, Kind.CLOSE) and chunk not in paired
+        return lacks_partner or is_a(chunk, Kind.STOP)
 
-    for _, group in groupby(pieces, is_stop):
+    for _, group in groupby(chunks, is_stop):
         run = list(group)
         if not has_letters(run):
             yield from run
@@ -135,18 +135,18 @@ def cut_into_fragments(pieces: list[Piece]) -> Iterator[Piece | Fragment]:
         yield from (*run[:start], Fragment(run[start:end]), *run[end:])
 
 
-def bounds_of_text(run: Sequence[Piece], partners: dict[Code, Code]) -> tuple[int, int]:
+def bounds_of_text(run: Sequence[Chunk], partners: dict[Code, Code]) -> tuple[int, int]:
     """The start and end of the slice of a run of words and markup that the translator must get.
 
     That leaves out space, line breaks and the like at the ends, and a pair of tags around
     everything. `partners` maps each opening code to its closing one. The run must have letters.
     """
 
-    def is_blank(piece: Piece) -> bool:
-        """Whether a piece is white space, or markup that lies between words."""
-        if isinstance(piece, str):
-            return not piece.strip()
-        return is_a(piece, Kind.GAP, Kind.BREAK)
+    def is_blank(chunk: Chunk) -> bool:
+        """Whether a chunk is white space, or markup that lies between words."""
+        if isinstance(chunk, str):
+            return not chunk.strip()
+        return is_a(chunk, Kind.GAP, Kind.BREAK)
 
     start = 0
     end = len(run)
@@ -163,20 +163,20 @@ def bounds_of_text(run: Sequence[Piece], partners: dict[Code, Code]) -> tuple[in
             return start, end
 
 
-def turn_breaks_into_stops(pieces: Sequence[Piece]) -> None:
+def turn_breaks_into_stops(chunks: Sequence[Chunk]) -> None:
     """Change the code of each line break to a STOP, which ends a sentence, unless it wraps one.
 
     The codes are changed in place.
     """
     lines = [""]
     line_ends: list[Code] = []
-    for piece in pieces:
-        if isinstance(piece, str):
-            lines[-1] += piece
-        elif piece.kind is Kind.WORD:
+    for chunk in chunks:
+        if isinstance(chunk, str):
+            lines[-1] += chunk
+        elif chunk.kind is Kind.WORD:
             lines[-1] += "*"  # We don't know its text, but it is a word of the line.
-        elif piece.kind in (Kind.BREAK, Kind.STOP):
-            line_ends.append(piece)
+        elif chunk.kind in (Kind.BREAK, Kind.STOP):
+            line_ends.append(chunk)
             lines.append("")
     for code, (before, after) in zip(line_ends, pairwise(lines), strict=True):
         if not is_wrapped(before.strip(), after.strip()):
@@ -196,20 +196,20 @@ def is_wrapped(before: str, after: str) -> bool:
     return len(before) >= FULL_LINE and (after[0].isalnum() or after[0] in "*(\"'“")
 
 
-def turn_gaps_into_words(pieces: Sequence[Piece]) -> None:
+def turn_gaps_into_words(chunks: Sequence[Chunk]) -> None:
     """Change markup that can't be put back at any space from a GAP to a WORD, in place.
 
     A GAP is taken out of the sentence, and later replaces a space of the translation, while a WORD
     goes through the model like a placeholder. Markup with no space beside it can't be a GAP. Nor
     can an element, such as an image, that lies inside a pair of tags, since it must stay in there.
     """
-    for piece, depth in zip(pieces, open_pair_counts(pieces), strict=True):
-        if depth and isinstance(piece, Code) and is_element(piece):
-            piece.kind = Kind.WORD
-    between_words = groupby(pieces, lambda p: is_space(p) or is_a(p, Kind.GAP, Kind.BREAK))
+    for chunk, depth in zip(chunks, open_pair_counts(chunks), strict=True):
+        if depth and isinstance(chunk, Code) and is_element(chunk):
+            chunk.kind = Kind.WORD
+    between_words = groupby(chunks, lambda p: is_space(p) or is_a(p, Kind.GAP, Kind.BREAK))
     for _, group in between_words:
         run = list(group)
-        gaps = [piece for piece in run if isinstance(piece, Code) and piece.kind is Kind.GAP]
+        gaps = [chunk for chunk in run if isinstance(chunk, Code) and chunk.kind is Kind.GAP]
         if len(gaps) == len(run):
             for gap in gaps:
                 gap.kind = Kind.WORD

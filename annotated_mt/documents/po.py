@@ -6,7 +6,7 @@ their lines and the header change.
 
 from typing import NamedTuple
 
-from annotated_mt.documents.codes import Piece
+from annotated_mt.documents.codes import Chunk
 from annotated_mt.documents.passage import Document, Job, Passage, with_layout_codes
 from annotated_mt.documents.po_accelerators import Accelerators, with_accelerator
 from annotated_mt.documents.po_directives import Directives
@@ -35,10 +35,10 @@ class Message:
         self.original = entry.strings[keyword]
         self.directives = Directives(entry.flags)
         text, self.accelerator = accelerators.take_out(self.original)
-        pieces: list[Piece] = []
-        for piece in self.directives.pieces(text):
-            pieces += with_layout_codes(piece) if isinstance(piece, str) else [piece]
-        self.passage = Passage(pieces, entry.line_number(keyword), label_of(self.original))
+        chunks: list[Chunk] = []
+        for chunk in self.directives.chunks(text):
+            chunks += with_layout_codes(chunk) if isinstance(chunk, str) else [chunk]
+        self.passage = Passage(chunks, entry.line_number(keyword), label_of(self.original))
 
     def translation(self) -> str:
         """The translated text for a msgstr, with its placeholders and its shortcut's mark put back.
@@ -46,12 +46,12 @@ class Message:
         If its placeholders, such as `%s`, differ from the original's, that could crash the program.
         Then it is "", and the passage gets a warning.
         """
-        pieces = self.passage.translation
+        chunks = self.passage.translation
         if self.accelerator:
-            pieces = with_accelerator(pieces, self.accelerator)
+            chunks = with_accelerator(chunks, self.accelerator)
         text = "".join(
-            self.directives.escaped(piece) if isinstance(piece, str) else piece.data
-            for piece in pieces
+            self.directives.escaped(chunk) if isinstance(chunk, str) else chunk.data
+            for chunk in chunks
         )
         if self.directives.signature(text) != self.directives.signature(self.original):
             self.passage.problems.append(OTHER_DIRECTIVES)

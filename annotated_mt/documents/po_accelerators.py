@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import regex
 
-from annotated_mt.documents.codes import Piece
+from annotated_mt.documents.codes import Chunk
 
 MAX_LABEL_LENGTH = 100  # A longer text is prose, not the label of a menu item or a button.
 # A word with a mark before one of its letters. The ends rule out entities (`&amp;`), addresses,
@@ -35,8 +35,8 @@ class Letter(NamedTuple):
     """A character of a translation, and where it is."""
 
     character: str
-    piece: int  # The index of its piece.
-    offset: int  # Its index in that piece.
+    chunk: int  # The index of its chunk.
+    offset: int  # Its index in that chunk.
 
 
 class Accelerators:
@@ -87,43 +87,43 @@ def only_marked_word(text: str) -> regex.Match[str] | None:
     return marked_words[0] if len(marked_words) == 1 else None
 
 
-def with_accelerator(translation: Sequence[Piece], accelerator: Accelerator) -> list[Piece]:
+def with_accelerator(translation: Sequence[Chunk], accelerator: Accelerator) -> list[Chunk]:
     """The translation of a label, with the mark for its shortcut key before one of its letters.
 
     Text with no Latin letters gets the key in brackets at its end, as in `文件(&F)`.
     """
     # A model that was trained on catalogues writes marks too, and a label may have only one.
     models_mark = regex.compile(rf"(?<!\S){regex.escape(accelerator.mark)}(?=\p{{L}})")
-    pieces = [
-        models_mark.sub("", piece) if isinstance(piece, str) else piece for piece in translation
+    chunks = [
+        models_mark.sub("", chunk) if isinstance(chunk, str) else chunk for chunk in translation
     ]
-    letter = choose_letter(markable_letters(pieces), accelerator)
+    letter = choose_letter(markable_letters(chunks), accelerator)
     if letter:
-        index = letter.piece
+        index = letter.chunk
         offset = letter.offset
         insertion = accelerator.mark
     else:
-        if not isinstance(pieces[-1], str):
-            pieces.append("")
-        index = len(pieces) - 1
-        offset = FINAL_PUNCTUATION.search(pieces[index]).start()
+        if not isinstance(chunks[-1], str):
+            chunks.append("")
+        index = len(chunks) - 1
+        offset = FINAL_PUNCTUATION.search(chunks[index]).start()
         insertion = f"({accelerator.mark}{accelerator.key.upper()})"
-    text = str(pieces[index])
-    pieces[index] = text[:offset] + insertion + text[offset:]
-    return pieces
+    text = str(chunks[index])
+    chunks[index] = text[:offset] + insertion + text[offset:]
+    return chunks
 
 
-def markable_letters(pieces: Sequence[Piece]) -> list[Letter]:
+def markable_letters(chunks: Sequence[Chunk]) -> list[Letter]:
     """The characters of a translated label that may become its shortcut key, with their places.
 
     They are those of plain words outside tags, where a mark such as `&` would break nothing.
     """
     letters = []
-    for index, piece in enumerate(pieces):
-        if isinstance(piece, str):
-            tags_blanked = regex.sub(r"<[^<>]*>", lambda tag: " " * len(tag[0]), piece)
+    for index, chunk in enumerate(chunks):
+        if isinstance(chunk, str):
+            tags_blanked = regex.sub(r"<[^<>]*>", lambda tag: " " * len(tag[0]), chunk)
             for word in MARKABLE_WORD.finditer(tags_blanked):
-                letters += [Letter(piece[offset], index, offset) for offset in range(*word.span())]
+                letters += [Letter(chunk[offset], index, offset) for offset in range(*word.span())]
     return letters
 
 

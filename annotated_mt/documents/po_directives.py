@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import regex
 
-from annotated_mt.documents.codes import Code, Kind, Piece, with_codes
+from annotated_mt.documents.codes import Chunk, Code, Kind, with_codes
 
 # These three patterns also match a lone special character, such as the % of "50%". So if the model
 # adds one, the directives of the translation differ from the original's, and it is not used.
@@ -66,20 +66,20 @@ class Directives:
         # In Java's MessageFormat, an apostrophe starts a quotation unless it is doubled.
         self.doubles_apostrophes = "java" in languages
 
-    def pieces(self, text: str) -> list[Piece]:
+    def chunks(self, text: str) -> list[Chunk]:
         """Split a message into strings and a code for each placeholder, which protects it.
 
         Placeholders without a name, such as `%s`, are marked as having to keep their order.
         """
-        pieces = with_codes(text, self.outside_tags, Kind.WORD)
-        for piece in pieces:
-            if isinstance(piece, Code):
-                piece.ordered = not NAMED.match(piece.data)
+        chunks = with_codes(text, self.outside_tags, Kind.WORD)
+        for chunk in chunks:
+            if isinstance(chunk, Code):
+                chunk.ordered = not NAMED.match(chunk.data)
         if self.doubles_apostrophes:
             return [
-                piece.replace("''", "'") if isinstance(piece, str) else piece for piece in pieces
+                chunk.replace("''", "'") if isinstance(chunk, str) else chunk for chunk in chunks
             ]
-        return pieces
+        return chunks
 
     def escaped(self, text: str) -> str:
         """Translated text as a format string must spell it. Only Java's differs: `'` is doubled."""

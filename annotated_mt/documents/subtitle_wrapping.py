@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from annotated_mt.documents.codes import Piece, is_space, plain_text, split_words
+from annotated_mt.documents.codes import Chunk, is_space, plain_text, split_words
 
 MAX_COLUMNS = 42  # The usual limit on a line of subtitles.
 
@@ -13,15 +13,15 @@ MAX_COLUMNS = 42  # The usual limit on a line of subtitles.
 class Chunk(NamedTuple):
     """A word with the codes that touch it, or else the space between two words."""
 
-    pieces: list[Piece]
+    chunks: list[Chunk]
     is_space: bool
     columns: int  # It is 0 for codes with no word, and for the "space" between Chinese characters.
 
 
-def wrap(pieces: Sequence[Piece]) -> list[list[Piece]]:
+def wrap(chunks: Sequence[Chunk]) -> list[list[Chunk]]:
     """Break a subtitle's words and markup into as few lines as fit, of about the same width."""
     chunks = []
-    for is_between_words, group in groupby(split_words(pieces), is_space):
+    for is_between_words, group in groupby(split_words(chunks), is_space):
         run = list(group)
         columns = (
             min(len(plain_text(run)), 1) if is_between_words else display_width(plain_text(run))
@@ -37,17 +37,17 @@ def wrap(pieces: Sequence[Piece]) -> list[list[Piece]]:
     return widest
 
 
-def fill_lines(chunks: Sequence[Chunk], limit: int) -> list[list[Piece]]:
+def fill_lines(chunks: Sequence[Chunk], limit: int) -> list[list[Chunk]]:
     """Break a subtitle into lines greedily, each with as many words as fit in `limit` columns.
 
     Each chunk is a word with the markup that touches it, or the space between two words.
     """
-    lines: list[list[Piece]] = [[]]
+    lines: list[list[Chunk]] = [[]]
     used = 0  # Columns of the last line.
     for index, chunk in enumerate(chunks):
         next_word = chunks[index + 1].columns if index + 1 < len(chunks) else 0
         if not chunk.is_space:
-            lines[-1] += chunk.pieces
+            lines[-1] += chunk.chunks
             used += chunk.columns
         elif not used or not next_word:
             # No word is on one side, so a break here could leave a line that shows nothing.

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import regex
 
 from annotated_mt.documents.codes import (
+    Chunk,
     Code,
     Kind,
-    Piece,
     has_letters,
     is_a,
     merge_strings,
@@ -52,9 +52,9 @@ class Turn:
     """What one speaker says in one cue. It starts on a line of its own."""
 
     cue: Cue
-    opening: list[Piece]  # What stays before the translation, such as a dash or an `<i>`.
-    pieces: list[Piece]  # What is translated.
-    closing: list[Piece]  # What stays after it, such as the `</i>`.
+    opening: list[Chunk]  # What stays before the translation, such as a dash or an `<i>`.
+    chunks: list[Chunk]  # What is translated.
+    closing: list[Chunk]  # What stays after it, such as the `</i>`.
     starts_sentence: bool  # Something other than its words shows this, such as a speaker's dash.
 
 
@@ -134,41 +134,41 @@ def make_turn(cue: Cue, text: str, kind: str, is_first: bool) -> Turn:
     first speaker, as only that one can go on with a sentence from the cue before.
     """
     words_start = TURN_OPENING.match(text).end()
-    opening = cue_pieces(text[:words_start], kind)
-    pieces = cue_pieces(text[words_start:], kind)
+    opening = cue_chunks(text[:words_start], kind)
+    chunks = cue_chunks(text[words_start:], kind)
     # Codes at the end stay there, unless they close a style that starts among the words.
-    closing: list[Piece] = []
-    while pieces and is_a(pieces[-1], Kind.CLOSE, Kind.GAP):
-        if pieces[-1] in pair_codes(pieces).values():
+    closing: list[Chunk] = []
+    while chunks and is_a(chunks[-1], Kind.CLOSE, Kind.GAP):
+        if chunks[-1] in pair_codes(chunks).values():
             break
-        closing.insert(0, pieces.pop())
+        closing.insert(0, chunks.pop())
     # Likewise, a style that ends among the words belongs to them, and must move with them.
-    while opening and opening[-1] in pair_codes([opening[-1], *pieces]):
-        pieces.insert(0, opening.pop())
+    while opening and opening[-1] in pair_codes([opening[-1], *chunks]):
+        chunks.insert(0, opening.pop())
     has_opening_mark = bool(plain_text(opening).strip())
     is_sound = text[words_start:].startswith(("[", "("))
     starts_sentence = not is_first or has_opening_mark or is_sound
-    return Turn(cue, opening, pieces, closing, starts_sentence)
+    return Turn(cue, opening, chunks, closing, starts_sentence)
 
 
-def cue_pieces(text: str, kind: str) -> list[Piece]:
+def cue_chunks(text: str, kind: str) -> list[Chunk]:
     """Split a subtitle's text into strings and a code for each tag or style, such as `<i>`.
 
     If `kind` is `vtt`, escapes such as `&amp;` are resolved. SRT has none.
     """
-    pieces: list[Piece] = []
+    chunks: list[Chunk] = []
     for index, part in enumerate(CUE_MARKUP.split(text)):
         is_markup = index % 2 == 1  # `split` returns text and matches in turn.
         tag = re.match(r"<(?P<slash>/?)(?P<name>[A-Za-z]+)", part)
         if not is_markup:
-            pieces.append(unescape(part) if kind == "vtt" else part)
+            chunks.append(unescape(part) if kind == "vtt" else part)
         elif tag and not part.startswith("<rt>"):
-            pieces.append(
+            chunks.append(
                 Code(Kind.CLOSE if tag["slash"] else Kind.OPEN, part, tag["name"].lower())
             )
         else:  # This is a time, a style in braces or a whole ruby annotation, and has no partner.
-            pieces.append(Code(Kind.GAP, part, ordered=True))
-    return merge_strings(pieces)
+            chunks.append(Code(Kind.GAP, part, ordered=True))
+    return merge_strings(chunks)
 
 
 def group_into_sentences(turns: Sequence[Turn]) -> list[list[Turn]]:
@@ -196,8 +196,8 @@ def sentence_goes_on(turn: Turn, following: Turn) -> bool:
         return False
     if voice_tags(following) and voice_tags(following) != voice_tags(turn):
         return False
-    before = plain_text(turn.pieces).strip()
-    after = plain_text(following.pieces).strip()
+    before = plain_text(turn.chunks).strip()
+    after = plain_text(following.chunks).strip()
     if not (has_letters([before]) and has_letters([after])):
         return False
     if before.endswith(ELLIPSES):  # It may mean "to be continued", or that the speaker trails off.
@@ -207,7 +207,7 @@ def sentence_goes_on(turn: Turn, following: Turn) -> bool:
 
 def voice_tags(turn: Turn) -> list[str]:
     """The tags, such as `<v Ann>`, by which WebVTT names the speaker of a turn."""
-    return [piece.data for piece in turn.opening if isinstance(piece, Code) and piece.name == "v"]
+    return [chunk.data for chunk in turn.opening if isinstance(chunk, Code) and chunk.name == "v"]
 
 
 def set_ellipses_aside(turn: Turn, following: Turn) -> None:
@@ -216,15 +216,15 @@ def set_ellipses_aside(turn: Turn, following: Turn) -> None:
     They only tell the viewer that the sentence goes on, and the model would take them for its end.
     They join the marks that are copied around each cue's translation.
     """
-    last = turn.pieces[-1]
+    last = turn.chunks[-1]
     if isinstance(last, str) and last.endswith(ELLIPSES):
         words = last.rstrip(".…")
-        turn.pieces[-1] = words
+        turn.chunks[-1] = words
         turn.closing.insert(0, last.removeprefix(words))
-    first = following.pieces[0]
+    first = following.chunks[0]
     if isinstance(first, str) and first.startswith(ELLIPSES):
         words = first.lstrip(".…")
-        following.pieces[0] = words
+        following.chunks[0] = words
         following.opening.append(first.removesuffix(words))
 
 
@@ -233,16 +233,16 @@ def passage_of(turns: Sequence[Turn]) -> Passage:
 
     A code with no data marks where each cue ends, so that the translation can be split there.
     """
-    pieces = list(turns[0].pieces)
+    chunks = list(turns[0].chunks)
     for turn in turns[1:]:
-        pieces += [" ", Code(Kind.GAP, None), *turn.pieces]
+        chunks += [" ", Code(Kind.GAP, None), *turn.chunks]
     first = turns[0].cue
     last = turns[-1].cue
     label = f"cue {first.name}" if first is last else f"cues {first.name} to {last.name}"
-    return Passage(pieces, first.line + 1, label)  # The text starts below the timing line.
+    return Passage(chunks, first.line + 1, label)  # The text starts below the timing line.
 
 
-def share_out(passage: Passage) -> list[list[Piece]]:
+def share_out(passage: Passage) -> list[list[Chunk]]:
     """Split a sentence's translation into a part for each of the subtitle cues that it ran over.
 
     Players drop a cue with no text, so one that would get no words repeats those before it, and the
@@ -256,29 +256,29 @@ def share_out(passage: Passage) -> list[list[Piece]]:
     return shares
 
 
-def split_at_cue_ends(pieces: Sequence[Piece]) -> list[list[Piece]]:
+def split_at_cue_ends(chunks: Sequence[Chunk]) -> list[list[Chunk]]:
     """Split a translated sentence where its subtitle cues end, which codes with no data mark.
 
     A style such as `<i>` can't reach from one cue into the next, so it is closed there and opened
     again.
     """
-    closing_of = pair_codes(pieces)
+    closing_of = pair_codes(chunks)
     open_styles: list[Code] = []
-    shares: list[list[Piece]] = [[]]
-    for piece in pieces:
-        if isinstance(piece, Code) and piece.data is None:
+    shares: list[list[Chunk]] = [[]]
+    for chunk in chunks:
+        if isinstance(chunk, Code) and chunk.data is None:
             shares[-1] += [closing_of[style] for style in reversed(open_styles)]
             shares.append(list(open_styles))
             continue
-        shares[-1].append(piece)
-        if isinstance(piece, Code) and piece in closing_of:
-            open_styles.append(piece)
-        elif open_styles and piece is closing_of[open_styles[-1]]:
+        shares[-1].append(chunk)
+        if isinstance(chunk, Code) and chunk in closing_of:
+            open_styles.append(chunk)
+        elif open_styles and chunk is closing_of[open_styles[-1]]:
             open_styles.pop()
     return shares
 
 
-def written_line(line: Sequence[Piece], kind: str) -> str:
+def written_line(line: Sequence[Chunk], kind: str) -> str:
     """One translated line of a subtitle as text for the file, whose `kind` is `srt` or `vtt`.
 
     Its tags are written as they were, and its words are escaped, so that they can't pass for
@@ -286,7 +286,7 @@ def written_line(line: Sequence[Piece], kind: str) -> str:
     """
     escape = escape_vtt if kind == "vtt" else escape_srt
     return "".join(
-        escape(piece) if isinstance(piece, str) else piece.data for piece in merge_strings(line)
+        escape(chunk) if isinstance(chunk, str) else chunk.data for chunk in merge_strings(line)
     )
 
 

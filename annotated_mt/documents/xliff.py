@@ -7,7 +7,7 @@ A unit of 1.2 counts as one segment here. It may also have a `<seg-source>`: the
 a `<mrk>` around each sentence. Its target then has the same marks.
 
 The data of each code is a list: of the XML element that the code stands for, or else of the
-pieces to write in its place.
+chunks to write in its place.
 """
 
 import copy
@@ -17,7 +17,7 @@ from typing import Any
 import regex
 from lxml import etree
 
-from annotated_mt.documents.codes import Code, Kind, Piece, with_codes
+from annotated_mt.documents.codes import Chunk, Code, Kind, with_codes
 from annotated_mt.documents.passage import Document, Job, Passage, with_layout_codes
 from annotated_mt.formats.xliff import awaits_translation, inherited, parse_xliff, sentences
 from annotated_mt.formats.xmlfile import XML
@@ -57,7 +57,7 @@ def read_xliff(text: str, job: Job) -> Document:
             job.check_languages(source.sourceline, source=source.get(f"{XML}lang", ""))
             untranslated = prepare_targets(segment, source)
             for original, target in untranslated:
-                passages.append(Passage(source_pieces(original), original.sourceline, label))
+                passages.append(Passage(source_chunks(original), original.sourceline, label))
                 targets.append(target)
             if untranslated:
                 ask_for_review(segment, is_version_2)
@@ -153,61 +153,61 @@ def is_empty(element: Any) -> bool:
     return only_marks and not all_text(element)
 
 
-def source_pieces(source: Any) -> list[Piece]:
+def source_chunks(source: Any) -> list[Chunk]:
     """The content of an XLIFF source as strings to translate, and codes for its inline elements.
 
     All from an `<sm translate="no"/>` to its `<em/>` becomes one code, and so is not translated.
     """
-    pieces: list[Piece] = []
+    chunks: list[Chunk] = []
     protected: Code | None = None  # The code that is gathering such a span.
-    for piece in content_pieces(source):
-        element = element_of(piece)
+    for chunk in content_chunks(source):
+        element = element_of(chunk)
         if protected is not None:
-            protected.data.append(piece)
+            protected.data.append(chunk)
             if element is not None and element.get("startRef") == protected.name:
                 protected = None
         elif element is not None and tag_name(element) == "sm" and element.get("translate") == "no":
-            protected = Code(Kind.WORD, [piece], element.get("id"))
-            pieces.append(protected)
+            protected = Code(Kind.WORD, [chunk], element.get("id"))
+            chunks.append(protected)
         else:
-            pieces.append(piece)
-    return pieces
+            chunks.append(chunk)
+    return chunks
 
 
-def content_pieces(element: Any) -> Iterator[Piece]:
+def content_chunks(element: Any) -> Iterator[Chunk]:
     """Yield the text within an XLIFF element, and a code for each inline element in it, in order.
 
     An element around text to translate, such as `<g>`, gives an opening and a closing code. Any
     other is one code, and is copied whole.
     """
-    yield from text_pieces(element.text, element)
+    yield from text_chunks(element.text, element)
     for child in element:
         name = tag_name(child)
         keeps_order = child.get("canReorder") in ("no", "firstNo")
         is_protected = child.get("translate") == "no" or child.get("mtype") == "protected"
         if name in TEXT_HOLDERS and not is_protected and not is_empty(child):
             yield Code(Kind.OPEN, [child], name, ordered=keeps_order)
-            yield from content_pieces(child)
+            yield from content_chunks(child)
             yield Code(Kind.CLOSE, [child], name)
         else:
             # The start and the end of a span share an id, so their codes get the same name.
             span_id = child.get("startRef") or child.get("rid") or child.get("id") or ""
             yield Code(code_kind(child), [child], f"#{span_id}", ordered=keeps_order)
-        yield from text_pieces(child.tail, element)
+        yield from text_chunks(child.tail, element)
 
 
-def text_pieces(text: str | None, parent: Any) -> list[Piece]:
+def text_chunks(text: str | None, parent: Any) -> list[Chunk]:
     """Split a text of the XLIFF element `parent` into strings and codes for the layout to keep.
 
     That is each line break that is not just the file's indentation. Under `xml:space="preserve"`,
     it is every line break and every gap between columns.
     """
     if inherited(parent, f"{XML}space") == "preserve":
-        pieces = with_layout_codes(text or "")
+        chunks = with_layout_codes(text or "")
     else:  # A line break with spaces after it is only the file's indentation.
-        pieces = with_codes(text or "", UNINDENTED_LINE_BREAK, Kind.BREAK)
+        chunks = with_codes(text or "", UNINDENTED_LINE_BREAK, Kind.BREAK)
     return [
-        Code(piece.kind, [piece.data]) if isinstance(piece, Code) else piece for piece in pieces
+        Code(chunk.kind, [chunk.data]) if isinstance(chunk, Code) else chunk for chunk in chunks
     ]
 
 
@@ -230,17 +230,17 @@ def tag_name(node: Any) -> str:
     return etree.QName(node).localname if isinstance(node.tag, str) else ""
 
 
-def element_of(piece: Piece) -> Any:
-    """The XML element that a markup code stands for, or None for any other piece.
+def element_of(chunk: Chunk) -> Any:
+    """The XML element that a markup code stands for, or None for any other chunk.
 
-    The others are strings, and codes that only wrap further pieces, such as a line break's text.
+    The others are strings, and codes that only wrap further chunks, such as a line break's text.
     """
-    if isinstance(piece, Code) and etree.iselement(piece.data[0]):
-        return piece.data[0]
+    if isinstance(chunk, Code) and etree.iselement(chunk.data[0]):
+        return chunk.data[0]
     return None
 
 
-def fill_target(target: Any, translation: Sequence[Piece]) -> None:
+def fill_target(target: Any, translation: Sequence[Chunk]) -> None:
     """Replace the content of an XLIFF target with a translation and its inline elements.
 
     Those are copies of the source's, which the translation's codes stand for.
@@ -248,30 +248,30 @@ def fill_target(target: Any, translation: Sequence[Piece]) -> None:
     target.text = None
     target[:] = []
     parent = target  # The innermost element that is open.
-    for piece in flattened(translation):
-        element = element_of(piece)
-        if isinstance(piece, str):
-            append_text(parent, piece)
-        elif piece.name not in TEXT_HOLDERS:
+    for chunk in flattened(translation):
+        element = element_of(chunk)
+        if isinstance(chunk, str):
+            append_text(parent, chunk)
+        elif chunk.name not in TEXT_HOLDERS:
             duplicate = copy.deepcopy(element)
             duplicate.tail = None  # lxml copies the source's text after the element too.
             parent.append(duplicate)
-        elif piece.kind is Kind.OPEN:
+        elif chunk.kind is Kind.OPEN:
             parent = etree.SubElement(parent, element.tag, element.attrib)
         else:
             parent = parent.getparent()
 
 
-def flattened(pieces: Sequence[Piece]) -> Iterator[Piece]:
-    """Yield a translation's pieces, with each code that wraps other pieces replaced by those.
+def flattened(chunks: Sequence[Chunk]) -> Iterator[Chunk]:
+    """Yield a translation's chunks, with each code that wraps other chunks replaced by those.
 
     What is left is strings, and codes that each stand for one XML element.
     """
-    for piece in pieces:
-        if isinstance(piece, Code) and element_of(piece) is None:
-            yield from flattened(piece.data)
+    for chunk in chunks:
+        if isinstance(chunk, Code) and element_of(chunk) is None:
+            yield from flattened(chunk.data)
         else:
-            yield piece
+            yield chunk
 
 
 def append_text(parent: Any, text: str) -> None:

@@ -40,13 +40,13 @@ def bleu_by_penalty(
     scores = {alpha: list[float]() for alpha in (defaults.length_penalty, *PENALTIES)}
     search = Search(nbest=defaults.beam, length_penalty=0.0).with_defaults(defaults)
     for languages, group in scoring.by_direction(pairs).items():
-        directed = engine.towards(engine.spec.towards(*languages))
+        directed = engine.for_direction(engine.spec.for_direction(*languages))
         source, target = directed.spec.vocabularies
         sources = source.encode([trim(pair.source) for pair in group])
         hypotheses = dict(directed.search(sources, [()] * len(sources), search))
         for alpha in scores:
             texts = target.decode_all([winner(hypotheses[n], alpha).ids for n in range(len(group))])
-            scores[alpha].append(scoring.translated(languages, group, texts).bleu())
+            scores[alpha].append(scoring.with_translations(languages, group, texts).bleu())
     return {alpha: fmean(directions) for alpha, directions in scores.items()}
 
 

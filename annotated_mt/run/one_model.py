@@ -117,7 +117,7 @@ def new_model(config: Config, folder: RunFolder, store: TokenStore, runtime: Run
     src, tgt = config.data.directions[0]
     spec = ModelSpec(
         shape=config.model,
-        vocabularies=folder.vocabularies().towards(tgt),
+        vocabularies=folder.vocabularies().for_direction(tgt),
         src=src,
         tgt=tgt,
         long_source=store.figures["long_source"],

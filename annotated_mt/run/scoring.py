@@ -46,7 +46,7 @@ class Scoring(NamedTuple):
     def by_direction(self, pairs: Sequence[Pair]) -> dict[Languages, list[Pair]]:
         return by_direction(pairs, self.data)
 
-    def translated(
+    def with_translations(
         self, languages: Languages, pairs: list[Pair], translations: list[str]
     ) -> TranslatedPairs:
         """The pairs of one direction with their translations, and the scorer for their language."""
@@ -59,9 +59,9 @@ class Scoring(NamedTuple):
         """Translate the pairs' sources, without splitting them into sentences, and yield each
         direction's ready to be scored. `options` are those of `Translator.translate`."""
         for languages, group in self.by_direction(pairs).items():
-            translator = Translator(engine.towards(engine.spec.towards(*languages)))
+            translator = Translator(engine.for_direction(engine.spec.for_direction(*languages)))
             translations = translator.translate([p.source for p in group], split="never", **options)
-            yield self.translated(languages, group, translations)
+            yield self.with_translations(languages, group, translations)
 
 
 def mean_scores(directions: Sequence[dict[str, dict[str, Any]]]) -> dict[str, dict[str, Any]]:

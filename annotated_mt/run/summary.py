@@ -125,7 +125,9 @@ def choose_penalty(
     began = monotonic()
     scores = bleu_by_penalty(engine, pairs, scoring)
     alpha, search = best_penalty(scores), engine.spec.search
-    engine.adopt(replace(engine.spec, search=search.model_copy(update={"length_penalty": alpha})))
+    engine.use_spec(
+        replace(engine.spec, search=search.model_copy(update={"length_penalty": alpha}))
+    )
     report(
         Note(
             f"The length penalty is {alpha:g}: with beam {search.beam}, {len(pairs):,} validation "

@@ -249,7 +249,7 @@ class Supervisor:
         state, limit = self.state, self.validator.batch_limit
         limit.tokens = min(limit.tokens, self.updater.batch_limit.tokens)
         state.train_seconds += self.stopwatch.lap()
-        self.check_weights()
+        self.stop_if_overflowed()
         try:
             scores = self.validator.validate({"step": state.step, **facts}, self.signals.check)
         finally:
@@ -266,14 +266,16 @@ class Supervisor:
         self.saved_at = self.world.on_rank_zero(self.write_checkpoint)
 
     def write_checkpoint(self) -> float:
-        """Returns the run's clock at this checkpoint."""
+        """Save the weights, the optimiser and the run's state. Returns the seconds of training and
+        validation so far, from which all processes reckon when the next checkpoint is due."""
+        self.stop_if_overflowed()
         state, weights = self.state, weights_of(self.updater.model)
-        self.check_weights()
-        state.budget, state.metrics_bytes = list(self.budget), self.folder.logged_bytes()
+        state.budget = list(self.budget)  # Resuming must notice if the user has changed the limits.
+        state.metrics_bytes = self.folder.logged_bytes()  # Resuming cuts the log back to here.
         self.folder.checkpoints.save(state, weights, self.updater.optimizer.state())
         return state.seconds
 
-    def check_weights(self) -> None:
+    def stop_if_overflowed(self) -> None:
         """Stop the run if its weights have overflowed. The loss need not show that, since RMSNorm
         turns an overflow into zeros."""
         if not torch.nn.utils.get_total_norm(self.updater.model.parameters()).isfinite():

@@ -54,7 +54,7 @@ class Validator:
         size = config.training.batch_tokens
         vocabularies = model.spec.vocabularies
         self.batches = {
-            (src, tgt): batches_of(group, vocabularies.towards(tgt), size)
+            (src, tgt): batches_of(group, vocabularies.for_direction(tgt), size)
             for (src, tgt), group in self.scoring.by_direction(pairs).items()
         }
         self.target_tokens = sum(batch.tokens for batch in chain(*self.batches.values()))

@@ -114,7 +114,7 @@ def load_spec(folder: Path) -> ModelSpec:
         settings = migrate_model(settings, folder)
         return ModelSpec(
             ModelConfig.model_validate(settings["shape"]).complete(),
-            read_vocabularies(settings, folder).towards(str(settings["tgt"])),
+            read_vocabularies(settings, folder).for_direction(str(settings["tgt"])),
             str(settings["src"]),
             str(settings["tgt"]),
             int(settings["long_source"]),

@@ -43,17 +43,17 @@ class ModelSpec:
 
     @property
     def directions(self) -> list[Languages]:
-        """The directions that `towards` can switch to. A public model has only its present one,
-        since another needs other prefixes and so has to be loaded anew."""
+        """The directions that `for_direction` can switch to. A public model has only its present
+        one, since another needs other prefixes and so has to be loaded anew."""
         direction_sets = () if self.family else self.direction_sets
         pairs = [
             (src, tgt) for sources, targets in direction_sets for src in sources for tgt in targets
         ]
         return pairs or [(self.src, self.tgt)]
 
-    def towards(self, src: str, tgt: str) -> "ModelSpec":
+    def for_direction(self, src: str, tgt: str) -> "ModelSpec":
         """The same model, set up for another of its `directions`."""
-        return replace(self, src=src, tgt=tgt, vocabularies=self.vocabularies.towards(tgt))
+        return replace(self, src=src, tgt=tgt, vocabularies=self.vocabularies.for_direction(tgt))
 
     def build(self) -> Transformer:
         """A network of this shape, with fresh weights."""

@@ -43,10 +43,12 @@ def faults_of(source: str, translation: str) -> list[Problem]:
 
 def is_looping(source: str, translation: str) -> bool:
     """Whether the translation repeats itself although the source does not."""
-    return has_loop(translation) and not (STUTTER.search(source) or UNSPACED_STUTTER.search(source))
+    return has_repeats(translation) and not (
+        STUTTER.search(source) or UNSPACED_STUTTER.search(source)
+    )
 
 
-def has_loop(text: str) -> bool:
+def has_repeats(text: str) -> bool:
     """Whether some words come three times in a row, or some letters four times.
 
     That pattern is slow, so we skip it where hardly a word recurs and none is unusually long.

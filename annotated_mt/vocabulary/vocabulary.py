@@ -195,7 +195,7 @@ class Vocabularies(NamedTuple):
             return f"tokenizer{source.ending}", f"tokenizer{source.ending}"
         return f"source{source.ending}", f"target{target.ending}"
 
-    def towards(self, tgt: str) -> "Vocabularies":
+    def for_direction(self, tgt: str) -> "Vocabularies":
         """Vocabularies that start each source with the tag for `tgt`, if the model uses tags."""
         if not self.source.targets:
             return self

@@ -9,7 +9,7 @@ from statistics import median
 import torch
 
 from annotated_mt.events import silent
-from annotated_mt.run.recipe.rules import count_weights
+from annotated_mt.run.recipe.forecast import count_weights
 from annotated_mt.runtime import choose_runtime
 from benchmarks.jobs import WARM_STEPS, Job, run, speed
 from benchmarks.train_amt import train_amt

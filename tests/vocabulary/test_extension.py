@@ -21,7 +21,7 @@ def tagged(request):
 @given(st.lists(st.sampled_from(["<to:de>", "<to:fr>", "<synthetic>", " ", "▁"]) | st.text()))
 def test_no_text_can_forge_a_tag(tagged, parts):
     tags = {*tagged.source.tags("de", True), *tagged.source.tags("fr")}
-    [[first, *ids]] = tagged.towards("fr").source.encode([text := "".join(parts)])
+    [[first, *ids]] = tagged.for_direction("fr").source.encode([text := "".join(parts)])
     assert len(tags) == 3 and tags.isdisjoint(ids) and tags <= {*tagged.target.banned_ids()}
     assert tagged.source.table[first] == "<to:fr>"
     assert tagged.source.decode([first, *ids]) == text

@@ -15,7 +15,7 @@ from annotated_mt.run.scoring import Scoring
 from annotated_mt.translation.translator import Translator
 
 MOST_COMPARED = 1000
-FIRST_COMPARED = 50  # These pairs show how many more fit into the time.
+TIMING_SAMPLE = 50  # These pairs show how many more fit into the time.
 TEACHER_TO_STUDENT = 3  # The teacher has at least this many times the student's parameters.
 
 
@@ -31,8 +31,8 @@ def measure(
     """The model's BLEU, size and speed on the pairs, with its default search, so that a teacher and
     its student can be compared.
 
-    Unless `seconds` is 0, we use only as many pairs as fit into that time. Pairs without a target
-    give no BLEU.
+    Unless `seconds` is 0, we use only as many pairs as fit into that time, and `sentences` says
+    how many. Pairs without a target give no BLEU, and several directions give their mean.
     """
     translations: dict[Pair, str] = {}
 
@@ -43,19 +43,19 @@ def measure(
             translations.update(zip(group, output, strict=True))
 
     began = monotonic()
-    count = min(FIRST_COMPARED, len(pairs)) if seconds else len(pairs)
+    count = min(TIMING_SAMPLE, len(pairs)) if seconds else len(pairs)
     translate(pairs[:count])
-    fitting = min(int(count * seconds / (monotonic() - began)), len(pairs))
-    if fitting > count:
-        translate(pairs[count:fitting])
-        count = fitting
+    if seconds:  # The first pairs have shown the speed, and so how many the time allows.
+        affordable = min(int(count * seconds / (monotonic() - began)), len(pairs))
+        translate(pairs[count:affordable])
+        count = max(count, affordable)
     spent = monotonic() - began
     bleus = [
-        scoring.translated(languages, group, [translations[pair] for pair in group]).bleu()
+        scoring.with_translations(languages, group, [translations[pair] for pair in group]).bleu()
         for languages, group in scoring.by_direction(pairs[:count]).items()
         if any(pair.target for pair in group)
     ]
-    with torch.device("meta"):
+    with torch.device("meta"):  # An engine's own weights may be rearranged, or not be torch's.
         parameters = count_parameters(model.loaded.spec.build())
     return {
         "bleu": fmean(bleus) if bleus else None,

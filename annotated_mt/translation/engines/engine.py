@@ -94,9 +94,11 @@ def open_torch_engine(
     def redirect(request: DirectionRequest) -> Engine:
         """An engine with the same weights, for the direction that `request` names."""
         if repository:
-            return engine.towards(replace(read_spec(repository, request), shape=engine.spec.shape))
+            return engine.for_direction(
+                replace(read_spec(repository, request), shape=engine.spec.shape)
+            )
         spec = spec_for_direction(paths[0], engine.spec, request)
-        return engine if spec is engine.spec else engine.towards(spec)
+        return engine if spec is engine.spec else engine.for_direction(spec)
 
     return engine, redirect
 

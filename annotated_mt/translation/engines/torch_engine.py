@@ -46,24 +46,25 @@ class TorchEngine:
     def __init__(self, models: Sequence[Model], runtime: Runtime) -> None:
         """Move the models to the runtime's device, and rearrange their weights for fast search.
 
+        Several models are an ensemble, whose first gives the vocabularies and the search defaults.
         The networks are changed in place, and can't be trained afterwards.
         """
         self.runtime = runtime
         self.networks = [model.network.to(runtime.device) for model in models]
         for network in self.networks:
             prepare_for_search(network, runtime.dtype)
-        self.adopt(models[0].spec)
+        self.use_spec(models[0].spec)
 
-    def towards(self, spec: ModelSpec) -> "TorchEngine":
+    def for_direction(self, spec: ModelSpec) -> "TorchEngine":
         """A copy of this engine for another language direction, whose settings are `spec`.
 
         The two engines share their weights.
         """
         other = copy(self)
-        other.adopt(spec)
+        other.use_spec(spec)
         return other
 
-    def adopt(self, spec: ModelSpec) -> None:
+    def use_spec(self, spec: ModelSpec) -> None:
         """Switch this engine to other model settings: a direction, vocabularies, search defaults.
 
         This also builds the constraints that every search has, which keep a translation from being
