@@ -66,7 +66,7 @@ def with_tags(old: Vocabularies, data: DataConfig) -> Vocabularies:
     """Add the pieces for a run's tags to the source vocabulary, where it lacks them.
 
     Each target language needs a tag if there are several, or if the model already reads such tags.
-    Back-translated corpora need one too. `Vocabularies.for_direction` puts a tag before each source.
+    Back-translated corpora need one too. `Vocabularies.for_direction` puts a tag before a source.
     """
     tags = []
     if len(data.targets) > 1 or old.source.targets:
