@@ -1,1 +1,1 @@
-"""Whole documents: one file for each format takes the text out, and puts the translation back."""
+"""Whole documents: one folder for each format takes the text out, and puts the translation back."""

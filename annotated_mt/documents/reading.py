@@ -30,12 +30,12 @@ class DocumentFormat(NamedTuple):
 
 
 FORMATS = {
-    "po": DocumentFormat("po", (".po", ".pot"), PO_ENCODING),
-    "xliff": DocumentFormat("xliff", (".xlf", ".xliff"), XML_ENCODING),
-    "srt": DocumentFormat("subtitles", (".srt",)),
-    "vtt": DocumentFormat("subtitles", (".vtt",)),
-    "html": DocumentFormat("html", (".html", ".htm"), HTML_ENCODING),
-    "markdown": DocumentFormat("markdown", (".md",)),
+    "po": DocumentFormat("po.catalogue", (".po", ".pot"), PO_ENCODING),
+    "xliff": DocumentFormat("xliff.units", (".xlf", ".xliff"), XML_ENCODING),
+    "srt": DocumentFormat("subtitles.cues", (".srt",)),
+    "vtt": DocumentFormat("subtitles.cues", (".vtt",)),
+    "html": DocumentFormat("html.page", (".html", ".htm"), HTML_ENCODING),
+    "markdown": DocumentFormat("markdown.blocks", (".md",)),
 }
 
 

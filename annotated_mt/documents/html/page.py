@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from annotated_mt.documents.codes import Chunk, Code, Kind, has_letters
-from annotated_mt.documents.html_attributes import LazyText, evaluate_lazy_text
-from annotated_mt.documents.html_elements import INLINE_ELEMENTS, PassageCollector
-from annotated_mt.documents.html_tokens import HtmlToken, html_tokens
+from annotated_mt.documents.html.attributes import LazyText, evaluate_lazy_text
+from annotated_mt.documents.html.elements import INLINE_ELEMENTS, PassageCollector
+from annotated_mt.documents.html.tokens import HtmlToken, html_tokens
 from annotated_mt.documents.passage import Document, Job, Passage
 
 # Only a whole page has such a tag. A snippet gets its encoding from the page that it goes into.

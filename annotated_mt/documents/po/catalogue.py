@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from annotated_mt.documents.codes import Chunk
 from annotated_mt.documents.passage import Document, Job, Passage, with_layout_codes
-from annotated_mt.documents.po_accelerators import Accelerators, with_accelerator
-from annotated_mt.documents.po_directives import Directives
-from annotated_mt.documents.po_header import PluralRule, plural_rule, target_header
+from annotated_mt.documents.po.accelerators import Accelerators, with_accelerator
+from annotated_mt.documents.po.directives import Directives
+from annotated_mt.documents.po.header import PluralRule, plural_rule, target_header
 from annotated_mt.formats.po import SAMPLE_NUMBERS, Entry, header_field, parse_po, statement_lines
 from annotated_mt.translation.segment import Problem
 

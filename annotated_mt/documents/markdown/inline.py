@@ -18,9 +18,9 @@ from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.front_matter import front_matter_plugin
 
 from annotated_mt.documents.codes import Chunk, Code, Kind, plain_text
-from annotated_mt.documents.html_attributes import evaluate_lazy_text
-from annotated_mt.documents.html_elements import PassageCollector
-from annotated_mt.documents.html_tokens import html_tokens
+from annotated_mt.documents.html.attributes import evaluate_lazy_text
+from annotated_mt.documents.html.elements import PassageCollector
+from annotated_mt.documents.html.tokens import html_tokens
 from annotated_mt.translation.segment import Problem
 
 # The types of markdown-it's tokens that are plain text. A soft break is a paragraph's line end.

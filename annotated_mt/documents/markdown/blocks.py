@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 from markdown_it.token import Token
 
-from annotated_mt.documents.html import collect_html
-from annotated_mt.documents.html_attributes import evaluate_lazy_text
-from annotated_mt.documents.html_elements import PassageCollector
-from annotated_mt.documents.markdown_inline import MARKDOWN, InlineText
+from annotated_mt.documents.html.attributes import evaluate_lazy_text
+from annotated_mt.documents.html.elements import PassageCollector
+from annotated_mt.documents.html.page import collect_html
+from annotated_mt.documents.markdown.inline import MARKDOWN, InlineText
 from annotated_mt.documents.passage import Document, Job
 from annotated_mt.errors import InputError
 

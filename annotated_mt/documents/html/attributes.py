@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from babel import Locale, UnknownLocaleError
 
-from annotated_mt.documents.html_tokens import HtmlToken
+from annotated_mt.documents.html.tokens import HtmlToken
 from annotated_mt.languages import language_code
 
 ATTRIBUTE = re.compile(

@@ -22,7 +22,7 @@ from annotated_mt.documents.codes import (
     plain_text,
 )
 from annotated_mt.documents.passage import Document, Job, Passage
-from annotated_mt.documents.subtitle_wrapping import wrap
+from annotated_mt.documents.subtitles.wrapping import wrap
 from annotated_mt.formats.subtitles import CUE_MARKUP, EXAMPLE_TIMING, Cue, parse_subtitles
 from annotated_mt.formats.text import unescape
 from annotated_mt.translation.segment import Problem

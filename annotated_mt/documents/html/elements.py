@@ -12,14 +12,14 @@ from functools import partial
 from typing import NamedTuple
 
 from annotated_mt.documents.codes import Chunk, Code, Kind
-from annotated_mt.documents.html_attributes import (
+from annotated_mt.documents.html.attributes import (
     LazyText,
     StartTag,
     language_values,
     utf8_values,
     visible_attributes,
 )
-from annotated_mt.documents.html_tokens import RAW_TEXT_ELEMENTS, HtmlToken
+from annotated_mt.documents.html.tokens import RAW_TEXT_ELEMENTS, HtmlToken
 from annotated_mt.documents.passage import Job, Passage, with_layout_codes
 
 

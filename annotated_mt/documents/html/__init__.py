@@ -1,0 +1,1 @@
+"""HTML pages and snippets, and the HTML within Markdown."""

@@ -1,0 +1,1 @@
+"""Markdown, with the dialects of the common generators of documentation."""

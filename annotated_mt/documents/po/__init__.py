@@ -1,0 +1,1 @@
+"""The catalogues of gettext: PO files and their templates."""
