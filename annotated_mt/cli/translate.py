@@ -94,4 +94,11 @@ def output_line(source: str, result: Translated, format: str) -> str:
         return result.best
     hypotheses = [translation._asdict() for translation in result.translations]
     warnings = [warning._asdict() for warning in result.warnings]
-    return json_line({"source": source, "hypotheses": hypotheses, "warnings": warnings})
+    return json_line(
+        {
+            "source": source,
+            "hypotheses": hypotheses,
+            "confidence": result.confidence,
+            "warnings": warnings,
+        }
+    )

@@ -50,6 +50,7 @@ class Fragment:
         self.source = source
         self.translation = source
         self.warnings: list[Problem] = []
+        self.confidence = 0.0  # It stays so unless the fragment gets a translation.
         self.sentence, self.gaps = take_out_gaps(source, (Kind.GAP, Kind.BREAK))
         self.text = plain_text(self.sentence)
         self.codes = inline_tags(self.sentence)
@@ -71,6 +72,7 @@ class Fragment:
         if not text.strip():
             self.warnings.append(EMPTY)
             return
+        self.confidence = result.confidence
         chunks = with_codes_at(text, result.tags, self.codes)
         if has_same_structure(chunks, self.sentence):
             chunks = with_single_spaces(with_ordered_codes_in_order(chunks, self.sentence))

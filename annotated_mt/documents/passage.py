@@ -23,7 +23,7 @@ from annotated_mt.documents.codes import (
 from annotated_mt.documents.fragment import Fragment
 from annotated_mt.errors import InputError
 from annotated_mt.languages import fits_language
-from annotated_mt.translation.segment import Problem
+from annotated_mt.translation.segment import Problem, Translation, joint_confidence
 
 LINE_END = regex.compile(r"\r?\n|\r")
 COLUMN_SPACE = regex.compile(r"(?<=\S)(?:[ \t]{2,}+|\t)(?=\S)")
@@ -58,6 +58,18 @@ class Passage:
         """The problems that the translator and the format found, each of them once."""
         in_translating = [problem for fragment in self.fragments for problem in fragment.warnings]
         return list(dict.fromkeys(in_translating + self.problems))
+
+    @property
+    def confidence(self) -> float:
+        """The chrF to expect of the passage's translation, from 0 to 1."""
+        return confidence_of(self.fragments)
+
+
+def confidence_of(fragments: Iterable[Fragment]) -> float:
+    """The confidence of several translated fragments together, or 1 if there are none."""
+    return joint_confidence(
+        Translation(fragment.text, 0.0, fragment.confidence) for fragment in fragments
+    )
 
 
 class Document(NamedTuple):

@@ -119,7 +119,10 @@ def translation_answer(
     As in LibreTranslate, each value is a list if the request gave a list of texts (`as_lists`), and
     a single item otherwise. `detected_language` is given if the request's source was `auto`.
     """
-    answer: dict[str, list[Any]] = {"translatedText": [result.text for result in results]}
+    answer: dict[str, list[Any]] = {
+        "translatedText": [result.text for result in results],
+        "confidence": [result.confidence for result in results],
+    }
     if detected_language:
         answer["detectedLanguage"] = [
             {"language": detected_language, "confidence": 0} for _ in results

@@ -11,7 +11,7 @@ from babel import Locale
 from annotated_mt.convert.language_names import is_language, match_language
 from annotated_mt.corpus.glossary import Glossary
 from annotated_mt.decoding.options import Search
-from annotated_mt.documents.passage import Job
+from annotated_mt.documents.passage import Job, confidence_of
 from annotated_mt.documents.reading import parse
 from annotated_mt.documents.translating import translate_document, warnings_of
 from annotated_mt.errors import InputError
@@ -20,7 +20,7 @@ from annotated_mt.languages import language_code, variety
 from annotated_mt.server.request_queue import Batcher, SharedEngine
 from annotated_mt.storage.spec import DirectionSet
 from annotated_mt.translation.pipeline import translate_segments
-from annotated_mt.translation.segment import Segment, Translated
+from annotated_mt.translation.segment import Segment, Translated, joint_confidence
 from annotated_mt.translation.translator import Translator
 
 BATCH_TOKENS = 768  # A short request waits for at most one batch, so batches are kept small.
@@ -28,6 +28,7 @@ BATCH_TOKENS = 768  # A short request waits for at most one batch, so batches ar
 
 class TranslatedText(NamedTuple):
     text: str
+    confidence: float
     warnings: list[dict[str, str]]
 
 
@@ -52,7 +53,7 @@ class Service:
 
         The glossary applies only to the first model, in the direction in which that was loaded.
         """
-        self.search = replace(search, scores=False)
+        self.search = search
         self.glossary = glossary
         self.first_translator = models[0][0]
         self.directions = served_directions(models)
@@ -118,7 +119,9 @@ def translate_html(
 
     document = parse(text, "html", Job("q", src, tgt))  # Errors name the request's field, `q`.
     translation = translate_document(document, translate, silent)
-    return TranslatedText(translation, [problem._asdict() for _, problem in warnings_of(document)])
+    fragments = [fragment for passage in document.passages for fragment in passage.fragments]
+    warnings = [problem._asdict() for _, problem in warnings_of(document)]
+    return TranslatedText(translation, confidence_of(fragments), warnings)
 
 
 def translate_plain_texts(
@@ -134,7 +137,8 @@ def translate_plain_texts(
         line_results = list(islice(translated, len(lines)))
         translation = "\n".join(result.best for result in line_results)
         warnings = [problem._asdict() for result in line_results for problem in result.warnings]
-        results.append(TranslatedText(translation, warnings))
+        confidence = joint_confidence(result.translations[0] for result in line_results)
+        results.append(TranslatedText(translation, confidence, warnings))
     return results
 
 

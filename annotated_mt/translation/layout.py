@@ -22,6 +22,7 @@ from annotated_mt.translation.segment import (
     StageOutput,
     Translated,
     Translation,
+    joint_confidence,
     pass_on,
 )
 from annotated_mt.vocabulary.tokenizer import LINE_BREAKS
@@ -101,14 +102,16 @@ def join_parts(separators: Sequence[str], results: list[Translated]) -> Translat
     translations = []
     for rank in range(max((len(result.translations) for result in results), default=1)):
         pieces = [separators[0]]
-        scores = []
+        translated_parts = []
         for result, separator in zip(results, separators[1:], strict=True):
-            text, score = result.translations[min(rank, len(result.translations) - 1)]
-            pieces += [text, separator]
+            part = result.translations[min(rank, len(result.translations) - 1)]
+            pieces += [part.text, separator]
             if not result.is_copy:
-                scores.append(score)
+                translated_parts.append(part)
+        scores = [part.score for part in translated_parts]
         mean_score = sum(scores) / len(scores) if scores else 0.0
-        translations.append(Translation("".join(pieces), mean_score))
+        confidence = joint_confidence(translated_parts)
+        translations.append(Translation("".join(pieces), mean_score, confidence))
     warnings = (problem for result in results for problem in result.warnings)
     return Translated(tuple(translations)).warn(*warnings)
 

@@ -1,10 +1,12 @@
 """From texts to their translations by an engine's search, and again where the model loops."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
+from annotated_mt.decoding.beam import length_penalty
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.translation.engines.engine import Engine
@@ -88,11 +90,21 @@ def nbest_list(
     texts = [
         UNWRITABLE.sub(" ", vocabulary.decode(hypothesis.ids)).strip() for hypothesis in hypotheses
     ]
+    candidates = [
+        Translation(text, hypothesis.score, mean_probability(hypothesis, search.alpha))
+        for text, hypothesis in zip(texts, hypotheses, strict=True)
+    ]
     if search.mbr:
-        candidates = [Translation(text, chrf) for text, chrf in expected_chrf(texts).items()]
-    else:
-        scores = [hypothesis.score for hypothesis in hypotheses]
-        candidates = list(map(Translation, texts, scores))
+        samples = {sample.text: sample for sample in candidates}
+        candidates = [
+            samples[text]._replace(score=chrf) for text, chrf in expected_chrf(texts).items()
+        ]
     ranked = sorted(candidates, key=lambda candidate: -candidate.score)
     winner = hypotheses[texts.index(ranked[0].text)]
     return tuple(ranked[: search.nbest]), winner.complete
+
+
+def mean_probability(hypothesis: Hypothesis, alpha: float) -> float:
+    """The geometric mean of the probabilities of a hypothesis's pieces."""
+    length = len(hypothesis.ids) + hypothesis.complete
+    return math.exp(hypothesis.score * length_penalty(length, alpha) / length)

@@ -1,7 +1,8 @@
 """The values that pass through the pipeline: a `Segment` goes in, and `Translated` comes back."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from statistics import fmean
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
@@ -83,6 +84,17 @@ class Segment(NamedTuple):
 class Translation(NamedTuple):
     text: str
     score: float
+    # The chrF to expect, from 0 to 1. It is 1 for a text that is copied or looked up.
+    confidence: float = 1.0
+
+
+def joint_confidence(parts: Iterable[Translation]) -> float:
+    """The confidence of a text that is put together from translated parts, or 1 if there are none.
+
+    chrF counts characters, so each part weighs as much as it is long.
+    """
+    weighted = [(part.confidence, len(part.text)) for part in parts if part.text]
+    return fmean(*zip(*weighted, strict=True)) if weighted else 1.0
 
 
 class Problem(NamedTuple):
@@ -105,6 +117,11 @@ class Translated(NamedTuple):
         """The text of the best translation."""
         return self.translations[0].text
 
+    @property
+    def confidence(self) -> float:
+        """The confidence of the best translation."""
+        return self.translations[0].confidence
+
     def warn(self, *problems: Problem) -> "Translated":
         """A copy that also has these warnings, each of them once."""
         if not problems:
@@ -113,7 +130,7 @@ class Translated(NamedTuple):
 
     def rewrite(self, change: Callable[[str], str]) -> "Translated":
         """A copy in which `change` has been applied to the text of each translation."""
-        changed = (Translation(change(text), score) for text, score in self.translations)
+        changed = (each._replace(text=change(each.text)) for each in self.translations)
         return self._replace(translations=tuple(changed))
 
 

@@ -14,7 +14,7 @@ from annotated_mt.translation.protect.reinsertion import reinsert_spans
 from annotated_mt.translation.protect.tag_alignment import PieceScores, probe_sources
 from annotated_mt.translation.protect.terms import write_terms
 from annotated_mt.translation.searching import search_without_loops
-from annotated_mt.translation.segment import Problem, Segment, Translated, Translation
+from annotated_mt.translation.segment import Problem, Segment, Translated
 from annotated_mt.translation.windows import ShareDone, no_progress
 
 MOST_ATTEMPTS = 6  # Enough to add a final mark, and then to try all five methods for a term.
@@ -106,9 +106,9 @@ def finish_nbest(
     """
     translations = []
     problems = []
-    for (output, score), probe_scores in zip(result.translations, scores, strict=True):
-        text, output_problems = finish_output(attempt, output, probe_scores, spec)
-        translations.append(Translation(text, score))
+    for output, probe_scores in zip(result.translations, scores, strict=True):
+        text, output_problems = finish_output(attempt, output.text, probe_scores, spec)
+        translations.append(output._replace(text=text))
         problems.append(output_problems)
     return Translated(tuple(translations), result.warnings).warn(*problems[0])
 

@@ -16,6 +16,7 @@ from annotated_mt.translation.segment import (
     Translated,
     Translation,
     answer_with,
+    joint_confidence,
     pass_on,
 )
 
@@ -136,11 +137,13 @@ def best_joins(
         joins.sort(key=lambda join: -join[0].score - join[1].score)
         best = [
             Translation(
-                concatenate(start.text, sentence.text, language), start.score + sentence.score
+                concatenate(start.text, sentence.text, language),
+                start.score + sentence.score,
+                joint_confidence([start, sentence]),
             )
             for start, sentence in joins[:nbest]
         ]
-    return tuple(Translation(text, total / len(nbest_lists)) for text, total in best)
+    return tuple(join._replace(score=join.score / len(nbest_lists)) for join in best)
 
 
 def concatenate(first: str, second: str, language: str) -> str:

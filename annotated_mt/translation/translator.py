@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -23,6 +23,26 @@ from annotated_mt.translation.segment import Translation
 from annotated_mt.translation.windows import windows
 
 MOST_DIRECTIONS = 32  # Of a multilingual model, whose engines are kept ready.
+
+
+class TextAndScore(NamedTuple):
+    text: str
+    score: float
+
+
+class SearchResult(TextAndScore):
+    """One translation from `Translator.search`.
+
+    Programs unpack it as `text, score`, so its `confidence` is an attribute and not a third item.
+    """
+
+    confidence: float
+
+    @classmethod
+    def of(cls, translation: Translation) -> "SearchResult":
+        result = cls(translation.text, translation.score)
+        result.confidence = translation.confidence
+        return result
 
 
 class Translator:
@@ -133,8 +153,8 @@ class Translator:
         *,
         report: Report = warnings_only,
         **options: Any,
-    ) -> list[list[Translation]]:
-        """Each line's `nbest` best translations, as (text, score), with the best first.
+    ) -> list[list[SearchResult]]:
+        """Each line's `nbest` best translations, with their scores and confidences, best first.
 
         `options` are the fields of `Search`, such as `nbest` and `glossary`, and `src` and `tgt`
         for a model of several directions.
@@ -148,7 +168,8 @@ class Translator:
         if not all(isinstance(line, str) for line in lines):
             raise InputError("Give a list of sentences, each of them a string.")
         translated = translate_windows(windows(lines), engine, search, len(lines), report)
-        return [list(result.translations) for window in translated for _, result in window]
+        results = (result for window in translated for _, result in window)
+        return [list(map(SearchResult.of, result.translations)) for result in results]
 
     def score(
         self, pairs: Iterable[tuple[str, str]], *, batch_tokens: int | None = None

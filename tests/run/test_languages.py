@@ -115,7 +115,7 @@ def test_exports_the_other_engine_and_the_server_take_the_target(run, texts, tmp
 
     service = Service([(ours, ours.engine.spec.direction_sets)], Search(beam=1), None)
     for tgt in TARGETS:
-        served = [text for text, _ in service.translate(lines, "en", tgt, False)]
+        served = [text for text, *_ in service.translate(lines, "en", tgt, False)]
         assert served == greedy(ours, texts, tgt=tgt)
 
 
