@@ -4,12 +4,20 @@ import math
 import re
 from collections.abc import Callable
 from itertools import chain
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from annotated_mt.batching.batches import Ints
+from annotated_mt.batching.inventions import (
+    invent_name,
+    invent_number,
+    invent_quantity,
+    invent_value,
+    name_material,
+)
 from annotated_mt.batching.store import EncodedPairs
 from annotated_mt.lexicon.words import learn_lexicon, words_of
 from annotated_mt.vocabulary.vocabulary import Vocabularies
@@ -19,7 +27,9 @@ GROUP_SIZE = 2500  # Changed pairs are made, and later replaced, in groups of ab
 MOST_GROUPS = 8
 FRESH_EPOCHS = 4  # In this many first epochs, all changes are made afresh.
 LEXICON_TOKENS = 400_000  # The source tokens from which the lexicon is learned.
-NUMBER = re.compile(r"(?<![\w.,])\d{1,4}(?![.,]?\w)")
+NAME_SAMPLE = 2000  # The pairs from whose words names are made up.
+# A time such as 2:30 or 2.30, or a number of up to four digits.
+NUMBER = re.compile(r"(?<![\w.,:])(?:\d\d?[:.][0-5]\d|\d{1,4})(?![.,:]?\w)")
 TextPair = tuple[str, str]
 
 
@@ -75,13 +85,19 @@ class TypedText:
         )
         self.entries = list(self.lexicon.items())
         self.with_numbers = [pair for pair in sample if shared_numbers(pair)]
+        self.name_material = name_material(
+            words_of(" ".join(source for source, _ in sample[:NAME_SAMPLE]), vocabularies.source),
+            words_of(" ".join(target for _, target in sample[:NAME_SAMPLE]), vocabularies.target),
+        )
         # Each kind of change, with its share of the changed pairs.
-        self.changes: list[tuple[Callable[[TextPair, Generator], TextPair], float]] = [
-            (self.lower_case, 0.25),
-            (self.markers, 0.35),
-            (self.term, 0.05),
+        self.changes: list[tuple[Callable[[TextPair, Random], TextPair], float]] = [
+            (self.lower_case, 0.18),
+            (self.markers, 0.3),
+            (self.names, 0.14),
+            (self.value, 0.06),
+            (self.term, 0.04),
             (self.numbers, 0.1),
-            (self.single_word, 0.25),
+            (self.single_word, 0.18),
         ]
 
     def __call__(self, text: EncodedPairs, seed: int, epoch: int) -> EncodedPairs:
@@ -123,8 +139,10 @@ class TypedText:
         numbers = random.choice(self.groups[group], self.changed_in_group, replace=False)
         changes, shares = zip(*self.changes, strict=True)
         kinds = random.choice(len(changes), len(numbers), p=shares)
+        # The changes draw single numbers, which Python's own generator does many times faster.
+        single_draws = Random(int(random.integers(2**63)))
         pairs = [
-            changes[kind](pair, random)
+            changes[kind](pair, single_draws)
             for kind, pair in zip(kinds, self.decode(numbers), strict=True)
         ]
         sources = self.vocabularies.source.encode([source for source, _ in pairs])
@@ -139,7 +157,7 @@ class TypedText:
         )
         return list(zip(sources, targets, strict=True))
 
-    def aligned_words(self, pair: TextPair, random: Generator) -> list[TextPair]:
+    def aligned_words(self, pair: TextPair, random: Random) -> list[TextPair]:
         """The pair's words that translate each other and occur once, in a random order that
         favours long ones. We want nouns, and few of those are shorter than four letters."""
         source, target = pair
@@ -151,54 +169,86 @@ class TypedText:
             and len(word.encode()) >= (3 if word.istitle() else 4)
             and source.count(word) == target.count(translation) == 1
         ]
-        priority = random.random(len(aligned)) * [min(len(word.encode()), 6) for word, _ in aligned]
-        return [aligned[index] for index in np.argsort(-priority)]
+        return sorted(aligned, key=lambda words: -random.random() * min(len(words[0].encode()), 6))
 
-    def lower_case(self, pair: TextPair, random: Generator) -> TextPair:
+    def lower_case(self, pair: TextPair, random: Random) -> TextPair:
         """The pair with its source in lower case, as users often type. Four times in five, the
         first letter stays as it is. The target does not change."""
         source, target = pair
         kept = 1 if random.random() < 0.8 else 0
         return source[:kept] + source[kept:].lower(), target
 
-    def markers(self, pair: TextPair, random: Generator) -> TextPair:
+    def markers(self, pair: TextPair, random: Random) -> TextPair:
         """The pair with up to three words and their translations replaced by markers such as `X1`,
         so that the model learns to copy those."""
         source, target = pair
-        chosen = self.aligned_words(pair, random)[: min(random.geometric(0.6), 3)]
+        [count] = random.choices([1, 2, 3], weights=[0.6, 0.24, 0.16])
+        chosen = self.aligned_words(pair, random)[:count]
         chosen.sort(key=lambda words: source.index(words[0]))
-        first = 1 if random.random() < 0.7 else int(random.integers(2, 8))
+        first = 1 if random.random() < 0.7 else random.randrange(2, 8)
         for number, (word, translation) in enumerate(chosen, first):
             source = source.replace(word, marker(number))
             target = target.replace(translation, marker(number))
         return source, target
 
-    def term(self, pair: TextPair, random: Generator) -> TextPair:
+    def names(self, pair: TextPair, random: Random) -> TextPair:
+        """The pair with one or two words and their translations replaced by made-up names, so that
+        the model learns to copy a name that it does not know.
+
+        The pair's own names, the words that are the same on both sides, are replaced first. If the
+        two languages share no script, the pair stays as it is.
+        """
+        if not self.name_material:
+            return pair
+        aligned = self.aligned_words(pair, random)
+        aligned.sort(key=lambda words: words[0] != words[1])
+        for words in aligned[: random.randint(1, 2)]:
+            pair = with_words_replaced(pair, words, invent_name(self.name_material, random))
+        return pair
+
+    def value(self, pair: TextPair, random: Random) -> TextPair:
+        """The pair with a word and its translation replaced by a value such as `5 mg` or `10-20`,
+        so that the model learns to copy units and signs. Few pairs have one of their own."""
+        aligned = self.aligned_words(pair, random)
+        return with_words_replaced(pair, aligned[0], invent_value(random)) if aligned else pair
+
+    def term(self, pair: TextPair, random: Random) -> TextPair:
         """The pair with one source word replaced by its translation, so that the model learns to
         copy a glossary's term that is put into the source."""
         source, target = pair
         aligned = self.aligned_words(pair, random)
         return (source.replace(*aligned[0]), target) if aligned else pair
 
-    def numbers(self, pair: TextPair, random: Generator) -> TextPair:
-        """A training pair whose numbers are replaced by random ones, alike on both sides, so that
-        the model learns to copy digits.
+    def numbers(self, pair: TextPair, random: Random) -> TextPair:
+        """A training pair whose numbers and times are replaced by random ones, alike on both
+        sides, so that the model learns to copy digits.
 
         Few pairs have a number, so we draw one that does. The given `pair` is used only if none
-        does.
+        does. Sometimes a number and the word that it counts give way to a quantity, as "3 miles"
+        and "3 Meilen" do to "60 km", and sometimes a marker takes the place of a number.
         """
         if not self.with_numbers:
             return pair
-        pair = self.with_numbers[random.integers(len(self.with_numbers))]
-        digits = {old: random.choice([2, 2, len(old)]) for old in shared_numbers(pair)}
-        new = {old: str(random.integers(10 ** (n - 1) + 1, 10**n)) for old, n in digits.items()}
+        pair = random.choice(self.with_numbers)
+        numbers = shared_numbers(pair)
+        if random.random() < 0.5:
+            for word, translation in self.aligned_words(pair, random):
+                counted = f"{numbers[0]} {word}", f"{numbers[0]} {translation}"
+                if all(f" {words}" in side for words, side in zip(counted, pair, strict=True)):
+                    return with_words_replaced(pair, counted, invent_quantity(random))
+        new_numbers = {number: number_like(number, random) for number in numbers}
+        # A marker for a year or a time would be taught words that suit no link or placeholder.
+        if len(numbers[0]) < 4 and random.random() < 0.25:
+            new_numbers[numbers[0]] = marker(1)
 
         def replacement(match: re.Match[str]) -> str:
-            return new.get(match[0], match[0])
+            """The new form of a matched number. A time keeps the separator of its language."""
+            new_number = new_numbers.get(match[0].replace(".", ":"), match[0])
+            return new_number.replace(":", ".") if "." in match[0] else new_number
 
         return NUMBER.sub(replacement, pair[0]), NUMBER.sub(replacement, pair[1])
 
-    def single_word(self, pair: TextPair, random: Generator) -> TextPair:
+    def single_word(self, pair: TextPair, random: Random) -> TextPair:
         """A random word of the lexicon and its translation, since users translate single words.
 
         They get the capitals and full stops of the given `pair`. If only one side would then have a
@@ -206,7 +256,7 @@ class TypedText:
         """
         if not self.entries:
             return pair
-        word, translation = self.entries[random.integers(len(self.entries))]
+        word, translation = random.choice(self.entries)
         source, target = written_like(word, pair[0]), written_like(translation, pair[1])
         ends_agree = source[-1].isalpha() == target[-1].isalpha()
         return (source, target) if ends_agree else pair
@@ -220,6 +270,25 @@ def written_like(word: str, sentence: str) -> str:
     return word + full_stop[0] if full_stop else word
 
 
+def with_words_replaced(pair: TextPair, words: TextPair, text: str) -> TextPair:
+    """The pair with `text` in the place of a source word and of its translation, `words`."""
+    return pair[0].replace(words[0], text, 1), pair[1].replace(words[1], text, 1)
+
+
+def number_like(number: str, random: Random) -> str:
+    """A random time on the 24-hour clock for a time, and a random number for a number.
+
+    Most get two digits, like the dummy numbers that stand for spans in translating.
+    """
+    if ":" in number:
+        return f"{random.randrange(24)}:{random.choice([0, 30, random.randrange(60)]):02}"
+    return invent_number(random.choice([2, 2, len(number)]), random)
+
+
 def shared_numbers(pair: TextPair) -> list[str]:
-    """The numbers of up to four digits that are written the same on both sides of the pair."""
-    return sorted({*NUMBER.findall(pair[0])} & {*NUMBER.findall(pair[1])})
+    """The times, and the numbers of up to four digits, that are on both sides of the pair.
+
+    A time is given with a colon, though one side may have a full stop.
+    """
+    source, target = ({n.replace(".", ":") for n in NUMBER.findall(side)} for side in pair)
+    return sorted(source & target)

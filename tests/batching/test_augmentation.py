@@ -1,9 +1,11 @@
 import re
 from itertools import pairwise, permutations
+from random import Random
 
 import numpy as np
 
 from annotated_mt.batching.augmentation import TypedText, reverse_pairs
+from annotated_mt.batching.inventions import name_material
 from annotated_mt.batching.store import EncodedPairs
 from annotated_mt.config import TokenizerConfig
 from annotated_mt.events import silent
@@ -82,3 +84,38 @@ def test_typed_text_changes_its_share_and_both_sides_alike():
     )
     assert ("Dog.", "Hund.") in changed
     assert any("X1" in a for a, _ in changed) and any(a.startswith("tom") for a, _ in changed)
+
+
+def test_made_up_names_and_values_are_the_same_on_both_sides():
+    typed, _, _, _ = typed_text(0.5)
+    pair, random = ("Tom has a king.", "Tom hat einen König."), Random(0)
+    typed.lexicon = {"Tom": "Tom", "king": "König"}
+    names = set()
+    for _ in range(50):
+        source, target = typed.names(pair, random)
+        name, thing = re.fullmatch(r"(.+) has a (.+)\.", source).groups()
+        assert target == f"{name} hat einen {'König' if thing == 'king' else thing}."
+        assert name[0].isupper() and name != "Tom"
+        names.add(name)
+        source, target = typed.value(("A king.", "Ein König."), random)
+        assert re.search(r"\d", source) and source.removeprefix("A") == target.removeprefix("Ein")
+    assert len(names) > 40
+
+
+def test_a_time_becomes_another_time_and_a_counted_word_a_unit():
+    typed, _, _, _ = typed_text(0.5)
+    random = Random(0)
+    typed.with_numbers = [("At 2:30.", "Um 2.30 Uhr.")]
+    for source, target in (typed.numbers(("", ""), random) for _ in range(20)):
+        hour, minute = re.fullmatch(r"At (\d+):([0-5]\d)\.", source).groups()
+        assert int(hour) < 24 and target == f"Um {hour}.{minute} Uhr."
+    typed.with_numbers = [("Take 12 house.", "Nimm 12 Haus.")]
+    changed = [typed.numbers(("", ""), random) for _ in range(20)]
+    assert all(a[4:].replace("house", "Haus") == b[4:] for a, b in changed)
+    assert any("house" not in source for source, _ in changed)
+
+
+def test_no_names_are_made_up_for_a_target_in_another_script():
+    english = ["Tom", "has", "a", "hat"]
+    assert "tom" in name_material(english, ["Tom", "hat", "das"])
+    assert name_material(english, ["Том", "носит", "шляпу"] * 1000 + ["Tom"]) == []
