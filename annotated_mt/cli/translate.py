@@ -73,7 +73,7 @@ def command(
         models, src=src, tgt=tgt, engine=engine, device=device, precision=precision, report=terminal
     )
     terms = flags.load_glossary(glossary, translator.src, translator.tgt, encoding)
-    search = replace(search, glossary=terms, scores=format == "jsonl")
+    search = replace(search, glossary=terms, scores=format == "jsonl" or bool(document))
     if document:
         return document.translate(
             translator.src,
@@ -94,11 +94,5 @@ def output_line(source: str, result: Translated, format: str) -> str:
         return result.best
     hypotheses = [translation._asdict() for translation in result.translations]
     warnings = [warning._asdict() for warning in result.warnings]
-    return json_line(
-        {
-            "source": source,
-            "hypotheses": hypotheses,
-            "confidence": result.confidence,
-            "warnings": warnings,
-        }
-    )
+    record = {"source": source, "hypotheses": hypotheses, "confidence": result.confidence}
+    return json_line(record | {"warnings": warnings})

@@ -74,11 +74,15 @@ def test_a_request_may_take_any_form(server, wanted):
     post = server.client.post
     parts = {name: (None, value) for name, value in ASK.items()}
     for how in ({"json": ASK}, {"data": ASK}, {"params": ASK}, {"files": parts}):
-        assert post("/translate", **how).json() == {"translatedText": wanted}
+        answer = post("/translate", **how).json()
+        assert answer == {"translatedText": wanted, "confidence": answer["confidence"]}
+        assert 0 < answer["confidence"] <= 1
+    confidence = pytest.approx(answer["confidence"], abs=1e-3)
     several = post("/translate", json=ASK | {"q": [SENTENCE, ""], "source": "auto"}).json()
     assert several["translatedText"] == [wanted, ""]
+    assert several["confidence"] == [confidence, 1]
     page = post("/translate", json=ASK | {"q": f"<p>{SENTENCE}</p>", "format": "html"}).json()
-    assert page == {"translatedText": f"<p>{wanted}</p>"}
+    assert page == {"translatedText": f"<p>{wanted}</p>", "confidence": confidence}
     assert server.client.get("/health").status_code == 200
 
 
