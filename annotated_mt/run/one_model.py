@@ -18,10 +18,12 @@ from annotated_mt.run.signals import deferred_signals
 from annotated_mt.run.starting import PreparedRun, start_fine_tuning, start_new_run
 from annotated_mt.run.summary import closing_work, sum_up
 from annotated_mt.run.supervisor import Supervisor
+from annotated_mt.run.usage.learning import with_learned_usages
 from annotated_mt.run.validation import Validator
 from annotated_mt.runtime import Runtime, choose_runtime, explain_memory_errors
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.storage.spec import DirectionSet, Model, ModelSpec
+from annotated_mt.storage.usage import Usage
 from annotated_mt.training.counted_start import start_from_counts
 from annotated_mt.training.fast_step import new_updater
 from annotated_mt.training.freezing import freeze
@@ -105,7 +107,10 @@ def set_up(prepared: PreparedRun, store: TokenStore, context: RunContext) -> Sup
     state = restore(prepared.record, updater, context)
     if base:
         state.base_lengths = [base.long_source, base.longest_source]
+        state.base_usages = [usage.model_dump() for usage in base.usages or [base.usage]]
     model = with_known_lengths(model, state.base_lengths)
+    base_usages = [*map(Usage.model_validate, state.base_usages)]
+    model = model._replace(spec=with_learned_usages(model.spec, store, config, base_usages))
     validator = Validator(model, prepared.valid + store.held_out, config, runtime, context)
     closing = closing_work(validator, ReplayData.load(folder))
     return Supervisor(config, updater, validator, state, closing, context)

@@ -43,6 +43,7 @@ class TrainingState:
     processes: int = 1  # At the start. An update keeps their batches, whoever resumes it.
     before: dict[str, Any] | None = None  # The validation scores before fine-tuning.
     base_lengths: list[int] = field(default_factory=list)  # The base's long and longest source.
+    base_usages: list[dict[str, Any]] = field(default_factory=list)  # Its `Usage`s, as JSON.
 
     @property
     def seconds(self) -> float:

@@ -21,6 +21,7 @@ from annotated_mt.errors import InputError
 from annotated_mt.files import atomic_folder, check_utf8, write_bytes, write_json
 from annotated_mt.storage.migrations import JsonObject, migrate_model
 from annotated_mt.storage.spec import DirectionSet, Model, ModelSpec
+from annotated_mt.storage.usage import Usage
 from annotated_mt.storage.weights import (
     DamagedFile,
     check_version,
@@ -66,6 +67,7 @@ def save_spec(folder: Path, spec: ModelSpec) -> None:
         "search": spec.search.model_dump(),
         "long_source": spec.long_source,
         "longest_source": spec.longest_source,
+        "usages": [usage.model_dump() for usage in spec.usages],
         "joint": vocabularies.joint,
         "vocabularies": list(map(vocabulary_record, vocabularies.file_names, vocabularies)),
     }
@@ -112,7 +114,7 @@ def load_spec(folder: Path) -> ModelSpec:
         settings = json.loads(path.read_bytes())
         check_version(settings, MODEL_VERSION, path)
         settings = migrate_model(settings, folder)
-        return ModelSpec(
+        spec = ModelSpec(
             ModelConfig.model_validate(settings["shape"]).complete(),
             read_vocabularies(settings, folder).for_direction(str(settings["tgt"])),
             str(settings["src"]),
@@ -126,6 +128,7 @@ def load_spec(folder: Path) -> ModelSpec:
                 for sources, targets in settings.get("offers", ())
             ),
         )
+        return spec.with_usages([*map(Usage.model_validate, settings.get("usages", ()))])
     except InputError:
         raise
     except (OSError, ValueError, KeyError, AttributeError, TypeError) as error:

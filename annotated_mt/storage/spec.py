@@ -12,6 +12,7 @@ from annotated_mt.config import DecodingConfig, Languages, ModelConfig
 from annotated_mt.languages import are_two_languages
 from annotated_mt.model.build import build_model
 from annotated_mt.model.transformer import Transformer
+from annotated_mt.storage.usage import Usage, usage_by_unicode
 from annotated_mt.training.lora import merge_lora
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 
@@ -40,6 +41,15 @@ class ModelSpec:
     family: str = ""  # Of a public model, and of what is fine-tuned from one: "T5", "Marian".
     # All the directions of a model that has several. `src` and `tgt` are the one in use.
     direction_sets: tuple[DirectionSet, ...] = ()
+    usages: tuple[Usage, ...] = ()  # What was usual in its training text, for each direction.
+
+    @property
+    def usage(self) -> Usage:
+        """What is usual in the direction in use, by the training text or else by Unicode."""
+        for usage in self.usages:
+            if (usage.src, usage.tgt) == (self.src, self.tgt):
+                return usage
+        return usage_by_unicode(self.src, self.tgt)
 
     @property
     def directions(self) -> list[Languages]:
@@ -54,6 +64,14 @@ class ModelSpec:
     def for_direction(self, src: str, tgt: str) -> "ModelSpec":
         """The same model, set up for another of its `directions`."""
         return replace(self, src=src, tgt=tgt, vocabularies=self.vocabularies.for_direction(tgt))
+
+    def with_usages(self, usages: Sequence[Usage]) -> "ModelSpec":
+        """The same model with this record of its training text. Its source vocabulary then knows
+        only the characters that the sources had, though it may have pieces for the targets' too."""
+        spec = replace(self, usages=tuple(usages))
+        source, target = self.vocabularies
+        source = source.with_seen_characters(spec.usage.characters)
+        return replace(spec, vocabularies=Vocabularies(source, target))
 
     def build(self) -> Transformer:
         """A network of this shape, with fresh weights."""

@@ -8,8 +8,9 @@ from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.storage.usage import Usage
 from annotated_mt.translation.protect import final_marks
-from annotated_mt.translation.protect.casing import truecase
+from annotated_mt.translation.protect.casing import is_in_lower_case, truecase
 from annotated_mt.translation.protect.locating import locate_spans
 from annotated_mt.translation.protect.masking import (
     MaskedText,
@@ -33,6 +34,7 @@ class Sentence(NamedTuple):
     segment: Segment
     text: str
     final_mark: str
+    usage: Usage  # What is usual in the text that the model was trained on.
 
     @property
     def is_lowercase(self) -> bool:
@@ -40,7 +42,7 @@ class Sentence(NamedTuple):
 
         A sentence that starts with a span, such as a number, needs none, and does not count.
         """
-        return self.text.islower() and self.text[0] not in self.segment.spans
+        return is_in_lower_case(self.text) and self.text[0] not in self.segment.spans
 
 
 class Attempt(NamedTuple):
@@ -62,7 +64,8 @@ def make_attempt(
     lists for it. The source ends with the punctuation `shown_mark`.
     """
     text = sentence.text
-    if sentence.is_lowercase and final_marks.ends_sentence(shown_mark):
+    knows_lower_case = "lower" in (sentence.usage.casings or ())
+    if sentence.is_lowercase and final_marks.ends_sentence(shown_mark) and not knows_lower_case:
         text = truecase(text, vocabulary)  # The sentences in training had their capitals.
     methods = {stand_in: remaining[0] for stand_in, remaining in fallbacks.items()}
     masked = mask(text, sentence.segment.spans, methods)
@@ -72,7 +75,7 @@ def make_attempt(
     return Attempt(sentence, shown_mark, fallbacks, masked, source)
 
 
-def first_attempt(segment: Segment, vocabulary: Vocabulary) -> Attempt:
+def first_attempt(segment: Segment, vocabulary: Vocabulary, usage: Usage) -> Attempt:
     """The form in which a sentence is first shown to the model.
 
     Each span (a number, tag or other protected part) is shown in its most natural way. The
@@ -93,24 +96,17 @@ def first_attempt(segment: Segment, vocabulary: Vocabulary) -> Attempt:
     before_tags = segment.text.rstrip(hidden_tags)
     mark = final_marks.final_mark(before_tags)
     text = before_tags.removesuffix(mark) + segment.text[len(before_tags) :]
-    shown_mark = final_marks.neutral_mark(mark, text)
-    return make_attempt(Sentence(segment, text, mark), shown_mark, fallbacks, vocabulary)
+    shown_mark = final_marks.neutral_mark(mark, text, usage)
+    return make_attempt(Sentence(segment, text, mark, usage), shown_mark, fallbacks, vocabulary)
 
 
 def retry_with_final_mark(attempt: Attempt, output: str, vocabulary: Vocabulary) -> Attempt | None:
-    """A new attempt with a final mark, if the model's output has one and its source had none.
+    """A new attempt with a final mark, if the source has none and the model expects one.
 
-    Such a model was trained on whole sentences, and translates a fragment better if the fragment
-    looks like one. The mark is taken off the translation afterwards. None means that this retry
-    would not help.
+    The mark is taken off the translation afterwards. None means that this retry would not help.
     """
-    text = attempt.masked.text
-    if not final_marks.ends_sentence(output) or final_marks.ends_sentence(attempt.source):
-        return None
-    if not final_marks.uses_final_marks(text):
-        return None
-    mark = "?" if output.endswith(("?", "？")) else final_marks.full_stop(text)
-    return make_attempt(attempt.sentence, mark, attempt.fallbacks, vocabulary)
+    mark = final_marks.missing_mark(attempt.source, output, attempt.sentence.usage)
+    return make_attempt(attempt.sentence, mark, attempt.fallbacks, vocabulary) if mark else None
 
 
 def retry_lost_spans(attempt: Attempt, output: str, vocabulary: Vocabulary) -> Attempt | None:

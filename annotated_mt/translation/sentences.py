@@ -46,7 +46,8 @@ def search_with_retries(
     batches.
     """
     vocabulary = engine.spec.vocabularies.source
-    waiting = dict(enumerate(first_attempt(segment, vocabulary) for segment in segments))
+    usage = engine.spec.usage
+    waiting = dict(enumerate(first_attempt(segment, vocabulary, usage) for segment in segments))
     tried: dict[int, Attempt] = {}
     results: dict[int, Translated] = {}
     for _ in range(MOST_ATTEMPTS):
@@ -128,7 +129,7 @@ def finish_output(
     text, lost = reinsert_spans(output, attempt.masked, attempt.source, probe_scores, vocabulary)
     text = without_stutter(attempt.masked.text, text)
     if attempt.shown_mark != sentence.final_mark:
-        text = with_final_mark(text, sentence.final_mark, spec.tgt)
+        text = with_final_mark(text, sentence.final_mark, spec.usage)
     if attempt.shown_mark and not sentence.final_mark and sentence.is_lowercase:
         text = without_capital(text, vocabulary)
     problems = [*map(lost_span_warning, lost), *faults_of(attempt.source, text)]

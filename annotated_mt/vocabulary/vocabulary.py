@@ -43,6 +43,7 @@ class Vocabulary:
 
     prefix: Sequence[int] = ()  # The ids of the tags that go before each sentence.
     suffix: Sequence[int] = ()  # The ids of those that go after its end marker.
+    seen_characters: frozenset[str] | None = None  # Those that this side had in training, if known.
 
     def __init__(self, segmenter: AnySegmenter, table: list[str], special: SpecialIds) -> None:
         self.segmenter = segmenter
@@ -119,6 +120,13 @@ class Vocabulary:
         tagged.prefix = prefix
         return tagged
 
+    def with_seen_characters(self, characters: str | None) -> "Vocabulary":
+        """A copy that knows only these characters. With None, it knows all that have a piece."""
+        restricted = copy(self)
+        restricted.seen_characters = None if characters is None else frozenset(characters)
+        vars(restricted).pop("alphabet", None)  # It was cached for other characters.
+        return restricted
+
     def decode(self, ids: Sequence[int]) -> str:
         """The text that these ids spell. End markers among them are ignored."""
         pieces = [self.table[index] for index in ids if index != self.special.eos]
@@ -139,8 +147,15 @@ class Vocabulary:
 
     @cached_property
     def alphabet(self) -> frozenset[str]:
-        """The characters that have a piece. Any other was too rare for the model to learn."""
-        return frozenset(piece for piece in self.table if len(piece) == 1) | set(ALWAYS_KNOWN)
+        """The characters that the model has learned on this side.
+
+        One with no piece was too rare to learn. A joint vocabulary also has pieces for characters
+        that only the other side had.
+        """
+        with_pieces = frozenset(piece for piece in self.table if len(piece) == 1)
+        if self.seen_characters is not None:
+            with_pieces &= self.seen_characters
+        return with_pieces | set(ALWAYS_KNOWN)
 
     def knows_all(self, text: str) -> bool:
         """Whether every character of a text is one that the model has learned."""

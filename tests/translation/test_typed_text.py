@@ -13,6 +13,7 @@ from annotated_mt import InputError, Translator, evaluate
 from annotated_mt.corpus.glossary import Glossary, count_uses
 from annotated_mt.decoding.options import Search
 from annotated_mt.evaluation.fidelity import broken_kinds
+from annotated_mt.storage.usage import usage_by_unicode
 from annotated_mt.translation.layout import split_cells
 from annotated_mt.translation.pipeline import one_by_one, run_stages
 from annotated_mt.translation.protect.casing import recase, to_ordinary_case
@@ -25,6 +26,7 @@ from annotated_mt.translation.segment import Segment
 from tests.support import Events, amt
 from tests.translation.scripted import VOCABULARY, Scripted, backwards, echo
 
+EN_DE = usage_by_unicode("en", "de")
 SPANS = [
     *["%s", "%1$s", "%(name)s", "%.2f", "%ld", "%1", "%L2", "%PRODUCTNAME", "%NAME%", "%{link}"],
     *["{}", "{0}", "{count}", "{0:N2}", "{n, number}", "{{user.first}}", "#{name}", "${HOME}"],
@@ -51,7 +53,7 @@ def test_each_stage_gives_back_what_it_took(text):
 @given(st.lists(st.sampled_from(["the", "dog", "Tom", "NASA", "don't", "élan", "a"]), min_size=2))
 def test_case_is_restored(parts):
     for text in (" ".join(parts).upper(), " ".join(w[0].upper() + w[1:] for w in parts) + "."):
-        assert recase(*to_ordinary_case(text, VOCABULARY, "de"), "de") == text
+        assert recase(*to_ordinary_case(text, VOCABULARY, EN_DE), "de") == text
 
 
 @given(any_text, st.sampled_from([str, backwards, lambda _: "X1 X1 (7) %d", lambda _: "Hund."]))
@@ -186,7 +188,7 @@ def test_a_model_that_knows_only_plain_sentences_is_given_those(text, wanted):
 
 def test_names_keep_their_capitals_and_scripts_their_joiners():
     assert (
-        to_ordinary_case("THE DOG SEES TOM AND NASA.", VOCABULARY, "de")[0]
+        to_ordinary_case("THE DOG SEES TOM AND NASA.", VOCABULARY, EN_DE)[0]
         == "The dog sees Tom and NASA."
     )
     assert without_paste_artefacts(text := "می\u200cخواهم क्\u200dष ខ\u200bក") == text

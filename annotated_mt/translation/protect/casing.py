@@ -1,7 +1,7 @@
 """Text in capitals or in title case is translated as ordinary text, and then recased.
 
 This needs no list of words. A vocabulary knows how each word is usually written, because that
-spelling has the fewest pieces.
+spelling has the fewest pieces. A casing that was common in training is left to the model.
 """
 
 from functools import lru_cache, partial
@@ -12,16 +12,27 @@ import regex
 from annotated_mt.decoding.options import Search
 from annotated_mt.languages import language_code
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.storage.usage import Casing, Usage
 from annotated_mt.translation.segment import Segment, StageOutput, pass_on
 from annotated_mt.vocabulary.vocabulary import Vocabulary
-
-Casing = Literal["ordinary", "capitals", "title"]
 
 FAR_RARER = 8  # A piece is far rarer than another if its rank is this many times as high.
 LONGEST_WORD = 60  # Characters. Anything longer is no word, and is not worth a place in the cache.
 LONGEST_ACRONYM = 3  # Characters. A text in capitals that is longer is taken for words.
-WORD = regex.compile(r"(?<![\p{L}\p{M}]['’]?)\p{Cased}[\p{L}\p{M}]*+")  # Not the t of "don't".
-BEFORE_SENTENCE = regex.compile(r"(?r)(?:\A|[.!?] )[\"'“‘„«(¿¡]*\Z")
+# Unicode counts Cherokee as upper case and Georgian as lower case, but both have one case in use.
+# Folding leaves the first unchanged, and title-casing the second, and that tells them from others.
+CAPITAL = r"[\p{Lu}&&\p{Changes_When_Casefolded}]"
+SMALL_LETTER = r"[\p{Ll}&&\p{Changes_When_Titlecased}]"
+CASED = f"[{CAPITAL}{SMALL_LETTER}]"
+# A word with case, which is not the t of "don't". It ends where a script without case begins.
+WORD = regex.compile(rf"(?<![{CASED}\p{{M}}]['’]?){CASED}[{CASED}\p{{M}}]*+", regex.V1)
+ANY_CAPITAL = regex.compile(CAPITAL, regex.V1)
+# The ordinal signs and the modifier letters, such as Hawaiian's okina, go with words in any case.
+CASELESS_LETTER = regex.compile(rf"[\p{{L}}--{CASED}--\p{{Lm}}--[ªº]]", regex.V1)
+BEFORE_SENTENCE = regex.compile(
+    r"(?r)(?:\A|\p{Sentence_Terminal}\p{Quotation_Mark}? |[,:] (?=\p{Quotation_Mark}))"
+    r"[\p{Quotation_Mark}\p{Ps}¿¡ -]{0,4}"
+)
 LONG_LOWERCASE_WORD = regex.compile(r"(?<![\p{L}\p{M}'’-])\p{Ll}\p{L}{4}")
 
 
@@ -31,7 +42,7 @@ def normalize_case(segment: Segment, spec: ModelSpec, search: Search) -> StageOu
     The model translates that better, and `recase` gives the translation the source's style. Every
     stage gets `search`, and this one does not need it.
     """
-    text, casing = to_ordinary_case(segment.text, spec.vocabularies.source, spec.tgt)
+    text, casing = to_ordinary_case(segment.text, spec.vocabularies.source, spec.usage)
     undo = None if casing == "ordinary" else partial(recase, casing=casing, language=spec.tgt)
     return pass_on(segment._replace(text=text), undo)
 
@@ -50,21 +61,55 @@ def to_upper(text: str, language: str) -> str:
     return text.upper()
 
 
-def to_ordinary_case(text: str, vocabulary: Vocabulary, tgt: str) -> tuple[str, Casing]:
+def has_case(text: str) -> bool:
+    """Whether all letters of a text have case. A line of Chinese with an acronym in it has none."""
+    return text.isascii() or not CASELESS_LETTER.search(text)
+
+
+def is_in_capitals(text: str) -> bool:
+    """Whether a text has several letters, and all of them are capitals."""
+    return text.isupper() and has_case(text) and sum(map(str.isupper, text)) > 1
+
+
+def is_in_lower_case(text: str) -> bool:
+    """Whether a text has letters, and all of them are small ones that could be capitals."""
+    return text.islower() and has_case(text)
+
+
+def apparent_casing(text: str) -> Casing:
+    """A text's casing by its look alone. Names in a row pass for title case."""
+    if is_in_capitals(text):
+        return "capitals"
+    if not ANY_CAPITAL.search(text):
+        return "lower"
+    may_be_title = has_case(text) and not LONG_LOWERCASE_WORD.search(text)
+    words = WORD.findall(text) if may_be_title else []
+    is_title = len(words) > 1 and sum(map(str.istitle, words)) > max(1, 0.7 * len(words))
+    return "title" if is_title else "ordinary"
+
+
+def to_ordinary_case(text: str, vocabulary: Vocabulary, usage: Usage) -> tuple[str, Casing]:
     """The text as it would stand in prose, and the casing that its translation should get.
 
     "THE DOG RUNS" gives ("The dog runs", "capitals"). The source `vocabulary` shows how each word
-    is usually written, and `tgt` is the language of the translation.
+    is usually written, and `usage` which casings the model knows.
     """
-    if text.isupper() and sum(map(str.isupper, text)) > 1:
-        if is_acronym(text, vocabulary):
+    known = usage.casings or ("ordinary",)
+    if not has_case(text):
+        return text, "ordinary"
+    if known == ("capitals",):
+        return to_upper(text, usage.src), "ordinary"
+    if known == ("lower",) and not ANY_CAPITAL.search("".join(vocabulary.alphabet)):
+        return text.lower(), "capitals" if is_in_capitals(text) else "ordinary"
+    if is_in_capitals(text):
+        if "capitals" in known or is_acronym(text, vocabulary):
             return text, "ordinary"
         return truecase(text, vocabulary), "capitals"
-    style = title_style(text, vocabulary)
+    style = None if "title" in known else title_style(text, vocabulary)
     if style is None:
         return text, "ordinary"
     # Capitals on the long words alone are a habit of English headings, which others don't share.
-    keeps_title_case = style == "every word" or language_code(tgt) == "en"
+    keeps_title_case = style == "every word" or language_code(usage.tgt) == "en"
     casing: Casing = "title" if keeps_title_case else "ordinary"
     return truecase(text, vocabulary, keep_inner_capitals=True), casing
 
@@ -82,12 +127,15 @@ def is_acronym(text: str, vocabulary: Vocabulary) -> bool:
 def title_style(text: str, vocabulary: Vocabulary) -> Literal["every word", "long words"] | None:
     """Which words of a text in title case have a capital. None if it is not in title case.
 
-    Names have capitals anyway, so only words that are usually in lower case count as evidence.
+    Names and the first words of sentences have capitals anyway, so only the other words count as
+    evidence: those that are usually in lower case.
     """
     if LONG_LOWERCASE_WORD.search(text):
         return None
-    words = WORD.findall(text)
-    capitalized = [word for word in words[1:] if word.istitle() and len(word) > 1]
+    matches = list(WORD.finditer(text))
+    words = [match[0] for match in matches]
+    inner_words = [match[0] for match in matches[1:] if not starts_sentence(match)]
+    capitalized = [word for word in inner_words if word.istitle() and len(word) > 1]
     usually_lower = [
         word
         for word in capitalized
@@ -105,6 +153,11 @@ def title_style(text: str, vocabulary: Vocabulary) -> Literal["every word", "lon
     return "every word" if all_have_capitals and has_short_word else "long words"
 
 
+def starts_sentence(word: regex.Match[str]) -> bool:
+    """Whether a matched word is the first of its text, of a sentence or of a quotation."""
+    return BEFORE_SENTENCE.match(word.string, 0, word.start()) is not None
+
+
 def truecase(text: str, vocabulary: Vocabulary, keep_inner_capitals: bool = False) -> str:
     """Give each word its usual case, and the first word of each sentence a capital.
 
@@ -120,8 +173,7 @@ def truecase(text: str, vocabulary: Vocabulary, keep_inner_capitals: bool = Fals
         if len(word) > LONGEST_WORD or (keep_inner_capitals and has_inner_capital):
             return word
         word = usual_case(word.lower(), vocabulary)
-        just_before = text[max(0, match.start() - 6) : match.start()]
-        return word[0].upper() + word[1:] if BEFORE_SENTENCE.search(just_before) else word
+        return word[0].upper() + word[1:] if starts_sentence(match) else word
 
     return WORD.sub(truecase_word, text if keep_inner_capitals else text.lower())
 

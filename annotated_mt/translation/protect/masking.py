@@ -66,7 +66,9 @@ def methods_for(span: Span, vocabulary: Vocabulary) -> tuple[Method, ...]:
         return (Method.PARENTHESIS, Method.HIDDEN)
     methods = [Method.VERBATIM] if can_show_verbatim(span, vocabulary) else []
     if span.kind == "term":
-        if is_readable(span.targets[0], vocabulary):
+        # Training shows the model words of the target among its sources, so their pieces will do.
+        has_pieces = any(character in vocabulary.ids for character in span.targets[0])
+        if has_pieces or is_readable(span.targets[0], vocabulary):
             methods.append(Method.TARGET_TERM)
         # A term is never hidden. If no method brings it, it is at least translated freely.
         return (*methods, Method.MARKER, Method.DUMMY_NUMBER, Method.VERBATIM)
