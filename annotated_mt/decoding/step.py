@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from annotated_mt.decoding.constraints import Constraint
+from annotated_mt.decoding.guide import GuideBatch, guided
 from annotated_mt.decoding.incremental import IncrementalDecoder
 from annotated_mt.kernels.search import places_to_run
 
@@ -38,15 +39,17 @@ class Step:
         bos: int,
         eos: int,
         constraints: Sequence[Constraint] = (),
+        guides: GuideBatch | None = None,
     ) -> None:
         """Take one decoder, or several for an ensemble, with the start and end markers' ids.
 
-        Each of the `constraints` may forbid some pieces at each step.
+        Each of the `constraints` may forbid some pieces at each step, and `guides` favour others.
         """
         self.decoders = decoders
         self.bos = bos
         self.eos = eos
         self.constraints = constraints
+        self.guides = guides
         mask = decoders[0].mask
         self.sentences = torch.arange(len(mask), device=mask.device)  # Those that have a row.
         self.places = self.sentences  # Each row's place in the flattened grid.
@@ -112,6 +115,8 @@ class Step:
         log_probs = mean_distribution([decoder(live_ids[:, -1]) for decoder in self.decoders])
         for constrain in self.constraints:
             constrain(log_probs, live_ids[:, 1:])
+        if self.guides is not None:
+            log_probs = guided(log_probs, live_ids, self.guides, self.places // ids.size(1))
         self.length += 1
         gains, pieces = choose(log_probs)
         # A place that is not live may still name a row that is gone, so it gets the last one.

@@ -12,6 +12,7 @@ from concurrent.futures import Future
 from threading import Condition, Thread
 from typing import Any, NamedTuple
 
+from annotated_mt.decoding.guide import Guide
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.runtime import release_freed_memory
@@ -25,6 +26,7 @@ BATCHES_BETWEEN_RELEASES = 200
 class QueuedSentence(NamedTuple):
     source: list[int]
     seed_or_target: Any  # For a search, its sampling seed. For scoring, its target's ids.
+    guide: Guide
     result: Future[Any]
 
 
@@ -56,15 +58,18 @@ class Batcher:
         search: Search | None,
         sources: list[list[int]],
         seeds_or_targets: Sequence[Any],
+        guides: Sequence[Guide] = (),
     ) -> list[Any]:
         """Queue one request's sentences, wait for them, and return their results in order.
 
         With a `search`, each source comes with its sampling seed, and its result is its hypotheses.
         With None, each comes with a target's ids, and its result is their log-probabilities.
+        `guides` are as for `Engine.search`.
         """
+        guides = guides or [Guide() for _ in sources]
         sentences = [
-            QueuedSentence(source, seed_or_target, Future())
-            for source, seed_or_target in zip(sources, seeds_or_targets, strict=True)
+            QueuedSentence(source, seed_or_target, guide, Future())
+            for source, seed_or_target, guide in zip(sources, seeds_or_targets, guides, strict=True)
         ]
         if sentences:
             # Sentences of like length come into one batch, which then needs little padding.
@@ -114,9 +119,10 @@ def run_batch(batch: SentenceQueue) -> None:
     engine, search, sentences = batch
     sources = [sentence.source for sentence in sentences]
     seeds_or_targets = [sentence.seed_or_target for sentence in sentences]
+    guides = [sentence.guide for sentence in sentences]
     try:
         if search:
-            results: dict[int, Any] = dict(engine.search(sources, seeds_or_targets, search))
+            results: dict[int, Any] = dict(engine.search(sources, seeds_or_targets, search, guides))
         else:
             results = dict(enumerate(engine.piece_scores(sources, seeds_or_targets)))
     except Exception as error:
@@ -139,14 +145,19 @@ class SharedEngine:
         self.spec = engine.spec
 
     def search(
-        self, sources: list[list[int]], sampling_seeds: Sequence[Sequence[int]], search: Search
+        self,
+        sources: list[list[int]],
+        sampling_seeds: Sequence[Sequence[int]],
+        search: Search,
+        guides: Sequence[Guide] = (),
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
         """Translate the sources in batches shared with other requests, and wait for all of them.
 
         This yields each source's index and hypotheses. `sampling_seeds` seed each source's random
         numbers, if the search samples.
         """
-        yield from enumerate(self.batcher.submit(self.engine, search, sources, sampling_seeds))
+        results = self.batcher.submit(self.engine, search, sources, sampling_seeds, guides)
+        yield from enumerate(results)
 
     def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
         """The log-probability of each piece of each target, from batches that requests share."""

@@ -141,7 +141,7 @@ class Held(Scripted):
         super().__init__()
         self.busy, self.go, self.batches = Event(), Event(), []
 
-    def search(self, sources, sampling_seeds, search):
+    def search(self, sources, sampling_seeds, search, guides=()):
         self.busy.set(), self.go.wait(30)
         self.batches.append([ids[0] for ids in sources])
         if [13] in sources:

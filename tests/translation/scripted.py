@@ -43,7 +43,7 @@ class Scripted:
         self.spec = ModelSpec(ModelConfig(), both, "en", tgt, 500, 500, DecodingConfig())
         self.answer, self.asked = answer, []
 
-    def search(self, sources, sampling_seeds, search):
+    def search(self, sources, sampling_seeds, search, guides=()):
         for index, ids in enumerate(sources):
             self.asked.append(VOCABULARY.decode(ids))
             [answer] = VOCABULARY.encode([self.answer(self.asked[-1])])

@@ -225,7 +225,7 @@ def test_loops_and_wrong_lengths_are_reported_but_real_repeats_are_not():
 )
 def test_a_loop_is_searched_again_unless_the_source_has_one(source, options, loops):
     class Looping(Scripted):
-        def search(self, sources, sampling_seeds, search):
+        def search(self, sources, sampling_seeds, search, guides=()):
             self.answer = lambda _: (
                 "Der Hund" + ", der Hund" * 2 * (not search.no_repeat) + " sieht."
             )

@@ -21,6 +21,7 @@ from annotated_mt.convert.loading import is_huggingface, open_model, spec_for_di
 from annotated_mt.convert.public_models import read_spec
 from annotated_mt.corpus.corpus import file_digest
 from annotated_mt.decoding.beam import length_penalty
+from annotated_mt.decoding.guide import Guide
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.errors import InputError
@@ -82,12 +83,18 @@ class CTranslate2Engine:
         request.report(Note(f"Translating with CTranslate2 on {where}."))
 
     def search(
-        self, sources: list[list[int]], sampling_seeds: Sequence[Sequence[int]], search: Search
+        self,
+        sources: list[list[int]],
+        sampling_seeds: Sequence[Sequence[int]],
+        search: Search,
+        guides: Sequence[Guide] = (),
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
         """Translate the sources, and yield each one's index with its hypotheses, in any order.
 
         This engine refuses to sample, so it ignores `sampling_seeds`, which only the torch engine
-        needs. CTranslate2 has one length limit for a whole batch, and is slow to suppress pieces.
+        needs. It ignores `guides` too, since CTranslate2 lets no caller change a step's scores.
+
+        CTranslate2 has one length limit for a whole batch, and is slow to suppress pieces.
         So we first search freely, and then again with suppression for the few sentences whose
         result is too long, starts blank or holds a banned piece.
         """

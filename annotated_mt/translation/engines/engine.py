@@ -10,6 +10,7 @@ from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.convert.loading import is_huggingface, open_model, spec_for_direction
 from annotated_mt.convert.public_models import read_spec
+from annotated_mt.decoding.guide import Guide
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.errors import InputError
@@ -26,12 +27,17 @@ class Engine(Protocol):
     spec: ModelSpec
 
     def search(
-        self, sources: list[list[int]], sampling_seeds: Sequence[Sequence[int]], search: Search
+        self,
+        sources: list[list[int]],
+        sampling_seeds: Sequence[Sequence[int]],
+        search: Search,
+        guides: Sequence[Guide] = (),
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
         """Translate the sources, and yield each one's index with its hypotheses, in any order.
 
         A source's ids include its end marker, and a hypothesis's do not. `sampling_seeds` has a few
-        integers for each source, which seed its random numbers if the search samples.
+        integers for each source, which seed its random numbers if the search samples. `guides`, if
+        given, has for each source the wording that its search should lean to.
         """
 
     def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:

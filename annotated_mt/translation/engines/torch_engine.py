@@ -22,6 +22,7 @@ from annotated_mt.decoding.constraints import (
 )
 from annotated_mt.decoding.full_beam import full_beam_search
 from annotated_mt.decoding.greedy import greedy_search
+from annotated_mt.decoding.guide import Guide, GuideBatch
 from annotated_mt.decoding.incremental import IncrementalDecoder
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.sampling import sample
@@ -102,12 +103,17 @@ class TorchEngine:
         return [prepacked_linear(network.generator) for network in self.networks]
 
     def search(
-        self, sources: list[list[int]], sampling_seeds: Sequence[Sequence[int]], search: Search
+        self,
+        sources: list[list[int]],
+        sampling_seeds: Sequence[Sequence[int]],
+        search: Search,
+        guides: Sequence[Guide] = (),
     ) -> Generator[tuple[int, list[Hypothesis]], None, None]:
         """Translate the sources, and yield each one's index with its hypotheses, in any order.
 
         A source's ids include its end marker, and a hypothesis's do not. `sampling_seeds` has a few
-        integers for each source, which seed its random numbers if the search samples.
+        integers for each source, which seed its random numbers if the search samples. `guides`, if
+        given, has for each source the wording that its search should lean to.
         """
         generators: Sequence[ToLogits | None] = [None for _ in self.networks]
         if len(sources) >= FEWEST_SOURCES_TO_PACK:
@@ -117,7 +123,8 @@ class TorchEngine:
             """The hypotheses for each of the sources whose indices are in `batch`."""
             batch_sources = [sources[i] for i in batch]
             batch_seeds = [sampling_seeds[i] for i in batch]
-            return self.search_batch(batch_sources, batch_seeds, search, generators)
+            batch_guides = [guides[i] for i in batch] if guides else []
+            return self.search_batch(batch_sources, batch_seeds, search, generators, batch_guides)
 
         # A wider beam needs a smaller batch, but not in proportion: its rows share their source.
         batch_tokens = search.batch_tokens or int(self.runtime.search_tokens / search.width**0.8)
@@ -130,12 +137,13 @@ class TorchEngine:
         sampling_seeds: Sequence[Sequence[int]],
         search: Search,
         generators: Sequence[ToLogits | None],
+        guides: Sequence[Guide],
     ) -> list[list[Hypothesis]]:
         """Translate one batch by sampling, greedy search or beam search, as `search` asks.
 
         The result has a list of hypotheses for each source. `sampling_seeds` seed each source's
         random numbers in sampling. `generators` has the output projection to use for each network,
-        where None means the network's own.
+        where None means the network's own. `guides` is empty, or has one for each source.
         """
         limits = [self.spec.length_limit(len(ids)) for ids in sources]
         alpha = search.alpha
@@ -145,7 +153,9 @@ class TorchEngine:
             IncrementalDecoder(network, source, mask, generator)
             for network, generator in zip(self.networks, generators, strict=True)
         ]
-        step = Step(decoders, self.bos, self.eos, self.constraints_of(search))
+        is_guided = any(guide.pieces for guide in guides)
+        guide_batch = GuideBatch.of(guides, source.device) if is_guided else None
+        step = Step(decoders, self.bos, self.eos, self.constraints_of(search), guide_batch)
         if search.temperature:
             return sample(step, limits, alpha, search, sampling_seeds)
         if search.width == 1:
