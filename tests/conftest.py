@@ -86,8 +86,9 @@ def trained(tiny, toy, common):
     return run
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
+    """One browser for all tests of pages, which `xdist_group("browser")` keeps in one worker."""
     if not (program := shutil.which("chromium")):
         pytest.skip("needs chromium, as from `apt-get install chromium`")
     from playwright.sync_api import sync_playwright

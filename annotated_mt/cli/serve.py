@@ -19,6 +19,10 @@ def command(
     api_key: Annotated[
         str, Option(metavar="KEY", envvar="AMT_API_KEY", help="What each request must give.")
     ] = "",
+    allow_origin: Annotated[
+        list[str] | None,
+        Option(metavar="ORIGIN", help="A site whose pages may call the server. Repeatable."),
+    ] = None,
     glossary: flags.GlossaryFile = None,
     src: flags.Src = None,
     tgt: flags.Tgt = None,
@@ -33,8 +37,9 @@ def command(
     """
     for module in ("fastapi", "uvicorn", "python_multipart"):
         require(module, '"annotated-mt[serve]"')
-    from annotated_mt.server.running import bind, serve
+    from annotated_mt.server.running import bind, browser_origin, serve
 
+    origins = [browser_origin(origin) for origin in allow_origin or []]
     # The port is taken before torch and the models are loaded, so one in use is reported at once.
     listener = bind(host, port, bool(api_key), terminal)
 
@@ -64,5 +69,5 @@ def command(
         terminal(Note(f"{path}: {'; '.join(map(str, direction_sets))}"))
     first_translator = served[0][0]
     terms = flags.load_glossary(glossary, first_translator.src, first_translator.tgt)
-    app = make_app(Service(served, search, terms), api_key, terminal)
+    app = make_app(Service(served, search, terms), api_key, terminal, origins)
     serve(app, listener, terminal)

@@ -139,6 +139,11 @@ def explain_read_errors(path: Path | str) -> Iterator[None]:
         raise InputError(f"{path} is damaged ({error}). Copy or download it again.") from error
 
 
+def is_compressed(head: bytes) -> bool:
+    """Whether a file's first bytes show gzip, bzip2 or xz."""
+    return any(re.match(signature, head) for signature in DECOMPRESSORS)
+
+
 def unpack(file: Any) -> io.BufferedReader:
     """The binary file itself, or a decompressing reader if its first bytes show gzip, bzip2 or xz.
 

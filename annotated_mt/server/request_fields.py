@@ -2,47 +2,82 @@
 
 import asyncio
 import hmac
+import io
 import json
-from typing import Any
+from pathlib import PureWindowsPath
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl
 
 from fastapi import Request
+from python_multipart import parse_form
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+
+from annotated_mt.formats.text import is_compressed
 
 # The limits of one request.
 MOST_BYTES = 1_000_000
 MOST_CHARACTERS = 100_000
 MOST_TEXTS = 2000
-MOST_FORM_FIELDS = MOST_TEXTS + 9  # A form has a field for each text, and a few others.
+MOST_ALTERNATIVES = 10  # Each widens the beam, which all other requests wait for.
 SECONDS_TO_SEND = 30  # A client that sends its body more slowly can't hold a connection for ever.
 LONGEST_LANGUAGE_NAME = 64  # In characters.
+LONGEST_FILE_NAME = 255  # In characters, as in most file systems.
+
+
+class Upload(NamedTuple):
+    name: str
+    content: bytes
 
 
 async def read_fields(request: Request) -> dict[str, Any]:
     """The fields of the query string and of the body, which is JSON or a form.
 
-    A form or a query string gives a list of texts by repeating the field `q`.
+    A form or a query string gives a list of texts by repeating the field `q`. Text must be UTF-8.
+    We don't use Starlette's parsers, which read other bytes, and even raw UTF-8, as Latin-1.
     """
     body = await read_body(request)
-    items: list[tuple[str, Any]] = request.query_params.multi_items()
-
-    async def receive_body() -> Any:
-        """Hand the body to the form's parser, which can't read the request's stream again."""
-        return {"type": "http.request", "body": body}
-
+    content_type = request.headers.get("content-type", "")
     try:
-        if "json" in request.headers.get("content-type", "") or body.lstrip().startswith(b"{"):
+        items: list[tuple[str, Any]] = [*urlencoded_fields(request.scope["query_string"])]
+        if content_type.lower().startswith("multipart/"):
+            items += multipart_fields(body, content_type)
+        elif "json" in content_type or body.lstrip().startswith(b"{"):
             items += json.loads(body).items()
         else:
-            form_request = Request(request.scope, receive_body)
-            async with form_request.form(max_files=0, max_fields=MOST_FORM_FIELDS) as form:
-                items += form.multi_items()
+            items += urlencoded_fields(body)
+    except UnicodeDecodeError:
+        raise HTTPException(
+            400, "The request is not UTF-8. Send it as UTF-8, and in a form write % as %25."
+        ) from None
     except (ValueError, AttributeError, RecursionError):
         raise HTTPException(400, "The body is neither a JSON object nor a form.") from None
     fields = dict(items)
     texts = [value for key, value in items if key == "q"]
     if len(texts) > 1:
         fields["q"] = texts
+    return fields
+
+
+def urlencoded_fields(encoded: bytes) -> list[tuple[str, str]]:
+    """The fields of a query string or a form, whose UTF-8 may be percent-encoded or raw."""
+    return parse_qsl(encoded.decode(), keep_blank_values=True, errors="strict")
+
+
+def multipart_fields(body: bytes, content_type: str) -> list[tuple[str, str | Upload]]:
+    """The fields of a multipart form. A part that has a file name becomes an `Upload`."""
+    texts: list[Any] = []
+    files: list[Any] = []
+    headers = {"Content-Type": content_type.encode("latin-1")}  # The bytes as they were sent.
+    parse_form(headers, io.BytesIO(body), texts.append, files.append)
+    fields: list[tuple[str, str | Upload]] = [
+        (text.field_name.decode(), (text.value or b"").decode()) for text in texts
+    ]
+    for file in files:
+        file.file_object.seek(0)
+        # Some clients send a whole path. A Windows path may have either kind of slash.
+        name = PureWindowsPath(file.file_name.decode()).name
+        fields.append((file.field_name.decode(), Upload(name, file.file_object.read())))
     return fields
 
 
@@ -84,6 +119,26 @@ def texts_field(fields: dict[str, Any]) -> list[str]:
         limits = f"{MOST_CHARACTERS:,} characters, in {MOST_TEXTS:,} texts"
         raise HTTPException(413, f"A request may have at most {limits}. Split it.")
     return texts
+
+
+def file_field(fields: dict[str, Any]) -> Upload:
+    """The file to translate. Its name is short and printable, and so is safe to quote."""
+    upload = fields.get("file")
+    if not isinstance(upload, Upload):
+        raise HTTPException(400, "Give file, as a file in a multipart form.")
+    if len(upload.name) > LONGEST_FILE_NAME or not upload.name.isprintable():
+        raise HTTPException(400, "The file's name is too long or not printable. Rename it.")
+    if is_compressed(upload.content):  # Unpacked, it could be far over the limit of a request.
+        raise HTTPException(400, "The file is compressed. Unpack it.")
+    return upload
+
+
+def alternatives_field(fields: dict[str, Any]) -> int:
+    """How many translations are wanted besides the best. A form gives the number as text."""
+    given = str(fields.get("alternatives") or 0)
+    if given not in map(str, range(MOST_ALTERNATIVES + 1)):
+        raise HTTPException(400, f"Give alternatives, as a number from 0 to {MOST_ALTERNATIVES}.")
+    return int(given)
 
 
 def language_field(fields: dict[str, Any], key: str) -> str:

@@ -3,13 +3,13 @@
 Each request goes through the translation pipeline in a thread of its own. Only the work for the
 model comes here, to the one thread that runs the models. That thread fills a batch by taking a
 sentence from each waiting request in turn, so a short request waits for one batch, and not for
-all of a long request.
+all of a long request. A request whose caller has hung up gets no further batch.
 """
 
 from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future
-from threading import Condition, Thread
+from threading import Condition, Event, Thread
 from typing import Any, NamedTuple
 
 from annotated_mt.decoding.guide import Guide
@@ -23,11 +23,16 @@ from annotated_mt.translation.engines.engine import Engine
 BATCHES_BETWEEN_RELEASES = 200
 
 
+class CallerLeft(Exception):
+    """Nobody waits for the request's answer any more, so its work has been dropped."""
+
+
 class QueuedSentence(NamedTuple):
     source: list[int]
     seed_or_target: Any  # For a search, its sampling seed. For scoring, its target's ids.
     guide: Guide
     result: Future[Any]
+    caller_left: Event  # All the sentences of a request share one.
 
 
 class SentenceQueue(NamedTuple):
@@ -58,17 +63,19 @@ class Batcher:
         search: Search | None,
         sources: list[list[int]],
         seeds_or_targets: Sequence[Any],
+        caller_left: Event,
         guides: Sequence[Guide] = (),
     ) -> list[Any]:
         """Queue one request's sentences, wait for them, and return their results in order.
 
         With a `search`, each source comes with its sampling seed, and its result is its hypotheses.
         With None, each comes with a target's ids, and its result is their log-probabilities.
+        If `caller_left` is set meanwhile, this raises `CallerLeft`.
         `guides` are as for `Engine.search`.
         """
         guides = guides or [Guide() for _ in sources]
         sentences = [
-            QueuedSentence(source, seed_or_target, guide, Future())
+            QueuedSentence(source, seed_or_target, guide, Future(), caller_left)
             for source, seed_or_target, guide in zip(sources, seeds_or_targets, guides, strict=True)
         ]
         if sentences:
@@ -86,7 +93,10 @@ class Batcher:
         the back of the line, so that a request for another model is served next.
         """
         with self.queues_changed:
-            self.queues_changed.wait_for(lambda: self.queues)
+            self.drop_abandoned_requests()
+            while not self.queues:
+                self.queues_changed.wait()
+                self.drop_abandoned_requests()
             oldest = self.queues[0]
             joining = deque(queue for queue in self.queues if queue.can_share_batch(oldest))
             others = [queue for queue in self.queues if not queue.can_share_batch(oldest)]
@@ -101,6 +111,17 @@ class Batcher:
                     joining.append(queue)
             self.queues = deque([*others, *joining])
             return batch
+
+    def drop_abandoned_requests(self) -> None:
+        """Take the requests whose callers have left out of the line, and wake their threads."""
+        waiting: deque[SentenceQueue] = deque()
+        for queue in self.queues:
+            if queue.sentences[0].caller_left.is_set():
+                for sentence in queue.sentences:
+                    sentence.result.set_exception(CallerLeft())
+            else:
+                waiting.append(queue)
+        self.queues = waiting
 
     def run_forever(self) -> None:
         """Run each batch as it comes, and now and then give freed memory back to the system."""
@@ -139,9 +160,10 @@ def run_batch(batch: SentenceQueue) -> None:
 class SharedEngine:
     """An `Engine` for the pipeline of one request. It hands its work to the batcher, and waits."""
 
-    def __init__(self, engine: Engine, batcher: Batcher) -> None:
+    def __init__(self, engine: Engine, batcher: Batcher, caller_left: Event) -> None:
         self.engine = engine
         self.batcher = batcher
+        self.caller_left = caller_left
         self.spec = engine.spec
 
     def search(
@@ -156,9 +178,11 @@ class SharedEngine:
         This yields each source's index and hypotheses. `sampling_seeds` seed each source's random
         numbers, if the search samples.
         """
-        results = self.batcher.submit(self.engine, search, sources, sampling_seeds, guides)
+        results = self.batcher.submit(
+            self.engine, search, sources, sampling_seeds, self.caller_left, guides
+        )
         yield from enumerate(results)
 
     def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
         """The log-probability of each piece of each target, from batches that requests share."""
-        return self.batcher.submit(self.engine, None, sources, targets)
+        return self.batcher.submit(self.engine, None, sources, targets, self.caller_left)

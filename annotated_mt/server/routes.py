@@ -1,39 +1,63 @@
 """LibreTranslate's routes. Nothing here logs, so neither a text nor a key can reach a log."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from importlib.resources import files
+from threading import Event
 from typing import Any
+from urllib.parse import quote
 
 from fastapi import FastAPI, Request
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from starlette.exceptions import HTTPException
 
 from annotated_mt.errors import InputError
-from annotated_mt.events import Report, Warn
+from annotated_mt.events import Report
+from annotated_mt.server.downloads import Downloads
 from annotated_mt.server.request_fields import (
     MOST_CHARACTERS,
+    alternatives_field,
     check_api_key,
+    file_field,
     language_field,
     read_fields,
     texts_field,
 )
-from annotated_mt.server.service import Service, TranslatedText
+from annotated_mt.server.service import Service
+from annotated_mt.server.translating import (
+    FILE_ENDINGS,
+    TranslatedFile,
+    TranslatedText,
+    translate_html_texts,
+    translate_plain_texts,
+    translate_upload,
+)
+from annotated_mt.server.workload import Workload
 
-# Beyond these two limits the server answers that it is busy, so that its memory stays bounded.
-MOST_REQUESTS = 128  # The requests that are being translated at once.
-MOST_PENDING_CHARACTERS = 1_000_000  # The characters in all of those together.
 # The page may load its own script and call this server, and nothing else.
 CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; connect-src 'self'"
 )
 
 
-def make_app(service: Service, api_key: str, report: Report) -> FastAPI:
-    """The web application. Unless `api_key` is empty, a request with a text must give that key."""
+def make_app(
+    service: Service, api_key: str, report: Report, allowed_origins: Sequence[str] = ()
+) -> FastAPI:
+    """The web application. Unless `api_key` is empty, a request with a text must give that key.
+
+    Browsers let the pages of `allowed_origins` read its answers, and those of no other site.
+    """
     app = FastAPI(openapi_url=None)  # FastAPI's pages of docs would load scripts from elsewhere.
-    threads = ThreadPoolExecutor(MOST_REQUESTS, "amt-request")
-    pending_sizes: list[int] = []  # The characters of each request that is being translated.
+    if allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=allowed_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After", "Content-Disposition"],
+        )
+    workload = Workload(report)
+    downloads = Downloads()
     page = files(__package__).joinpath("page.html").read_text("utf-8")
     script = files(__package__).joinpath("page.js").read_text("utf-8")
 
@@ -62,7 +86,8 @@ def make_app(service: Service, api_key: str, report: Report) -> FastAPI:
     async def settings() -> Response:
         """Tell a client's page whether to ask for a key, and how much it may send."""
         keys = {"apiKeys": bool(api_key), "keyRequired": bool(api_key)}
-        return JSONResponse(keys | {"charLimit": MOST_CHARACTERS, "filesTranslation": False})
+        uploads = {"filesTranslation": True, "supportedFilesFormat": FILE_ENDINGS}
+        return JSONResponse(keys | uploads | {"charLimit": MOST_CHARACTERS, "suggestions": False})
 
     @app.post("/detect")
     async def detect(request: Request) -> Response:
@@ -77,56 +102,97 @@ def make_app(service: Service, api_key: str, report: Report) -> FastAPI:
 
     @app.api_route("/translate", methods=["GET", "POST"])
     async def translate(request: Request) -> Response:
-        """Check the fields, and translate in a thread so that the server can take other calls."""
+        """Translate a text or a list of texts."""
         fields = await read_fields(request)
         check_api_key(fields, api_key)
         texts = texts_field(fields)
-        source = language_field(fields, "source")
-        target = language_field(fields, "target")
+        src, tgt = requested_direction(fields, service)
+        alternatives = alternatives_field(fields)
         text_format = fields.get("format") or "text"
         if text_format not in ("text", "html"):
             raise HTTPException(400, "format must be text or html.")
 
-        size = sum(map(len, texts))
-        is_full = len(pending_sizes) >= MOST_REQUESTS
-        if is_full or sum(pending_sizes) + size > MOST_PENDING_CHARACTERS:
-            raise HTTPException(429, "The server is busy. Try again soon.", {"Retry-After": "1"})
-        pending_sizes.append(size)
-        try:
-            src, tgt = service.find_direction(source, target)
-            work = threads.submit(service.translate, texts, src, tgt, text_format == "html")
-            results = await asyncio.wrap_future(work)
-        except InputError as error:
-            raise HTTPException(400, str(error)) from None
-        except Exception as error:
-            # Only the error's type is logged, because its message might quote the text.
-            report(Warn(f"A request failed with {type(error).__name__}."))
-            raise HTTPException(500, f"The translation failed: {error!r}") from None
-        finally:
-            pending_sizes.remove(size)
-        detected = src if source == "auto" else None
-        as_lists = isinstance(fields["q"], list)
-        return JSONResponse(translation_answer(results, detected, as_lists))
+        def work(caller_left: Event) -> list[TranslatedText]:
+            if text_format == "html":  # As in LibreTranslate, HTML has no alternatives.
+                function = service.translate_function(src, tgt, caller_left)
+                return translate_html_texts(texts, src, tgt, function)
+            function = service.translate_function(src, tgt, caller_left, alternatives)
+            return translate_plain_texts(texts, function)
+
+        results = await workload.run(request, sum(map(len, texts)), work)
+        detected = src if fields["source"] == "auto" else None
+        answer = translation_answer(results, detected, with_alternatives=alternatives > 0)
+        if isinstance(fields["q"], list):
+            return JSONResponse(answer)
+        return JSONResponse({key: values[0] for key, values in answer.items()})
+
+    @app.post("/translate_file")
+    async def translate_file(request: Request) -> Response:
+        """Translate a file, and answer with the address from which to fetch its translation."""
+        fields = await read_fields(request)
+        check_api_key(fields, api_key)
+        upload = file_field(fields)
+        src, tgt = requested_direction(fields, service)
+        encoding = str(fields.get("encoding") or "")
+
+        def work(caller_left: Event) -> TranslatedFile:
+            function = service.translate_function(src, tgt, caller_left)
+            return translate_upload(upload, encoding, src, tgt, function)
+
+        content, warnings = await workload.run(request, len(upload.content), work)
+        name = translated_name(upload.name, src, tgt)
+        # Clients take the file's name or ending from the address.
+        address = f"{request.base_url}download_file/{downloads.add(name, content)}.{quote(name)}"
+        answer: dict[str, Any] = {"translatedFileUrl": address}
+        if warnings:
+            answer["warnings"] = warnings
+        return JSONResponse(answer)
+
+    @app.get("/download_file/{token_and_name}")
+    async def download_file(token_and_name: str) -> Response:
+        """Send a translated file. It is an attachment, so a browser never runs its scripts."""
+        download = downloads.get(token_and_name.partition(".")[0])
+        if not download:
+            raise HTTPException(404, "There is no such file, or it has expired. Send it again.")
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(download.name)}"}
+        return Response(download.content, headers=headers, media_type="application/octet-stream")
 
     return app
 
 
-def translation_answer(
-    results: list[TranslatedText], detected_language: str | None, as_lists: bool
-) -> dict[str, Any]:
-    """The body of the answer to /translate.
+def requested_direction(fields: dict[str, Any], service: Service) -> tuple[str, str]:
+    """The served direction that a request's `source` and `target` mean, or an HTTP error."""
+    source = language_field(fields, "source")
+    target = language_field(fields, "target")
+    try:
+        return service.find_direction(source, target)
+    except InputError as error:
+        raise HTTPException(400, str(error)) from None
 
-    As in LibreTranslate, each value is a list if the request gave a list of texts (`as_lists`), and
-    a single item otherwise. `detected_language` is given if the request's source was `auto`.
+
+def translation_answer(
+    results: list[TranslatedText], detected_language: str | None, with_alternatives: bool
+) -> dict[str, list[Any]]:
+    """The body of the answer to /translate for a list of texts: each value has an item for each.
+
+    `detected_language` is given if the request's source was `auto`.
     """
     answer: dict[str, list[Any]] = {
         "translatedText": [result.text for result in results],
         "confidence": [result.confidence for result in results],
     }
+    if with_alternatives:
+        answer["alternatives"] = [result.alternatives for result in results]
     if detected_language:
         answer["detectedLanguage"] = [
             {"language": detected_language, "confidence": 0} for _ in results
         ]
     if any(result.warnings for result in results):
         answer["warnings"] = [result.warnings for result in results]
-    return answer if as_lists else {key: values[0] for key, values in answer.items()}
+    return answer
+
+
+def translated_name(name: str, src: str, tgt: str) -> str:
+    """The name of a file's translation: `film.de.srt` for `film.srt`, and for `film.en.srt`."""
+    stem, _, ending = name.rpartition(".")
+    return f"{stem.removesuffix(f'.{src}')}.{tgt}.{ending}"

@@ -1,9 +1,8 @@
-"""What the server does, apart from HTTP: find a direction's model, and translate texts with it."""
+"""The server's models: which one serves a direction, and how a request translates with it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
-from threading import Lock
+from threading import Event, Lock
 from typing import Any, NamedTuple
 
 from babel import Locale
@@ -11,25 +10,17 @@ from babel import Locale
 from annotated_mt.convert.language_names import is_language, match_language
 from annotated_mt.corpus.glossary import Glossary
 from annotated_mt.decoding.options import Search
-from annotated_mt.documents.passage import Job, confidence_of
-from annotated_mt.documents.reading import parse
-from annotated_mt.documents.translating import translate_document, warnings_of
+from annotated_mt.documents.translating import Translate
 from annotated_mt.errors import InputError
-from annotated_mt.events import silent
 from annotated_mt.languages import language_code, variety
 from annotated_mt.server.request_queue import Batcher, SharedEngine
 from annotated_mt.storage.spec import DirectionSet
 from annotated_mt.translation.pipeline import translate_segments
-from annotated_mt.translation.segment import Segment, Translated, joint_confidence
+from annotated_mt.translation.segment import Segment, Translated
 from annotated_mt.translation.translator import Translator
+from annotated_mt.translation.windows import ShareDone
 
 BATCH_TOKENS = 768  # A short request waits for at most one batch, so batches are kept small.
-
-
-class TranslatedText(NamedTuple):
-    text: str
-    confidence: float
-    warnings: list[dict[str, str]]
 
 
 class ServedDirection(NamedTuple):
@@ -90,56 +81,30 @@ class Service:
             raise InputError(f"There is no model for {source} to {target}. /languages lists them.")
         return src, str(match_language(target, list(self.directions[src])))
 
-    def translate(
-        self, texts: Sequence[str], src: str, tgt: str, is_html: bool
-    ) -> list[TranslatedText]:
-        """Translate one request's texts. `src` and `tgt` are codes that `find_direction` gave."""
+    def translate_function(
+        self, src: str, tgt: str, caller_left: Event, alternatives: int = 0
+    ) -> Translate:
+        """The function that translates one request's segments, in batches shared with others.
+
+        `src` and `tgt` are codes that `find_direction` gave. Each result has up to `alternatives`
+        translations besides the best. Once `caller_left` is set, the function raises `CallerLeft`.
+        """
         translator, model_src, model_tgt = self.directions[src][tgt]
         with self.engine_lock:
             engine = translator.engine_for(model_src, model_tgt)
         # The glossary is for the first model, in the direction in which that was loaded.
         has_glossary = translator is self.first_translator and engine is translator.engine
         search = replace(self.search, glossary=self.glossary if has_glossary else None)
-        shared_engine = SharedEngine(engine, self.batcher)
-        if is_html:
-            return [translate_html(text, src, tgt, shared_engine, search) for text in texts]
-        return translate_plain_texts(texts, shared_engine, search)
+        if alternatives:
+            nbest = 1 + alternatives
+            beam = max(nbest, search.beam or engine.spec.search.beam)
+            search = replace(search, nbest=nbest, beam=beam)
+        shared_engine = SharedEngine(engine, self.batcher, caller_left)
 
+        def translate(segments: Sequence[Segment], progress: ShareDone) -> list[Translated]:
+            return translate_segments(segments, shared_engine, search, progress)
 
-def translate_html(
-    text: str, src: str, tgt: str, engine: SharedEngine, search: Search
-) -> TranslatedText:
-    """Translate the text of an HTML page or fragment, and keep its markup."""
-
-    def translate(
-        segments: Sequence[Segment], progress: Callable[[float], None]
-    ) -> list[Translated]:
-        """Translate the document's segments with this request's engine and search."""
-        return translate_segments(segments, engine, search, progress)
-
-    document = parse(text, "html", Job("q", src, tgt))  # Errors name the request's field, `q`.
-    translation = translate_document(document, translate, silent)
-    fragments = [fragment for passage in document.passages for fragment in passage.fragments]
-    warnings = [problem._asdict() for _, problem in warnings_of(document)]
-    return TranslatedText(translation, confidence_of(fragments), warnings)
-
-
-def translate_plain_texts(
-    texts: Sequence[str], engine: SharedEngine, search: Search
-) -> list[TranslatedText]:
-    """Translate each text line by line. The lines of all texts go to the model together."""
-    lines_by_text = [text.replace("\r\n", "\n").split("\n") for text in texts]
-    all_lines = [line for lines in lines_by_text for line in lines]
-    segments = [Segment(line, number) for number, line in enumerate(all_lines, start=1)]
-    translated = iter(translate_segments(segments, engine, search, lambda _: None))
-    results = []
-    for lines in lines_by_text:
-        line_results = list(islice(translated, len(lines)))
-        translation = "\n".join(result.best for result in line_results)
-        warnings = [problem._asdict() for result in line_results for problem in result.warnings]
-        confidence = joint_confidence(result.translations[0] for result in line_results)
-        results.append(TranslatedText(translation, confidence, warnings))
-    return results
+        return translate
 
 
 def served_directions(

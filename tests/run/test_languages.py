@@ -3,6 +3,7 @@
 import codecs
 import json
 import shutil
+from threading import Event
 
 import pytest
 import sacrebleu
@@ -14,6 +15,7 @@ from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.decoding.options import Search
 from annotated_mt.events import silent
 from annotated_mt.server.service import Service
+from annotated_mt.server.translating import translate_plain_texts
 from tests.support import Events, amt, metrics, stop_at, weights_file
 
 pytestmark = pytest.mark.xdist_group("languages")
@@ -115,7 +117,8 @@ def test_exports_the_other_engine_and_the_server_take_the_target(run, texts, tmp
 
     service = Service([(ours, ours.engine.spec.direction_sets)], Search(beam=1), None)
     for tgt in TARGETS:
-        served = [text for text, *_ in service.translate(lines, "en", tgt, False)]
+        translate = service.translate_function("en", tgt, Event())
+        served = [result.text for result in translate_plain_texts(lines, translate)]
         assert served == greedy(ours, texts, tgt=tgt)
 
 
