@@ -5,7 +5,7 @@ from pathlib import Path
 
 from annotated_mt.cli.streams import show
 from annotated_mt.cli.terminal import terminal
-from annotated_mt.documents.passage import Job
+from annotated_mt.documents.passage import Document, Job
 from annotated_mt.documents.reading import parse, read_source
 from annotated_mt.documents.translating import Translate, translate_document, warnings_of
 from annotated_mt.errors import InputError
@@ -31,7 +31,7 @@ class DocumentFile:
         with explain_read_errors(self.name), open(0 if is_piped else self.name, "rb") as file:  # noqa: PTH123
             self.text, self.codec = read_source(file, self.name, kind, encoding)
 
-    def translate(self, src: str, tgt: str, translate: Translate, output: Path | None) -> None:
+    def translate(self, src: str, tgt: str, translate: Translate, output: Path | None) -> Document:
         """Translate the document, show its warnings, and write it to `output` or print it.
 
         The argument `translate` is the function that runs the model on the document's segments.
@@ -47,3 +47,4 @@ class DocumentFile:
             write_bytes(output, text.encode(self.codec))
         else:
             show(text.removesuffix("\n"))
+        return document

@@ -110,7 +110,7 @@ def command(
 
     scores, warnings = score_systems(outputs, scorer, terminal)
     names = [system.name for system in outputs.systems]
-    fidelities = [outputs.fidelity(system) for system in outputs.systems]
+    fidelities = [outputs.fidelity(system) | outputs.ranking(system) for system in outputs.systems]
     raw = search.raw if models else None  # Nothing is known of how files were translated.
     if as_json:
         show(json_line({"systems": system_records(names, scores, fidelities, raw)}))
@@ -173,8 +173,10 @@ def fidelity_notes(
 
     They say whether `--raw` was given, and in how many lines each system failed to keep numbers,
     tags and the like. `raw` is None if the systems are files. A system's entry in `fidelities` has
-    those counts, and is empty if the sources are not known.
+    those counts and how well its confidence ranks, and is empty if the sources are not known.
     """
+    from annotated_mt.evaluation.ranking import describe_ranking
+
     lines = []
     if raw is not None:
         how = "as they are (--raw)" if raw else "with their case and spans looked after (no --raw)"
@@ -187,6 +189,8 @@ def fidelity_notes(
         if terms := fidelity.get("terms"):
             line += f" Terms used: {terms['found']:,} of {terms['expected']:,}."
         lines.append(printable(line))
+        if judged := fidelity.get("confidence"):
+            lines.append(printable(f"The confidence of {name} {describe_ranking(judged)}"))
     return ["", *lines] if lines else []
 
 

@@ -2,7 +2,7 @@
 
 import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,6 +11,9 @@ from annotated_mt.cli.streams import show
 from annotated_mt.cli.terminal import printable, terminal
 from annotated_mt.events import Warn
 from annotated_mt.files import check_output
+
+if TYPE_CHECKING:
+    from annotated_mt.report.trace import Trace
 
 
 def command(
@@ -39,17 +42,12 @@ def command(
     trace = None
     if text is not None and description.model:
         trace = trace_sentence(description.model, text, runtime)
-        written = [choices[0] for choices in trace.choices]
-        sections["Sentence"] = {
-            "Pieces": " ".join(trace.source),
-            "Output": " ".join(f"{piece}({probability:.0%})" for piece, probability in written),
-            "Translation": trace.translation,
-        }
+        sections["Sentence"] = trace_rows(trace)
     show(printable("\n\n".join(format_section(title, rows) for title, rows in sections.items())))
     if text is not None and not trace:
         terminal(Warn(f"{model} has no model before its first validation, so --text must wait."))
-    if trace and not trace.complete:
-        terminal(Warn("The translation reached its length limit. The model may be looping."))
+    for problem in trace.translated.warnings if trace else ():
+        terminal(Warn(f"--text: {problem.message}"))
     for diagnosis in description.diagnoses:
         terminal(Warn(diagnosis))
     if html:
@@ -57,6 +55,20 @@ def command(
 
         write_inspect_page(html, str(model), description, trace)
         terminal.say(f"Wrote {html}.")
+
+
+def trace_rows(trace: "Trace") -> dict[str, str]:
+    """The labelled rows that follow a text through the stages and the model to its translation."""
+    rows = {"Model was shown": trace.shown[0] if trace.shown else "Nothing: the text is copied."}
+    if trace.shown:
+        written = [choices[0] for choices in trace.choices]
+        rows["Pieces"] = " ".join(trace.source)
+        rows["Output"] = " ".join(f"{piece}({probability:.0%})" for piece, probability in written)
+    for number, source in enumerate(trace.shown[1:], start=2):
+        rows[f"Shown, part {number}"] = source
+    rows["Translation"] = trace.translated.best
+    rows["Confidence"] = f"{trace.translated.confidence:.2f}"
+    return rows
 
 
 def format_section(title: str, rows: dict[str, str]) -> str:

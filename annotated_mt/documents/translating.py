@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from annotated_mt.documents.passage import Document
+from annotated_mt.documents.passage import Document, Passage
 from annotated_mt.events import Done, Report
 from annotated_mt.translation.segment import Problem, Segment, Translated
 from annotated_mt.translation.windows import PROGRESS_TASK, ShareDone, window_progress, windows
@@ -38,8 +38,11 @@ def warnings_of(document: Document) -> Iterator[tuple[str, Problem]]:
     Call this after `translate_document`, since a format finds some faults only as it writes.
     """
     for passage in sorted(document.passages, key=lambda passage: passage.line):
-        place = f"line {passage.line:,}"
-        if passage.label:
-            place += f" ({passage.label})"
         for problem in passage.warnings:
-            yield place, problem
+            yield place_of(passage), problem
+
+
+def place_of(passage: Passage) -> str:
+    """Where a passage is in its document, such as `line 31 (cue 8)`."""
+    line = f"line {passage.line:,}"
+    return f"{line} ({passage.label})" if passage.label else line

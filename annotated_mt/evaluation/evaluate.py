@@ -1,7 +1,7 @@
 """Scoring models on a test set, or files of translations against files of references."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,6 +12,7 @@ from annotated_mt.corpus.readers.aligned import zip_lines
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.evaluation.caveats import find_caveats
+from annotated_mt.evaluation.ranking import judge_confidences, sentence_chrf
 from annotated_mt.evaluation.scores import MetricResults, Scorer
 from annotated_mt.evaluation.significance import paired_bootstrap
 from annotated_mt.events import Note, Report, Warn, plural, warnings_only
@@ -39,6 +40,8 @@ class SystemOutputs:
     references: list[NamedLines]
     sources: Sequence[str] | None = None
     glossary: Glossary | None = None
+    # By the system's name, the confidence of each line. Only models have them, and not files.
+    confidences: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
     def fidelity(self, system: NamedLines) -> dict[str, Any]:
         """Count the lines in which a system lost or changed numbers, placeholders, tags or terms.
@@ -51,6 +54,13 @@ class SystemOutputs:
             return {}
         references = [reference.lines for reference in self.references]
         return count_broken_lines(self.sources, system.lines, references, self.glossary)
+
+    def ranking(self, system: NamedLines) -> dict[str, Any]:
+        """How well a model's confidences rank its lines by chrF. This is empty for a file."""
+        if system.name not in self.confidences:
+            return {}
+        chrf = sentence_chrf(system.lines, self.references[0].lines)
+        return {"confidence": judge_confidences(self.confidences[system.name], chrf)}
 
     def reference_sets(self) -> list[Sequence[str | None]]:
         """The references as sacreBLEU takes them: each set's lines, with None for a missing one.
@@ -156,11 +166,13 @@ def translate_test(
     # A raw translation is not given the glossary, which then serves only to count the terms.
     translating_search = replace(search, glossary=None) if search.raw else search
     options = vars(translating_search)
-    systems = [
-        NamedLines(name, model.translate(sources, **options, report=report))
-        for name, model in models
-    ]
-    return SystemOutputs(systems, [reference], sources, search.glossary)
+    systems = []
+    confidences = {}
+    for name, model in models:
+        best = [nbest[0] for nbest in model.search(sources, **options, report=report)]
+        systems.append(NamedLines(name, [translation.text for translation in best]))
+        confidences[name] = [translation.confidence for translation in best]
+    return SystemOutputs(systems, [reference], sources, search.glossary, confidences)
 
 
 def read_outputs(

@@ -1,1 +1,1 @@
-"""The pages of `amt eval` and `amt inspect`, and what they show of a model."""
+"""The pages of `amt eval` and `amt inspect`, what they show of a model, and the review queue."""

@@ -20,7 +20,7 @@ def write_inspect_page(
         description=description,
         trace=trace,
         curves=draw_curves(description.metrics),
-        data=attention_data(trace) if trace else None,
+        data=attention_data(trace) if trace and trace.shown else None,
     )
 
 

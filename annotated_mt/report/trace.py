@@ -12,6 +12,9 @@ from annotated_mt.evaluation.attention_maps import ATTENTION_KINDS, attention_ma
 from annotated_mt.runtime import Runtime
 from annotated_mt.storage.spec import Model
 from annotated_mt.translation.engines.torch_engine import TorchEngine
+from annotated_mt.translation.pipeline import translate_segments
+from annotated_mt.translation.segment import Segment, Translated
+from annotated_mt.translation.windows import no_progress
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 MOST_PIECES = 128  # The page holds every attention weight, so it grows with the square of this.
@@ -24,10 +27,12 @@ class PieceChoice(NamedTuple):
 
 
 class Trace(NamedTuple):
+    """A text's translation, and the model's work on its first sentence."""
+
     text: str
-    source: list[str]  # The pieces of the text.
-    translation: str
-    complete: bool  # False if the length limit ended it.
+    translated: Translated  # What `amt translate` makes of the text.
+    shown: list[str]  # What the model was given for each sentence, after the stages.
+    source: list[str]  # The pieces of the first of those.
     start: str  # The piece that the decoder reads first.
     choices: list[list[PieceChoice]]  # For each output piece: itself, and then its runners-up.
     maps: dict[str, Tensor]  # The attention weights of each kind: (layers, H, queries, keys).
@@ -35,17 +40,23 @@ class Trace(NamedTuple):
 
 @torch.no_grad()
 def trace_sentence(model: Model, text: str, runtime: Runtime) -> Trace:
-    """Translate a sentence with the model's own search, and record what the model did on the way.
+    """Translate a text as `amt translate` does, and record what the model did on the way.
 
-    A search keeps neither probabilities nor attention weights. So the model then reads the source
-    and the whole translation again, in one forward pass.
+    A search keeps neither probabilities nor attention weights. So the model then reads the first
+    sentence that it was shown and its whole output for that again, in one forward pass. If the text
+    was copied without the model, there are no pieces and no attention weights.
     """
     source_vocabulary, target_vocabulary = model.spec.vocabularies
-    source_ids = encode_sentence(text, source_vocabulary)
-    search = Search().with_defaults(model.spec.search)
+    check_text(text, source_vocabulary)
     engine = TorchEngine([model.copy()], runtime)
-    [(_, [best])] = engine.search([source_ids], sampling_seeds=[[0]], search=search)
-    output_ids = [*best.ids, target_vocabulary.special.eos] if best.complete else best.ids
+    [translated] = translate_segments([Segment(text, line=1)], engine, Search(), no_progress)
+    exchanges = translated.translations[0].exchanges
+    if not exchanges:
+        return Trace(text, translated, shown=[], source=[], start="", choices=[], maps={})
+    [source_ids] = source_vocabulary.encode([exchanges[0].source])
+    output_ids = list(exchanges[0].output_ids)
+    if exchanges[0].complete:
+        output_ids.append(target_vocabulary.special.eos)
 
     network = model.network.to(runtime.device)
     start_id = target_vocabulary.special.bos
@@ -57,9 +68,9 @@ def trace_sentence(model: Model, text: str, runtime: Runtime) -> Trace:
     maps = attention_maps(network, source, mask, target, list(ATTENTION_KINDS))
     return Trace(
         text=text,
+        translated=translated,
+        shown=[exchange.source for exchange in exchanges],
         source=[source_vocabulary.table[piece_id] for piece_id in source_ids],
-        translation=target_vocabulary.decode(best.ids).strip(),
-        complete=best.complete,
         start=target_vocabulary.table[start_id],
         choices=[
             piece_and_runners_up(piece_id, probabilities, target_vocabulary)
@@ -69,11 +80,8 @@ def trace_sentence(model: Model, text: str, runtime: Runtime) -> Trace:
     )
 
 
-def encode_sentence(text: str, vocabulary: Vocabulary) -> list[int]:
-    """The ids of the sentence of `--text`, with its end marker.
-
-    A sentence that is blank, not UTF-8, or too long to show raises an error.
-    """
+def check_text(text: str, vocabulary: Vocabulary) -> None:
+    """Refuse a `--text` that is blank, not UTF-8, or too long to show."""
     # Python turns the bytes of an argument that are not UTF-8 into lone surrogates.
     if any("\ud800" <= character <= "\udfff" for character in text):
         raise InputError("--text is not UTF-8. Set your terminal to UTF-8.")
@@ -82,7 +90,6 @@ def encode_sentence(text: str, vocabulary: Vocabulary) -> list[int]:
         raise InputError(
             f"--text has {len(ids) - 1} pieces. Give one sentence, of 1 to {MOST_PIECES - 1}."
         )
-    return ids
 
 
 def piece_and_runners_up(

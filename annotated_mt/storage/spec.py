@@ -1,9 +1,9 @@
 """What a model is, apart from its weights. It says nothing of how the model was trained, so one
 that we trained, imported or exported is the same kind of thing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from torch.overrides import TorchFunctionMode
@@ -12,6 +12,7 @@ from annotated_mt.config import DecodingConfig, Languages, ModelConfig
 from annotated_mt.languages import are_two_languages
 from annotated_mt.model.build import build_model
 from annotated_mt.model.transformer import Transformer
+from annotated_mt.storage.calibration import Calibration
 from annotated_mt.storage.usage import Usage, usage_by_unicode
 from annotated_mt.training.lora import merge_lora
 from annotated_mt.vocabulary.vocabulary import Vocabularies
@@ -42,6 +43,8 @@ class ModelSpec:
     # All the directions of a model that has several. `src` and `tgt` are the one in use.
     direction_sets: tuple[DirectionSet, ...] = ()
     usages: tuple[Usage, ...] = ()  # What was usual in its training text, for each direction.
+    # For each direction, by its source and target language, how to judge its translations.
+    calibrations: Mapping[Languages, Calibration] = field(default_factory=dict)
 
     @property
     def usage(self) -> Usage:

@@ -111,7 +111,8 @@ def join_parts(separators: Sequence[str], results: list[Translated]) -> Translat
         scores = [part.score for part in translated_parts]
         mean_score = sum(scores) / len(scores) if scores else 0.0
         confidence = joint_confidence(translated_parts)
-        translations.append(Translation("".join(pieces), mean_score, confidence))
+        exchanges = tuple(exchange for part in translated_parts for exchange in part.exchanges)
+        translations.append(Translation("".join(pieces), mean_score, confidence, exchanges))
     warnings = (problem for result in results for problem in result.warnings)
     return Translated(tuple(translations)).warn(*warnings)
 

@@ -12,7 +12,14 @@ from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.translation.engines.engine import Engine
 from annotated_mt.translation.faults import is_looping
 from annotated_mt.translation.mbr import expected_chrf
-from annotated_mt.translation.segment import STAND_IN, Problem, Segment, Translated, Translation
+from annotated_mt.translation.segment import (
+    STAND_IN,
+    Exchange,
+    Problem,
+    Segment,
+    Translated,
+    Translation,
+)
 from annotated_mt.translation.windows import ShareDone, no_progress
 from annotated_mt.vocabulary.tokenizer import LINE_BREAKS
 from annotated_mt.vocabulary.vocabulary import Vocabulary
@@ -68,7 +75,9 @@ def search_once(
     results: dict[int, Translated] = {}
     with closing(engine.search(sources, sampling_seeds, search)) as searched:
         for index, hypotheses in searched:
-            translations, is_complete = nbest_list(hypotheses, target_vocabulary, search)
+            translations, is_complete = nbest_list(
+                segments[index].text, hypotheses, target_vocabulary, search
+            )
             warnings = []
             if source_vocabulary.special.unk in sources[index]:
                 warnings.append(UNKNOWN)
@@ -81,7 +90,7 @@ def search_once(
 
 
 def nbest_list(
-    hypotheses: list[Hypothesis], vocabulary: Vocabulary, search: Search
+    source: str, hypotheses: list[Hypothesis], vocabulary: Vocabulary, search: Search
 ) -> tuple[tuple[Translation, ...], bool]:
     """The best hypotheses as text, and whether the very best ended before the length limit.
 
@@ -91,7 +100,12 @@ def nbest_list(
         UNWRITABLE.sub(" ", vocabulary.decode(hypothesis.ids)).strip() for hypothesis in hypotheses
     ]
     candidates = [
-        Translation(text, hypothesis.score, mean_probability(hypothesis, search.alpha))
+        Translation(
+            text,
+            hypothesis.score,
+            mean_probability(hypothesis, search.alpha),
+            (Exchange(source, hypothesis.ids, hypothesis.complete),),
+        )
         for text, hypothesis in zip(texts, hypotheses, strict=True)
     ]
     if search.mbr:

@@ -1,7 +1,7 @@
 """The values that pass through the pipeline: a `Segment` goes in, and `Translated` comes back."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 from types import MappingProxyType
 from typing import Literal, NamedTuple
@@ -81,11 +81,20 @@ class Segment(NamedTuple):
         return (self.line, self.sentence, self.cell) if self.cell else (self.line, self.sentence)
 
 
+class Exchange(NamedTuple):
+    """What the model was shown of one sentence, and what it wrote."""
+
+    source: str
+    output_ids: Sequence[int]  # Without the markers.
+    complete: bool  # False if the length limit ended the output.
+
+
 class Translation(NamedTuple):
     text: str
     score: float
     # The chrF to expect, from 0 to 1. It is 1 for a text that is copied or looked up.
     confidence: float = 1.0
+    exchanges: tuple[Exchange, ...] = ()  # Those with the model from which the text was made.
 
 
 def joint_confidence(parts: Iterable[Translation]) -> float:

@@ -140,6 +140,7 @@ def best_joins(
                 concatenate(start.text, sentence.text, language),
                 start.score + sentence.score,
                 joint_confidence([start, sentence]),
+                start.exchanges + sentence.exchanges,
             )
             for start, sentence in joins[:nbest]
         ]

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import shutil
@@ -44,12 +45,22 @@ def test_translate_gives_one_line_for_each_line(trained, tmp_path):
 
     (tmp_path / "in").write_bytes("\r\n".join(lines).encode("utf-16"))
     files = ["-i", tmp_path / "in", "-o", tmp_path / "out"]
-    amt("translate", trained / "model", *files, "--format", "jsonl", "--nbest", 2)
+    files += ["--review", tmp_path / "review.csv"]
+    done = amt("translate", trained / "model", *files, "--format", "jsonl", "--nbest", 2)
     records = [json.loads(line) for line in (tmp_path / "out").read_text().splitlines()]
     assert [record["source"] for record in records] == lines
     assert [record["hypotheses"][0]["text"] for record in records] == expected
     first, second = records[0]["hypotheses"]
     assert 0 > first["score"] >= second["score"]
+    assert 0 < records[0]["confidence"] == first["confidence"] < 1 == records[1]["confidence"]
+    assert " of 3 translations " in done.stderr.splitlines()[-1]
+    with (tmp_path / "review.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    least_trusted_first = sorted(enumerate(records, 1), key=lambda line: line[1]["confidence"])
+    assert [(row["place"], row["source"], row["translation"]) for row in rows] == [
+        (str(number), record["source"], record["hypotheses"][0]["text"])
+        for number, record in least_trusted_first
+    ]
 
 
 def test_eval_of_a_model_agrees_with_the_sacrebleu_command(trained, toy, tmp_path):
@@ -57,6 +68,9 @@ def test_eval_of_a_model_agrees_with_the_sacrebleu_command(trained, toy, tmp_pat
     [system] = json.loads(done.stdout)["systems"]
     assert system["name"] == str(trained)
     assert_agrees(system, sacrebleu_command(tmp_path / "kept", toy / "test.toy"))
+    searched = Translator.load(trained).search((toy / "test.en").read_text().splitlines())
+    confidences = [best.confidence for [best] in searched]
+    assert system["confidence"]["mean"] == pytest.approx(sum(confidences) / len(confidences))
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,15 @@ def test_the_terminal_shows_the_model_and_a_sentence(trained):
     assert "warning" not in done.stderr
 
 
+def test_a_trace_has_the_translation_of_the_stages_and_what_they_showed_the_model(trained):
+    model, text = describe(trained).model, "- THE OLD DOG SEES TWO CATS. | The king calls."
+    traced = trace_sentence(model, text, CPU)
+    assert [traced.translated.best] == Translator.load(trained).translate([text], report=Events())
+    assert traced.shown == [TEXT, "The king calls."]
+    copied = trace_sentence(model, "12 + 3", CPU)
+    assert (copied.translated.best, copied.shown, copied.maps) == ("12 + 3", [], {})
+
+
 def test_the_parts_have_the_sizes_that_the_shape_implies(trained):
     sizes = describe(trained).sections["Parameters"]
     assert sizes["Embeddings"].startswith(f"{400 * 32:,} ")
