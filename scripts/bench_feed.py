@@ -63,7 +63,7 @@ def prepare(arguments: argparse.Namespace, run: RunFolder) -> EpochPlanner:
     }
     config = record.config.update(training=for_a_gpu)
     store = TokenStore(run.stores(config.data) / record.store)
-    return EpochPlanner(store, run.vocabularies(), config.data, config.training)
+    return EpochPlanner(store, run.vocabularies(), config.data, config.training, run.lexicons())
 
 
 def print_row(name: str, tokens: int, seconds: float) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from annotated_mt.batching.batches import Ints
+from annotated_mt.batching.dictionary import learn_dictionary, words_of
 from annotated_mt.batching.inventions import (
     invent_name,
     invent_number,
@@ -19,14 +20,15 @@ from annotated_mt.batching.inventions import (
     name_material,
 )
 from annotated_mt.batching.store import EncodedPairs
-from annotated_mt.lexicon.words import learn_lexicon, words_of
+from annotated_mt.lexicon.alignment import learn_lexicon
+from annotated_mt.lexicon.lexicon import Lexicon
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 MOST_CHANGED = 100_000  # Pairs in an epoch. They are tokenised before it begins.
 GROUP_SIZE = 2500  # Changed pairs are made, and later replaced, in groups of about this many.
 MOST_GROUPS = 8
 FRESH_EPOCHS = 4  # In this many first epochs, all changes are made afresh.
-LEXICON_TOKENS = 400_000  # The source tokens from which the lexicon is learned.
+DICTIONARY_TOKENS = 400_000  # The source tokens from which the dictionary is learned.
 NAME_SAMPLE = 2000  # The pairs from whose words names are made up.
 # A time such as 2:30 or 2.30, or a number of up to four digits.
 NUMBER = re.compile(r"(?<![\w.,:])(?:\d\d?[:.][0-5]\d|\d{1,4})(?![.,:]?\w)")
@@ -63,10 +65,16 @@ class TypedText:
     """
 
     def __init__(
-        self, store: EncodedPairs, pair_numbers: Ints, vocabularies: Vocabularies, share: float
+        self,
+        store: EncodedPairs,
+        pair_numbers: Ints,
+        vocabularies: Vocabularies,
+        share: float,
+        lexicon: Lexicon | None,
     ) -> None:
         """Prepare to change a `share` of the store's pairs with these numbers, which are all of one
-        direction. This learns a lexicon of single words from a sample of them."""
+        direction. This learns a dictionary of single words from a sample of them, with the model's
+        `lexicon`. For a model that has none, the sample gives that too."""
         self.store, self.vocabularies = store, vocabularies
         changed = min(
             int(share * len(pair_numbers)), MOST_CHANGED * len(pair_numbers) // len(store.ends)
@@ -77,13 +85,14 @@ class TypedText:
         # For each group, its latest changes, after the seed that they were drawn from.
         self.latest: dict[int, tuple[list[int], ChangedPairs]] = {}
 
-        order = np.random.default_rng(0).permutation(pair_numbers)[:LEXICON_TOKENS]
-        sample = self.decode(order[store.lengths[order, 0].cumsum() <= LEXICON_TOKENS])
-        self.lexicon = learn_lexicon(
+        order = np.random.default_rng(0).permutation(pair_numbers)[:DICTIONARY_TOKENS]
+        sample = self.decode(order[store.lengths[order, 0].cumsum() <= DICTIONARY_TOKENS])
+        self.dictionary = learn_dictionary(
             [words_of(source, vocabularies.source) for source, _ in sample],
             [words_of(target, vocabularies.target) for _, target in sample],
+            lexicon or learn_lexicon([pair[0] for pair in sample], [pair[1] for pair in sample]),
         )
-        self.entries = list(self.lexicon.items())
+        self.entries = list(self.dictionary.items())
         self.with_numbers = [pair for pair in sample if shared_numbers(pair)]
         self.name_material = name_material(
             words_of(" ".join(source for source, _ in sample[:NAME_SAMPLE]), vocabularies.source),
@@ -165,7 +174,7 @@ class TypedText:
         aligned = [
             (word, translation)
             for word in words_of(source, self.vocabularies.source)
-            if (translation := self.lexicon.get(word)) in target_words
+            if (translation := self.dictionary.get(word)) in target_words
             and len(word.encode()) >= (3 if word.istitle() else 4)
             and source.count(word) == target.count(translation) == 1
         ]
@@ -249,10 +258,10 @@ class TypedText:
         return NUMBER.sub(replacement, pair[0]), NUMBER.sub(replacement, pair[1])
 
     def single_word(self, pair: TextPair, random: Random) -> TextPair:
-        """A random word of the lexicon and its translation, since users translate single words.
+        """A random word of the dictionary and its translation, since users translate single words.
 
         They get the capitals and full stops of the given `pair`. If only one side would then have a
-        full stop, or if the lexicon is empty, that pair is returned unchanged.
+        full stop, or if the dictionary is empty, that pair is returned unchanged.
         """
         if not self.entries:
             return pair

@@ -3,7 +3,7 @@
 That is why a run can resume from no more than an epoch and a place in it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -22,7 +22,8 @@ from annotated_mt.batching.packing import (
     row_widths,
 )
 from annotated_mt.batching.store import EncodedPairs, TokenStore
-from annotated_mt.config import DataConfig, TrainingConfig
+from annotated_mt.config import DataConfig, Languages, TrainingConfig
+from annotated_mt.lexicon.lexicon import Lexicon
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 
@@ -50,6 +51,7 @@ class EpochPlanner:
         vocabularies: Vocabularies,
         data: DataConfig,
         training: TrainingConfig,
+        lexicons: Mapping[Languages, Lexicon] | None = None,
     ) -> None:
         self.store, self.training = store, training
         self.bos = vocabularies.target.special.bos
@@ -64,7 +66,11 @@ class EpochPlanner:
             for src, tgt in data.directions:
                 pairs = store.real_pairs((src, tgt) if data.has_lists else ())
                 augmenter = TypedText(
-                    store, pairs, vocabularies.for_direction(tgt), training.augmentation
+                    store,
+                    pairs,
+                    vocabularies.for_direction(tgt),
+                    training.augmentation,
+                    (lexicons or {}).get((src, tgt)),
                 )
                 self.augmenters.append(augmenter)
 

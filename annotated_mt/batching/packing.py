@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from annotated_mt.batching.batches import Ints, epoch_order
 from annotated_mt.batching.store import EncodedPairs
-from annotated_mt.lexicon.ibm1 import ranges
+from annotated_mt.lexicon.sentences import ranges
 
 PAIRS_IN_A_ROW = 5  # Fewer leave more padding, and more make attention cost more.
 WINDOW = 64  # The pairs among which a row looks for its next one.

@@ -107,13 +107,13 @@ class TokenStore(EncodedPairs):
             "long_source": int(np.percentile(self.lengths[:, 0], 95)),
         }
 
-    def sample(self, side: int) -> NDArray[np.integer]:
-        """The ids of all sources (side 0) or all targets (side 1) end to end, to be counted. Of a
-        large store, we take evenly spaced excerpts."""
+    def sample(self, side: int, most: int = MOST_COUNTED) -> NDArray[np.integer]:
+        """The ids of all sources (side 0) or all targets (side 1) end to end, to be counted. If
+        there are more than `most`, we take evenly spaced excerpts."""
         ids = self.ids[side]
-        if len(ids) <= MOST_COUNTED:
+        if len(ids) <= most:
             return ids
-        starts = np.linspace(0, len(ids) - EXCERPT, MOST_COUNTED // EXCERPT, dtype=np.int64)
+        starts = np.linspace(0, len(ids) - EXCERPT, most // EXCERPT, dtype=np.int64)
         return np.concatenate([ids[start : start + EXCERPT] for start in starts])
 
     def frequencies(self, pieces: int, sides: Sequence[int]) -> NDArray[np.float32]:

@@ -28,6 +28,7 @@ from annotated_mt.events import Report, Warn, counted, plural, silent
 VERDICTS = (None, *REASONS)
 VERDICT_INDEX = {verdict: index for index, verdict in enumerate(VERDICTS)}
 KEPT = VERDICT_INDEX[None]
+PairMask = NDArray[np.bool_]  # One value for each pair that was read.
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Survey:
     overlap: set[str]  # The validation and test sentences that are the source of a kept pair.
 
     @property
-    def kept(self) -> NDArray[np.bool_]:
+    def kept(self) -> PairMask:
         """A new boolean mask over all the pairs read, which is true where cleaning keeps one."""
         return self.verdicts == KEPT
 
@@ -49,12 +50,12 @@ class Survey:
         """The number of pairs that were dropped for each reason."""
         return self.dropped_among(slice(None))
 
-    def dropped_among(self, pairs: NDArray[np.bool_] | slice) -> dict[str, int]:
+    def dropped_among(self, pairs: PairMask | slice) -> dict[str, int]:
         """How many of some pairs, given as a mask or a slice, were dropped for each reason."""
         counts = np.bincount(self.verdicts[pairs], minlength=len(VERDICTS))
         return {reason: int(counts[VERDICT_INDEX[reason]]) for reason in REASONS}
 
-    def where(self, condition: Callable[[Corpus], bool]) -> NDArray[np.bool_]:
+    def where(self, condition: Callable[[Corpus], bool]) -> PairMask:
         """A mask of all the pairs, kept or not, of the corpora that meet a condition."""
         sizes = np.diff([0, *self.ends])
         return np.repeat([condition(corpus) for corpus in self.corpora], sizes)
@@ -66,7 +67,7 @@ class Survey:
             text += f" Dropped: {reasons}. `amt data --dropped` lists them."
         return text
 
-    def select(self, wanted: NDArray[np.bool_]) -> Iterator[tuple[int, Corpus, Pair]]:
+    def select(self, wanted: PairMask) -> Iterator[tuple[int, Corpus, Pair]]:
         """Read the corpora again, and yield (index, corpus, pair) for each pair that is `wanted`.
 
         The survey keeps no text, so this is the way to get it. `wanted` is a mask over all the
@@ -82,7 +83,7 @@ class Survey:
             if index != end:
                 raise InputError(f"{corpus.name} changed while it was being read. Run this again.")
 
-    def draw(self, count: int, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    def draw(self, count: int, among: PairMask) -> PairMask:
         """A mask of `count` random pairs from the mask `among`, or of all if it has no more.
 
         The seed is fixed, so that runs hold out the same pairs and can be compared.

@@ -1,90 +1,176 @@
 """IBM Model 1 (Brown et al., 1993): which words translate which, from sentence pairs alone.
 
-The model takes each source word to be the translation of one word of the target sentence, without
-knowing which. So it shares the source word out among them, in proportion to p(source | target),
-and estimates those probabilities again from the shares. That is expectation maximisation. A
-"word" is any id here, and may be a piece.
+The model takes each word t of a target to be the translation of one word s of the source S, without
+knowing which. Or else t translates nothing, and is as likely as it is frequent:
+
+    p(t | S) = TRANSLATED * mean over s in S of p(t | s) + (1 - TRANSLATED) * p(t)
+
+Expectation maximisation shares each t out among these terms, in proportion to their sizes, and
+estimates p(t | s) again from the shares. For the other direction, swap the two sides.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int64]
+from annotated_mt.lexicon.sentences import Floats, Ints, Sentences, ranges
+
 ROUNDS = 4  # Of expectation maximisation.
-PRIOR = 5  # It is added to a target word's count, so that a rare word can't claim its sentence.
-MOST_LINKS = 20_000_000  # A link joins one source token to one target token of the same pair.
-LINKS_AT_ONCE = 1_000_000  # This bounds the memory for intermediate results.
+TRANSLATED = 0.8  # The share of a target's words that are taken to translate a source word.
+PRIOR = 2  # It is added to a source word's count, so that a rare word can't claim its sentence.
+LEAST_PROBABILITY = 0.01  # The finished table leaves out translations that are less likely.
+LINKS_AT_ONCE = 500_000  # This bounds the memory for intermediate results.
 
 
-class Sentences(NamedTuple):
-    """One side of a corpus."""
+class Counts(NamedTuple):
+    """What was counted in some pairs. Counts of different pairs can be added and subtracted."""
 
-    ids: NDArray[np.integer]  # All sentences, end to end.
-    starts: Ints  # Where in `ids` each sentence begins.
-    lengths: Ints
+    links: Floats  # For each entry of a table: how often its source is translated by its target.
+    sources: Floats  # By id: how many sources have the word,
+    targets: Floats  # and how many targets.
+
+    def without(self, part: "Counts") -> "Counts":
+        """These counts, less those of some of their pairs."""
+        return Counts(*(np.maximum(all_ - some, 0) for all_, some in zip(self, part, strict=True)))
 
 
-class TranslationTable(NamedTuple):
-    """One entry for each source word and target word that occur in the same pair."""
+class Table(NamedTuple):
+    """p(target word | source word). The entries are in the order of their source words."""
 
-    source: Ints
-    target: Ints
-    counts: NDArray[np.floating]  # How often the one is expected to translate the other.
-    probabilities: NDArray[np.floating]  # p(source | target)
+    sources: Ints
+    targets: Ints
+    probabilities: Floats
+    frequencies: Floats  # p(t), by id. Its length is the number of words that have an id.
+
+    def fitted_to(self, counts: Counts) -> "Table":
+        """The maximisation step: a table of the same entries, with probabilities from `counts`."""
+        totals = np.bincount(self.sources, counts.links)[self.sources]
+        return self._replace(
+            probabilities=counts.links / (totals + PRIOR),
+            frequencies=counts.targets / max(counts.targets.sum(), 1),
+        )
 
 
 class Links(NamedTuple):
-    """All links in some pairs. Those of one source token are adjacent."""
+    """Each link joins a word of a source to a word of its target that may translate it."""
 
-    word_pairs: Ints  # The distinct ones, each as source * target_words + target.
-    word_pair_indices: NDArray[np.integer]  # For each link, its place in `word_pairs`.
-    candidates: Ints  # For each source token, the number of its links.
+    entries: NDArray[np.integer]  # The place of those two words in the table.
+    targets: NDArray[np.integer]  # The place of the target word in its side's `ids`.
 
 
-def estimate(source: Sentences, target: Sentences, target_words: int) -> TranslationTable:
-    """Estimate p(source word | target word) by IBM Model 1, for all words that share a pair.
-
-    Of a large corpus we read the shortest pairs, which tell the most for their cost. All target ids
-    are below `target_words`.
-    """
-    sizes = source.lengths * target.lengths
-    pairs = sizes.argsort(kind="stable")
-    pairs = pairs[(sizes[pairs] > 0) & (sizes[pairs].cumsum() <= MOST_LINKS)]
-    if not len(pairs):
-        return TranslationTable(pairs, pairs, np.zeros(0), np.zeros(0))
-    cuts = np.flatnonzero(np.diff(sizes[pairs].cumsum() // LINKS_AT_ONCE)) + 1
-    chunks = [links_in(source, target, chunk, target_words) for chunk in np.split(pairs, cuts)]
-    word_pairs = np.sort(np.concatenate([links.word_pairs for links in chunks]))
-    word_pairs = word_pairs[np.diff(word_pairs, prepend=-1) > 0]  # Each is kept once.
-    entries_of_chunks = [word_pairs.searchsorted(links.word_pairs) for links in chunks]
-    source_ids, target_ids = np.divmod(word_pairs, target_words)
-
-    probabilities = np.ones(len(word_pairs))
+def estimate(source: Sentences, target: Sentences, words: int) -> Table:
+    """Estimate p(target word | source word) from some pairs, whose ids are all below `words`."""
+    keys, chunks = all_links(source, target, words)
+    sources, targets = np.divmod(keys, words)
+    in_targets = np.bincount(target.ids, minlength=words).astype(float)
+    frequencies = in_targets / max(len(target.ids), 1)
+    table = Table(sources, targets, frequencies[targets], frequencies)
     for _ in range(ROUNDS):
-        counts = np.zeros(len(word_pairs))
-        for links, entries in zip(chunks, entries_of_chunks, strict=True):
-            shares = probabilities[entries][links.word_pair_indices]
-            totals = np.add.reduceat(shares, links.candidates.cumsum() - links.candidates)
-            shares /= totals.repeat(links.candidates)  # Each source token now counts once.
-            counts[entries] += np.bincount(links.word_pair_indices, shares)
-        probabilities = counts / (np.bincount(target_ids, counts)[target_ids] + PRIOR)
-    return TranslationTable(source_ids, target_ids, counts, probabilities)
+        link_counts = np.zeros(len(keys))
+        for pairs, links in chunks:
+            shares = link_shares(table, links, source.lengths[pairs], target.take(pairs))
+            np.add.at(link_counts, links.entries, shares)
+        table = table.fitted_to(Counts(link_counts, in_targets, in_targets))
+    likely = table.probabilities >= LEAST_PROBABILITY
+    return Table(sources[likely], targets[likely], table.probabilities[likely], frequencies)
 
 
-def links_in(source: Sentences, target: Sentences, pairs: Ints, target_words: int) -> Links:
-    """Link each source token of the pairs with these numbers to each token of its target. These are
-    the alignments that IBM Model 1 weighs. All target ids are below `target_words`."""
-    source_lengths = source.lengths[pairs]
-    candidates = target.lengths[pairs].repeat(source_lengths)
-    source_ids = source.ids[ranges(source.starts[pairs], source_lengths)].astype(np.int64)
-    target_ids = target.ids[ranges(target.starts[pairs].repeat(source_lengths), candidates)]
-    word_pair_of_links = source_ids.repeat(candidates) * target_words + target_ids
-    word_pairs, word_pair_indices = np.unique(word_pair_of_links, return_inverse=True)
-    return Links(word_pairs, word_pair_indices.astype(np.int32), candidates)
+def all_links(
+    source: Sentences, target: Sentences, words: int
+) -> tuple[Ints, list[tuple[Ints, Links]]]:
+    """Link each source word to each word of its target.
+
+    Returns the distinct pairs of words in order, each as source * words + target, and then the
+    links in chunks, each after the numbers of its sentence pairs.
+    """
+    chunks = []
+    for pairs in in_chunks(source.lengths * target.lengths):
+        sources, targets = source.take(pairs), target.take(pairs)
+        candidates = targets.lengths[sources.owners]
+        places = ranges(targets.starts[sources.owners], candidates)
+        link_keys = sources.ids.repeat(candidates) * words + targets.ids[places]
+        chunk_keys, indices = np.unique(link_keys, return_inverse=True)
+        chunks.append((pairs, chunk_keys, indices.astype(np.int32), places.astype(np.int32)))
+    keys = np.sort(np.concatenate([chunk_keys for _, chunk_keys, _, _ in chunks]))
+    keys = keys[np.diff(keys, prepend=-1) > 0]  # Each is kept once.
+    return keys, [
+        (pairs, Links(keys.searchsorted(chunk_keys).astype(np.int32)[indices], places))
+        for pairs, chunk_keys, indices, places in chunks
+    ]
 
 
-def ranges(starts: Ints, lengths: Ints) -> Ints:
-    """Runs of consecutive numbers, end to end: [5, 20], [2, 3] -> [5, 6, 20, 21, 22]."""
-    return (starts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
+def in_chunks(links: Ints) -> Iterator[Ints]:
+    """The numbers of some pairs in consecutive runs, given how many `links` each pair has."""
+    cuts = np.flatnonzero(np.diff(links.cumsum() // LINKS_AT_ONCE)) + 1
+    return iter(np.split(np.arange(len(links)), cuts))
+
+
+def known_links(table: Table, source: Sentences, target: Sentences) -> Links:
+    """The links in some pairs that a finished table has an entry for, which are few of them.
+
+    We look for each source word's translations in the target. That takes time in proportion to the
+    length of a pair, whereas to look up every link would take its square.
+    """
+    words = max(len(table.frequencies), int(source.ids.max(initial=0)) + 1)
+    words = max(words, int(target.ids.max(initial=0)) + 1)
+    translations = np.bincount(table.sources, minlength=words)
+    firsts = translations.cumsum() - translations
+    entries = ranges(firsts[source.ids], translations[source.ids])
+    wanted = (source.owners * words).repeat(translations[source.ids]) + table.targets[entries]
+    is_present, places = find(wanted, among=target.owners * words + target.ids)
+    return Links(entries[is_present], places[is_present])
+
+
+def find(keys: Ints, among: Ints) -> tuple[NDArray[np.bool_], Ints]:
+    """For each key, whether it is `among` some distinct ones, and if so at which place."""
+    order = np.append(among.argsort(), 0)
+    ordered = np.append(among[order[:-1]], -1)  # The extra one is for keys past the last.
+    places = ordered[:-1].searchsorted(keys)
+    return ordered[places] == keys, order[places]
+
+
+def translation_probabilities(
+    table: Table, links: Links, source_lengths: Ints, target: Sentences
+) -> Floats:
+    """For each target word t, the mean of p(t | s) over the words s of its source."""
+    sums = np.bincount(links.targets, table.probabilities[links.entries], len(target.ids))
+    return sums / np.maximum(source_lengths, 1).repeat(target.lengths)
+
+
+def link_shares(table: Table, links: Links, source_lengths: Ints, target: Sentences) -> Floats:
+    """The expectation step: for each link, the share of its target word that it accounts for."""
+    translated = translation_probabilities(table, links, source_lengths, target)
+    totals = TRANSLATED * translated + (1 - TRANSLATED) * table.frequencies[target.ids]
+    weights = TRANSLATED / np.maximum(source_lengths, 1).repeat(target.lengths) / totals
+    return table.probabilities[links.entries] * weights[links.targets]
+
+
+def count(table: Table, source: Sentences, target: Sentences) -> Counts:
+    """Count the words and the links in some of the pairs from which `table` was estimated."""
+    link_counts = np.zeros(len(table.sources))
+    for pairs in in_chunks(source.lengths * target.lengths):
+        sources, targets = source.take(pairs), target.take(pairs)
+        links = known_links(table, sources, targets)
+        np.add.at(link_counts, links.entries, link_shares(table, links, sources.lengths, targets))
+    words = len(table.frequencies)
+    uses = (np.bincount(side.ids, minlength=words).astype(float) for side in (source, target))
+    return Counts(link_counts, *uses)
+
+
+def evidence(table: Table, source: Sentences, target: Sentences) -> Floats:
+    """For each target word, log p(t | S) / p(t): how much likelier its source makes it.
+
+    What the table lacks of a source word's probability goes to all words by their frequency. So a
+    source of unknown words makes nothing more or less likely. An unknown target word gets 0 too.
+    """
+    words = max(int(side.ids.max(initial=0)) + 1 for side in (source, target))
+    frequencies = np.pad(table.frequencies, (0, max(words - len(table.frequencies), 0)))
+    unassigned = 1 - np.bincount(table.sources, table.probabilities, len(frequencies))
+    background = source.sums(unassigned[source.ids]) / np.maximum(source.lengths, 1)
+    links = known_links(table, source, target)
+    translated = translation_probabilities(table, links, source.lengths, target)
+    is_known = frequencies[target.ids] > 0
+    ratios = translated / np.where(is_known, frequencies[target.ids], 1) + background[target.owners]
+    return np.where(is_known, np.log(TRANSLATED * ratios + 1 - TRANSLATED), 0)

@@ -88,7 +88,10 @@ def set_up(prepared: PreparedRun, store: TokenStore, context: RunContext) -> Sup
             del base_model  # A large model needs that memory for training.
         elif training.counted_start:  # The other processes get the weights from rank 0.
             report(Note("Counting which pieces occur together."))
-            world.on_rank_zero(lambda: start_from_counts(model.network, store))
+            vocabularies, lexicons = model.spec.vocabularies, model.spec.lexicons.values()
+            world.on_rank_zero(
+                lambda: start_from_counts(model.network, store, vocabularies, lexicons)
+            )
     if frozen := freeze(model.network, training.freeze):
         report(Note(f"Keeping {plural(frozen, 'parameter')} frozen."))
     if training.keep_pieces:
@@ -130,6 +133,7 @@ def new_model(config: Config, folder: RunFolder, store: TokenStore, runtime: Run
         search=config.decoding,
         family=folder.family(),
         direction_sets=direction_sets(config.data),
+        lexicons=folder.lexicons(),
     )
     torch.manual_seed(config.training.seed)
     with explain_memory_errors("The model does not fit in memory. Choose a smaller one."):

@@ -11,18 +11,19 @@ from typing import Any, NamedTuple
 
 import filelock
 import numpy as np
-from numpy.typing import NDArray
 
 from annotated_mt.batching.mixture import CorpusPart, epoch_weights
 from annotated_mt.batching.store import STORE_VERSION, TokenStore, write_store
-from annotated_mt.config import TokenizerConfig
+from annotated_mt.config import Languages, TokenizerConfig
 from annotated_mt.corpus.cleaning import REASONS
 from annotated_mt.corpus.directions import label
+from annotated_mt.corpus.lexicon_sample import align_samples
 from annotated_mt.corpus.pair import Pair
-from annotated_mt.corpus.survey import Survey, survey_corpora
+from annotated_mt.corpus.survey import PairMask, Survey, survey_corpora
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, counted, plural
 from annotated_mt.files import atomic_folder, explain_write_errors
+from annotated_mt.lexicon.lexicon import Lexicon
 from annotated_mt.run.inputs import Inputs
 from annotated_mt.run.recipe.forecast import CorpusFacts
 from annotated_mt.storage.run_folder import RunFolder, RunRecord
@@ -31,7 +32,6 @@ from annotated_mt.vocabulary.public import PublicVocabulary
 from annotated_mt.vocabulary.vocabulary import Vocabularies, train_vocabularies
 
 MOST_HELD_OUT = 1000  # Of each direction.
-PairMask = NDArray[np.bool_]  # One value for each pair that was read.
 DirectionKey = tuple[str, ...]  # Two languages, or none in a run with only one direction.
 
 
@@ -187,6 +187,14 @@ class Preparation:
             self.report(Note(f"  {label(direction)}: {line.format(**self.figures(direction))}"))
         facts = CorpusFacts.of(sum(self.pairs_per_epoch.values()), self.samples.for_tokenizer)
         return facts._replace(valid_pairs=len(self.inputs.valid) + len(self.samples.held_out))
+
+    def lexicons(self) -> dict[Languages, Lexicon]:
+        """For each direction, the lexicon of the pairs that are trained on."""
+        lexicons = {}
+        for direction, sample in align_samples(self.survey).items():
+            src, tgt = direction or self.config.data.directions[0]
+            lexicons[src, tgt] = sample.lexicon(self.trained_on)
+        return lexicons
 
     def vocabularies(self, config: TokenizerConfig, inherited: Vocabularies | None) -> Vocabularies:
         """The run's vocabularies: the user's, those `inherited` from a base model, or new ones."""

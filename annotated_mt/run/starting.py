@@ -18,7 +18,7 @@ from annotated_mt.events import silent
 from annotated_mt.files import discard, explain_write_errors, write_bytes
 from annotated_mt.model.build import build_model
 from annotated_mt.run.context import RunContext
-from annotated_mt.run.finetune.base import inherit, load_base
+from annotated_mt.run.finetune.base import inherit, load_base, with_base_lexicons
 from annotated_mt.run.finetune.replay import gather_replay_data
 from annotated_mt.run.finetune.rules import fine_tuning_settings
 from annotated_mt.run.inputs import Inputs, open_inputs
@@ -27,6 +27,7 @@ from annotated_mt.run.recipe.forecast import Resources
 from annotated_mt.run.recipe.rules import choose_settings, records_graphs
 from annotated_mt.run.recipe.speed import measured_speed, nominal_speed
 from annotated_mt.runtime import Runtime, best_precision, choose_device, choose_runtime
+from annotated_mt.storage.lexicon_file import save_lexicons
 from annotated_mt.storage.model_files import save_spec
 from annotated_mt.storage.run_folder import RunFolder, RunRecord
 from annotated_mt.training.freezing import freeze
@@ -55,6 +56,7 @@ def start_new_run(given: Config, context: RunContext, locks: ExitStack) -> Prepa
     record = new_record(config, given, inputs.digests)
     vocabularies = preparation.vocabularies(record.config.tokenizer, inherited=None)
     start_folder(context.folder, record, vocabularies, locks)
+    save_lexicons(context.folder.checkpoints.folder, preparation.lexicons())
     store = preparation.store(vocabularies, record, context.folder)
     return ready_to_train(record, store, inputs, runtime)
 
@@ -80,6 +82,9 @@ def start_fine_tuning(given: Config, context: RunContext, locks: ExitStack) -> P
     start_folder(folder, record, vocabularies, locks)
     if base.spec.family:  # A public model's table of ids is not in its segmenter's file.
         save_spec(folder.checkpoints.folder, replace(base.spec, vocabularies=vocabularies))
+    else:
+        lexicons = with_base_lexicons(preparation.lexicons(), base.spec, replay.pairs)
+        save_lexicons(folder.checkpoints.folder, lexicons)
     replay.save(folder)
     store = preparation.store(vocabularies, record, folder, replayed)
     return ready_to_train(record, store, inputs, runtime)

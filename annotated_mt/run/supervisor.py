@@ -69,7 +69,9 @@ class Supervisor:
         """Run the training loop to the end of the budget, and validate the last weights."""
         self.signals, state, training = signals, self.state, self.config.training
         vocabularies = self.validator.model.spec.vocabularies
-        planner = EpochPlanner(store, vocabularies, self.config.data, training)
+        planner = EpochPlanner(
+            store, vocabularies, self.config.data, training, self.validator.model.spec.lexicons
+        )
         start = FeedPosition(state.epoch, state.batch, state.epochs)
         feed = Feed(planner, start, training.accumulate * state.processes, self.world)
         updates = feed.updates(self.progress_after)

@@ -31,7 +31,12 @@ FIXED_DEFAULTS_OF_VERSION_1: dict[str, tuple[Any, ...]] = {
 
 def migrate_model(settings: JsonObject, folder: Path) -> JsonObject:
     """The `settings.json` of the model in `folder`, in today's version."""
-    return model_1_to_2(settings, folder) if settings["format_version"] < 2 else settings
+    version = settings["format_version"]
+    if version < 2:
+        settings = model_1_to_2(settings, folder)
+    if version < 4:  # Such a model has no record of its training text.
+        settings = settings | {"has_lexicon": False}
+    return settings
 
 
 def model_1_to_2(settings: JsonObject, folder: Path) -> JsonObject:

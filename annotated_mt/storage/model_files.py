@@ -2,6 +2,7 @@
 
 model.safetensors   the weights, and the step and validation scores that they come from
 settings.json       the format version, and the `ModelSpec`
+lexicon.json        which words translate which, if the model has a lexicon
 tokenizer.model     or source.model and target.model, if the segmenters are separate;
                     tokenizer.json for some public models
 """
@@ -19,6 +20,7 @@ import torch
 from annotated_mt.config import DecodingConfig, ModelConfig
 from annotated_mt.errors import InputError
 from annotated_mt.files import atomic_folder, check_utf8, write_bytes, write_json
+from annotated_mt.storage.lexicon_file import load_lexicons, save_lexicons
 from annotated_mt.storage.migrations import JsonObject, migrate_model
 from annotated_mt.storage.spec import DirectionSet, Model, ModelSpec
 from annotated_mt.storage.usage import Usage
@@ -35,7 +37,7 @@ from annotated_mt.vocabulary.tokenizer import Segmenter
 from annotated_mt.vocabulary.tokenizer_json import JsonSegmenter
 from annotated_mt.vocabulary.vocabulary import SpecialIds, Vocabularies, Vocabulary
 
-MODEL_VERSION = 2
+MODEL_VERSION = 4
 WEIGHTS = "model.safetensors"
 SETTINGS = "settings.json"
 COPY_AGAIN = "Copy the model folder again from its run."
@@ -53,10 +55,11 @@ def save_model(folder: Path, model: Model, scores: Mapping[str, Any]) -> None:
 
 
 def save_spec(folder: Path, spec: ModelSpec) -> None:
-    """Write all of a model but its weights: its tokeniser's files, and `settings.json`."""
+    """Write all of a model but its weights: its tokeniser, its lexicon and `settings.json`."""
     vocabularies = spec.vocabularies
     for name, content in vocabularies.files().items():
         write_bytes(folder / name, content)
+    save_lexicons(folder, spec.lexicons)
     settings = {
         "format_version": MODEL_VERSION,
         "family": spec.family,
@@ -68,6 +71,7 @@ def save_spec(folder: Path, spec: ModelSpec) -> None:
         "long_source": spec.long_source,
         "longest_source": spec.longest_source,
         "usages": [usage.model_dump() for usage in spec.usages],
+        "has_lexicon": bool(spec.lexicons),
         "joint": vocabularies.joint,
         "vocabularies": list(map(vocabulary_record, vocabularies.file_names, vocabularies)),
     }
@@ -127,6 +131,7 @@ def load_spec(folder: Path) -> ModelSpec:
                 DirectionSet([*map(str, sources)], [*map(str, targets)])
                 for sources, targets in settings.get("offers", ())
             ),
+            lexicons=load_lexicons(folder) if settings["has_lexicon"] else {},
         )
         return spec.with_usages([*map(Usage.model_validate, settings.get("usages", ()))])
     except InputError:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import filelock
 import tomli_w
 
-from annotated_mt.config import Config, DataConfig
+from annotated_mt.config import Config, DataConfig, Languages
 from annotated_mt.errors import InputError
 from annotated_mt.files import (
     PARTIAL,
@@ -19,8 +19,10 @@ from annotated_mt.files import (
     write_bytes,
     write_json,
 )
+from annotated_mt.lexicon.lexicon import Lexicon
 from annotated_mt.settings import flatten, load_config
 from annotated_mt.storage.checkpoints import Checkpoints
+from annotated_mt.storage.lexicon_file import LEXICON, load_lexicons
 from annotated_mt.storage.migrations import RETIRED_KEYS, JsonObject, migrate_run, migrate_summary
 from annotated_mt.storage.model_files import SETTINGS, load_spec
 from annotated_mt.storage.weights import check_version
@@ -162,6 +164,11 @@ class RunFolder:
         if (folder / SETTINGS).exists():
             return load_spec(folder).vocabularies
         return Vocabularies.from_folder(folder)
+
+    def lexicons(self) -> dict[Languages, Lexicon]:
+        """The lexicons that the run's model gets, which are none if its base model had none."""
+        folder = self.checkpoints.folder
+        return load_lexicons(folder) if (folder / LEXICON).exists() else {}
 
     def family(self) -> str:
         """The family of the public model that the run fine-tunes, such as "T5", or else ""."""

@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from annotated_mt.config import DecodingConfig, Languages, ModelConfig
 from annotated_mt.languages import are_two_languages
+from annotated_mt.lexicon.lexicon import Lexicon
 from annotated_mt.model.build import build_model
 from annotated_mt.model.transformer import Transformer
 from annotated_mt.storage.calibration import Calibration
@@ -45,6 +46,12 @@ class ModelSpec:
     usages: tuple[Usage, ...] = ()  # What was usual in its training text, for each direction.
     # For each direction, by its source and target language, how to judge its translations.
     calibrations: Mapping[Languages, Calibration] = field(default_factory=dict)
+    lexicons: Mapping[Languages, Lexicon] = field(default_factory=dict, repr=False)
+
+    @property
+    def lexicon(self) -> Lexicon | None:
+        """Which words translate which in the direction in use. A public model has no lexicon."""
+        return self.lexicons.get((self.src, self.tgt))
 
     @property
     def usage(self) -> Usage:

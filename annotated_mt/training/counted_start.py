@@ -6,6 +6,8 @@ source piece starts near its translations. To translate it is then nearly to cop
 what the last attention to the source starts by doing.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -13,16 +15,21 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize, pad
 
 from annotated_mt.batching.store import TokenStore
+from annotated_mt.lexicon.lexicon import Lexicon
 from annotated_mt.model.transformer import Transformer
-from annotated_mt.training.cooccurrence import Sparse, alignments, neighbours
+from annotated_mt.training.cooccurrence import Sparse, neighbours, spellings, translations
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 LENGTH = 0.5  # The length of each piece's vector.
 NOISE = 0.25  # Some of the random start is kept, to tell apart pieces with the same neighbours.
 NEIGHBOURS_WEIGHT = 0.25  # For a source piece's neighbours, beside 1 for its translations.
+SPELLED_TOKENS = 600_000  # Of each side, these many are read to see which pieces spell which stems.
 
 
 @torch.no_grad()
-def start_from_counts(model: Transformer, store: TokenStore) -> None:
+def start_from_counts(
+    model: Transformer, store: TokenStore, vocabularies: Vocabularies, lexicons: Iterable[Lexicon]
+) -> None:
     """Set a fresh model's embeddings from counts of the training text, in place.
 
     Pieces with like neighbours start near each other, and a source piece near its translations. The
@@ -32,8 +39,10 @@ def start_from_counts(model: Transformer, store: TokenStore) -> None:
     target_table = model.decoder.embed.pieces.weight
     source = neighbour_vectors(store.sample(0), source_table)
     target = neighbour_vectors(store.sample(1), target_table)
-    translations = sparse_product(alignments(store, len(target)), target, len(source))
-    source = normalize(NEIGHBOURS_WEIGHT * source + normalize(translations))
+    translated = torch.zeros_like(source)
+    for lexicon in lexicons:
+        translated += translation_vectors(lexicon, store, vocabularies, target, len(source))
+    source = normalize(NEIGHBOURS_WEIGHT * source + normalize(translated))
     if source_table is target_table:  # A piece leans to the side that uses it more.
         in_source = torch.from_numpy(store.frequencies(len(source), [0]))
         in_target = torch.from_numpy(store.frequencies(len(source), [1]))
@@ -44,6 +53,23 @@ def start_from_counts(model: Transformer, store: TokenStore) -> None:
     attention = model.decoder.layers[-1].get_submodule("source_attention")
     for name in ("w_v.weight", "w_o.weight"):
         torch.nn.init.eye_(attention.get_parameter(name))
+
+
+def translation_vectors(
+    lexicon: Lexicon, store: TokenStore, vocabularies: Vocabularies, target: Tensor, pieces: int
+) -> Tensor:
+    """For each of the source's `pieces`, a sum of the `target` pieces' vectors that points to its
+    translations.
+
+    The way leads from the target's pieces to the stems that they spell, through the lexicon to the
+    source's stems, and on to the pieces that spell those.
+    """
+    matrix, source_stems, target_stems = translations(lexicon)
+    in_source = spellings(store.sample(0, SPELLED_TOKENS), vocabularies.source, source_stems)
+    in_target = spellings(store.sample(1, SPELLED_TOKENS), vocabularies.target, target_stems)
+    of_target_stems = normalize(sparse_product(in_target.transposed(), target, len(target_stems)))
+    of_source_stems = normalize(sparse_product(matrix, of_target_stems, len(source_stems)))
+    return sparse_product(in_source, of_source_stems, pieces)
 
 
 def neighbour_vectors(ids: NDArray[np.integer], table: Tensor) -> Tensor:
@@ -60,7 +86,7 @@ def principal_components(matrix: Sparse, rows: int, width: int) -> Tensor:
     (Halko et al., 2011). The first component only says how frequent a piece is, and is left out. An
     empty row gets zeros.
     """
-    transposed = Sparse(matrix.columns, matrix.rows, matrix.values)
+    transposed = matrix.transposed()
     basis = torch.randn(rows, width + 16)
     for _ in range(4):
         projected = sparse_product(transposed, basis, 2 * rows)

@@ -49,8 +49,8 @@ def typed_text(share):
     pairs.append(("A " * 60, "B " * 60))
     own = trained_vocabulary([x for p in pairs for x in p], TokenizerConfig(vocab_size=340), silent)
     store = encoded(*(own.encode(side) for side in zip(*pairs, strict=True)))
-    typed = TypedText(store, np.arange(len(store.ends)), Vocabularies(own, own), share)
-    assert nouns.items() <= typed.lexicon.items()
+    typed = TypedText(store, np.arange(len(store.ends)), Vocabularies(own, own), share, None)
+    assert nouns.items() <= typed.dictionary.items()
     return typed, store, own, pairs
 
 
@@ -89,7 +89,7 @@ def test_typed_text_changes_its_share_and_both_sides_alike():
 def test_made_up_names_and_values_are_the_same_on_both_sides():
     typed, _, _, _ = typed_text(0.5)
     pair, random = ("Tom has a king.", "Tom hat einen König."), Random(0)
-    typed.lexicon = {"Tom": "Tom", "king": "König"}
+    typed.dictionary = {"Tom": "Tom", "king": "König"}
     names = set()
     for _ in range(50):
         source, target = typed.names(pair, random)

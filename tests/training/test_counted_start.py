@@ -1,4 +1,4 @@
-from collections import Counter, defaultdict
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,11 +9,10 @@ from torch.nn.functional import normalize
 
 from annotated_mt.batching.store import TokenStore
 from annotated_mt.config import TrainingConfig
-from annotated_mt.lexicon import ibm1
-from annotated_mt.lexicon.ibm1 import PRIOR, ROUNDS
+from annotated_mt.lexicon.alignment import learn_lexicon
 from annotated_mt.model import make_model
 from annotated_mt.runtime import Runtime
-from annotated_mt.training.cooccurrence import Sparse, alignments, neighbours
+from annotated_mt.training.cooccurrence import Sparse, neighbours, spellings
 from annotated_mt.training.counted_start import (
     LENGTH,
     principal_components,
@@ -22,6 +21,7 @@ from annotated_mt.training.counted_start import (
 )
 from annotated_mt.training.feed import Update
 from annotated_mt.training.updater import Updater
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 from tests.support import EOS, random_batch, sentences, small_model
 
 words = st.lists(st.integers(4, 11), max_size=6).map(lambda ids: [*ids, EOS])
@@ -42,36 +42,22 @@ def dense(matrix, *shape):
     return whole
 
 
-def model_one(pairs):
-    chances, counts = defaultdict(lambda: 1.0), Counter()
-    for _ in range(ROUNDS):
-        counts, totals = Counter(), Counter()
-        for source, target in pairs:
-            for s in source[:-1]:
-                for t in target[:-1]:
-                    share = chances[s, t] / sum(chances[s, other] for other in target[:-1])
-                    counts[s, t] += share
-                    totals[t] += share
-        chances = {(s, t): count / (totals[t] + PRIOR) for (s, t), count in counts.items()}
-    table = np.zeros((12, 12))
-    for link, count in counts.items():
-        table[link] = count * chances[link] ** 0.5
-    return table / table.sum(axis=1, keepdims=True).clip(min=1e-30)
+def spelled(pairs):
+    """The pairs' store, vocabularies and lexicons, where piece 4 is the word "ea", and so on."""
+    texts = ["", "", "", ""] + [chr(97 + id % 26) + chr(97 + id // 26) for id in range(4, 50)]
+    vocabulary = SimpleNamespace(table=["▁" + text for text in texts], texts=texts)
+    sides = [
+        [" ".join(texts[id] for id in ids) for ids in side] for side in zip(*pairs, strict=True)
+    ]
+    return store_of(pairs), Vocabularies(vocabulary, vocabulary), [learn_lexicon(*sides)]
 
 
-@given(corpora, st.sampled_from([1, 7, 1000]))
-def test_alignments_are_those_of_model_one_written_out(pairs, at_once):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ibm1, "LINKS_AT_ONCE", at_once)
-        found = dense(alignments(store_of(pairs), 12), 12, 12)
-    expected = model_one(pairs)
-    assert np.allclose(found, expected * (expected > 0.01))
-
-
-def test_only_the_shortest_pairs_of_a_large_corpus_are_aligned(monkeypatch):
-    monkeypatch.setattr(ibm1, "MOST_LINKS", 3)
-    pairs = [([4, 5, EOS], [6, 7, EOS]), ([8, EOS], [9, EOS])]
-    assert [each.tolist() for each in alignments(store_of(pairs), 12)] == [[8], [9], [1.0]]
+def test_spellings_count_the_characters_that_a_piece_has_in_each_stem():
+    table = ["</s>", "▁Schä", "fer", "hund", "▁Hund", "京都"]
+    vocabulary = SimpleNamespace(table=table, texts=["", *(p.strip("▁") for p in table[1:])])
+    matrix = spellings(np.array([1, 2, 3, 0, 4, 4, 0, 5]), vocabulary, ["hund", "schäf", "都"])
+    expected = [[0, 0, 0], [0, 4, 0], [0, 3, 0], [0, 4, 0], [8, 0, 0], [0, 0, 1]]
+    assert dense(matrix, 6, 3).tolist() == expected
 
 
 def test_the_components_are_those_of_torchs_own_svd():
@@ -90,7 +76,7 @@ def test_the_components_are_those_of_torchs_own_svd():
 def test_a_source_piece_starts_nearest_to_its_translation(target_size):
     pairs = [(ids, [*(id + 20 for id in ids[-2::-1]), EOS]) for ids in sentences(500)]
     model = make_model(40, target_size, d_model=32)
-    start_from_counts(model, store_of(pairs))
+    start_from_counts(model, *spelled(pairs))
     source, target = model.encoder.embed.pieces.weight, model.generator.weight
     assert (source[4:20] @ target[24:40].T).argmax(dim=1).tolist() == list(range(16))
 
@@ -98,7 +84,7 @@ def test_a_source_piece_starts_nearest_to_its_translation(target_size):
 @given(corpora)
 def test_any_corpus_gives_every_piece_a_vector_of_its_own(pairs):
     model = make_model(12, d_model=16, d_ff=8, encoder_layers=1, decoder_layers=1)
-    start_from_counts(model, store_of(pairs))
+    start_from_counts(model, *spelled(pairs))
     table = model.generator.weight
     assert torch.allclose(table.norm(dim=1), torch.tensor(LENGTH))
     assert torch.pdist(table).min() > 0.01

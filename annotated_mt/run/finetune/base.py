@@ -1,6 +1,6 @@
 """Starting from another model: its shape, its tokeniser and its weights, and nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, cycle
 from pathlib import Path
@@ -13,9 +13,12 @@ from torch import Tensor
 from annotated_mt.config import Config, DataConfig, Languages
 from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.convert.loading import open_model
+from annotated_mt.corpus.lexicon_sample import lexicon_of
+from annotated_mt.corpus.pair import Pair
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn, silent
 from annotated_mt.languages import language_code
+from annotated_mt.lexicon.lexicon import Lexicon
 from annotated_mt.settings import Settings, flatten
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.storage.spec import Model, ModelSpec
@@ -127,6 +130,27 @@ def with_known_lengths(model: Model, base_lengths: list[int]) -> Model:
         long = min(long, base_longest)
         longest = base_longest
     return model._replace(spec=replace(spec, long_source=long, longest_source=longest))
+
+
+def with_base_lexicons(
+    lexicons: Mapping[Languages, Lexicon], base: ModelSpec, general: Sequence[Pair]
+) -> dict[Languages, Lexicon]:
+    """The `lexicons` of the new pairs, each merged with what the base has learned in its direction.
+
+    If the base has no lexicon, its `general` pairs give one. Without those the direction gets none,
+    since the new pairs alone would make all other words seem unknown to the model.
+    """
+    merged = {}
+    for direction, lexicon in lexicons.items():
+        base_direction = matching_direction(direction, base.directions)
+        pairs = [pair for pair in general if pair.languages in ((), direction)]
+        if base_direction is None:
+            merged[direction] = lexicon
+        elif base_direction in base.lexicons:
+            merged[direction] = lexicon.merged(base.lexicons[base_direction])
+        elif pairs:
+            merged[direction] = lexicon.merged(lexicon_of(pairs))
+    return merged
 
 
 def keep_pieces(model: Model) -> None:

@@ -1,0 +1,59 @@
+"""Sentences as arrays of numbers, which is how the lexicon's arithmetic takes them."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annotated_mt.lexicon.stems import stems_of
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.floating]
+
+
+class Sentences(NamedTuple):
+    """One side of some pairs. A sentence is a set of stems, so it has each of its ids once."""
+
+    ids: Ints  # All sentences, end to end.
+    lengths: Ints
+
+    @property
+    def starts(self) -> Ints:
+        """Where in `ids` each sentence begins."""
+        return self.lengths.cumsum() - self.lengths
+
+    @property
+    def owners(self) -> Ints:
+        """For each place in `ids`, the number of its sentence."""
+        return np.arange(len(self.lengths)).repeat(self.lengths)
+
+    def take(self, numbers: Ints) -> "Sentences":
+        """The sentences with these numbers."""
+        lengths = self.lengths[numbers]
+        return Sentences(self.ids[ranges(self.starts[numbers], lengths)], lengths)
+
+    def sums(self, values: NDArray) -> Floats:
+        """The sum over each sentence of `values`, which has one for each place in `ids`."""
+        return np.bincount(self.owners, values, minlength=len(self.lengths)).astype(float)
+
+
+class StemIds(dict[str, int]):
+    """An id for each stem, which it gets when it is first met. The two languages share the ids, so
+    a name or a number that both sides of a pair have has the same id in both."""
+
+    def __missing__(self, stem: str) -> int:
+        self[stem] = len(self)
+        return self[stem]
+
+    def encode(self, texts: Iterable[str]) -> Sentences:
+        """The texts as sets of ids."""
+        sentences = [dict.fromkeys(stems_of(text)) for text in texts]
+        ids = np.fromiter(map(self.__getitem__, chain.from_iterable(sentences)), np.int64)
+        return Sentences(ids, np.fromiter(map(len, sentences), np.int64))
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """Runs of consecutive numbers, end to end: [5, 20], [2, 3] -> [5, 6, 20, 21, 22]."""
+    return (starts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
