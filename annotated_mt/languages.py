@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -32,6 +33,18 @@ def language_code(name: str) -> str:
     if len(language) <= 3:  # It is a code already, but may be an alias, as `deu` is of `de`.
         return get_global("language_aliases").get(language, language).partition("_")[0]
     return codes_by_name("en").get(language, language)
+
+
+@lru_cache(maxsize=256)
+def locale_of(language: str) -> Locale:
+    """The CLDR's data for a language, with its region if it has one, as `en-GB` does.
+
+    A language that the CLDR lacks gets its neutral defaults.
+    """
+    for name in (language.replace("-", "_"), language_code(language)):
+        with suppress(ValueError, UnknownLocaleError):
+            return Locale.parse(name)
+    return Locale("root")
 
 
 @cache

@@ -75,7 +75,7 @@ class Fragment:
         self.confidence = result.confidence
         chunks = with_codes_at(text, result.tags, self.codes)
         if has_same_structure(chunks, self.sentence):
-            chunks = with_single_spaces(with_ordered_codes_in_order(chunks, self.sentence))
+            chunks = with_single_spaces(chunks)
             self.translation = with_elements_after_pairs(put_back_gaps(chunks, self.gaps))
         else:
             self.warnings.append(MISPLACED)
@@ -103,7 +103,8 @@ def inline_tags(sentence: Sequence[Chunk]) -> dict[InlineTag, Code]:
         elif chunk.kind is Kind.CLOSE:
             codes[InlineTag(offset, "closing", number_of_closing[chunk])] = chunk
         else:
-            codes[InlineTag(offset, "standalone", next(numbers))] = chunk
+            spelling = chunk.data if isinstance(chunk.data, str) else ""
+            codes[InlineTag(offset, "standalone", next(numbers), spelling, chunk.ordered)] = chunk
     return codes
 
 
@@ -129,7 +130,7 @@ def has_same_structure(translation: Sequence[Chunk], source: Sequence[Chunk]) ->
     """Whether the translation has each markup code of the source once, with pairs nested as there.
 
     Only then can it be written into the document. Codes marked `ordered` must also be in the
-    source's order, except for placeholders such as `%s`, which can be swapped back.
+    source's order, except for placeholders such as `%s`, of which the translator has warned.
     """
     codes = [chunk for chunk in translation if isinstance(chunk, Code)]
     source_codes = {chunk for chunk in source if isinstance(chunk, Code)}
@@ -161,17 +162,6 @@ def nesting(chunks: Sequence[Chunk]) -> dict[Chunk, tuple[Chunk | None, bool]]:
 def ordered_codes(chunks: Sequence[Chunk]) -> list[Code]:
     """The markup codes that must keep their order among themselves, such as `%s` and `%d`."""
     return [chunk for chunk in chunks if isinstance(chunk, Code) and chunk.ordered]
-
-
-def with_ordered_codes_in_order(
-    translation: Sequence[Chunk], source: Sequence[Chunk]
-) -> list[Chunk]:
-    """Swap codes such as `%s` and `%d` back into the source's order, in which they get values."""
-    in_order = iter(ordered_codes(source))
-    return [
-        next(in_order) if isinstance(chunk, Code) and chunk.ordered else chunk
-        for chunk in translation
-    ]
 
 
 def with_elements_after_pairs(chunks: Sequence[Chunk]) -> list[Chunk]:

@@ -8,11 +8,10 @@ record, as a public one has not, gets what Unicode's CLDR says of its languages.
 from functools import lru_cache
 from typing import Literal
 
-from babel import Locale, UnknownLocaleError
 from babel.numbers import get_decimal_symbol, get_group_symbol
 from pydantic import BaseModel, ConfigDict
 
-from annotated_mt.languages import language_code
+from annotated_mt.languages import locale_of
 
 # How a line is cased. "lower" means that it has no capital at all.
 Casing = Literal["ordinary", "capitals", "title", "lower"]
@@ -58,10 +57,7 @@ def usage_by_unicode(src: str, tgt: str) -> Usage:
 
 def writing_by_unicode(language: str) -> Writing:
     """A language's separators of numbers, from the CLDR. A region counts: `de-CH` is not `de`."""
-    for name in (language.replace("-", "_"), language_code(language)):
-        try:
-            locale = Locale.parse(name)
-        except (ValueError, UnknownLocaleError):
-            continue
-        return Writing(group=get_group_symbol(locale), decimal=get_decimal_symbol(locale))
-    return Writing()
+    locale = locale_of(language)
+    if locale.language == "root":
+        return Writing()
+    return Writing(group=get_group_symbol(locale), decimal=get_decimal_symbol(locale))

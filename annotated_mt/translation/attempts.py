@@ -11,15 +11,15 @@ from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.storage.usage import Usage
 from annotated_mt.translation.protect import final_marks
 from annotated_mt.translation.protect.casing import is_in_lower_case, truecase
-from annotated_mt.translation.protect.locating import locate_spans
+from annotated_mt.translation.protect.locating import locate_spans, swapped_placeholders
 from annotated_mt.translation.protect.masking import (
     MaskedText,
     Method,
     mask,
-    methods_for,
+    methods_by_span,
     show,
 )
-from annotated_mt.translation.segment import STAND_IN, Segment
+from annotated_mt.translation.segment import Segment
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 # For each stand-in, the method by which its span is shown now, and then those still to try.
@@ -83,10 +83,7 @@ def first_attempt(segment: Segment, vocabulary: Vocabulary, usage: Usage) -> Att
     "!".
     """
     spans = segment.spans
-    fallbacks = {
-        stand_in: methods_for(spans[stand_in], vocabulary)
-        for stand_in in STAND_IN.findall(segment.text)
-    }
+    fallbacks = methods_by_span(segment, vocabulary, usage)
     # The model does not see paired tags, so the mark in "<b>Stop!</b>" is final all the same.
     hidden_tags = "".join(
         stand_in
@@ -122,8 +119,24 @@ def retry_lost_spans(attempt: Attempt, output: str, vocabulary: Vocabulary) -> A
     return with_next_methods(attempt, retried, vocabulary) if retried else None
 
 
+def retry_swapped_placeholders(
+    attempt: Attempt, output: str, vocabulary: Vocabulary
+) -> Attempt | None:
+    """A new attempt if the output has unnamed placeholders, such as `%s`, in another order.
+
+    A program would then fill each with the other's value. With other masks, the model often chooses
+    another order of words. To hide them would only hide the swap, so that is not tried.
+    """
+    if sum(attempt.masked.spans[stand_in].keeps_order for stand_in in attempt.fallbacks) < 2:
+        return None
+    edits = sorted(locate_spans(output, attempt.masked).edits)
+    swapped = swapped_placeholders([edit.text for edit in edits], attempt.masked)
+    retried = {stand_in for stand_in in swapped if len(attempt.fallbacks[stand_in]) > 2}
+    return with_next_methods(attempt, retried, vocabulary) if retried else None
+
+
 Retry = Callable[[Attempt, str, Vocabulary], Attempt | None]
-RETRIES: list[Retry] = [retry_with_final_mark, retry_lost_spans]
+RETRIES: list[Retry] = [retry_with_final_mark, retry_lost_spans, retry_swapped_placeholders]
 
 
 def next_attempt(attempt: Attempt, output: str, vocabulary: Vocabulary) -> Attempt | None:

@@ -25,6 +25,11 @@ TOO_SHORT = Problem(
     "length", "the translation is far shorter than the source, and may lack a part."
 )
 TOO_LONG = Problem("length", "the translation is far longer than the source, and may be made up.")
+SWAPPED = Problem(
+    "placeholder",
+    "placeholders with no name changed their order, so each would get another's value. Reword the "
+    "translation, or number them in the source, as in %1$s or {0}.",
+)
 
 
 def faults_of(source: str, translation: str) -> list[Problem]:
@@ -72,13 +77,13 @@ def without_stutter(source: str, translation: str) -> str:
 
 
 def lost_span_warning(span: Span) -> Problem:
-    """The warning for a term, number, tag or placeholder that the model failed to write.
+    """The warning for a term, number, name, tag or placeholder that the model failed to write.
 
     It is given only after every way of showing that span to the model has been tried.
     """
     if span.kind == "term":
         return Problem("term", f"the model would not use the term “{span.targets[0]}”.")
-    kind = span.kind if span.kind in ("number", "tag") else "placeholder"
+    kind = span.kind if span.kind in ("number", "name", "tag") else "placeholder"
     # Code may hold the stand-ins of inline tags. An unknown sign may be such a character itself.
     text = span.text if span.kind == "unknown" else STAND_IN.sub("", span.text)
     if len(text) > LONGEST_QUOTE:

@@ -5,7 +5,7 @@ the parts together with its own inverse. What is left after the last stage is tr
 the inverses run in the opposite order:
 
     - "THE <b>DOG</b> RUNS!"            - "DER <b>HUND</b> RENNT!"
-        | protect_spans                     ^ restore_spans
+        | protect_spans                     ^ put_back_spans
     - "THE ①DOG② RUNS!"                 - "DER ①HUND② RENNT!"
         | split_cells                       ^ join_parts
     "THE ①DOG② RUNS!"                   "DER ①HUND② RENNT!"

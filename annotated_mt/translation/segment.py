@@ -6,6 +6,8 @@ from statistics import fmean
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
+from annotated_mt.translation.protect.values.value import Value
+
 # One character, its stand-in, takes the place of each span in a segment's text. So no stage can
 # cut or recase a span, and none has to keep offsets up to date. Unicode leaves these characters
 # for private use.
@@ -14,7 +16,8 @@ STAND_INS = "\U000f0000-\U000fffff"  # All of them, as a range for a character c
 STAND_IN = re.compile(f"[{STAND_INS}]")
 
 SpanKind = Literal[
-    "number",
+    "number",  # Any value: 12,500, 5 mg, 3-1, 7:30 PM, a date or a phone number.
+    "name",  # A name or an acronym that the model does not know.
     "term",  # An entry of the glossary.
     "placeholder",  # %s, {name}, &amp;
     "code",  # `ls -l`, --flag, snake_case, XK0455509912
@@ -39,6 +42,13 @@ class Span(NamedTuple):
     term: str = ""  # A term as the glossary spells it.
     partner: str = ""  # The stand-in of the other half of a pair of tags or brackets.
     opens: bool = False  # Whether this is the first half of such a pair.
+    value: Value | None = None  # What a number means, and how the target language writes it.
+    keeps_order: bool = False  # It is or holds a placeholder such as %s, which is filled in turn.
+
+    @property
+    def written(self) -> str:
+        """The span as a translation has it. Only a value may differ from the source."""
+        return self.value.written if self.value else self.text
 
     @property
     def ordinary_text(self) -> str:
@@ -60,6 +70,8 @@ class InlineTag(NamedTuple):
     offset: int
     role: Literal["opening", "closing", "standalone"]
     number: int
+    text: str = ""  # How the document spells a standalone tag, so that a warning can name it.
+    keeps_order: bool = False  # It is a placeholder such as %s, which a program fills in turn.
 
 
 class Segment(NamedTuple):

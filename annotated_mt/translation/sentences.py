@@ -6,10 +6,10 @@ from annotated_mt.decoding.options import Search
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.attempts import Attempt, first_attempt, next_attempt, shortened_to_fit
 from annotated_mt.translation.engines.engine import Engine
-from annotated_mt.translation.faults import faults_of, lost_span_warning, without_stutter
+from annotated_mt.translation.faults import SWAPPED, faults_of, lost_span_warning, without_stutter
 from annotated_mt.translation.protect.casing import without_capital
 from annotated_mt.translation.protect.final_marks import with_final_mark
-from annotated_mt.translation.protect.number_formats import localize_numbers
+from annotated_mt.translation.protect.locating import swapped_placeholders
 from annotated_mt.translation.protect.reinsertion import reinsert_spans
 from annotated_mt.translation.protect.tag_alignment import PieceScores, probe_sources
 from annotated_mt.translation.protect.terms import write_terms
@@ -119,8 +119,8 @@ def finish_output(
 ) -> tuple[str, list[Problem]]:
     """Turn one output of the model into the sentence's translation, and list its visible faults.
 
-    This undoes what `attempt` changed in the source. The protected spans go back in, terms and
-    numbers as text and the others as stand-in characters, and so does the sentence's own final
+    This undoes what `attempt` changed in the source. The protected spans go back in, terms as
+    text and the others as stand-in characters, and so does the sentence's own final
     punctuation. `probe_scores` show where paired tags belong.
     """
     sentence = attempt.sentence
@@ -134,5 +134,7 @@ def finish_output(
         text = without_capital(text, vocabulary)
     problems = [*map(lost_span_warning, lost), *faults_of(attempt.source, text)]
     if spans:
-        text = localize_numbers(write_terms(text, spans), spans, spec.src, spec.tgt)
+        if swapped_placeholders(text, attempt.masked):
+            problems.append(SWAPPED)
+        text = write_terms(text, spans)
     return text, problems

@@ -71,8 +71,8 @@ def restore_inline_tags(
 def spans_of_tags(tags: Mapping[str, InlineTag]) -> dict[str, Span]:
     """Describe each of a document's tags as a `Span`, keyed by the same stand-in character.
 
-    The two halves of a pair become partners. A tag has no text, so a standalone one gets a name in
-    XLIFF's style, by which a warning can refer to it.
+    The two halves of a pair become partners. A standalone tag whose spelling is not known gets a
+    name in XLIFF's style, by which a warning can refer to it.
     """
     stand_ins = {(tag.role, tag.number): stand_in for stand_in, tag in tags.items()}
     spans = {}
@@ -82,5 +82,7 @@ def spans_of_tags(tags: Mapping[str, InlineTag]) -> dict[str, Span]:
         elif tag.role == "closing":
             spans[stand_in] = Span("tag", "", partner=stand_ins["opening", tag.number])
         else:
-            spans[stand_in] = Span("tag", f"<x{tag.number}/>")
+            spans[stand_in] = Span(
+                "tag", tag.text or f"<x{tag.number}/>", keeps_order=tag.keeps_order
+            )
     return spans

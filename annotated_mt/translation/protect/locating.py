@@ -1,7 +1,7 @@
 """Finding, in the model's output, the substitutes that it was shown for the spans."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import regex
@@ -9,12 +9,8 @@ import regex
 from annotated_mt.corpus.glossary import count_uses
 from annotated_mt.translation.protect.edits import Edit
 from annotated_mt.translation.protect.masking import MaskedText, Method, Substitute
-from annotated_mt.translation.protect.number_formats import (
-    NOT_AFTER_DIGITS,
-    NOT_BEFORE_DIGITS,
-    any_format_of,
-)
 from annotated_mt.translation.protect.patterns import ALNUM, LETTER, PLACEHOLDER
+from annotated_mt.translation.protect.values.value import NOT_AFTER_DIGITS, NOT_BEFORE_DIGITS
 from annotated_mt.translation.segment import Span
 
 MARKER = regex.compile(r"\bX\d\d?\b")
@@ -43,7 +39,7 @@ def locate_spans(output: str, masked: MaskedText) -> Located:
         located = assign_matches(matches, stand_ins, masked)
         edits += located.edits
         lost |= located.lost
-    broken = broken_brackets(edits, masked)
+    broken = broken_pairs(edits, lost, masked)
     edits = [edit for edit in edits if edit.text not in broken]
     return Located(edits + delete_inventions(unclaimed, masked), lost | broken)
 
@@ -95,14 +91,14 @@ def group_by_pattern(masked: MaskedText) -> list[tuple[str, list[str]]]:
 def pattern_of(span: Span, substitute: Substitute) -> str:
     """A regex that finds a span in the output, if the model was shown `substitute` for it.
 
-    It matches no part of a longer word or number. A number that was shown as it is may come back
-    with another language's separators.
+    It matches no part of a longer word or number. A value that was shown as it is may come back in
+    any form that means the same.
     """
     method, text = substitute
     if method is Method.PARENTHESIS:
         return r"[(（]" if span.opens else r"[)）]"
-    if method is Method.VERBATIM and span.kind == "number":
-        return any_format_of(text)
+    if method is Method.VERBATIM and span.value:
+        return span.value.pattern
     pattern = regex.escape(text)
     if text[0].isdigit():
         pattern = NOT_AFTER_DIGITS + pattern
@@ -110,6 +106,8 @@ def pattern_of(span: Span, substitute: Substitute) -> str:
         pattern = rf"(?<!{ALNUM}){pattern}"
     if text[-1].isdigit():
         pattern += NOT_BEFORE_DIGITS
+    elif span.kind == "name" and method is Method.VERBATIM:
+        pattern += rf"(?!{LETTER}{{2}})"  # One more letter is an ending, as in "Krzysztofs".
     elif text[-1].isalpha() and len(text) > 2:  # An ending may follow one as short as %s.
         pattern += rf"(?!{LETTER})"
     return pattern
@@ -124,35 +122,50 @@ def assign_matches(
     the stand-ins of the lost spans.
 
     Spans that get no match are lost. If there are too many matches, we can't tell which are the
-    right ones, so all the spans count as lost, and the spare matches are deleted. Only numbers
-    and brackets may come more often than in the source, as a translation may add its own.
+    right ones, so all the spans count as lost, and the spare matches are deleted. Only brackets
+    may come more often than in the source, as a translation may add its own. So may digits that the
+    source also has outside its spans, as in "3rd".
     """
-    kind = masked.spans[stand_ins[0]].kind
-    unmatched = set(stand_ins[len(matches) :])
-    if kind == "number" and masked.substitutes[stand_ins[0]].method is Method.VERBATIM:
-        return Located([], unmatched)  # The model's way of writing the number stays.
-    edits = [
-        Edit(match.start(), match.end(), stand_in)
-        for match, stand_in in zip(matches, stand_ins, strict=False)
-    ]
+    span = masked.spans[stand_ins[0]]
+    value = span.value if masked.substitutes[stand_ins[0]].method is Method.VERBATIM else None
+    edits = []
+    for match, stand_in in zip(matches, stand_ins, strict=False):
+        # The model may have spelled out a unit, for example. Then its words stay.
+        rendering = value.corrected(match) if value else None
+        is_copy = rendering is None or rendering == masked.spans[stand_in].written
+        edits.append(Edit(match.start(), match.end(), stand_in if is_copy else rendering))
     spare = matches[len(stand_ins) :]
-    if kind == "bracket" or not spare:
-        return Located(edits, unmatched)
+    if spare and value:
+        spare = spare[len(spare[0].re.findall(masked.text)) :]
+    if span.kind == "bracket" or not spare:
+        return Located(edits, set(stand_ins[len(matches) :]))
+    edits = [edit._replace(text=stand_in) for edit, stand_in in zip(edits, stand_ins, strict=True)]
     deletions = [Edit(match.start(), match.end(), "") for match in spare]
     return Located(edits + deletions, set(stand_ins))
 
 
-def broken_brackets(edits: Sequence[Edit], masked: MaskedText) -> set[str]:
-    """The stand-ins of the source's brackets whose pair the model left incomplete or reversed.
+def swapped_placeholders(output_parts: Iterable[str], masked: MaskedText) -> set[str]:
+    """The stand-ins of the unnamed placeholders that an output has in other places of their order.
 
-    `edits` say where each stand-in character was found in the output. Only brackets that the model
-    was shown are checked.
+    `output_parts` are the parts of the output from left to right, among which are the stand-ins.
     """
-    offsets = {edit.text: edit.start for edit in edits}
+    unnamed = [stand_in for stand_in in masked.substitutes if masked.spans[stand_in].keeps_order]
+    in_output = [part for part in output_parts if part in unnamed]
+    in_source = [stand_in for stand_in in unnamed if stand_in in in_output]
+    return {a for a, b in zip(in_source, in_output, strict=True) if a != b}
+
+
+def broken_pairs(edits: Sequence[Edit], lost: set[str], masked: MaskedText) -> set[str]:
+    """The stand-ins of the brackets and tags whose pair the model left incomplete or reversed.
+
+    `edits` say where each stand-in character was found in the output, and `lost` which of them came
+    too often or not at all. Only pairs that the model was shown are checked.
+    """
+    offsets = {edit.text: edit.start for edit in edits if edit.text not in lost}
     broken = set()
     for stand_in, substitute in masked.substitutes.items():
-        if substitute.method is Method.PARENTHESIS:
-            span = masked.spans[stand_in]
+        span = masked.spans[stand_in]
+        if span.partner and substitute.method is not Method.HIDDEN:
             opening, closing = (stand_in, span.partner) if span.opens else (span.partner, stand_in)
             is_whole = opening in offsets and closing in offsets
             if not is_whole or offsets[closing] <= offsets[opening]:

@@ -4,6 +4,7 @@ Each kind of span has a list of methods, from the most natural to the safest. A 
 come through the translation is shown by the next one in a new attempt.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from enum import Enum, auto
 from itertools import chain, count
@@ -12,9 +13,11 @@ from typing import NamedTuple
 import regex
 
 from annotated_mt.batching.augmentation import marker
+from annotated_mt.storage.usage import Usage
+from annotated_mt.translation.protect.markup import is_learned_markup
 from annotated_mt.translation.protect.patterns import ALNUM
 from annotated_mt.translation.protect.typography import with_known_punctuation
-from annotated_mt.translation.segment import STAND_IN, Span, Spans
+from annotated_mt.translation.segment import STAND_IN, Segment, Span, Spans
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 LONGEST_VERBATIM = 24  # Characters. A longer span only distracts the model.
@@ -55,16 +58,36 @@ class MaskedText(NamedTuple):
     substitutes: Mapping[str, Substitute]
 
 
-def methods_for(span: Span, vocabulary: Vocabulary) -> tuple[Method, ...]:
+def methods_by_span(
+    sentence: Segment, vocabulary: Vocabulary, usage: Usage
+) -> dict[str, tuple[Method, ...]]:
+    """For the stand-in of each span of a sentence, the ways to show the span to the model.
+
+    Two `%s` are never shown as they are, since the output would not tell which is which.
+    """
+    spans = {stand_in: sentence.spans[stand_in] for stand_in in STAND_IN.findall(sentence.text)}
+    unnamed = Counter(span.text for span in spans.values() if span.keeps_order)
+    fallbacks = {}
+    for stand_in, span in spans.items():
+        methods = methods_for(span, vocabulary, usage)
+        if span.keeps_order and unnamed[span.text] > 1:
+            methods = tuple(method for method in methods if method is not Method.VERBATIM)
+        fallbacks[stand_in] = methods
+    return fallbacks
+
+
+def methods_for(span: Span, vocabulary: Vocabulary, usage: Usage) -> tuple[Method, ...]:
     """The ways to show a span (a number, term, tag and so on) to the model, in the order to try.
 
     The most natural comes first. The next is tried if the span does not survive translation.
     """
-    if span.kind == "prefix" or (span.kind == "tag" and span.partner):
+    methods = [Method.VERBATIM] if can_show_verbatim(span, vocabulary, usage) else []
+    if span.kind == "prefix":
         return (Method.HIDDEN,)
+    if span.kind == "tag" and span.partner:
+        return (*methods, Method.HIDDEN)
     if span.kind == "bracket":
         return (Method.PARENTHESIS, Method.HIDDEN)
-    methods = [Method.VERBATIM] if can_show_verbatim(span, vocabulary) else []
     if span.kind == "term":
         # Training shows the model words of the target among its sources, so their pieces will do.
         has_pieces = any(character in vocabulary.ids for character in span.targets[0])
@@ -72,19 +95,28 @@ def methods_for(span: Span, vocabulary: Vocabulary) -> tuple[Method, ...]:
             methods.append(Method.TARGET_TERM)
         # A term is never hidden. If no method brings it, it is at least translated freely.
         return (*methods, Method.MARKER, Method.DUMMY_NUMBER, Method.VERBATIM)
-    if span.kind == "number":
+    # A dummy number gets the words that go with a number, as "23 Uhr" does. A value that has its
+    # own unit, or is no amount, must not get those.
+    if span.value and span.value.form in ("number", "range", "time"):
         return (*methods, Method.DUMMY_NUMBER, Method.MARKER, Method.HIDDEN)
     return (*methods, Method.MARKER, Method.DUMMY_NUMBER, Method.HIDDEN)
 
 
-def can_show_verbatim(span: Span, vocabulary: Vocabulary) -> bool:
+def can_show_verbatim(span: Span, vocabulary: Vocabulary, usage: Usage) -> bool:
     """Whether a span (a number, placeholder, term and so on) may be shown to the model as it is.
 
     It may if the model has a fair chance to copy it or, for a glossary term, to translate it.
+    Markup that was common in its training is what it copies best, however long that is.
     """
     holds_inline_tag = STAND_IN.search(span.text)
-    if span.kind in NEVER_VERBATIM or holds_inline_tag:
+    if holds_inline_tag or not span.text:
         return False
+    if is_learned_markup(span, usage):
+        return is_readable(span.text, vocabulary)
+    if span.kind in NEVER_VERBATIM:
+        return False
+    if span.value:  # Even a model that has seldom seen digits copies those more often than not.
+        return vocabulary.knows_all(regex.sub(r"\d", "", span.value.shown))
     if span.kind != "term" and len(span.text) > LONGEST_VERBATIM:
         return False
     return is_readable(span.text, vocabulary)
@@ -114,7 +146,7 @@ def mask(text: str, spans: Spans, methods: Mapping[str, Method]) -> MaskedText:
         span = spans[stand_in]
         match method:
             case Method.VERBATIM:
-                shown = span.ordinary_text
+                shown = span.value.shown if span.value else span.ordinary_text
             case Method.TARGET_TERM:
                 shown = span.targets[0]
             case Method.MARKER:

@@ -24,9 +24,21 @@ PLACEHOLDERS = [
     r"(?<!\d)%(?:L?\d++%?|L?n\b|[a-z]{2,}+\b|[A-Za-z]\b)",  # Qt, Boost and strftime
     r"\{\{[^{}]{0,200}\}\}\}?|\{%.{0,200}?%\}|<%.{0,200}?%>",  # Templates
     r"[%#$]?\{(?:[^{}\s]*+|[\w.]+ ?[,:][^{}]{0,60})\}",  # Python, ICU, Java, .NET, Ruby, shells
-    r"\$\([\w .-]{1,40}\)|\$[A-Za-z_]\w*+\$?|(?<!\w)[$#]\d(?![.,]?\d|[a-z])|#\w+#",
-    r"&(?:[a-zA-Z]{2,8}|#\d{2,6}|#x\p{AHex}{2,5});",  # Entities
+    r"\$\([\w .-]{1,40}\)|\$[A-Za-z_]\w*+\$?|#\w+#",
+    r"(?<![\w-])[$#]\d(?![.,]?\d|[a-zA-Z]|[-–]\$?\d)",  # $1, but not the prices $1.50 and $1-2
+    r"\{\w++(?: \w++){1,3}\}|\[\[\w[\w .-]{0,40}\]\]",  # {user name} and [[user name]]
+    r"(?<![^\s(\[\"'“„‘«]):[A-Za-z_]\w++(?!:)",  # :count, of Laravel, Rails and SQL
 ]
+ENTITY = r"&(?:[a-zA-Z]{2,8}|#\d{2,6}|#x\p{AHex}{2,5});"
+# Tokenisers in the style of Moses write these for ' " & < > | [ and ].
+TOKENISER_ESCAPES = ("&apos;", "&quot;", "&amp;", "&lt;", "&gt;", "&#124;", "&#91;", "&#93;")
+ESCAPED_QUOTES = ("&apos;", "&quot;")
+# As in "don&apos;t", and in a tokeniser's "don &apos;t".
+ESCAPED_APOSTROPHE = regex.compile(
+    r"(?<=\p{L})(?:&(?:apos|#39);(?=\p{L})| &apos;(?=\p{Ll}{1,2}(?![\w&])))"
+)
+# The plainest unnamed placeholders. Inside a tag or a link, any other is likely an escape: %20f
+INNER_UNNAMED = regex.compile(r"%[sd](?!\p{AHex})|\{\}")
 PATHS = [
     # /usr/bin/env and ../docs
     r"(?<![\w/:<])(?:~|\.\.?)?/[\w.@+-]++(?:/[\w.@+*-]*+)+(?<![.])|(?<![\w/])(?:~|\.\.?)/[\w./-]*[\w/]",
@@ -38,16 +50,22 @@ PATHS = [
 QUOTED_CODE = (
     r"(?P<ticks>`++)[^`]{1,500}(?P=ticks)|<(?P<name>code|kbd|samp|tt)>.{0,500}?</(?P=name)>"
 )
+MODIFIER_KEY = r"(?i:ctrl|control|strg|alt|shift|cmd|command|option|win|meta|super|fn)"
+KEY = r"(?:[A-Za-z\d]++|[^\s\w])"
 BARE_CODE = [
     r"(?<![\w-])--[a-z][\w-]*+(?:=\S*\w)?",  # A flag
     # call(), snake_case, CONSTANT_NAME and __special
     r"(?<![\w.])[A-Za-z_][A-Za-z\d_.]*+\(\)|\b(?:[a-z\d]{3,}+(?:_[a-z\d]{2,}+)+|[A-Z\d]++(?:_[A-Z\d]++)+|__\w+)\b",
     r"(?<![\w&])[@#][A-Za-z]\w++",  # A handle or a hashtag
+    # A combination of keys: Ctrl+Shift+S, Alt + F4, Cmd-C and ⌘C
+    rf"\b(?:{MODIFIER_KEY}(?:\+| \+ ))++{KEY}|\b(?i:ctrl|cmd)-(?:{MODIFIER_KEY}-)*+{KEY}",
+    r"[⌘⌥⌃⇧]++\+?[A-Z\d]\b",
 ]
 EMOJI = r"(?:(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[\d#*]\ufe0f?\u20e3)\X)++"
-# Neither a typed tag nor an address goes on across the stand-in of a document's inline tag.
+# No address goes on across the stand-in of a document's inline tag. A typed tag may hold one only
+# as the value of an attribute, as <a href="%s"> does.
 TAG_EDGE = f"<>{STAND_INS}"
-ATTRIBUTES = rf"""(?:[^{TAG_EDGE}"']++|"[^"{TAG_EDGE}]*+"|'[^'{TAG_EDGE}]*+')*+"""
+ATTRIBUTES = rf"""(?:[^{TAG_EDGE}"']++|(?<==)[{STAND_INS}]|"[^"<>]*+"|'[^'<>]*+')*+"""
 TAG = rf"</?[A-Za-z][\w:.-]*+(?:\s{ATTRIBUTES})?/?>|<!--.{{0,500}}?-->"
 
 # What Markdown puts before the text of a list's item, a heading or a quotation.
@@ -56,9 +74,11 @@ MARKDOWN_MARKS = r"\A[ \t]*+(?:(?:[-*+•]|#{1,6}|>+|\[[ xX]\])[ \t]++)++"
 SEPARATOR = rf"{MARKDOWN_MARKS}|(?<!\S)\|(?!\S)|\t"
 
 # Only letters and ordinary punctuation. Such a text has no spans but terms and unknown words.
-PROSE = regex.compile(r"(?:[\p{L}\p{M} ,;!?'\"。、，]++|[.:-](?![.\w/\\-])|(?<=\p{L})-)*+")
+PROSE = regex.compile(
+    r"(?:[\p{L}\p{M} ,;!?'\"。、，]++|[.:-](?![.\w/\\-])|(?<=\p{L})-(?!\p{Lu}))*+"
+)
 
-# In MARKUP, VERBATIM and NUMERIC the leftmost match wins, and a group's name is a kind of span.
+# In MARKUP and VERBATIM the leftmost match wins, and a group's name is a kind of span.
 MARKUP = regex.compile(
     rf"(?P<code>{QUOTED_CODE})|(?P<tag>{TAG})"
     r"|(?P<link_target>\]\([^()\s]*+(?:\([^()\s]*+\))?(?: \"[^\"]*\")?\))"
@@ -66,7 +86,7 @@ MARKUP = regex.compile(
     rf"|(?P<address>(?<![^\s<(\[\"'“„])(?=[^\s{TAG_EDGE}]{{0,300}}?(?:\w\.\w|://))[^\s{TAG_EDGE}\"“”]++)"
 )
 VERBATIM = regex.compile(
-    rf"(?P<placeholder>{'|'.join(PLACEHOLDERS)})|(?P<path>{'|'.join(PATHS)})"
+    rf"(?P<placeholder>{'|'.join(PLACEHOLDERS)})|(?P<entity>{ENTITY})|(?P<path>{'|'.join(PATHS)})"
     rf"|(?P<code>{'|'.join(BARE_CODE)})|(?P<emoji>{EMOJI})|(?P<escape>(?:\\[nrt])++)"
 )
 PLACEHOLDER = regex.compile("|".join(PLACEHOLDERS))
@@ -74,16 +94,9 @@ EMPHASIS = regex.compile(
     r"(?<![\w*~])(?P<mark>\*\*\*|\*\*|\*|__|_|~~)(?=[^\s*_~])"
     r"(?P<inside>.{1,500}?)(?<=[^\s*_~])(?P=mark)(?![\w*~])"
 )
-# Digits with the separators of a number, a date or a time: 3,300.5 and 14:45 and 10 000
-DIGITS = r"\d++(?:[.,:'’/\u066b\u066c]\d++|[ \u00a0\u202f]\d{3}(?!\d))*+"
-NUMERIC = regex.compile(
-    # Letters and digits mixed, as in the number of a part: XK0455509912
-    rf"(?P<code>(?<!{ALNUM})(?=\d*+[A-Za-z]++-?\d|\d{{3,}}+[A-Z]{{2}})(?![a-z]+-|[A-Z][a-z]+-)[A-Za-z\d]++(?:[-.][A-Z\d]++(?![a-z]))*+)"
-    # A translation may rightly write "1st" or "3月" as a word, so these are skipped.
-    rf"|(?<!\d)\d\d?(?=[a-z{UNSPACED}])(*SKIP)(*FAIL)|(?<=[{UNSPACED}])\d\d?(?![\d.,])(*SKIP)(*FAIL)"
-    rf"|(?P<number>(?:(?<![^\s(])[-−+])?\p{{Sc}}?{DIGITS}%?)",
-    regex.V1,
-)
+# Digits with the separators of a number, a fraction, a time or a size: 3,300.5, 1/2, 14:45, 4x3
+DIGITS = r"(?:\d{1,3}(?:[ \u00a0\u202f]\d{3}(?!\d))++|\d++)(?:[.,:'’/x×\u066b\u066c]\d++)*+"
+ANY_DIGIT = regex.compile(r"\d")
 # The innermost brackets, but not those of an optional ending, as in "file(s)".
 BRACKETS = regex.compile(r"(?!(?<=\p{L})\(\p{Ll}{1,3}\))\([^()\[\]]*+\)|\[[^()\[\]]*+\]")
 PUNCTUATION = r"\p{Terminal_Punctuation}\p{Quotation_Mark}\p{Pd}（）…¿¡"

@@ -8,9 +8,9 @@ from annotated_mt.translation.protect.by_position import Anchor, WordBoundary, p
 from annotated_mt.translation.protect.edits import Edit, OutputWord, apply_edits, output_words
 from annotated_mt.translation.protect.locating import locate_spans
 from annotated_mt.translation.protect.masking import MaskedText, Method
-from annotated_mt.translation.protect.patterns import DIGITS, UNNAMED
+from annotated_mt.translation.protect.patterns import DIGITS
 from annotated_mt.translation.protect.tag_alignment import PieceScores, align_pairs, hidden_pairs
-from annotated_mt.translation.segment import STAND_IN, Span, Spans
+from annotated_mt.translation.segment import Span
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 NUMBER = regex.compile(DIGITS)
@@ -53,7 +53,7 @@ def reinsert_spans(
         elif span.kind != "term":
             insertions.append(insert_lost_span(stand_in, masked, output, words))
     tags = align_pairs(masked, output, words, edits, probe_scores, vocabulary)
-    text = with_unnamed_in_order(apply_edits(output, tags + insertions + edits), masked.spans)
+    text = apply_edits(output, tags + insertions + edits)
     # A prefix is always hidden and placed by position, so that is no fault.
     return text, [span for span in missing.values() if span.kind != "prefix"]
 
@@ -96,14 +96,3 @@ def insert_lost_span(
     [index] = place_by_position([Anchor(share)], boundaries, len(output))
     start = words[index].start
     return Edit(start, start, stand_in if is_prefix else f"{stand_in} ")
-
-
-def with_unnamed_in_order(text: str, spans: Spans) -> str:
-    """Put placeholders such as `%s` and `{}` back into the order that they had in the source.
-
-    They have no names, so a program fills them in the order in which they stand. In `text`, each is
-    still a stand-in character. Those were given out from left to right, so to sort them is enough.
-    """
-    unnamed = {key for key in STAND_IN.findall(text) if UNNAMED.fullmatch(spans[key].text)}
-    in_order = iter(sorted(unnamed))
-    return STAND_IN.sub(lambda match: next(in_order) if match[0] in unnamed else match[0], text)

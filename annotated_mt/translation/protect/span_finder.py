@@ -4,8 +4,10 @@ import regex
 
 from annotated_mt.corpus.glossary import Glossary
 from annotated_mt.errors import InputError
+from annotated_mt.storage.usage import Usage, usage_by_unicode
 from annotated_mt.translation.protect import patterns
 from annotated_mt.translation.protect.typography import without_paste_artefacts
+from annotated_mt.translation.protect.values.finding import find_values
 from annotated_mt.translation.segment import (
     FIRST_STAND_IN,
     STAND_IN,
@@ -23,25 +25,32 @@ TAG_NAME = regex.compile(r"<(?P<slash>/?)(?P<name>[\w:.-]+)")
 ADDRESS_AND_REST = regex.compile(r"(.*?)(\]\(.*|`.*|)")
 INSIDE_PATH_OR_PLACEHOLDER = ("/", "\\", "%", "$", "{")  # After these, a name.org is no link.
 PREFIX_SIGNS = "~^\\<{"  # Directly before a word, these belong to it, as the ~ in ~File does.
+PIECES_OF_ESCAPES = ("apos", "quot", "▁&apos;", "▁&quot;")
+ANY_LANGUAGES = usage_by_unicode("und", "und")  # With these, each value stays as it was typed.
 
 
 def find_spans(
-    segment: Segment, vocabulary: Vocabulary | None = None, glossary: Glossary | None = None
+    segment: Segment,
+    vocabulary: Vocabulary | None = None,
+    glossary: Glossary | None = None,
+    usage: Usage = ANY_LANGUAGES,
 ) -> tuple[str, Spans]:
     """Replace each part that must survive translation, a span, by one stand-in character.
 
     This returns the text, and the new spans by their stand-ins: links, code, placeholders, terms,
     numbers and so on. The order matters, since a later pattern can't see into a span: the digits of
     a link are no number, and a term inside a piece of code is not translated. With a vocabulary,
-    whatever the model can't read is a span too.
+    whatever the model can't read is a span too. `usage` says how each language writes its values.
     """
-    finder = SpanFinder(segment)
+    finder = SpanFinder(segment, escapes_of(vocabulary))
     text = segment.text
     is_prose = patterns.PROSE.fullmatch(text)  # Most lines are, and skip the slow patterns.
     if not is_prose:
         text = patterns.MARKUP.sub(finder.protect_markup, text)
         finder.pair_html_tags(text)
         text = finder.pair_markdown_links(text)
+        if "&" in text and not finder.escapes:
+            text = patterns.ESCAPED_APOSTROPHE.sub("'", text)
         text = patterns.VERBATIM.sub(finder.protect_match, text)
         for _ in range(2):  # Emphasis may be nested, as in **very _bold_**.
             text = patterns.EMPHASIS.sub(finder.protect_emphasis, text)
@@ -49,11 +58,23 @@ def find_spans(
     if glossary:
         text = finder.protect_terms(text, glossary)
     if not is_prose:
-        text = patterns.NUMERIC.sub(finder.protect_match, text)
+        text = finder.protect_values(text, usage)
         text = patterns.BRACKETS.sub(finder.protect_brackets, text)
     if vocabulary and not vocabulary.knows_all(text):
         text = finder.protect_unknown(text, vocabulary)
     return text, finder.spans
+
+
+def escapes_of(vocabulary: Vocabulary | None) -> tuple[str, ...]:
+    """The entities that are ordinary text to a model, which it may translate, add or drop.
+
+    A tokenised corpus writes `&apos;` for an apostrophe, and so often that the vocabulary gets a
+    piece for it. Without a model to ask, only quotes count as text.
+    """
+    if not vocabulary:
+        return patterns.ESCAPED_QUOTES
+    is_tokenised = any(piece in vocabulary.ids for piece in PIECES_OF_ESCAPES)
+    return patterns.TOKENISER_ESCAPES if is_tokenised and vocabulary.knows_all("&;") else ()
 
 
 def restore_spans(text: str, spans: Spans) -> str:
@@ -61,12 +82,19 @@ def restore_spans(text: str, spans: Spans) -> str:
     return STAND_IN.sub(lambda match: spans[match[0]].text if match[0] in spans else match[0], text)
 
 
-def spans_of(text: str) -> list[Span]:
+def write_spans(translation: str, spans: Spans) -> str:
+    """Like `restore_spans`, except that each value is written as the target language does."""
+    return STAND_IN.sub(
+        lambda match: spans[match[0]].written if match[0] in spans else match[0], translation
+    )
+
+
+def spans_of(text: str, usage: Usage = ANY_LANGUAGES) -> list[Span]:
     """The numbers, placeholders, links and other protected parts of any text, in order.
 
     Terms and unknown words are not among them, since those depend on a glossary and a model.
     """
-    protected, spans = find_spans(Segment(STAND_IN.sub(" ", text), line=0))
+    protected, spans = find_spans(Segment(STAND_IN.sub(" ", text), line=0), usage=usage)
     return [spans[stand_in] for stand_in in STAND_IN.findall(protected)]
 
 
@@ -85,7 +113,8 @@ def nth_stand_in(n: int, line: int) -> str:
 class SpanFinder:
     """Collects the spans of one segment. Its methods return their text with stand-ins in it."""
 
-    def __init__(self, segment: Segment) -> None:
+    def __init__(self, segment: Segment, escapes: tuple[str, ...]) -> None:
+        self.escapes = escapes  # The entities that stay in the text.
         self.line = segment.line
         self.earlier_spans = segment.spans
         self.spans: dict[str, Span] = {}
@@ -97,8 +126,19 @@ class SpanFinder:
         glossary term, `targets` are its translations and `term` is its spelling in the glossary.
         """
         stand_in = nth_stand_in(len(self.earlier_spans) + len(self.spans), self.line)
-        self.spans[stand_in] = Span(kind, restore_spans(text, self.spans), targets, term)
+        text = restore_spans(text, self.spans)
+        span = Span(kind, text, targets, term, keeps_order=self.takes_argument(kind, text))
+        self.spans[stand_in] = span
         return stand_in
+
+    def takes_argument(self, kind: SpanKind, text: str) -> bool:
+        """Whether a span is a placeholder with no name, or holds one, as `<a href="%s">` does."""
+        if kind == "placeholder":
+            return bool(patterns.UNNAMED.fullmatch(text))
+        inline_tags = (self.earlier_spans[stand_in] for stand_in in STAND_IN.findall(text))
+        return bool(patterns.INNER_UNNAMED.search(text)) or any(
+            tag.keeps_order for tag in inline_tags
+        )
 
     def make_partners(self, opening: str, closing: str, kind: SpanKind) -> None:
         """Record that the spans of two stand-in characters are a pair of tags or brackets."""
@@ -111,7 +151,24 @@ class SpanFinder:
         The name of the group that matched is the span's kind.
         """
         kind = next(name for name, text in match.groupdict().items() if text is not None)
+        if kind == "entity":
+            return match[0] if match[0] in self.escapes else self.add("placeholder", match[0])
         return self.add(kind, match[0])
+
+    def protect_values(self, text: str, usage: Usage) -> str:
+        """The text with a stand-in character for each value and code, which is made a span."""
+        if not patterns.ANY_DIGIT.search(text):
+            return text
+        parts = []
+        copied_to = 0
+        for start, end, value in find_values(text, usage):
+            if text[start - 2 : end + 1] in self.escapes:  # The digits of &#124; are no number.
+                continue
+            stand_in = self.add("number" if value else "code", text[start:end])
+            self.spans[stand_in] = self.spans[stand_in]._replace(value=value)
+            parts += [text[copied_to:start], stand_in]
+            copied_to = end
+        return "".join([*parts, text[copied_to:]])
 
     def protect_markup(self, match: regex.Match[str]) -> str:
         """The text of a match of `patterns.MARKUP`, with stand-ins for its code, tags and links.
@@ -119,8 +176,8 @@ class SpanFinder:
         Each of those is recorded as a span. The group "address" is only a word that may hold links,
         and linkify finds where they are.
         """
-        if match["code"] and self.overlaps_pair(match[0]):
-            return match[0]  # Backticks on both sides of a document's tag are just text.
+        if (match["code"] or match["tag"]) and self.overlaps_pair(match[0]):
+            return match[0]  # Backticks or quotes on both sides of a document's tag are just text.
         if not match["address"]:
             return self.protect_match(match)
         text, rest = ADDRESS_AND_REST.fullmatch(match[0]).groups()
