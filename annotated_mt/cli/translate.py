@@ -13,6 +13,7 @@ from annotated_mt.cli.document_file import DocumentFile
 from annotated_mt.cli.streams import input_windows, write_line_groups
 from annotated_mt.cli.terminal import json_line, terminal
 from annotated_mt.decoding.options import Search
+from annotated_mt.documents.other_formats import refuse_other_format
 from annotated_mt.documents.reading import FormatName, format_of
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note
@@ -68,6 +69,8 @@ def command(
         input_kind = "text"
     else:
         input_kind = format_of(input)
+        if input_kind == "text" and input and input.is_file():
+            refuse_other_format(input, encoding or "")
     document = None
     if input_kind == "text":
         line_windows, line_count = input_windows(input, encoding or "")

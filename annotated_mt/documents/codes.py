@@ -4,7 +4,7 @@
 "A ", an OPEN code, "red", a CLOSE code and " dog".
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -37,6 +37,14 @@ class Code:
     name: str = ""  # Of its element, such as "b". An OPEN and its CLOSE have the same.
     ordered: bool = False  # Such codes keep their order among themselves, as `%s` and `%d` must.
     role: str = ""  # What it does, for a format that may have to write it in another way.
+    unread: str = ""  # The text in it that its reader did not understand, and that is copied.
+
+
+class Group(Code):
+    """Chunks that are kept from the model, and copied as one. Its data is the list of them.
+
+    Only a passage makes groups, and its format never sees them.
+    """
 
 
 Chunk = str | Code
@@ -89,6 +97,14 @@ def merge_strings(chunks: Iterable[Chunk]) -> list[Chunk]:
     return [chunk for chunk in (*merged, "".join(strings)) if chunk]
 
 
+def ungrouped(chunks: Iterable[Chunk]) -> list[Chunk]:
+    """The chunks of a marked-up text, with each group replaced by the chunks in it."""
+    flat: list[Chunk] = []
+    for chunk in chunks:
+        flat += ungrouped(chunk.data) if isinstance(chunk, Group) else [chunk]
+    return flat
+
+
 def plain_text(chunks: Iterable[Chunk]) -> str:
     """The text of a list of strings and markup codes, without the markup."""
     return "".join(chunk for chunk in chunks if isinstance(chunk, str))
@@ -109,6 +125,14 @@ def with_codes(text: str, pattern: regex.Pattern[str], kind: Kind) -> list[Chunk
         chunks += [text[end : match.start()], Code(kind, match[0])]
         end = match.end()
     return merge_strings([*chunks, text[end:]])
+
+
+def split_strings(chunks: Iterable[Chunk], split: Callable[[str], list[Chunk]]) -> list[Chunk]:
+    """Split each string of a marked-up text further, with a function that finds more codes."""
+    parts: list[Chunk] = []
+    for chunk in chunks:
+        parts += split(chunk) if isinstance(chunk, str) else [chunk]
+    return parts
 
 
 def pair_codes(chunks: Sequence[Chunk]) -> dict[Code, Code]:

@@ -60,6 +60,12 @@ class Fragment:
         """The markup inside `text`, as the offsets and roles that the translator takes."""
         return tuple(self.codes)
 
+    @property
+    def is_changed(self) -> bool:
+        """Whether the translation differs from the source in more than its white space."""
+        words = [chunk for chunk in self.translation if not is_space(chunk)]
+        return words != [chunk for chunk in self.source if not is_space(chunk)]
+
     def set_translation(self, result: Translated) -> None:
         """Set `translation` and `warnings` from the translator's result for `text` and `tags`.
 

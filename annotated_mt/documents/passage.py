@@ -17,10 +17,15 @@ from annotated_mt.documents.codes import (
     merge_strings,
     open_pair_counts,
     pair_codes,
+    split_strings,
     split_words,
+    ungrouped,
     with_codes,
 )
 from annotated_mt.documents.fragment import Fragment
+from annotated_mt.documents.templates import with_control_code_grouped
+from annotated_mt.documents.unread import unread_warnings
+from annotated_mt.documents.words import with_tags_moved_back, with_whole_words
 from annotated_mt.errors import InputError
 from annotated_mt.languages import fits_language
 from annotated_mt.translation.segment import Problem, Translation, joint_confidence
@@ -28,6 +33,10 @@ from annotated_mt.translation.segment import Problem, Translation, joint_confide
 LINE_END = regex.compile(r"\r?\n|\r")
 COLUMN_SPACE = regex.compile(r"(?<=\S)(?:[ \t]{2,}+|\t)(?=\S)")
 FULL_LINE = 60  # Characters. A line this long was probably ended by the width of the page.
+REJECTED = Problem(
+    "untranslated",
+    "the translation would change the document's structure, so this stays untranslated.",
+)
 
 
 class Passage:
@@ -41,21 +50,32 @@ class Passage:
         self.source = merge_strings(chunks)
         self.line = line
         self.label = label
-        self.parts = list(cut_into_fragments(split_words(self.source)))
+        prepared, self.mended_words = with_whole_words(with_control_code_grouped(self.source))
+        self.parts = list(cut_into_fragments(split_words(prepared)))
         self.fragments = [part for part in self.parts if isinstance(part, Fragment)]
-        self.problems: list[Problem] = []  # Its format adds those that it finds as it writes.
+        self.problems = unread_warnings(prepared)  # Its format adds more as it writes.
+        self.is_rejected = False  # Its translation would change the document's structure.
+
+    @property
+    def is_changed(self) -> bool:
+        """Whether the passage has a translation to write that differs from its source."""
+        return not self.is_rejected and any(fragment.is_changed for fragment in self.fragments)
 
     @property
     def translation(self) -> list[Chunk]:
         """The passage as translated so far: its strings, with its markup codes between them."""
+        if not self.is_changed:
+            return list(self.source)
         chunks: list[Chunk] = []
         for part in self.parts:
             chunks += part.translation if isinstance(part, Fragment) else [part]
-        return merge_strings(chunks)
+        return merge_strings(ungrouped(with_tags_moved_back(chunks, self.mended_words)))
 
     @property
     def warnings(self) -> list[Problem]:
         """The problems that the translator and the format found, each of them once."""
+        if self.is_rejected:
+            return [REJECTED]
         in_translating = [problem for fragment in self.fragments for problem in fragment.warnings]
         return list(dict.fromkeys(in_translating + self.problems))
 
@@ -77,6 +97,8 @@ class Document(NamedTuple):
 
     passages: list[Passage]
     write: Callable[[], str]  # It gives the file again, with the passages' translations.
+    # It parses a source and an output, and says whether they differ only in their words.
+    same_structure: Callable[[str, str], bool]
     left_alone: int = 0  # Entries that have a translation already, or must not get one.
 
 
@@ -86,6 +108,7 @@ class Job(NamedTuple):
     name: str
     src: str
     tgt: str
+    linked_ids: frozenset[str] = frozenset()  # The ids that links in the folder's other pages use.
 
     def error(self, line: int, message: str) -> InputError:
         """An error to raise, which names this document and the line."""
@@ -110,15 +133,18 @@ class Job(NamedTuple):
         )
 
 
+def copied_passage(text: str, line: int) -> Passage:
+    """A passage for text that its reader does not understand. It warns if the text is prose."""
+    return Passage([Code(Kind.STOP, text, unread=text)], line)
+
+
 def with_layout_codes(text: str) -> list[Chunk]:
     """Split a text into strings and codes, with a code for each line break and gap between columns.
 
     So that layout survives translation, as it must in a program's messages.
     """
-    chunks: list[Chunk] = []
-    for chunk in with_codes(text, LINE_END, Kind.BREAK):
-        chunks += with_codes(chunk, COLUMN_SPACE, Kind.STOP) if isinstance(chunk, str) else [chunk]
-    return chunks
+    lines = with_codes(text, LINE_END, Kind.BREAK)
+    return split_strings(lines, lambda line: with_codes(line, COLUMN_SPACE, Kind.STOP))
 
 
 def cut_into_fragments(chunks: list[Chunk]) -> Iterator[Chunk | Fragment]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
 from annotated_mt.documents.passage import Document, Job
+from annotated_mt.documents.structure import write_checked
 from annotated_mt.errors import InputError
 from annotated_mt.formats.po import PO_ENCODING
 from annotated_mt.formats.text import CHUNK, XML_ENCODING, decode, ending_of, unpack
@@ -16,8 +17,10 @@ from annotated_mt.languages import language_in_name
 
 FormatName = Literal["text", "po", "xliff", "srt", "vtt", "html", "markdown"]
 MAX_DOCUMENT = 20_000_000  # Bytes. A document is held in memory, at many times its size.
-# The encoding in a page's `<meta>` element, unless it is a form of UTF.
-HTML_ENCODING = rb"(?i)<meta\s[^>]{0,200}?charset\s*=\s*[\"']?(?!utf)([\w-]+)"
+# The encoding in a page's XML declaration or `<meta>` element, unless it is a form of UTF.
+HTML_ENCODING = (
+    rb"(?i)(?:<\?xml[^>]*encoding|<meta\s[^>]{0,200}?charset)\s*=\s*[\"']?(?!utf)([\w-]+)"
+)
 BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -31,11 +34,13 @@ class DocumentFormat(NamedTuple):
 
 FORMATS = {
     "po": DocumentFormat("po.catalogue", (".po", ".pot"), PO_ENCODING),
-    "xliff": DocumentFormat("xliff.units", (".xlf", ".xliff"), XML_ENCODING),
+    "xliff": DocumentFormat(
+        "xliff.units", (".xlf", ".xliff", ".sdlxliff", ".mqxliff"), XML_ENCODING
+    ),
     "srt": DocumentFormat("subtitles.cues", (".srt",)),
     "vtt": DocumentFormat("subtitles.cues", (".vtt",)),
-    "html": DocumentFormat("html.page", (".html", ".htm"), HTML_ENCODING),
-    "markdown": DocumentFormat("markdown.blocks", (".md",)),
+    "html": DocumentFormat("html.page", (".html", ".htm", ".xhtml"), HTML_ENCODING),
+    "markdown": DocumentFormat("markdown.blocks", (".md", ".markdown", ".mdx")),
 }
 
 
@@ -76,6 +81,7 @@ def parse(text: str, kind: str, job: Job) -> Document:
 
     Each format's reader sees only LF as the end of a line. The translation gets the line end that
     most lines of the original have. A document in other languages than the model's is refused.
+    The output is checked against the structure of the text before it is returned.
     """
     # A name such as `film.fr.srt` gives the text's language, but that of a PO or XLIFF file gives
     # the language to translate into.
@@ -84,9 +90,10 @@ def parse(text: str, kind: str, job: Job) -> Document:
         job.check_languages(1, source=language_in_name(path.name))
     module = import_module(f"annotated_mt.documents.{FORMATS[kind].module}")
     read: Callable[[str, Job], Document] = getattr(module, f"read_{kind}")
-    document = read(re.sub("\r\n?", "\n", text), job)
+    source = re.sub("\r\n?", "\n", text)
+    document = read(source, job)
     line_end = commonest_line_end(text)
-    return document._replace(write=lambda: document.write().replace("\n", line_end))
+    return document._replace(write=lambda: write_checked(document, source).replace("\n", line_end))
 
 
 def commonest_line_end(text: str) -> str:

@@ -85,6 +85,12 @@ class Catalogue:
         """The header's fields, one on each line. It is empty if the file has no header."""
         return self.header_entry.strings.get("msgstr", "") if self.header_entry else ""
 
+    @property
+    def charset(self) -> str:
+        """The encoding that the header declares, or "" if it declares none."""
+        declared = re.search(r"charset=([\w-]+)", header_field(self.header, "Content-Type"))
+        return declared[1] if declared else ""
+
 
 def parse_po(lines: Sequence[str], name: str) -> Catalogue:
     """The catalogue in the lines of a PO file. `name` is the file's name, for errors."""
@@ -96,10 +102,10 @@ def parse_po(lines: Sequence[str], name: str) -> Catalogue:
         obsolete=sum(bool(re.match(r'\s*#~\s*msgid\s*"', line)) for line in lines),
     )
     # An escape such as `\374` is a byte, and only the header says which character that is.
-    charset = re.search(r"charset=([\w-]+)", header_field(catalogue.header, "Content-Type"))
+    charset = catalogue.charset
     for entry in entries:
         for keyword, string in entry.strings.items():
-            entry.strings[keyword] = decode_escaped_bytes(string, charset[1] if charset else "")
+            entry.strings[keyword] = decode_escaped_bytes(string, charset)
     return catalogue
 
 
@@ -166,8 +172,7 @@ def unescape_string(quoted: str, name: str, line: int) -> str:
     def character(escape: re.Match[str]) -> str:
         """The character that a matched escape stands for."""
         if not escape["letter"]:
-            number = int(escape["octal"], 8) if escape["octal"] else int(escape["hex"], 16)
-            return bytes([number % 256]).decode("ascii", "surrogateescape")
+            return escaped_byte(escape)
         if escape["letter"] not in CHARACTER_OF_LETTER:
             raise InputError(
                 rf"{name}, line {line:,}: a backslash starts no escape here. Write it as \\."
@@ -177,17 +182,40 @@ def unescape_string(quoted: str, name: str, line: int) -> str:
     return ESCAPE.sub(character, quoted)
 
 
+def escaped_byte(escape: re.Match[str]) -> str:
+    """The ASCII character of an octal or hexadecimal escape, or a surrogate for a higher byte."""
+    number = int(escape["octal"], 8) if escape["octal"] else int(escape["hex"], 16)
+    return bytes([number % 256]).decode("ascii", "surrogateescape")
+
+
 def decode_escaped_bytes(string: str, charset: str) -> str:
     """Turn the bytes that `unescape_string` left as surrogates into characters of the charset."""
 
-    def characters(surrogates: re.Match[str]) -> str:
-        escaped = surrogates[0].encode("ascii", "surrogateescape")
-        try:
-            return escaped.decode(charset)
-        except (LookupError, ValueError):  # A template names no real charset, or names ASCII.
-            return escaped.decode("utf-8", "replace")
+    if not re.search("[\udc80-\udcff]", string):
+        return string
+    try:  # The string is decoded whole, since in Shift JIS a character may end in an ASCII byte.
+        return string.encode(charset, "surrogateescape").decode(charset)
+    except (LookupError, ValueError):  # A template names no real charset, or names ASCII.
+        return string.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
 
-    return re.sub("[\udc80-\udcff]+", characters, string)
+
+def unescape_high_bytes(line: str, charset: str) -> str:
+    r"""A line of a PO file with characters in place of escapes such as `\374`, which are bytes.
+
+    Those would mean something else once the file is UTF-8. Obsolete entries and earlier originals
+    are changed too, since gettext may bring them back. Other comments have no escapes.
+    """
+
+    def high_byte(escape: re.Match[str]) -> str:
+        """The surrogate for an escaped byte above 127, or any other escape as it is."""
+        if escape["letter"]:
+            return escape[0]
+        byte = escaped_byte(escape)
+        return escape[0] if byte.isascii() else byte
+
+    if charset.upper() in ("", "UTF-8") or re.match(r"\s*#(?![~|])", line):
+        return line
+    return decode_escaped_bytes(ESCAPE.sub(high_byte, line), charset)
 
 
 def statement_lines(keyword: str, text: str) -> list[str]:

@@ -44,7 +44,7 @@ class Cue(NamedTuple):
     end: int
     text: list[str]  # Its lines with their markup, and without blank ones.
     line: int  # The number of its timing line, counted from 1.
-    place: range  # The indexes of the lines from after the timing line to the end of the text.
+    blocks: list[range]  # The indexes of those lines, in runs with no blank line inside.
 
 
 class Subtitles(NamedTuple):
@@ -75,20 +75,19 @@ def parse_subtitles(lines: Sequence[str], kind: str, name: str) -> Subtitles:
         times = parse_times(lines[timing], kind)
         if len(times) != 2:
             raise unreadable_times(name, timing + 1, kind)
-        text_lines: list[int] = []
-        for block in text_blocks(lines, range(timing + 1, next_start), kind, name):
-            follows_blank_line = block[0] > timing + 1
-            if follows_blank_line and (kind == "vtt" or lines[block[0]].isdecimal()):
+        blocks = list(text_blocks(lines, range(timing + 1, next_start), kind, name))
+        # A number with text below it, after a cue that has its text, is a cue without its times.
+        for block in blocks[1:]:
+            if lines[block[0]].isdecimal() and len(block) > 1:
                 untimed_lines.append(block[0] + 1)
-            text_lines += block
         cues.append(
             Cue(
                 name=lines[start] if start < timing else str(len(cues) + 1),
                 start=times[0],
                 end=times[1],
-                text=[lines[index] for index in text_lines],
+                text=[lines[index] for block in blocks for index in block],
                 line=timing + 1,
-                place=range(timing + 1, max(text_lines, default=timing) + 1),
+                blocks=[range(block[0], block[-1] + 1) for block in blocks],
             )
         )
     return Subtitles(cues, untimed_lines)
@@ -110,7 +109,9 @@ def find_name_line(lines: Sequence[str], timing: int, kind: str) -> int | None:
     if kind == "vtt" and is_name and timing > 1:
         return timing - 1
     # Converting line ends twice puts a blank line after every line, the cue's number included.
-    if kind == "srt" and line_above(2).isdecimal() and not line_above(1) and not line_above(3):
+    # But a number that is all the text of the cue before, such as a year, is no name.
+    stands_alone = line_above(2).isdecimal() and not line_above(1) and not line_above(3)
+    if kind == "srt" and stands_alone and not TIMING_LINE.match(line_above(4)):
         return timing - 2
     return None
 

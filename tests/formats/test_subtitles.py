@@ -39,7 +39,8 @@ def test_replacing_the_lines_at_each_place_changes_only_the_text(kind, timed, ne
     lines = written(kind, timed)
     for cue in reversed(parse_subtitles(lines, kind, "a").cues):
         assert "-->" in lines[cue.line - 1]
-        lines[cue.place.start : cue.place.stop] = new_text
+        [place] = cue.blocks
+        lines[place.start : place.stop] = new_text
     assert lines == written(kind, [(start, end, new_text) for start, end, _ in timed])
 
 

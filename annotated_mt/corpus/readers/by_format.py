@@ -38,6 +38,8 @@ READERS_BY_ENDING: dict[str, OneFileReader] = {
     ".pot": read_po,
     ".xlf": read_xliff,
     ".xliff": read_xliff,
+    ".sdlxliff": read_xliff,
+    ".mqxliff": read_xliff,
 }
 # Under any other ending, such as .xml or .sdlxliff, the root element shows the format.
 READERS_BY_ROOT: dict[str, OneFileReader] = {

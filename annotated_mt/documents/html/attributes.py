@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from babel import Locale, UnknownLocaleError
 
+from annotated_mt.documents.html.text import masked
 from annotated_mt.documents.html.tokens import HtmlToken
 from annotated_mt.languages import language_code
 
@@ -30,7 +31,8 @@ LazyText = str | Callable[[], str]
 
 
 class Attribute(NamedTuple):
-    value: str  # Without quotes and escapes.
+    source: str  # The value as it is written, without its quotes.
+    quote: str  # It is empty if the value has none.
     start: int  # Where the value stands in the tag's source, with its quotes.
     end: int
 
@@ -44,10 +46,12 @@ class StartTag:
         self.source = token.source
         self.line = token.line
         self.attributes: dict[str, Attribute] = {}
-        for match in ATTRIBUTE.finditer(token.source):
-            if written := match["value"]:
-                value = html.unescape(written[1:-1] if written[0] in "\"'" else written)
-                attribute = Attribute(value, *match.span("value"))
+        for match in ATTRIBUTE.finditer(masked(token.source)):
+            if match["value"]:
+                start, end = match.span("value")
+                written = token.source[start:end]
+                quote = written[0] if written[0] in "\"'" else ""
+                attribute = Attribute(written[1:-1] if quote else written, quote, start, end)
                 # Of two attributes with one name, browsers use the first.
                 self.attributes.setdefault(match["name"].lower(), attribute)
 
@@ -58,7 +62,7 @@ class StartTag:
         """
         if name not in self.attributes:
             return default
-        return self.attributes[name].value.strip().lower()
+        return html.unescape(self.attributes[name].source).strip().lower()
 
     def with_values(self, new_values: Mapping[str, LazyText]) -> list[LazyText]:
         """The tag's HTML in parts, with new values for some attributes and the rest as it was.
@@ -99,12 +103,22 @@ def language_values(tag: StartTag, language: str) -> dict[str, str]:
     values: dict[str, str] = {
         name: quoted for name in ("lang", "xml:lang") if name in tag.attributes
     }
+    if any(is_computed(tag, name) for name in ("lang", "xml:lang", "dir")):
+        return {}
     if tag.name == "html":
         values["lang"] = quoted
         direction = writing_direction(language)
         if direction != tag.lowercase_value("dir", "ltr"):
             values["dir"] = f'"{direction}"'
     return values
+
+
+def is_computed(tag: StartTag, name: str) -> bool:
+    """Whether template code gives the value of an attribute, as in `lang="{{ language }}"`."""
+    return (
+        name in tag.attributes
+        and masked(tag.attributes[name].source) != tag.attributes[name].source
+    )
 
 
 def writing_direction(language: str) -> str:
@@ -120,7 +134,9 @@ def utf8_values(tag: StartTag) -> dict[str, str]:
 
     They are keyed by attribute, and there are none for a tag that declares no encoding.
     """
-    values = {}
+    values: dict[str, str] = {}
+    if is_computed(tag, "charset") or is_computed(tag, "content"):
+        return values
     if tag.name == "meta" and "charset" in tag.attributes:
         values["charset"] = '"utf-8"'
     if tag.name == "meta" and re.search(r";\s*charset=", tag.lowercase_value("content")):

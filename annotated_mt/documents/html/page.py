@@ -2,14 +2,15 @@
 
 import html
 import re
-from collections.abc import Sequence
 from functools import partial
 
-from annotated_mt.documents.codes import Chunk, Code, Kind, has_letters
+from annotated_mt.documents.codes import has_letters
 from annotated_mt.documents.html.attributes import LazyText, evaluate_lazy_text
-from annotated_mt.documents.html.elements import INLINE_ELEMENTS, PassageCollector
+from annotated_mt.documents.html.controls import submitted_value
+from annotated_mt.documents.html.elements import PassageCollector, is_inline
+from annotated_mt.documents.html.structure import same_structure
 from annotated_mt.documents.html.tokens import HtmlToken, html_tokens
-from annotated_mt.documents.passage import Document, Job, Passage
+from annotated_mt.documents.passage import Document, Job
 
 # Only a whole page has such a tag. A snippet gets its encoding from the page that it goes into.
 PAGE_TAG = re.compile(r"(?i)<(html|head|!doctype)[\s>]")
@@ -26,7 +27,9 @@ def read_html(text: str, job: Job) -> Document:
     collector = PassageCollector(job, ascii_only=bool(PAGE_TAG.search(text)))
     text = LEGACY_XML_DECLARATION.sub(r"\1UTF-8", text)  # The translation is written as UTF-8.
     output = collect_html(text, collector, first_line=1)
-    return Document(collector.passages, partial(evaluate_lazy_text, output))
+    return Document(
+        collector.passages, partial(evaluate_lazy_text, output), partial(same_structure, job=job)
+    )
 
 
 def collect_html(text: str, collector: PassageCollector, first_line: int) -> list[LazyText]:
@@ -36,61 +39,40 @@ def collect_html(text: str, collector: PassageCollector, first_line: int) -> lis
     translated. The text starts on `first_line` of its file.
     """
     output: list[LazyText] = []
-    texts: list[HtmlToken] = []  # Those of the current run that are not protected.
-    for token in html_tokens(text, collector.job, first_line):
+    tokens = list(html_tokens(text, collector.job, first_line))
+    line = 0  # That of the current run's first letter, or 0 if it has had none.
+    for index, token in enumerate(tokens):
         if token.kind == "text":
-            collector.add(html.unescape(token.source), [token.source])
-            if not collector.protected:
-                texts.append(token)
+            collector.add_text(token)
+            line = line or line_of_first_letter(token)
             continue
-        collector.add_markup(token)
-        is_block_tag = token.kind != "other" and token.name not in INLINE_ELEMENTS
-        if is_block_tag and not collector.protected:
-            output += end_run(collector, texts)
-            texts = []
-    return output + end_run(collector, texts)
+        collector.add_markup(
+            token, submitted_value(tokens, index) if token.name == "option" else ""
+        )
+        if token.kind != "other" and not is_inline(token.name) and not collector.protected:
+            output += end_run(collector, line)
+            line = 0
+    return output + end_run(collector, line)
 
 
-def end_run(collector: PassageCollector, texts: Sequence[HtmlToken]) -> list[LazyText]:
+def line_of_first_letter(token: HtmlToken) -> int:
+    """The line on which a text has its first letter, or 0 if it has none."""
+    for offset, line in enumerate(token.source.split("\n")):
+        if has_letters([html.unescape(line)]):
+            return token.line + offset
+    return 0
+
+
+def end_run(collector: PassageCollector, line: int) -> list[LazyText]:
     """End the current run of text and inline tags at a block's edge, and return its output parts.
 
-    The run is in `collector.chunks`, and `texts` are the tokens that its strings came from. If it
-    has words, it becomes a passage to translate. Otherwise it is copied from the source, so that a
-    reference such as `&copy;` keeps its spelling.
+    If it has letters, the first of which is on `line`, it becomes a passage. It is copied from the
+    source unless that passage gets a translation.
     """
-    separate_menu_links(collector.chunks)
-    for token in texts:
-        if has_letters([html.unescape(token.source)]):
-            indentation = token.source.removesuffix(token.source.lstrip())
-            passage = collector.end_passage(token.line + indentation.count("\n"))
-            return [partial(translated_html, passage, collector)]
-    output: list[LazyText] = []
-    sources = (token.source for token in texts)
-    for chunk in collector.take_chunks():
-        output += chunk.data if isinstance(chunk, Code) else [next(sources)]
-    return output
-
-
-def separate_menu_links(chunks: Sequence[Chunk]) -> None:
-    """If all the words are inside links, change the links' codes so that each ends a sentence.
-
-    Such a run is a menu, whose items must be translated one by one.
-    """
-    link_tags = []
-    depth = 0  # How many links are open.
-    for chunk in chunks:
-        if isinstance(chunk, Code) and chunk.name == "a" and chunk.kind in (Kind.OPEN, Kind.CLOSE):
-            link_tags.append(chunk)
-            depth += 1 if chunk.kind is Kind.OPEN else -1
-        elif depth == 0 and has_letters([chunk]):
-            return
-    for tag in link_tags:
-        tag.kind = Kind.STOP
-
-
-def translated_html(passage: Passage, collector: PassageCollector) -> str:
-    """A passage's translation as HTML: its text escaped, and its codes as they were written."""
-    return "".join(
-        collector.escape(chunk) if isinstance(chunk, str) else evaluate_lazy_text(chunk.data)
-        for chunk in passage.translation
-    )
+    sources = collector.sources
+    spellings = collector.spellings
+    if not line:
+        collector.take_chunks()
+        return sources
+    passage = collector.end_passage(line, may_be_menu=True)
+    return [partial(collector.translated_html, passage, sources, spellings)]

@@ -10,6 +10,7 @@ from html.parser import HTMLParser
 from itertools import accumulate
 from typing import Any, Literal, NamedTuple
 
+from annotated_mt.documents.html.text import masked
 from annotated_mt.documents.passage import Job
 
 # The elements in which a `<` starts no tag, other than their own end tag.
@@ -79,11 +80,11 @@ def html_tokens(
 
     The text starts on `first_line` of its file. A tag or a comment that never ends is refused. So
     is an element such as `<script>`, unless `may_end_in_raw_text` says that the text is only a
-    snippet, after which it may yet end.
+    snippet, after which it may yet end. Template code is a part of the token in which it stands.
     """
     finder = TokenFinder()
     # We don't call `close`, which would take an unfinished tag for text, and in quadratic time.
-    finder.feed(text)
+    finder.feed(masked(text))
     unparsed = finder.rawdata
     open_element = finder.cdata_elem
     if (open_element and not may_end_in_raw_text) or re.match("<[a-zA-Z/!?]", unparsed):

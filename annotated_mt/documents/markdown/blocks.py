@@ -1,4 +1,4 @@
-"""Markdown: CommonMark, with tables, footnotes, maths and front matter.
+"""Markdown: CommonMark, with tables, footnotes, maths and what generators of sites add.
 
 The text of each paragraph, heading and cell is replaced where it stands, so the marks around it
 stay as they were written.
@@ -7,7 +7,7 @@ stay as they were written.
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 from markdown_it.token import Token
@@ -15,9 +15,17 @@ from markdown_it.token import Token
 from annotated_mt.documents.html.attributes import evaluate_lazy_text
 from annotated_mt.documents.html.elements import PassageCollector
 from annotated_mt.documents.html.page import collect_html
-from annotated_mt.documents.markdown.inline import MARKDOWN, InlineText
-from annotated_mt.documents.passage import Document, Job
+from annotated_mt.documents.markdown.anchors import anchors_of_headings, linked_ids, with_anchors
+from annotated_mt.documents.markdown.inline import InlineText
+from annotated_mt.documents.markdown.parser import MARKDOWN
+from annotated_mt.documents.markdown.structure import same_structure
+from annotated_mt.documents.passage import Document, Job, Passage, copied_passage
+from annotated_mt.documents.unread import is_prose
 from annotated_mt.errors import InputError
+
+# The types of the tokens whose lines are translated, or are known to hold no prose.
+UNDERSTOOD_BLOCKS = ("inline", "html_block", "fence", "math_block", "math_block_label")
+CODE_SIGNS = re.compile(r"[=(){};$<>#/]")
 
 
 class TextPlace(NamedTuple):
@@ -49,30 +57,73 @@ def read_markdown(text: str, job: Job) -> Document:
     collector = PassageCollector(job)
     definitions: dict[str, Any] = {}  # markdown-it gathers those of links and footnotes here.
     tokens = MARKDOWN.parse(text, definitions)
+    anchors = anchors_of_headings(tokens, text, linked_ids(text) | job.linked_ids)
     replacements: list[Replacement] = []
     for index, token in enumerate(tokens):
         if token.type not in ("inline", "html_block") or not token.content.strip():
             continue
         line = first_line_of(token) + 1
         if token.type == "html_block":
-            try:
-                output = collect_html(token.content.strip(), collector, line)
-            except InputError:  # This is valid all the same: a tag may go on in a later block.
-                continue
-            replacements.append(
-                Replacement(block_place(token, lines), partial(evaluate_lazy_text, output))
-            )
+            replacements += html_replacements(token, lines, collector)
             continue
         container = tokens[index - 1]  # This opens the paragraph, the heading or the cell.
         is_cell = container.type in ("th_open", "td_open")
-        starts_line = not is_cell and not container.markup.startswith("#")
-        inline = InlineText(token.content, line, starts_line, collector, definitions)
+        is_title = container.type == "copied" or container.markup.startswith("#")
+        inline = InlineText(token.content, line, not (is_cell or is_title), collector, definitions)
         if is_cell:
             place = cell_place(token, lines, replacements[-1].place if replacements else None)
             replacements.append(Replacement(place, partial(write_cell, inline)))
         else:
-            replacements.append(Replacement(block_place(token, lines), inline.write))
-    return Document(collector.passages, partial(with_replacements, text, replacements))
+            write = partial(write_with_anchors, inline, anchors.get(index, []))
+            replacements.append(Replacement(block_place(token, lines), write))
+    passages = collector.passages + prose_left_out(tokens, lines)
+    return Document(passages, partial(with_replacements, text, replacements), same_structure)
+
+
+def html_replacements(
+    block: Token, lines: Sequence[str], collector: PassageCollector
+) -> list[Replacement]:
+    """Add the texts of a block of HTML to the collector, and return its replacement if it has one.
+
+    A block that is no whole HTML is copied. It is valid all the same, since a tag may go on in a
+    later block.
+    """
+    line = first_line_of(block) + 1
+    try:
+        output = collect_html(block.content.strip(), collector, line)
+    except InputError:
+        collector.take_chunks()
+        collector.passages.append(copied_passage(block.content, line))
+        return []
+
+    def write() -> str | None:
+        """The block's translation, or None if it is the same as the original."""
+        html = evaluate_lazy_text(output)
+        return None if html == block.content.strip() else html
+
+    return [Replacement(block_place(block, lines), write)]
+
+
+def prose_left_out(tokens: Sequence[Token], lines: Sequence[str]) -> list[Passage]:
+    """A passage with a warning for each run of lines that has prose, and that no token translates.
+
+    Those are front matter and markers, and whatever the parser skipped. They also include indented
+    code that starts like a sentence, since a dialect that we don't know may show that as prose.
+    """
+    understood: set[int] = set()
+    for token in tokens:
+        first_line = token.content.partition("\n")[0]
+        is_code = token.type == "code_block" and (
+            CODE_SIGNS.search(first_line) or not is_prose(first_line.lstrip("-+ "))
+        )
+        if token.map and (is_code or token.type in UNDERSTOOD_BLOCKS):
+            understood.update([token.map[0], *range(*token.map)])
+    has_prose = [
+        index not in understood and is_prose(line.lstrip("-+ ")) for index, line in enumerate(lines)
+    ]
+    runs = groupby(range(len(lines)), has_prose.__getitem__)
+    starts = [next(run) for is_left_out, run in runs if is_left_out]
+    return [copied_passage(lines[start].lstrip("-+ "), start + 1) for start in starts]
 
 
 def first_line_of(token: Token) -> int:
@@ -111,6 +162,12 @@ def cell_place(token: Token, lines: Sequence[str], previous: TextPlace | None) -
     search_from = previous.end_column if previous and previous.first_line == line else 0
     start_column = lines[line].index(source, search_from)
     return TextPlace(line, start_column, line, start_column + len(source), margin="")
+
+
+def write_with_anchors(inline: InlineText, ids: Sequence[str]) -> str | None:
+    """A text's translation as Markdown, with an anchor for each id, or None if it has none."""
+    text = inline.write()
+    return text and with_anchors(text, ids)
 
 
 def write_cell(inline: InlineText) -> str | None:

@@ -6,12 +6,21 @@ their lines and the header change.
 
 from typing import NamedTuple
 
-from annotated_mt.documents.codes import Chunk
+from annotated_mt.documents.codes import Chunk, split_strings
 from annotated_mt.documents.passage import Document, Job, Passage, with_layout_codes
 from annotated_mt.documents.po.accelerators import Accelerators, with_accelerator
 from annotated_mt.documents.po.directives import Directives
 from annotated_mt.documents.po.header import PluralRule, plural_rule, target_header
-from annotated_mt.formats.po import SAMPLE_NUMBERS, Entry, header_field, parse_po, statement_lines
+from annotated_mt.documents.po.sphinx import sphinx_chunks, with_markup_set_apart
+from annotated_mt.documents.po.structure import same_structure
+from annotated_mt.formats.po import (
+    SAMPLE_NUMBERS,
+    Entry,
+    header_field,
+    parse_po,
+    statement_lines,
+    unescape_high_bytes,
+)
 from annotated_mt.translation.segment import Problem
 
 LABEL_LENGTH = 40  # A warning names an entry by this many characters of its original.
@@ -35,18 +44,20 @@ class Message:
         self.original = entry.strings[keyword]
         self.directives = Directives(entry.flags)
         text, self.accelerator = accelerators.take_out(self.original)
-        chunks: list[Chunk] = []
-        for chunk in self.directives.chunks(text):
-            chunks += with_layout_codes(chunk) if isinstance(chunk, str) else [chunk]
+        chunks: list[Chunk] = [text]
+        for split in (sphinx_chunks, self.directives.chunks, with_layout_codes):
+            chunks = split_strings(chunks, split)
         self.passage = Passage(chunks, entry.line_number(keyword), label_of(self.original))
 
     def translation(self) -> str:
         """The translated text for a msgstr, with its placeholders and its shortcut's mark put back.
 
         If its placeholders, such as `%s`, differ from the original's, that could crash the program.
-        Then it is "", and the passage gets a warning.
+        Then it is "", and the passage gets a warning. It is also "" if the passage was rejected.
         """
-        chunks = self.passage.translation
+        if self.passage.is_rejected:
+            return ""
+        chunks = with_markup_set_apart(self.passage.translation)
         if self.accelerator:
             chunks = with_accelerator(chunks, self.accelerator)
         text = "".join(
@@ -121,6 +132,7 @@ def read_po(text: str, job: Job) -> Document:
     catalogue = parse_po(lines, job.name)
     if not catalogue.entries and not catalogue.header_entry:
         raise job.error(1, "there is no msgid in this file. Check that it is the right one.")
+    lines = [unescape_high_bytes(line, catalogue.charset) for line in lines]
     header = target_header(catalogue, job)
     rule = plural_rule(header)
     assert rule is not None  # `target_header` has replaced a rule that is not usable.
@@ -153,7 +165,9 @@ def read_po(text: str, job: Job) -> Document:
         return editor.text()
 
     passages = [message.passage for entry in untranslated for message in entry.messages.values()]
-    return Document(passages, write, left_alone=len(catalogue.entries) - len(untranslated))
+    return Document(
+        passages, write, same_structure, left_alone=len(catalogue.entries) - len(untranslated)
+    )
 
 
 def fill_entry(editor: CatalogueEditor, untranslated: UntranslatedEntry, plural_forms: int) -> None:

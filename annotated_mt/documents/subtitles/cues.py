@@ -6,8 +6,10 @@ translation is then shared out among its turns again, and wrapped into lines.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import count, pairwise
 
 import regex
 
@@ -20,8 +22,13 @@ from annotated_mt.documents.codes import (
     merge_strings,
     pair_codes,
     plain_text,
+    split_strings,
+    split_words,
 )
+from annotated_mt.documents.gaps import Gap, put_back_gaps, take_out_gaps
 from annotated_mt.documents.passage import Document, Job, Passage
+from annotated_mt.documents.subtitles.rolling import repeated_lines, shown_text
+from annotated_mt.documents.subtitles.structure import same_structure
 from annotated_mt.documents.subtitles.wrapping import wrap
 from annotated_mt.formats.subtitles import CUE_MARKUP, EXAMPLE_TIMING, Cue, parse_subtitles
 from annotated_mt.formats.text import unescape
@@ -37,9 +44,13 @@ TURN_OPENING = regex.compile(rf"{STYLES}(?:(?:{SPEAKER}){STYLES})*(?:[♪♫#]{S
 NEW_TURN = regex.compile(rf"{STYLES}(?:{SPEAKER}|[♪♫\[(])|<v[ .]")
 # The end of a sentence, of a song, of a sound's description, or of speech that is cut off.
 SENTENCE_END = regex.compile(r"(?:[.!?…。！？؟।♪♫\])]|--|—)[\"'”’»」]*\Z")
+# A sound's description. In round brackets, it must not lie within a sentence.
+SOUND_LABEL = regex.compile(r"\[[^\[\]]*\]|(?<=\A\W*|[.!?…]\s+)\([^()]*\)|\([^()]*\)(?=\s*\Z)")
+WORD_TIME = re.compile(r"<\d[\d:.]*>")  # The time at which the next word is shown.
 ELLIPSES = ("...", "…")
 MAX_PAUSE = 2000  # After a longer pause, in milliseconds, a cue starts a new sentence.
-MAX_SENTENCE_CUES = 6  # Without this limit, subtitles with no full stops would be one sentence.
+MAX_SENTENCE_CUES = 6  # More cues than this with no full stop are taken to lack their punctuation.
+MIN_PUNCTUATED_SHARE = 0.2  # So is a whole file in which fewer of the turns end a sentence.
 USUAL_CUE_LINES = 2  # A cue should have no more lines than this, unless its original had more.
 TOO_MANY_LINES = Problem("length", "the translation needs more lines than a cue should have.")
 END_REPEATED = Problem(
@@ -52,10 +63,12 @@ class Turn:
     """What one speaker says in one cue. It starts on a line of its own."""
 
     cue: Cue
+    place: range  # The indexes of the lines that it shares with the cue's other turns.
     opening: list[Chunk]  # What stays before the translation, such as a dash or an `<i>`.
     chunks: list[Chunk]  # What is translated.
     closing: list[Chunk]  # What stays after it, such as the `</i>`.
     starts_sentence: bool  # Something other than its words shows this, such as a speaker's dash.
+    word_times: Sequence[Gap] = ()  # They are taken out, and put back into the turn's translation.
 
 
 def read_srt(text: str, job: Job) -> Document:
@@ -90,44 +103,101 @@ def subtitle_document(text: str, kind: str, job: Job) -> Document:
         raise job.error(
             untimed_lines[0], f"this has no times. Add them, as in {EXAMPLE_TIMING[kind]}."
         )
-    sentences = group_into_sentences([turn for cue in cues for turn in turns_of(cue, kind)])
+    repeats = repeated_lines(cues)
+    turns = [
+        turn
+        for cue in cues
+        for place in new_text_places(cue, repeats)
+        for turn in turns_of(cue, place, lines, kind)
+    ]
+    sentences = group_into_sentences(turns)
     passages = [passage_of(turns) for turns in sentences]
 
     def write() -> str:
-        """The file with each translated sentence shared among its cues, and wrapped into lines."""
-        new_texts: dict[range, list[str]] = {}  # The lines of each cue, by its place in the file.
-        for turns, passage in zip(sentences, passages, strict=True):
-            for turn, share in zip(turns, share_out(passage), strict=True):
-                cue_lines = new_texts.setdefault(turn.cue.place, [])
-                for line in wrap([*turn.opening, *share, *turn.closing]):
-                    cue_lines.append(written_line(line, kind))
-                if len(cue_lines) > max(USUAL_CUE_LINES, len(turn.cue.text)):
-                    passage.problems.append(TOO_MANY_LINES)
+        """The file with each translated sentence shared among its cues."""
+        new_texts = translated_places(sentences, passages, kind, is_rolling=bool(repeats))
+        for line, original in repeats.items():
+            if translation := new_texts.get(range(original, original + 1)):
+                has_markup = CUE_MARKUP.search(lines[line]) and not WORD_TIME.search(
+                    lines[original]
+                )
+                new_texts[range(line, line + 1)] = [
+                    translation[0] if has_markup else shown_text(translation[0])
+                ]
         new_lines = list(lines)
-        for place in reversed(new_texts):  # From the end, so that the other places stay valid.
+        # We go from the end, so that the other places stay valid.
+        for place in sorted(new_texts, key=lambda place: place.start, reverse=True):
             new_lines[place.start : place.stop] = new_texts[place]
         return "\n".join(new_lines)
 
-    return Document(passages, write)
+    return Document(passages, write, partial(same_structure, kind=kind))
 
 
-def turns_of(cue: Cue, kind: str) -> list[Turn]:
-    """Split a subtitle cue into turns, each of which is what one speaker says in it.
+def new_text_places(cue: Cue, repeats: Mapping[int, int]) -> list[range]:
+    """The runs of a cue's lines to translate. Rolling captions go line by line, without repeats."""
+    if not repeats:
+        return cue.blocks
+    return [range(line, line + 1) for block in cue.blocks for line in block if line not in repeats]
+
+
+def translated_places(
+    sentences: Sequence[Sequence[Turn]], passages: Sequence[Passage], kind: str, is_rolling: bool
+) -> dict[range, list[str]]:
+    """The new lines for each place in a subtitle file at which a text has been translated.
+
+    They are wrapped, except in rolling captions, where each line must stay one line.
+    """
+    new_texts: dict[range, list[str]] = {}
+    changed_places = set()
+    for turns, passage in zip(sentences, passages, strict=True):
+        for turn, share in zip(turns, share_out(passage), strict=True):
+            if turn.word_times:
+                share = put_back_gaps(split_words(trimmed(share)), turn.word_times)
+            chunks = [*turn.opening, *share, *turn.closing]
+            lines = new_texts.setdefault(turn.place, [])
+            if is_rolling:
+                lines[:] = [" ".join([*lines, written_line(chunks, kind).strip()])]
+            else:
+                lines += [written_line(line, kind) for line in wrap(chunks)]
+            if passage.is_changed:
+                changed_places.add(turn.place)
+                if len(lines) > max(USUAL_CUE_LINES, len(turn.cue.text)):
+                    passage.problems.append(TOO_MANY_LINES)
+    return {place: new_texts[place] for place in changed_places}
+
+
+def trimmed(chunks: Sequence[Chunk]) -> list[Chunk]:
+    """A text's chunks without the white space at its ends."""
+    merged = merge_strings(chunks)
+    if merged and isinstance(merged[0], str):
+        merged[0] = merged[0].lstrip()
+    if merged and isinstance(merged[-1], str):
+        merged[-1] = merged[-1].rstrip()
+    return merged
+
+
+def turns_of(cue: Cue, place: range, lines: Sequence[str], kind: str) -> list[Turn]:
+    """Split the lines at a `place` of a cue into turns, each of which is what one speaker says.
 
     A turn starts at a line with a new speaker, or after a song or a sound such as `[music]`.
     """
     texts: list[str] = []
-    for line in cue.text:
-        shown_before = CUE_MARKUP.sub("", texts[-1]).strip() if texts else ""
-        is_new_turn = NEW_TURN.match(line) or shown_before.endswith(("]", "♪", "♫"))
-        if not texts or (shown_before and is_new_turn):
+    for index in place:
+        line = lines[index].lstrip("\ufeff").strip()
+        shown_before = shown_text(texts[-1]) if texts else ""
+        follows_sound = shown_before.endswith(("]", "♪", "♫")) or SOUND_LABEL.fullmatch(
+            shown_before.lstrip("-–— ")
+        )
+        if not texts or (shown_before and (NEW_TURN.match(line) or follows_sound)):
             texts.append(line)
         else:
             texts[-1] += f" {line}"
-    return [make_turn(cue, text, kind, is_first=index == 0) for index, text in enumerate(texts)]
+    return [
+        make_turn(cue, place, text, kind, is_first=index == 0) for index, text in enumerate(texts)
+    ]
 
 
-def make_turn(cue: Cue, text: str, kind: str, is_first: bool) -> Turn:
+def make_turn(cue: Cue, place: range, text: str, kind: str, is_first: bool) -> Turn:
     """Split what one speaker says in a cue into the words to translate and the marks around them.
 
     Those marks, such as a dash or an `<i>`, are copied. `is_first` says whether this is the cue's
@@ -136,6 +206,10 @@ def make_turn(cue: Cue, text: str, kind: str, is_first: bool) -> Turn:
     words_start = TURN_OPENING.match(text).end()
     opening = cue_chunks(text[:words_start], kind)
     chunks = cue_chunks(text[words_start:], kind)
+    if WORD_TIME.search(text):  # Each word has tags then, which must keep their order.
+        for code in [*opening, *chunks]:
+            if isinstance(code, Code):
+                code.kind = Kind.GAP
     # Codes at the end stay there, unless they close a style that starts among the words.
     closing: list[Chunk] = []
     while chunks and is_a(chunks[-1], Kind.CLOSE, Kind.GAP):
@@ -148,7 +222,10 @@ def make_turn(cue: Cue, text: str, kind: str, is_first: bool) -> Turn:
     has_opening_mark = bool(plain_text(opening).strip())
     is_sound = text[words_start:].startswith(("[", "("))
     starts_sentence = not is_first or has_opening_mark or is_sound
-    return Turn(cue, opening, chunks, closing, starts_sentence)
+    word_times: list[Gap] = []
+    if WORD_TIME.search(text) and has_letters(chunks):
+        chunks, word_times = take_out_gaps(split_words(chunks), [Kind.GAP])
+    return Turn(cue, place, opening, merge_strings(chunks), closing, starts_sentence, word_times)
 
 
 def cue_chunks(text: str, kind: str) -> list[Chunk]:
@@ -175,16 +252,31 @@ def group_into_sentences(turns: Sequence[Turn]) -> list[list[Turn]]:
     """Group consecutive turns (one speaker's words in one subtitle cue) into whole sentences.
 
     Each group is translated as one text. Ellipses between its turns are moved out of their words.
+    Without punctuation we can't tell where a sentence ends, and a model would drop most of a long
+    run of words. So there each turn is translated alone.
     """
-    sentences: list[list[Turn]] = []
+    if sum(map(ends_sentence, turns)) < MIN_PUNCTUATED_SHARE * len(turns):
+        return [[turn] for turn in turns]
+    runs: list[list[Turn]] = []
     for turn in turns:
-        sentence = sentences[-1] if sentences else []
-        if 0 < len(sentence) < MAX_SENTENCE_CUES and sentence_goes_on(sentence[-1], turn):
-            set_ellipses_aside(sentence[-1], turn)
-            sentence.append(turn)
+        if runs and sentence_goes_on(runs[-1][-1], turn):
+            runs[-1].append(turn)
         else:
-            sentences.append([turn])
+            runs.append([turn])
+    sentences = []
+    for run in runs:
+        if len(run) <= MAX_SENTENCE_CUES and ends_sentence(run[-1]):
+            for turn, following in pairwise(run):
+                set_ellipses_aside(turn, following)
+            sentences.append(run)
+        else:
+            sentences += [[turn] for turn in run]
     return sentences
+
+
+def ends_sentence(turn: Turn) -> bool:
+    """Whether a turn ends in a mark that ends a sentence."""
+    return bool(SENTENCE_END.search(plain_text(turn.chunks).strip()))
 
 
 def sentence_goes_on(turn: Turn, following: Turn) -> bool:
@@ -202,7 +294,7 @@ def sentence_goes_on(turn: Turn, following: Turn) -> bool:
         return False
     if before.endswith(ELLIPSES):  # It may mean "to be continued", or that the speaker trails off.
         return after.startswith(ELLIPSES) or after[0].islower()
-    return not SENTENCE_END.search(before)
+    return not ends_sentence(turn)
 
 
 def voice_tags(turn: Turn) -> list[str]:
@@ -236,10 +328,30 @@ def passage_of(turns: Sequence[Turn]) -> Passage:
     chunks = list(turns[0].chunks)
     for turn in turns[1:]:
         chunks += [" ", Code(Kind.GAP, None), *turn.chunks]
+    chunks = with_sound_labels_apart(chunks)
     first = turns[0].cue
     last = turns[-1].cue
     label = f"cue {first.name}" if first is last else f"cues {first.name} to {last.name}"
     return Passage(chunks, first.line + 1, label)  # The text starts below the timing line.
+
+
+def with_sound_labels_apart(chunks: Sequence[Chunk]) -> list[Chunk]:
+    """Turn the brackets of each label such as `(whispering)` into codes that end a sentence.
+
+    The label is then translated by itself, and the model can't drop it.
+    """
+    labels = SOUND_LABEL.finditer(plain_text(chunks))
+    brackets = {offset for label in labels for offset in (label.start(), label.end() - 1)}
+    offsets = count()
+
+    def split(text: str) -> list[Chunk]:
+        """The characters of the next string, with a code for each that is such a bracket."""
+        return [
+            Code(Kind.STOP, character) if next(offsets) in brackets else character
+            for character in text
+        ]
+
+    return merge_strings(split_strings(chunks, split))
 
 
 def share_out(passage: Passage) -> list[list[Chunk]]:

@@ -19,6 +19,9 @@ from lxml import etree
 
 from annotated_mt.documents.codes import Chunk, Code, Kind, with_codes
 from annotated_mt.documents.passage import Document, Job, Passage, with_layout_codes
+from annotated_mt.documents.xliff.structure import same_structure
+from annotated_mt.documents.xliff.tools import is_closed, is_not_started, mark_as_draft
+from annotated_mt.formats.inline import segment_text
 from annotated_mt.formats.xliff import awaits_translation, inherited, parse_xliff, sentences
 from annotated_mt.formats.xmlfile import XML
 
@@ -28,6 +31,8 @@ TEXT_HOLDERS = ("g", "mrk", "pc")
 # The inline elements that stand for the start of a span, such as a `<b>` of the original file.
 SPAN_STARTS = ("bpt", "bx", "sc", "sm")
 SPAN_ENDS = ("ept", "ex", "ec", "em")
+# The kinds of `<mrk>` whose text is not translated. Trados has one for a tracked deletion.
+PROTECTED_MARKS = ("protected", "x-sdl-deleted")
 UNINDENTED_LINE_BREAK = regex.compile(r"\n(?![ \t\n])")
 
 
@@ -59,6 +64,7 @@ def read_xliff(text: str, job: Job) -> Document:
             for original, target in untranslated:
                 passages.append(Passage(source_chunks(original), original.sourceline, label))
                 targets.append(target)
+                mark_as_draft(unit, original.get("mid", ""))
             if untranslated:
                 ask_for_review(segment, is_version_2)
             else:
@@ -66,11 +72,11 @@ def read_xliff(text: str, job: Job) -> Document:
 
     def write() -> str:
         for passage, target in zip(passages, targets, strict=True):
-            fill_target(target, passage.translation)
+            fill_target(target, [] if passage.is_rejected else passage.translation)
         body = etree.tostring(root.getroottree(), encoding="unicode")
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
 
-    return Document(passages, write, left_alone)
+    return Document(passages, write, same_structure, left_alone)
 
 
 def set_languages(element: Any, source_attribute: str, target_attribute: str, job: Job) -> None:
@@ -102,14 +108,19 @@ def prepare_targets(segment: Any, source: Any) -> list[tuple[Any, Any]]:
     target = segment.find("{*}target")
     state = segment.get("state", "") if target is None else inherited(target, "state")
     is_locked = inherited(source, "translate") == "no" or segment.get("approved") == "yes"
-    if is_locked or state in FINISHED_STATES or is_empty(source):
+    if is_locked or is_closed(segment) or state in FINISHED_STATES or is_empty(source):
         return []
     segmented_source = segment.find("{*}seg-source")
     originals = sentences(segmented_source)
-    needs_whole_target = (
-        target is None
-        or is_empty(target)
-        or awaits_translation(state, all_text(source), all_text(target))
+    open_ids = [mark_id for mark_id in originals if not is_closed(segment, mark_id)]
+    if originals and not open_ids:
+        return []
+    has_same_marks = bool(originals) and sentences(target).keys() == originals.keys()
+    is_outdated = target is not None and awaits_translation(
+        state, all_text(source), all_text(target)
+    )
+    needs_whole_target = not has_same_marks and (
+        target is None or is_outdated or lacks_translation(source, target, is_not_started(segment))
     )
     if needs_whole_target:
         if target is None:
@@ -121,11 +132,30 @@ def prepare_targets(segment: Any, source: Any) -> list[tuple[Any, Any]]:
         # The target gets a copy of the source's marks, whose text will then be replaced.
         target.text = segmented_source.text
         target[:] = [copy.deepcopy(child) for child in segmented_source]
+        for mark in sentences(target).values():
+            fill_target(mark, [])
     return [
         (originals[mark_id], mark)
         for mark_id, mark in sentences(target).items()
-        if mark_id in originals and (needs_whole_target or is_empty(mark))
+        if mark_id in open_ids
+        and (
+            is_outdated
+            or lacks_translation(originals[mark_id], mark, is_not_started(segment, mark_id))
+        )
     ]
+
+
+def lacks_translation(source: Any, target: Any, is_new: bool) -> bool:
+    """Whether an XLIFF target, or a marked sentence in one, is still to be translated.
+
+    Tools prepare a target with the tags of its source. If they say that nobody has worked on it,
+    which is `is_new`, it may also be a copy of the source's words.
+    """
+    source_words = segment_text(source)[0].strip()
+    target_words = segment_text(target)[0].strip()
+    if not source_words:
+        return is_empty(target)
+    return not target_words or (is_new and target_words == source_words)
 
 
 def add_target(segment: Any, source: Any, after: Any) -> Any:
@@ -184,7 +214,7 @@ def content_chunks(element: Any) -> Iterator[Chunk]:
     for child in element:
         name = tag_name(child)
         keeps_order = child.get("canReorder") in ("no", "firstNo")
-        is_protected = child.get("translate") == "no" or child.get("mtype") == "protected"
+        is_protected = child.get("translate") == "no" or child.get("mtype") in PROTECTED_MARKS
         if name in TEXT_HOLDERS and not is_protected and not is_empty(child):
             yield Code(Kind.OPEN, [child], name, ordered=keeps_order)
             yield from content_chunks(child)
