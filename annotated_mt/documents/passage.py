@@ -81,8 +81,9 @@ class Passage:
 
     @property
     def confidence(self) -> float:
-        """The chrF to expect of the passage's translation, from 0 to 1."""
-        return confidence_of(self.fragments)
+        """The chrF to expect of the passage's translation, from 0 to 1, or 0 if it has none."""
+        is_left_out = self.is_rejected or (self.problems and not self.fragments)
+        return 0.0 if is_left_out else confidence_of(self.fragments)
 
 
 def confidence_of(fragments: Iterable[Fragment]) -> float:

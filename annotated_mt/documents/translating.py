@@ -12,12 +12,17 @@ Translate = Callable[[Sequence[Segment], ShareDone], list[Translated]]
 
 
 def translate_document(document: Document, translate: Translate, report: Report) -> str:
-    """Translate all the texts of a parsed document, and return the content of the translated file.
+    """Translate the texts of a parsed document, and return the content of the translated file."""
+    translate_passages(document.passages, translate, report)
+    return document.write()
 
-    Each text, a fragment, also keeps its translation and warnings. They are translated a few
-    thousand at a time, and progress goes to `report`.
+
+def translate_passages(passages: Sequence[Passage], translate: Translate, report: Report) -> None:
+    """Translate the texts of these passages, each of which keeps its translation and warnings.
+
+    They are translated a few thousand at a time, and progress goes to `report`.
     """
-    fragments = [fragment for passage in document.passages for fragment in passage.fragments]
+    fragments = [fragment for passage in passages for fragment in passage.fragments]
     done = 0
     for window in windows(fragments, size=lambda fragment: len(fragment.text)):
         segments = [
@@ -29,7 +34,6 @@ def translate_document(document: Document, translate: Translate, report: Report)
             fragment.set_translation(result)
         done += len(window)
     report(Done(PROGRESS_TASK))
-    return document.write()
 
 
 def warnings_of(document: Document) -> Iterator[tuple[str, Problem]]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from annotated_mt.documents.passage import Document, Job, confidence_of
 from annotated_mt.documents.reading import FORMATS, format_of, parse, read_source
-from annotated_mt.documents.translating import Translate, translate_document
+from annotated_mt.documents.translating import Translate, translate_document, translate_passages
 from annotated_mt.errors import InputError
 from annotated_mt.events import silent
 from annotated_mt.formats.text import decode, explain_read_errors
@@ -87,12 +87,8 @@ def translate_html_texts(
             problem = Problem("html", f"this text was left as it is. {error}")
             results[index] = TranslatedText(text, 0.0, [warning_at(1, problem)])
 
-    def write_all() -> str:
-        """Write each document. A format finds some of its warnings only as it writes."""
-        return "".join(document.write() for document in documents.values())
-
     passages = [passage for document in documents.values() for passage in document.passages]
-    translate_document(Document(passages, write_all), translate, silent)
+    translate_passages(passages, translate, silent)
     for index, document in documents.items():
         confidence = confidence_of(
             fragment for passage in document.passages for fragment in passage.fragments
