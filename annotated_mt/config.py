@@ -483,6 +483,10 @@ class DecodingConfig(Section):
     max_length: int = key(0, "The most pieces in a translation. 0 sets no such limit.", ge=0)
     min_length: int = key(0, "A translation can't end before it has this many pieces.", ge=0)
     no_repeat: int = key(0, "The model's default for `amt translate --no-repeat`.", ge=0)
+    renormalize: bool = key(
+        False,
+        "Share out the probability of what `min_length` and `no_repeat` forbid among the rest.",
+    )
     beam_rule: Literal["narrowing", "full", "full-early"] = key(
         "narrowing", "The paper's beam search, or transformers', without or with `early_stopping`."
     )

@@ -17,7 +17,7 @@ from annotated_mt.extras import require
 from annotated_mt.storage.model_files import save_spec
 from annotated_mt.storage.spec import Model, ModelSpec
 
-CONVERTER_VERSION = 1  # Raise it when the output changes, so that cached conversions are remade.
+CONVERTER_VERSION = 2  # Raise it when the output changes, so that cached conversions are remade.
 # CTranslate2's name for each of our activations. Whether one is gated is a setting of its own.
 ACTIVATIONS = {
     "relu": "RELU",
@@ -35,13 +35,18 @@ CTRANSLATE2_TAKES = {
 # Quantised weights lie between -63 and 63. CPUs without VNNI add int8 products in 16 bits, where
 # CTranslate2's own range of 127 overflows, and that costs more quality than the lost bit.
 INT8_RANGE = 63
+FORBIDDING_BIAS = -1e4  # It makes a piece's probability 0, and still fits in fp16.
 
 
-def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -> None:
+def write_ctranslate2(
+    model: Model, folder: Path, quantize: str | None = None, has_start_marker: bool = True
+) -> None:
     """Save a model in CTranslate2's format, in int8 if `quantize` is given.
 
     The folder also gets our tokeniser and settings, so that amt can translate with it. A model with
-    blocks that CTranslate2 lacks raises an error.
+    blocks that CTranslate2 lacks raises an error. Without `has_start_marker`, the caller must put
+    that marker before each target. One conversion then serves all directions even of mBART, whose
+    start marker is the target's language.
     """
     shape = model.spec.shape
     network = model.network
@@ -55,12 +60,21 @@ def write_ctranslate2(model: Model, folder: Path, quantize: str | None = None) -
     decoder_spec.projection.weight = generator
     if shape.generator_bias:
         decoder_spec.projection.bias = network.generator.bias.detach().numpy()
+    if model.spec.has_foreign_pad:
+        # We can't remove its row, since the decoder starts from that embedding.
+        bias = np.zeros(len(generator), np.float32)
+        if shape.generator_bias:
+            bias += decoder_spec.projection.bias
+        bias[model.spec.vocabularies.target.special.pad] = FORBIDDING_BIAS
+        decoder_spec.projection.bias = bias
     if quantize:
         # What all rows share adds the same to every logit, which does not change the softmax. It
         # would only use up the range of the integers.
         decoder_spec.projection.weight = generator - generator.mean(axis=0)
         quantize_to_int8(transformer_spec)
     set_vocabularies(transformer_spec, model.spec)
+    if not has_start_marker:
+        transformer_spec.config.decoder_start_token = None
     transformer_spec.config.layer_norm_epsilon = shape.norm_epsilon
     # CTranslate2 does not read this. It is there for whoever calls CTranslate2 with this model.
     transformer_spec.config.add_attribute("length_penalty", model.spec.search.length_penalty)

@@ -134,6 +134,7 @@ def search_settings(spec: ModelSpec) -> dict[str, Any]:
         "max_length": spec.length_limit(spec.longest_source) + 1,  # It counts the start marker.
         "min_new_tokens": search.min_length or None,
         "no_repeat_ngram_size": search.no_repeat or None,
+        "renormalize_logits": search.renormalize or None,
         "suppress_tokens": target.banned_ids(),
         "begin_suppress_tokens": [target.special.eos],
     }

@@ -1,8 +1,10 @@
 """From `--src` and `--tgt` to a model's own names for its languages, such as `deu_Latn`."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
+from babel import Locale
 from babel.core import get_global
 
 from annotated_mt.errors import InputError
@@ -13,6 +15,23 @@ from annotated_mt.storage.spec import DirectionSet
 # A model may have a language only under the code of its written standard, or the other way
 # round. Norwegian is `no`, and its usual standard, Bokmål, is `nb`.
 EQUIVALENT_CODES = {"no": "nb", "nb": "no"}
+# The standard tag for each code of the public models that Unicode's CLDR lacks or blurs.
+STANDARD_TAGS = {
+    # The OPUS corpora have codes of their own for some varieties.
+    "pob": "pt-BR",
+    "zhs": "zh-Hans",
+    "zht": "zh-Hant",
+    "mol": "ro-MD",
+    # NLLB has one member of these macrolanguages, and not the one that the CLDR names.
+    "pbt": "ps",
+    "quy": "qu",
+    "fuv": "ff",
+    "taq": "tmh",
+    "ns": "nso",  # M2M-100's code for Northern Sotho.
+    # The CLDR takes Twi for Akan, and NLLB has both.
+    "twi": "tw",
+    "aka": "ak",
+}
 
 
 class SeveralDirections(InputError):
@@ -97,23 +116,57 @@ def match_language(wanted: str | None, names: Sequence[str]) -> str | None:
         if fold(name) == fold(wanted):
             return name
 
+    wanted = standard_tag(wanted)
+    tags = {name: standard_tag(name) for name in names}
     code = language_code(wanted)
-    candidates = [name for name in names if language_code(name) == code]
+    candidates = [name for name in names if language_code(tags[name]) == code]
     if not candidates:
-        candidates = [name for name in names if language_code(name) == EQUIVALENT_CODES.get(code)]
+        equivalent = EQUIVALENT_CODES.get(code)
+        candidates = [name for name in names if language_code(tags[name]) == equivalent]
     script, region = variety(wanted)
     if script:  # A script that is asked for rules out the others.
-        candidates = [name for name in candidates if variety(name).script in ("", script)]
+        candidates = [name for name in candidates if variety(tags[name]).script in ("", script)]
     else:  # The language's usual script is only preferred.
         script = get_global("likely_subtags").get(code, "_").split("_")[1]
 
-    def mismatch(name: str) -> tuple[bool, bool, bool, int]:
-        """A sort key: the script matters most, then the region, and then a plain name is best."""
-        name_script, name_region = variety(name)
-        has_other_script = name_script not in ("", script)
-        return has_other_script, name_script != script, name_region != region, len(name)
+    def mismatch(name: str) -> tuple[int, ...]:
+        """A sort key: the ways in which a name differs from the wanted one, the gravest first."""
+        name_script, name_region = variety(tags[name])
+        return (
+            name_script not in ("", script),
+            name_region not in ("", region),
+            name_region != region,
+            name_script != script,
+            variety(tags[name]) != variety(name),  # `srp_Latn` says what `hbs` only implies.
+            first_subtag(tags[name]) != first_subtag(wanted),  # `tw` is nearer to Twi than `ak`.
+            len(name),
+        )
 
     return min(candidates, key=mismatch, default=None)
+
+
+@lru_cache(maxsize=4096)
+def standard_tag(name: str) -> str:
+    """A language's name with the variety that it implies spelled out: `pt-BR` for `pob`.
+
+    Likewise `prs_Arab` becomes `fa_AF-Arab`, and `Dari` becomes `fa_AF`. Most names stay as they
+    are.
+    """
+    for tag, english_name in Locale("en").languages.items():
+        if len(name) > 3 and fold(english_name) == fold(name):  # `ga` is not the language Ga.
+            return tag
+    code, separator, rest = fold(name).partition("-")
+    alias = get_global("language_aliases").get(code, "")
+    if code in STANDARD_TAGS:
+        return STANDARD_TAGS[code] + separator + rest
+    if "_" in alias:
+        return alias + separator + rest
+    return name
+
+
+def first_subtag(tag: str) -> str:
+    """A tag's language as it is written, where `language_code` would replace it by an alias."""
+    return fold(tag).partition("-")[0]
 
 
 def is_language(name: str) -> bool:

@@ -18,7 +18,7 @@ from annotated_mt.convert.m2m import M2M
 from annotated_mt.convert.marian import MARIAN
 from annotated_mt.convert.t5 import T5, scales_output
 from annotated_mt.errors import InputError
-from annotated_mt.events import Warn
+from annotated_mt.events import Note, Warn
 from annotated_mt.files import write_json
 from annotated_mt.model.transformer import Transformer
 from annotated_mt.runtime import explain_memory_errors, host_memory
@@ -60,6 +60,7 @@ SEARCH_KEYS = {
     "no_repeat_ngram_size",
     "early_stopping",
     "forced_eos_token_id",
+    "renormalize_logits",
 }
 # Settings of transformers' search that ours lacks, each with the value at which it does nothing.
 UNSUPPORTED_SEARCH = {
@@ -115,12 +116,20 @@ def read_public(repository: Repository, request: DirectionRequest) -> Model:
     with explain_odd_files(name):
         weights = repository.weights()
 
-    # Configs are often wrong about whether the output matrix is tied to the embeddings, and
-    # whether it has a bias. So the weights themselves settle those two.
     output_matrix = weights.get("lm_head.weight")
     embeddings_name = family.map_weight("decoder.embed.pieces.weight", spec.shape).name
     embeddings = find_weight(weights, embeddings_name)
     tied = output_matrix is None or embeddings is None or torch.equal(output_matrix, embeddings)
+    # Some OPUS-MT checkpoints hold a stale output matrix, which their config's tie overrules. The
+    # config of a T5 can't do so, since transformers 5 writes a tie into every one.
+    if not tied and family is not T5 and config.get("tie_word_embeddings", True):
+        tied = True
+        request.report(
+            Note(
+                f"{name} ties its output matrix to its embeddings, so its lm_head.weight is not "
+                'used. To use it, set "tie_word_embeddings": false in its config.json.'
+            )
+        )
     bias = weights.get("final_logits_bias")
     has_bias = bias is not None and bool(bias.any())
     spec = replace(spec, shape=checked_shape(family, config, tied, generator_bias=has_bias))
@@ -225,6 +234,7 @@ def read_search(
         "beam_rule": "full-early" if settings.get("early_stopping") is True else "full",
         "length_penalty": settings.get("length_penalty", 1.0),
         "no_repeat": settings.get("no_repeat_ngram_size") or 0,
+        "renormalize": settings.get("renormalize_logits") is True,
         "min_length": min_length,
         "max_length": max_length,
         # A summary's length does not follow its source's, so that ratio is set too high to matter.
@@ -340,6 +350,7 @@ def generation_config(spec: ModelSpec) -> TransformersConfig:
         "max_length": spec.length_limit(spec.max_source) + 1,
         "min_length": search.min_length + 1,
         "no_repeat_ngram_size": search.no_repeat,
+        "renormalize_logits": search.renormalize,
         "suppress_tokens": [index for index in target.banned_ids() if index not in target.prefix],
     }
     if search.beam > 1:  # transformers objects to these two beside a beam of 1.

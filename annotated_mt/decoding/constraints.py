@@ -18,6 +18,14 @@ def ban(piece_ids: Tensor) -> Constraint:
     return lambda log_probs, _: log_probs.index_fill_(1, piece_ids, -inf)
 
 
+def renormalize(log_probs: Tensor, ids: Tensor) -> None:
+    """A constraint that forbids nothing, but makes each row's probabilities add up to 1 again.
+
+    The effect is as if the constraints before it had acted on the logits, before the softmax.
+    """
+    torch.log_softmax(log_probs, dim=1, out=log_probs)
+
+
 def never_blank(blank: Tensor, eos: int) -> Constraint:
     """A constraint that keeps a translation from ending at once or starting with two blanks.
 

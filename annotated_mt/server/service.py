@@ -7,7 +7,12 @@ from typing import Any, NamedTuple
 
 from babel import Locale
 
-from annotated_mt.convert.language_names import is_language, match_language
+from annotated_mt.convert.language_names import (
+    first_subtag,
+    is_language,
+    match_language,
+    standard_tag,
+)
 from annotated_mt.corpus.glossary import Glossary
 from annotated_mt.decoding.options import Search
 from annotated_mt.documents.translating import Translate
@@ -130,21 +135,24 @@ def served_directions(
 def client_code(name: str, all_names: Sequence[str]) -> str:
     """The code under which clients see a language that a model calls `name`: `de` for `deu_Latn`.
 
-    Where the plain code would mean another of the model's languages, the script is added, as in
-    `zh-Hant` for `zho_Hant`. A name that is not such a tag, like `pt-BR` or `summary`, is kept.
+    Where the plain code would mean another of the model's languages, the script or the region is
+    added, as in `zh-Hant` for `zho_Hant` and `pt-BR` for `pob`. A name that is not such a tag, like
+    `pt-BR` or `summary`, is kept.
     """
-    is_model_tag = ("_" in name or len(name) == 3) and is_language(name)
+    tag = standard_tag(name)
+    is_model_tag = ("_" in name or len(name) == 3) and is_language(tag)
     if not is_model_tag:
         return name
-    code = language_code(name)
-    if match_language(code, all_names) == name:
-        return code
-    return f"{code}-{variety(name).script or name}"
+    code = first_subtag(tag) if len(first_subtag(tag)) == 2 else language_code(tag)
+    script, region = variety(tag)
+    candidates = [code, *(f"{code}-{detail}" for detail in (region, script) if detail)]
+    return next((each for each in candidates if match_language(each, all_names) == name), name)
 
 
 def english_name(code: str) -> str:
     """`German` for `de`, `Chinese (Hant)` for `zh-Hant`, and the code itself if it is unknown."""
-    name = Locale("en").languages.get(language_code(code), code)
+    names = Locale("en").languages
+    name = names.get(first_subtag(code)) or names.get(language_code(code), code)
     if "-" in code and name != code:
         return f"{name} ({code.partition('-')[2]})"
     return name

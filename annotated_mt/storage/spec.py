@@ -112,6 +112,12 @@ class ModelSpec:
         return self.family in ("T5", "MT5")
 
     @property
+    def has_foreign_pad(self) -> bool:
+        """Whether `<pad>` must be left out of the output's softmax. Marian trains without that
+        piece, and transformers adds a row for it, whose untrained logit may well be the largest."""
+        return self.family == "Marian"
+
+    @property
     def max_positions(self) -> int:
         """The most positions that a source or its translation can need. A model that is converted
         to another library's format gets a table of positions with this many rows."""

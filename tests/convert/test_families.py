@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
+import ctranslate2
 import httpx
 import pytest
 import safetensors.torch
@@ -13,12 +14,14 @@ import torch
 import transformers as hf
 from huggingface_hub import errors
 from torch.testing import assert_close
+from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB_TAGS
 
 from annotated_mt import InputError, Translator, train
 from annotated_mt.convert.export import export
 from annotated_mt.convert.language_names import DirectionRequest, match_language
 from annotated_mt.convert.loading import open_model
 from annotated_mt.model import padding_mask
+from annotated_mt.server.service import client_code
 from tests.convert.families import FAMILIES, build
 from tests.support import Events, amt, stop_at, weights_file
 
@@ -86,15 +89,15 @@ def test_ids_and_logits_are_those_of_transformers(family, lines, toy):
 def test_search_gives_what_generate_gives(family, lines, tmp_path, beam):
     settings = {"max_new_tokens": 12, "min_new_tokens": 3, "no_repeat_ngram_size": 3}
     settings |= {"num_beams": beam} | ({"length_penalty": 0.6} if beam > 1 else {})
-    folder = shutil.copytree(family.path, tmp_path / "model")
-    file = folder / "generation_config.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | settings))
+    folder = edited_copy(family, tmp_path / "model", generation=settings)
     ours = Translator.load(folder, **family.way)
     target = ours.engine.spec.vocabularies.target
     forced = family.tokenizer.convert_tokens_to_ids(family.forced) if family.forced else None
     batch = family.tokenizer([family.prefix + x for x in lines], padding=True, return_tensors="pt")
 
     def banning(ids, scores):
+        if ours.engine.spec.family == "Marian" and beam > 1:  # Its softmax has no <pad>.
+            scores = scores - (1 - scores[:, [target.special.pad]].exp()).log()
         is_forced = forced is not None and ids.size(1) == 1
         return scores if is_forced else scores.index_fill(1, banned, -torch.inf)
 
@@ -138,12 +141,24 @@ def test_a_fine_tuned_model_gains_characters_and_exports_both_ways(family, lines
     assert others == [first, first]
 
 
-@pytest.mark.parametrize("name", ["marian", "m2m", "t5"])
+@pytest.mark.parametrize("name", ["marian", "m2m", "mbart", "t5"])
 @pytest.mark.parametrize("engine", ["torch", "ctranslate2"])
-def test_one_loaded_model_serves_its_other_directions(families, name, engine, lines):
+def test_one_loaded_model_serves_its_other_directions(families, name, engine, lines, tmp_path):
     path = families(name).path
+    if name == "mbart":  # Without a fixed start, its decoder starts from each target's tag.
+        no_start = {"decoder_start_token_id": None}
+        path = edited_copy(families(name), tmp_path / "model", None, no_start, no_start)
     german, french = (Translator.load(path, src="en", tgt=x, engine=engine) for x in ("de", "fr"))
     in_french = french.search(lines, **RAW)
+    if engine == "ctranslate2":  # It was converted and loaded once, and yet has the right tags.
+        assert german.engine_for("eng", "French").translator is german.engine.translator
+        assert len(list(tmp_path.glob("cache/amt/ctranslate2/*/model.bin"))) == 1
+        by_torch = Translator.load(path, src="en", tgt="fr")
+        assert french.translate(lines, 1, **RAW) == by_torch.translate(lines, 1, **RAW)
+        ids = [side.encode(lines[:1]) for side in french.engine.spec.vocabularies]
+        scores = [each.engine.piece_scores(*ids)[0] for each in (french, by_torch)]
+        # Only CTranslate2 scores without Marian's <pad>.
+        assert scores[0] == pytest.approx(scores[1], abs=0.1 if name == "marian" else 1e-3)
     assert german.search(lines, tgt="French", **RAW) == in_french
     assert german.search(lines, **RAW) != in_french
     with pytest.raises(InputError, match=r"en to tlh.*\bfr"):
@@ -152,20 +167,90 @@ def test_one_loaded_model_serves_its_other_directions(families, name, engine, li
         Translator.load(path, engine=engine)
 
 
+def edited_copy(family, folder, weights=None, config=None, generation=None):
+    """A copy of a model's folder, with other values for some weights and settings."""
+    shutil.copytree(family.path, folder)
+    file = folder / "model.safetensors"
+    safetensors.torch.save_file(safetensors.torch.load_file(file) | (weights or {}), file)
+    for name, changes in (("config.json", config), ("generation_config.json", generation)):
+        settings = json.loads((folder / name).read_text()) | (changes or {})
+        (folder / name).write_text(json.dumps(settings))
+    return folder
+
+
+@pytest.mark.parametrize("name", ["marian", "m2m"])
+def test_the_configs_tie_overrules_a_stale_output_matrix(families, name, lines, tmp_path):
+    family, events = families(name), Events()
+    stale = {"lm_head.weight": torch.randn_like(family.model.lm_head.weight)}
+    folder = edited_copy(family, tmp_path / "tied", stale)
+    ours = open_model(folder, DirectionRequest(**family.way, report=events))
+    assert_same_logits(ours, family.model, family.tokenizer, family.prefix, lines)
+    assert '"tie_word_embeddings": false' in events.notes
+    folder = edited_copy(family, tmp_path / "untied", stale, {"tie_word_embeddings": False})
+    ours = open_model(folder, DirectionRequest(**family.way))
+    assert torch.equal(ours.network.generator.weight, stale["lm_head.weight"])
+
+
+def marian_that_loves_pad(families, folder, **generation):
+    family = families("marian")
+    bias = family.model.final_logits_bias.clone()
+    bias[0, family.tokenizer.pad_token_id] = 12
+    bias[0, 1:4] = -12  # <unk> and the tags, which we ban and transformers does not.
+    return family, edited_copy(family, folder, {"final_logits_bias": bias}, generation=generation)
+
+
 @pytest.mark.parametrize(
-    ("wanted", "tag"),
-    [
-        ("zh", "zho_Hans"),
-        ("zh-TW", "zho_Hant"),
-        ("German", "deu_Latn"),
-        ("no", "nob_Latn"),
-        ("sr-Latn", None),
-    ],
+    "settings", [{}, {"renormalize_logits": True, "no_repeat_ngram_size": 1, "min_new_tokens": 3}]
 )
-def test_a_language_finds_its_tag(wanted, tag):
-    assert (
-        match_language(wanted, ["zho_Hant", "zho_Hans", "deu_Latn", "nob_Latn", "srp_Cyrl"]) == tag
+def test_marians_pad_and_renormalize_logits_give_generates_scores(
+    families, lines, tmp_path, settings
+):
+    settings = settings | {"num_beams": 3, "max_new_tokens": 6}
+    family, folder = marian_that_loves_pad(families, tmp_path / "model", **settings)
+    batch = family.tokenizer([family.prefix + x for x in lines], padding=True, return_tensors="pt")
+    theirs = hf.AutoModelForSeq2SeqLM.from_pretrained(folder).generate(
+        **batch,
+        bad_words_ids=[[family.tokenizer.pad_token_id]],
+        renormalize_logits=True,  # With no other ban, this leaves just <pad> out of the softmax.
+        return_dict_in_generate=True,
+        output_scores=True,
     )
+    scores = [best.score for [best] in Translator.load(folder, **family.way).search(lines, **RAW)]
+    assert scores == pytest.approx(theirs.sequences_scores.tolist(), abs=1e-3)
+
+
+@pytest.mark.parametrize("quantize", [None, "int8"])
+def test_a_ctranslate2_export_of_marian_never_writes_pad(families, lines, tmp_path, quantize):
+    family, folder = marian_that_loves_pad(families, tmp_path / "model")
+    export(folder, "ctranslate2", tmp_path / "out", quantize, DirectionRequest(**family.way))
+    sources = [family.tokenizer.tokenize(family.prefix + line) for line in lines]
+    results = ctranslate2.Translator(str(tmp_path / "out")).translate_batch(
+        sources, beam_size=4, max_decoding_length=8
+    )
+    pieces = [piece for result in results for piece in result.hypotheses[0]]
+    assert pieces and "<pad>" not in pieces
+
+
+NLLB_WISHES = """zh:zho_Hans zh-TW:zho_Hant German:deu_Latn no:nob_Latn tw:twi_Latn twi:twi_Latn
+    ak:aka_Latn Akan:aka_Latn ps:pbt_Arab Pashto:pbt_Arab qu:quy_Latn ff:fuv_Latn fa:pes_Arab
+    fa-IR:pes_Arab fa-AF:prs_Arab Dari:prs_Arab apc:apc_Arab pt-BR:por_Latn sr-Latn:"""
+OPUS_TAGS = "pob por mol ron hbs cnr srp_Latn srp_Cyrl swc swh zht zhs"
+OPUS_WISHES = """pt-BR:pob pt_br:pob pt:por pt-PT:por ro:ron ro-MD:mol sr:srp_Cyrl sr-Latn:srp_Latn
+    sw:swh sw-CD:swc zh:zhs zh-TW:zht"""
+
+
+@pytest.mark.parametrize(
+    ("tags", "wishes"),
+    [(NLLB_TAGS, NLLB_WISHES), (OPUS_TAGS.split(), OPUS_WISHES)],
+    ids=["NLLB", "OPUS"],
+)
+def test_a_language_finds_its_tag_and_the_server_has_a_code_for_each(tags, wishes):
+    wanted = dict(wish.split(":") for wish in wishes.split())
+    for names in (tags, tags[::-1]):
+        assert {name: match_language(name, names) or "" for name in wanted} == wanted
+    codes = {client_code(tag, tags): tag for tag in tags}
+    assert [match_language(code, tags) for code in codes] == tags
+    assert codes.get("tw") == "twi_Latn" or codes["pt-BR"] == "pob"
 
 
 def test_every_command_takes_a_public_model(families, toy, tmp_path):

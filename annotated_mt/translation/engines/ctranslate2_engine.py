@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Generator, Sequence
-from dataclasses import replace
+from copy import copy
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,7 @@ from annotated_mt.storage.model_files import (
     is_ctranslate2,
     load_spec,
 )
+from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 COMPUTE_TYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16", "int8": "int8"}
@@ -63,24 +64,39 @@ class CTranslate2Engine:
         CTranslate2 can't start on the runtime's GPU and `may_use_cpu`, this warns and takes the
         CPU.
         """
-        folder = converted_folder(model_path, request, is_int8=precision == "int8")
-        self.spec = load_spec(folder)
-        if is_huggingface(model_path) and self.spec.family:
-            # A public model is converted for one direction, and its own files list the others.
-            self.spec = replace(
-                self.spec, direction_sets=read_spec(Repository(model_path), request).direction_sets
-            )
+        is_public = is_huggingface(model_path) and not is_export(Repository(model_path))
+        # A public model's own files say which tags a direction has. They are read first, so that a
+        # direction which it lacks is refused before the download.
+        public_spec = read_spec(Repository(model_path), request) if is_public else None
+        self.has_start_marker = is_ctranslate2_export(model_path)  # See `write_ctranslate2`.
+        if self.has_start_marker:
+            folder = find_model(model_path)
         else:
-            self.spec = spec_for_direction(model_path, self.spec, request)
-        target = self.spec.vocabularies.target
-        self.banned = set(target.banned_ids())
-        self.blank = set(target.blank_ids())
-        self.suppressed = sequences_to_suppress(target, self.banned, self.blank)
+            folder = converted_folder(model_path, request, is_int8=precision == "int8")
+        self.use_spec(public_spec or spec_for_direction(model_path, load_spec(folder), request))
         self.translator = start_on_gpu_or_cpu(
             folder, runtime, precision, may_use_cpu, request.report
         )
         where = f"{self.translator.device}, {self.translator.compute_type}"
         request.report(Note(f"Translating with CTranslate2 on {where}."))
+
+    def for_direction(self, spec: ModelSpec) -> "CTranslate2Engine":
+        """A copy of this engine for another language direction, whose settings are `spec`.
+
+        The two engines share their weights.
+        """
+        other = copy(self)
+        other.use_spec(spec)
+        return other
+
+    def use_spec(self, spec: ModelSpec) -> None:
+        """Switch this engine to other model settings, such as another direction's tags."""
+        self.spec = spec
+        target = spec.vocabularies.target
+        self.start_pieces = [] if self.has_start_marker else [target.table[target.special.bos]]
+        self.banned = set(target.banned_ids())
+        self.blank = set(target.blank_ids())
+        self.suppressed = sequences_to_suppress(target, self.banned, self.blank)
 
     def search(
         self,
@@ -128,7 +144,8 @@ class CTranslate2Engine:
         table = self.spec.vocabularies.target.table
         results = self.translator.score_batch(
             self.source_pieces(sources),
-            [[table[index] for index in ids[:-1]] for ids in targets],  # It adds the end marker.
+            # It adds the end marker, and does not score the start marker.
+            [[*self.start_pieces, *(table[index] for index in ids[:-1])] for ids in targets],
             max_batch_size=BATCH_TOKENS,
             batch_type="tokens",
             max_input_length=0,  # No limit.
@@ -164,9 +181,10 @@ class CTranslate2Engine:
         """
         target = self.spec.vocabularies.target
         language_tags = [target.table[index] for index in target.prefix]
+        prefix = self.start_pieces + language_tags
         return self.translator.translate_batch(
             self.source_pieces(sources),
-            target_prefix=[language_tags] * len(sources) if language_tags else None,
+            target_prefix=[prefix] * len(sources) if prefix else None,
             min_decoding_length=max(self.spec.search.min_length, 1 + len(language_tags)),
             asynchronous=True,
             beam_size=search.width,
@@ -257,31 +275,29 @@ def start_translator(folder: Path, device: str, device_index: int, precision: st
     finally:
         torch.set_num_threads(threads)  # CTranslate2 sets OpenMP's count, which torch shares.
     # It looks for CUDA's libraries only at its first matrix product, so we make it do one now.
-    translator.translate_batch([["."]], beam_size=1, max_decoding_length=1)
+    translator.translate_batch([["."]], target_prefix=[["."]], beam_size=1, max_decoding_length=2)
     return translator
 
 
-def converted_folder(model_path: Path, request: DirectionRequest, is_int8: bool) -> Path:
-    """The folder that holds the model in CTranslate2's format, converted now if need be.
+def is_ctranslate2_export(model_path: Path) -> bool:
+    """Whether a model is one that `amt export` wrote in CTranslate2's format."""
+    return not is_huggingface(model_path) and is_ctranslate2(find_model(model_path))
 
-    A model that `amt export` already wrote in that format is used where it is. Any other is
-    converted once, with a note to the user, into the user's cache. The folder there is named by a
-    hash of all that the conversion depends on.
+
+def converted_folder(model_path: Path, request: DirectionRequest, is_int8: bool) -> Path:
+    """The folder of the user's cache that holds the model in CTranslate2's format.
+
+    A model is converted once for all its directions, with a note to the user. The folder is named
+    by a hash of all that the conversion depends on.
     """
     quantize = "int8" if is_int8 else None
-    direction = ""
     if is_huggingface(model_path):
         repository = Repository(model_path)
-        if not is_export(repository):  # It is a public model, and not one that amt exported.
-            spec = read_spec(repository, request)
-            direction = f" {spec.src} {spec.tgt}"
         files = [*repository.weight_files(), *sorted(repository.folder.glob("*.json"))]
     else:
         folder = find_model(model_path)
-        if is_ctranslate2(folder):
-            return folder
         files = [folder / WEIGHTS, folder / SETTINGS]
-    cache_key = f"{CONVERTER_VERSION} {quantize} {' '.join(map(file_digest, files))}{direction}"
+    cache_key = f"{CONVERTER_VERSION} {quantize} {' '.join(map(file_digest, files))}"
     cache = platformdirs.user_cache_path("amt") / "ctranslate2"
     converted = cache / hashlib.sha256(cache_key.encode()).hexdigest()[:16]
     with explain_write_errors(cache):
@@ -291,5 +307,6 @@ def converted_folder(model_path: Path, request: DirectionRequest, is_int8: bool)
                 note = f"Converting the model for CTranslate2, once, into {converted}."
                 request.report(Note(note))
                 with atomic_folder(converted) as unfinished:
-                    write_ctranslate2(open_model(model_path, request), unfinished, quantize)
+                    model = open_model(model_path, request)
+                    write_ctranslate2(model, unfinished, quantize, has_start_marker=False)
     return converted

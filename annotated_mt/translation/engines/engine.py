@@ -8,16 +8,18 @@ from typing import Protocol, get_args
 from annotated_mt.config import EngineName
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.language_names import DirectionRequest
-from annotated_mt.convert.loading import is_huggingface, open_model, spec_for_direction
+from annotated_mt.convert.loading import open_model, spec_for_direction
 from annotated_mt.convert.public_models import read_spec
 from annotated_mt.decoding.guide import Guide
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.errors import InputError
 from annotated_mt.runtime import Runtime, choose_runtime
-from annotated_mt.storage.model_files import find_model, is_ctranslate2
 from annotated_mt.storage.spec import Model, ModelSpec
-from annotated_mt.translation.engines.ctranslate2_engine import CTranslate2Engine
+from annotated_mt.translation.engines.ctranslate2_engine import (
+    CTranslate2Engine,
+    is_ctranslate2_export,
+)
 from annotated_mt.translation.engines.torch_engine import TorchEngine
 
 
@@ -57,44 +59,31 @@ def open_engine(
 
     `kind` is "torch", "ctranslate2" or "auto". "auto" means torch, unless the model is saved in
     CTranslate2's format or is to run in int8. The second result is a function that gives an engine
-    for another direction of the same model.
+    for another direction of the same model, which shares the weights.
     """
     if not paths or kind not in get_args(EngineName):
         raise InputError("Give a model, and an engine that is auto, torch or ctranslate2.")
     is_int8 = precision == "int8"
-    is_ctranslate2_export = not is_huggingface(paths[0]) and is_ctranslate2(find_model(paths[0]))
+    needs_ctranslate2 = is_ctranslate2_export(paths[0]) or is_int8
     if is_int8 and kind == "torch":
         raise InputError("--precision int8 needs --engine ctranslate2, which can't score pairs.")
     torch_precision = "auto" if is_int8 else precision
     runtime = choose_runtime(device, torch_precision, request.report, training=False)
-    if kind == "torch" or (kind == "auto" and not is_int8 and not is_ctranslate2_export):
-        return open_torch_engine(paths, request, runtime, precision)
-    if len(paths) > 1:
+    engine: TorchEngine | CTranslate2Engine
+    if kind == "torch" or (kind == "auto" and not needs_ctranslate2):
+        models = [open_model(path, request) for path in paths]
+        for path, model in zip(paths, models, strict=True):
+            check_ensemble_member(model.spec, path, models[0].spec, paths[0])
+        engine = new_engine(models, runtime, precision)
+        specs = [model.spec for model in models]
+    elif len(paths) > 1:
         raise InputError("An ensemble needs --engine torch, on models not exported.")
-
-    def redirect(request: DirectionRequest) -> Engine:
-        """A CTranslate2 engine for the same model, in the direction that `request` names."""
-        return CTranslate2Engine(
-            paths[0], request, runtime, precision, may_use_cpu=device == "auto"
-        )
-
-    return redirect(request), redirect
-
-
-def open_torch_engine(
-    paths: Sequence[Path], request: DirectionRequest, runtime: Runtime, precision: str
-) -> tuple[Engine, Redirect]:
-    """Load the models into a torch engine for the requested direction. Several are an ensemble.
-
-    The second result is a function that gives an engine for another direction, which shares the
-    weights. Models that can't form an ensemble are refused.
-    """
-    models = [open_model(path, request) for path in paths]
-    for path, model in zip(paths, models, strict=True):
-        check_ensemble_member(model.spec, path, models[0].spec, paths[0])
-    engine = new_engine(models, runtime, precision)
+    else:
+        may_use_cpu = device == "auto"
+        engine = CTranslate2Engine(paths[0], request, runtime, precision, may_use_cpu)
+        specs = [engine.spec]
     # A public multilingual model has other language tags in each direction. Its files say which.
-    is_public = engine.spec.family and all(model.spec.direction_sets for model in models)
+    is_public = engine.spec.family and all(spec.direction_sets for spec in specs)
     repository = Repository(paths[0]) if is_public else None
 
     def redirect(request: DirectionRequest) -> Engine:

@@ -18,6 +18,7 @@ from annotated_mt.decoding.constraints import (
     ban,
     never_blank,
     no_repeat,
+    renormalize,
     starting_with,
 )
 from annotated_mt.decoding.full_beam import full_beam_search
@@ -77,22 +78,28 @@ class TorchEngine:
         self.eos = target.special.eos
         banned = torch.tensor(target.banned_ids(), dtype=torch.long, device=self.runtime.device)
         blank = torch.tensor(target.blank_ids(), dtype=torch.long, device=self.runtime.device)
+        self.ban_pad = ban(torch.tensor([target.special.pad], device=self.runtime.device))
         self.constraints = [ban(banned), never_blank(blank, self.eos)]
 
     def constraints_of(self, search: Search) -> list[Constraint]:
         """The constraints on each next piece in this search.
 
-        They are those that every search has, the language tags that the model must start with, its
-        minimum length, and the ban on repeated n-grams if `search` asks for one.
+        First come those that a public model was tuned with in transformers: its minimum length and
+        the ban on repeated n-grams, and perhaps a new softmax. Then come those that every search of
+        ours has, with the language tags that the model must start with.
         """
-        constraints = list(self.constraints)
-        if language_tags := list(self.spec.vocabularies.target.prefix):
-            constraints = [starting_with(language_tags, constraint) for constraint in constraints]
+        constraints: list[Constraint] = []
+        if self.spec.has_foreign_pad:
+            constraints += [self.ban_pad, renormalize]
         if min_length := self.spec.search.min_length:
             constraints.append(at_least(min_length, self.eos))
         if search.no_repeat:
             constraints.append(no_repeat(search.no_repeat))
-        return constraints
+        if self.spec.search.renormalize and (min_length or search.no_repeat):
+            constraints.append(renormalize)
+        if language_tags := list(self.spec.vocabularies.target.prefix):
+            return constraints + [starting_with(language_tags, each) for each in self.constraints]
+        return constraints + self.constraints
 
     @cached_property
     def packed_generators(self) -> list[ToLogits]:
