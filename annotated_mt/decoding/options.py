@@ -41,7 +41,7 @@ class Search:
     )
     no_repeat: int = option(0, "N", "Never repeat a run of N pieces. 0 leaves it to the model.")
     split: Split | None = option(
-        None, None, "Split lines into sentences. auto splits those that are long for the model."
+        None, None, "Split lines into sentences. auto does, unless the model knows paragraphs."
     )
     batch_tokens: int | None = option(None, "N", "Tokens in a batch.")
     raw: bool = option(

@@ -43,6 +43,7 @@ class Usage(BaseModel):
     characters: str | None = None
     # The final marks with which sources commonly end, in their ASCII forms. "" is for no mark.
     endings: tuple[str, ...] | None = None
+    last_words: tuple[str, ...] = ()  # They look like abbreviations, but they ended sentences.
     casings: tuple[Casing, ...] | None = None  # Those that are common among the sources.
     has_paragraphs: bool | None = None  # Whether most sources have several sentences.
     markup: tuple[str, ...] = ()  # The forms that the model learned to copy: see `markup_form`.

@@ -37,6 +37,7 @@ BLOCK_TAG = regex.compile(
     r"(?i)</?(?:p|br|hr|div|li|[uod]l|d[dt]|t[dhr]|table|h[1-6]|title|blockquote)[\s/>]"
 )
 SPAN_AFTER_SENTENCE = regex.compile(rf"(?<=[.!?。！？] ?)[{STAND_INS}]")
+DIRECTION_MARKS_AT_START = regex.compile(r"\A\p{Bidi_Control}++")
 MENU_ARROWS = "▸►→⇒"  # As in "File ▸ Open".
 
 
@@ -71,6 +72,8 @@ def trim_unless_indented(text: str) -> str:
     Before a list item, a heading or a quotation, indentation shows the level, and so must stay.
     """
     line = LINE_BREAKS.sub(" ", text.lstrip("\ufeff")).rstrip()
+    if has_words(line, {}):  # Direction marks would hide the line's layout from the patterns.
+        line = DIRECTION_MARKS_AT_START.sub("", line)
     return line if MARKDOWN_BLOCK.match(line) else line.lstrip()
 
 

@@ -33,6 +33,7 @@ from annotated_mt.translation.layout import split_branches, split_cells
 from annotated_mt.translation.protect.casing import normalize_case
 from annotated_mt.translation.protect.frames import remove_frame
 from annotated_mt.translation.protect.inline_tags import protect_inline_tags
+from annotated_mt.translation.protect.quotations import protect_quotations
 from annotated_mt.translation.protect.spans import protect_spans
 from annotated_mt.translation.protect.terms import look_up_wordless
 from annotated_mt.translation.searching import search_once
@@ -70,6 +71,7 @@ STAGES: list[Stage] = [
     one_by_one(split_branches),
     one_by_one(protect_spans),
     one_by_one(split_cells),
+    one_by_one(protect_quotations),
     split_paragraphs,
     one_by_one(look_up_wordless),
     one_by_one(remove_frame),

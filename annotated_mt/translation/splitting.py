@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import sentencex
+import regex
 
 from annotated_mt.decoding.options import Search
-from annotated_mt.languages import language_code
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.translation.boundaries import split_sentences
 from annotated_mt.translation.segment import (
+    STAND_INS,
     Problem,
     Segment,
     StageOutput,
@@ -24,7 +25,11 @@ from annotated_mt.translation.segment import (
 CUT_PLACES = [r"[.!?]\s+|[。！？]", r"[,;:]\s+|[，、；：]", r"\s+"]
 SMALLEST_SHARE = 0.15  # Of the sentence, that a cut must leave on either side.
 LOWEST_LIMIT = 8  # Pieces. Even a model that was trained on single words gets this many at once.
-NO_SPACE_BETWEEN_SENTENCES = {"zh", "yue", "ja"}
+# Pieces. A model with no record whose `long_source` is above this was trained on paragraphs.
+LONGEST_SENTENCE = 200
+ENDS_IN_CHINESE_OR_JAPANESE = regex.compile(
+    rf"(?r)[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}。！？，、；：][\p{{P}}{STAND_INS}]*\Z"
+)
 CUT_UP = Problem(
     "cut", "a sentence is longer than the model can take, and was translated in pieces."
 )
@@ -36,7 +41,7 @@ LONGER_THAN_TRAINED = Problem(
 def split_paragraphs(
     segments: Sequence[Segment], spec: ModelSpec, search: Search
 ) -> list[StageOutput]:
-    """The pipeline stage that splits long texts into sentences, by `split_paragraph`.
+    """The pipeline stage that splits texts into sentences, by `split_paragraph`.
 
     It takes all the segments at once, because to count their pieces in one call is several times
     faster.
@@ -51,10 +56,11 @@ def split_paragraphs(
 def split_paragraph(segment: Segment, length: int, spec: ModelSpec, search: Search) -> StageOutput:
     """Split a text of `length` pieces into parts that the model can take, as `--split` says.
 
-    "auto" splits a text that is longer than most sources in training (`long_source`). Even "never"
-    splits one that is longer than the model can take at all (`max_source`), and it warns of one
-    that is longer than any in training (`longest_source`). The result also holds the function that
-    joins the parts' translations.
+    "auto" splits every text into its sentences. With a model of paragraphs, it splits only a text
+    that is longer than most sources in training (`long_source`). Even "never" splits one that is
+    longer than the model can take at all (`max_source`), and it warns of one that is longer than
+    any in training (`longest_source`). The result also holds the function that joins the parts'
+    translations.
     """
     if not segment.text:
         return answer_with(Translated((Translation("", 0.0),)))
@@ -62,13 +68,25 @@ def split_paragraph(segment: Segment, length: int, spec: ModelSpec, search: Sear
         if length <= max(spec.longest_source, LOWEST_LIMIT):
             return pass_on(segment)
         return StageOutput([segment], partial(join_sentences, spec, search, [LONGER_THAN_TRAINED]))
-    if search.split != "always" and length <= max(spec.long_source, LOWEST_LIMIT):
+    is_short = length <= max(spec.long_source, LOWEST_LIMIT)
+    if is_short and not splits_every_line(spec, search):
         return pass_on(segment)
-    sentences = split_sentences(segment.text, spec.src)
+    sentences = split_sentences(segment.text, spec.src, segment.spans, spec.usage.last_words)
+    if is_short and sentences == [segment.text]:
+        return pass_on(segment)
     texts = [text for sentence in sentences for text in cut_if_too_long(sentence, spec)]
     warnings = [CUT_UP] if search.split == "never" or len(texts) > len(sentences) else []
     parts = [segment._replace(text=text, sentence=number) for number, text in enumerate(texts)]
     return StageOutput(parts, partial(join_sentences, spec, search, warnings))
+
+
+def splits_every_line(spec: ModelSpec, search: Search) -> bool:
+    """Whether even a short line is split: if asked, or by default for a model of sentences."""
+    if search.split != "auto":
+        return search.split == "always"
+    if spec.usage.has_paragraphs is None:
+        return spec.long_source <= LONGEST_SENTENCE
+    return not spec.usage.has_paragraphs
 
 
 def join_sentences(
@@ -78,7 +96,8 @@ def join_sentences(
 
     It has the warnings from splitting, and then those of each sentence.
     """
-    translations = best_joins([result.translations for result in results], spec.tgt, search.nbest)
+    gap = spec.usage.target.sentence_gap
+    translations = best_joins([result.translations for result in results], gap, search.nbest)
     part_warnings = (problem for result in results for problem in result.warnings)
     return Translated(translations).warn(*split_warnings, *part_warnings)
 
@@ -87,15 +106,6 @@ def count_pieces(text: str, spec: ModelSpec) -> int:
     """The length of a text as a source for the model, with its end marker and any language tags."""
     [ids] = spec.vocabularies.source.encode([text])
     return len(ids)
-
-
-def split_sentences(text: str, language: str) -> list[str]:
-    """The sentences of a text, or the whole text if the splitter would change a character of it."""
-    sentences = [part.strip() for part in sentencex.segment(language_code(language), text)]
-    has_same_characters = "".join("".join(sentences).split()) == "".join(text.split())
-    if not has_same_characters or not all(sentence in text for sentence in sentences):
-        return [text]
-    return [sentence for sentence in sentences if sentence]
 
 
 def cut_if_too_long(sentence: str, spec: ModelSpec) -> list[str]:
@@ -122,7 +132,7 @@ def cut_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
 
 
 def best_joins(
-    nbest_lists: Sequence[Sequence[Translation]], language: str, nbest: int
+    nbest_lists: Sequence[Sequence[Translation]], gap: str | None, nbest: int
 ) -> tuple[Translation, ...]:
     """The `nbest` best translations of a paragraph, from the n-best lists of its sentences.
 
@@ -137,7 +147,7 @@ def best_joins(
         joins.sort(key=lambda join: -join[0].score - join[1].score)
         best = [
             Translation(
-                concatenate(start.text, sentence.text, language),
+                concatenate(start.text, sentence.text, gap),
                 start.score + sentence.score,
                 joint_confidence([start, sentence]),
                 start.exchanges + sentence.exchanges,
@@ -147,9 +157,13 @@ def best_joins(
     return tuple(join._replace(score=join.score / len(nbest_lists)) for join in best)
 
 
-def concatenate(first: str, second: str, language: str) -> str:
-    """Join two sentences with a space, except beside a character of Chinese or Japanese."""
+def concatenate(first: str, second: str, gap: str | None) -> str:
+    """Join two sentences with the `gap` that the corpus had between its sentences.
+
+    Where that is not known, they get a space, except after Chinese or Japanese. Two characters of
+    ASCII always need one.
+    """
+    if gap is None:
+        gap = "" if ENDS_IN_CHINESE_OR_JAPANESE.search(first) else " "
     meet_in_ascii = (first[-1:] + second[:1]).isascii()
-    if language_code(language) in NO_SPACE_BETWEEN_SENTENCES and not meet_in_ascii:
-        return first + second
-    return f"{first} {second}"
+    return first + (" " if meet_in_ascii else gap) + second

@@ -5,13 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from annotated_mt.decoding.options import Search
+from annotated_mt.translation.boundaries import split_sentences
 from annotated_mt.translation.pipeline import run_stages
 from annotated_mt.translation.segment import Segment
 from annotated_mt.translation.splitting import (
     concatenate,
     cut_to_fit,
     split_paragraphs,
-    split_sentences,
 )
 from tests.translation.scripted import Scripted, echo
 
@@ -36,7 +36,7 @@ def test_sentences_are_found_and_joined_as_the_language_does(language, sentences
     assert split_sentences(paragraph, language) == sentences
     joined = sentences[0]
     for sentence in sentences[1:]:
-        joined = concatenate(joined, sentence, language)
+        joined = concatenate(joined, sentence, None)
     assert joined == paragraph
 
 

@@ -98,10 +98,10 @@ def test_a_paragraph_is_translated_sentence_by_sentence(translator):
     assert "Line 1:" in events.warnings
 
 
-def test_a_short_line_is_split_only_when_forced(translator):
+def test_even_a_short_line_is_split_unless_that_is_turned_off(translator):
     parts = ["The dog.", "The cat."]
     line, joined = [" ".join(parts)], [" ".join(translator.translate(parts))]
-    assert translator.translate(line) == translator.translate(line, split="never") != joined
+    assert translator.translate(line) == joined != translator.translate(line, split="never")
     assert translator.translate(line, split="always") == joined
 
 

@@ -11,11 +11,11 @@ from annotated_mt.config import Config, DataConfig, Languages
 from annotated_mt.languages import language_code
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.storage.usage import Casing, Usage, Writing, usage_by_unicode
+from annotated_mt.translation.boundaries import split_sentences
 from annotated_mt.translation.protect.casing import apparent_casing
 from annotated_mt.translation.protect.final_marks import LAST_MARK, ascii_mark, ending_of
 from annotated_mt.translation.protect.markup import markup_form
 from annotated_mt.translation.protect.span_finder import spans_of
-from annotated_mt.translation.splitting import split_sentences
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 COUNTED_PAIRS = 10_000  # Of each direction. More would take longer, and hardly change the shares.
@@ -34,6 +34,8 @@ GROUP = regex.compile(r"(?<![\d.,])[1-9]\d{0,2}([.,'’ \u00a0\u202f\u066c])\d{3
 DECIMAL = regex.compile(r"(?<![\d.,])\d+([.,\u066b])\d\d?(?![.,]?\d)")
 # After a full stop in ASCII, a letter with no space before it is a part of a name or an address.
 SENTENCE_GAP = regex.compile(r"(?:[\p{Sentence_Terminal}--.]|\.(?= ))( ?) *\p{L}", regex.V1)
+LAST_WORD = regex.compile(r"(?<= )(\p{L}{2,}+)\.\n")
+WORD_BEFORE_INNER_STOP = regex.compile(r"\b(\p{L}{2,}+)\. ")
 
 
 def with_learned_usages(
@@ -86,6 +88,7 @@ def learn_usage(sources: Sequence[str], targets: Sequence[str], languages: Langu
         target=learn_writing(targets, fallback.target),
         characters=known_characters(sources),
         endings=common_endings(sources),
+        last_words=last_words(sources, src),
         casings=common_casings(parsed),
         has_paragraphs=paragraphs > len(parsed) / 2,
         markup=copied_markup(parsed, targets[::step]),
@@ -132,6 +135,16 @@ def common_endings(sources: Sequence[str]) -> tuple[str, ...]:
     )
 
 
+def last_words(sources: Sequence[str], language: str) -> tuple[str, ...]:
+    """The words that the sentence splitter takes for abbreviations, although they mostly stand at
+    the end of a source. Single letters are left out, since they may be initials."""
+    text = "\n".join(sources) + "\n"
+    at_end = Counter(LAST_WORD.findall(text))
+    inside = Counter(WORD_BEFORE_INNER_STOP.findall(text))
+    frequent = (word for word in sorted(at_end) if at_end[word] > max(1, 2 * inside[word]))
+    return tuple(word for word in frequent if len(split_sentences(f"{word}. Xy", language)) == 1)
+
+
 def common_casings(sources: Sequence[str]) -> tuple[Casing, ...]:
     """The casings that are common among the sources, which the model has therefore learned."""
     counts = Counter(map(apparent_casing, sources))
@@ -169,6 +182,7 @@ def with_base_usage(usage: Usage, base_usages: Sequence[Usage]) -> Usage:
             known = {
                 "endings": united([usage.endings or (), base.endings or (".", "?")]),
                 "casings": united([usage.casings or (), base.casings or ("ordinary",)]),
+                "last_words": united([usage.last_words, base.last_words]),
                 "markup": united([usage.markup, base.markup]),
             }
             usage = usage.model_copy(update=known)

@@ -13,9 +13,7 @@ from annotated_mt.storage.usage import Usage, Writing
 FULL_WIDTH_MARKS = dict(zip(".?!:;,", "。？！：；，", strict=True))
 # The scripts that have marks of their own, and what each writes for ASCII's.
 MARKS_BY_SCRIPT = {
-    regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]"): dict(
-        zip(".?!:;,", "。？！：；，", strict=True)
-    ),
+    regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]"): FULL_WIDTH_MARKS,
     regex.compile(r"\p{Arabic}"): {"?": "؟", ";": "؛", ",": "،"},
     regex.compile(r"[\p{Devanagari}\p{Bengali}\p{Gurmukhi}\p{Oriya}]"): {".": "।"},
     regex.compile(r"\p{Armenian}"): {".": "։"},

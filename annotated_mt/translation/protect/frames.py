@@ -6,11 +6,14 @@ The frame does not change the words, but it can upset a model, so the model does
 from functools import partial
 from typing import NamedTuple
 
+import regex
+
 from annotated_mt.decoding.options import Search
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.segment import Segment, Spans, StageOutput, pass_on
 
 CLOSING_QUOTES = dict(zip("\"'“„‘«»「『（([", "\"'”“’»«」』）)]", strict=True))  # And brackets.
+DIALOGUE_DASH = regex.compile(r"\p{Pd} (?=\p{L})|[–—―](?=\p{L})|-(?=\p{Lu}\p{Ll})")
 
 
 class Frame(NamedTuple):
@@ -54,7 +57,8 @@ def split_frame(text: str, spans: Spans) -> tuple[Frame, str]:
             return span.partner not in text and span.opens == at_start
         return span.kind == "emoji"
 
-    start = 0
+    dash = DIALOGUE_DASH.match(text)
+    start = dash.end() if dash else 0
     end = len(text)
     while end - start > 1:
         if is_loose(text[start], at_start=True):

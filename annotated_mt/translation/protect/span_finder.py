@@ -54,7 +54,7 @@ def find_spans(
         text = patterns.VERBATIM.sub(finder.protect_match, text)
         for _ in range(2):  # Emphasis may be nested, as in **very _bold_**.
             text = patterns.EMPHASIS.sub(finder.protect_emphasis, text)
-    text = without_paste_artefacts(text)
+    text = without_paste_artefacts(text, vocabulary)
     if glossary:
         text = finder.protect_terms(text, glossary)
     if not is_prose:
