@@ -23,6 +23,7 @@ from annotated_mt.documents.codes import (
     with_codes,
 )
 from annotated_mt.documents.fragment import Fragment
+from annotated_mt.documents.site import Site
 from annotated_mt.documents.templates import with_control_code_grouped
 from annotated_mt.documents.unread import unread_warnings
 from annotated_mt.documents.words import with_tags_moved_back, with_whole_words
@@ -109,7 +110,7 @@ class Job(NamedTuple):
     name: str
     src: str
     tgt: str
-    linked_ids: frozenset[str] = frozenset()  # The ids that links in the folder's other pages use.
+    site: Site = Site()  # The pages around it, whose links must still lead into it.
 
     def error(self, line: int, message: str) -> InputError:
         """An error to raise, which names this document and the line."""

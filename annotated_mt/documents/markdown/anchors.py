@@ -10,13 +10,15 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from urllib.parse import unquote
+from pathlib import Path
 
 from markdown_it.token import Token
 
-ANCHOR = re.compile(r'<a id="[^"]*"></a>')
-# The target of a link, of a link's definition or of an `href`, if it has an id and no scheme.
-LINK_TO_ID = re.compile(r"""(?:\]\(|\]:|\bhref=)\s*["'<]?[^\s:#()"'<>]*#(?P<id>[^\s()"'<>]+)""")
+from annotated_mt.documents.passage import Job
+from annotated_mt.documents.site import is_myst, link_targets
+
+# The two forms of anchor. Sphinx does not look into HTML, so it needs a target of MyST.
+ANCHOR = re.compile(r'<a id="[^"]*"></a>|^\(\S+\)=\n', re.MULTILINE)
 # An id that a page gives explicitly: in an attribute, after a heading, or as a target of MyST.
 EXPLICIT_ID = re.compile(
     r"""(?:\s(?:id|name)=["']?|\{:? *#|^\((?=\S+\)=))([^\s"'<>})]+)""", re.MULTILINE
@@ -24,9 +26,18 @@ EXPLICIT_ID = re.compile(
 FINAL_ATTRIBUTES = re.compile(r"(?: *\{[^{}]*\})?\Z")  # They must stay at the end of a heading.
 
 
-def linked_ids(text: str) -> set[str]:
-    """The ids that the links in some Markdown or HTML point at, in whichever page of the site."""
-    return {unquote(link["id"]) for link in LINK_TO_ID.finditer(text)}
+def is_for_sphinx(text: str, job: Job) -> bool:
+    return job.site.is_sphinx or is_myst(text)
+
+
+def linked_ids(text: str, job: Job) -> set[str]:
+    """The ids in a page that its own links, or those of its site, may point at."""
+    targets = link_targets(text) | job.site.targets
+    # Most generators can give a page an address that is unlike its file's name, so any link counts.
+    # Sphinx can't, and warns of a target that two pages have.
+    if is_for_sphinx(text, job):
+        return {target.id for target in targets if target.page in ("", Path(job.name).stem)}
+    return {target.id for target in targets}
 
 
 def anchors_of_headings(
@@ -73,3 +84,8 @@ def with_anchors(heading: str, ids: Iterable[str]) -> str:
     """A heading's Markdown with an anchor for each id after its words."""
     anchors = "".join(f'<a id="{html.escape(linked)}"></a>' for linked in ids)
     return FINAL_ATTRIBUTES.sub(lambda attributes: anchors + attributes[0], heading, count=1)
+
+
+def myst_targets(ids: Iterable[str]) -> str:
+    """The lines that give these ids to the heading below them, in Sphinx."""
+    return "".join(f"({linked})=\n" for linked in ids)

@@ -15,7 +15,13 @@ from markdown_it.token import Token
 from annotated_mt.documents.html.attributes import evaluate_lazy_text
 from annotated_mt.documents.html.elements import PassageCollector
 from annotated_mt.documents.html.page import collect_html
-from annotated_mt.documents.markdown.anchors import anchors_of_headings, linked_ids, with_anchors
+from annotated_mt.documents.markdown.anchors import (
+    anchors_of_headings,
+    is_for_sphinx,
+    linked_ids,
+    myst_targets,
+    with_anchors,
+)
 from annotated_mt.documents.markdown.inline import InlineText
 from annotated_mt.documents.markdown.parser import MARKDOWN
 from annotated_mt.documents.markdown.structure import same_structure
@@ -57,7 +63,8 @@ def read_markdown(text: str, job: Job) -> Document:
     collector = PassageCollector(job)
     definitions: dict[str, Any] = {}  # markdown-it gathers those of links and footnotes here.
     tokens = MARKDOWN.parse(text, definitions)
-    anchors = anchors_of_headings(tokens, text, linked_ids(text) | job.linked_ids)
+    anchors = anchors_of_headings(tokens, text, linked_ids(text, job))
+    uses_targets = is_for_sphinx(text, job)
     replacements: list[Replacement] = []
     for index, token in enumerate(tokens):
         if token.type not in ("inline", "html_block") or not token.content.strip():
@@ -73,9 +80,14 @@ def read_markdown(text: str, job: Job) -> Document:
         if is_cell:
             place = cell_place(token, lines, replacements[-1].place if replacements else None)
             replacements.append(Replacement(place, partial(write_cell, inline)))
-        else:
-            write = partial(write_with_anchors, inline, anchors.get(index, []))
-            replacements.append(Replacement(block_place(token, lines), write))
+            continue
+        ids = anchors.get(index, [])
+        if ids and uses_targets and container.level == 0:
+            line_start = TextPlace(line - 1, 0, line - 1, 0, margin="")
+            replacements.append(Replacement(line_start, partial(write_targets, inline, ids)))
+            ids = []
+        write = partial(write_with_anchors, inline, ids)
+        replacements.append(Replacement(block_place(token, lines), write))
     passages = collector.passages + prose_left_out(tokens, lines)
     return Document(passages, partial(with_replacements, text, replacements), same_structure)
 
@@ -168,6 +180,11 @@ def write_with_anchors(inline: InlineText, ids: Sequence[str]) -> str | None:
     """A text's translation as Markdown, with an anchor for each id, or None if it has none."""
     text = inline.write()
     return text and with_anchors(text, ids)
+
+
+def write_targets(heading: InlineText, ids: Sequence[str]) -> str | None:
+    """The lines that keep a heading's ids in Sphinx, or None if it has no translation."""
+    return heading.write() and myst_targets(ids)
 
 
 def write_cell(inline: InlineText) -> str | None:
