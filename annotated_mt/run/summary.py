@@ -24,6 +24,7 @@ from annotated_mt.run.length_penalty import (
 )
 from annotated_mt.run.scoring import Scoring, mean_scores
 from annotated_mt.run.supervisor import ClosingWork, Supervisor
+from annotated_mt.run.usage.guard import guard_cost, guard_stages, has_stages_to_guard
 from annotated_mt.run.validation import Validator
 from annotated_mt.runtime import choose_runtime
 from annotated_mt.storage.model_files import load_model, save_spec
@@ -42,7 +43,8 @@ def closing_work(validator: Validator, replay: ReplayData) -> ClosingWork:
     penalty = 0.0
     if chooses_penalty(validation, validator.model.spec.search) and pairs >= FEWEST_PAIRS:
         penalty = PENALTY_COST * min(pairs, MOST_PAIRS) / pairs
-    return ClosingWork(required=validations + len(replay.scored) / pairs, optional=penalty)
+    optional = penalty + guard_cost(validator)
+    return ClosingWork(required=validations + len(replay.scored) / pairs, optional=optional)
 
 
 def sum_up(supervisor: Supervisor, store: TokenStore, test: list[Pair]) -> dict[str, Any]:
@@ -63,6 +65,10 @@ def sum_up(supervisor: Supervisor, store: TokenStore, test: list[Pair]) -> dict[
             "after": replay.bleu(engine(), validator.scoring),
             "pairs": len(replay.scored),
         }
+    if has_stages_to_guard(validator):
+        share = affordable_share(supervisor)
+        summary["guard"] = guard_stages(engine(), validator.pairs, validator.scoring, share, report)
+        save_spec(folder.model, engine().spec)
     if pairs := pairs_for_penalty(supervisor):
         summary["length_penalty"] = choose_penalty(engine(), pairs, validator.scoring, report)
         save_spec(folder.model, engine().spec)
@@ -71,6 +77,14 @@ def sum_up(supervisor: Supervisor, store: TokenStore, test: list[Pair]) -> dict[
         add_test(summary, engine(), test, validator.scoring, folder, report)
     write_json(folder.summary, summary)
     return summary
+
+
+def affordable_share(supervisor: Supervisor) -> float:
+    """How much of the optional closing work there is time for, from 0 to 1."""
+    needed = supervisor.closing.optional * supervisor.validation_seconds
+    if not supervisor.budget.seconds or not needed:
+        return 1.0
+    return min(1.0, max(0.0, supervisor.seconds_left() / needed))
 
 
 def training_summary(supervisor: Supervisor, store: TokenStore) -> dict[str, Any]:

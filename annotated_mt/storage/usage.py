@@ -15,6 +15,17 @@ from annotated_mt.languages import locale_of
 
 # How a line is cased. "lower" means that it has no capital at all.
 Casing = Literal["ordinary", "capitals", "title", "lower"]
+# The stages that a run may turn off for its model, by their stored names, with what each does.
+# They are tried in this order, so that those which keep text from getting lost are the last to go.
+SKIPPABLE_STAGES = {
+    "case": "Recasing text in capitals or title case",
+    "final_marks": "Replacing a sentence's final mark",
+    "frames": "Taking off the quotes and brackets around a sentence",
+    "names": "Copying unknown names",
+    "cells": "Splitting lines at bars, tabs and list marks",
+    "sentences": "Splitting short lines into sentences",
+    "spans": "Protecting numbers, placeholders and markup",
+}
 
 
 class Writing(BaseModel):

@@ -66,16 +66,31 @@ def one_by_one(function: Callable[[Segment, ModelSpec, Search], StageOutput]) ->
     return stage
 
 
+def skippable(name: str, stage: Stage) -> Stage:
+    """A stage that does nothing for a model whose run found that it loses (`run/usage/guard.py`).
+
+    `name` is its key in `SKIPPABLE_STAGES`. A glossary's terms are spans, so those then stay on.
+    """
+
+    @wraps(stage)
+    def guarded(segments: Sequence[Segment], spec: ModelSpec, search: Search) -> list[StageOutput]:
+        if name in spec.usage.skipped_stages and not (name == "spans" and search.glossary):
+            return [pass_on(segment) for segment in segments]
+        return stage(segments, spec, search)
+
+    return guarded
+
+
 STAGES: list[Stage] = [
     one_by_one(protect_inline_tags),
     one_by_one(split_branches),
-    one_by_one(protect_spans),
-    one_by_one(split_cells),
+    skippable("spans", one_by_one(protect_spans)),
+    skippable("cells", one_by_one(split_cells)),
     one_by_one(protect_quotations),
     split_paragraphs,
     one_by_one(look_up_wordless),
-    one_by_one(remove_frame),
-    one_by_one(normalize_case),
+    skippable("frames", one_by_one(remove_frame)),
+    skippable("case", one_by_one(normalize_case)),
 ]
 # With --raw the model gets the text as it is. It sees no inline tags, and none come back.
 RAW_STAGES: list[Stage] = [one_by_one(trim_line), split_paragraphs]

@@ -84,6 +84,8 @@ def splits_every_line(spec: ModelSpec, search: Search) -> bool:
     """Whether even a short line is split: if asked, or by default for a model of sentences."""
     if search.split != "auto":
         return search.split == "always"
+    if "sentences" in spec.usage.skipped_stages:
+        return False
     if spec.usage.has_paragraphs is None:
         return spec.long_source <= LONGEST_SENTENCE
     return not spec.usage.has_paragraphs

@@ -40,7 +40,7 @@ class Scripted:
 
     def __init__(self, answer=lambda text: text, tgt="de"):
         both = Vocabularies(VOCABULARY, VOCABULARY)
-        self.spec = ModelSpec(ModelConfig(), both, "en", tgt, 500, 500, DecodingConfig())
+        self.spec = ModelSpec(ModelConfig(), both, "en", tgt, 100, 500, DecodingConfig())
         self.answer, self.asked = answer, []
 
     def search(self, sources, sampling_seeds, search, guides=()):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from annotated_mt.decoding.options import Search
 from annotated_mt.translation.boundaries import split_sentences
 from annotated_mt.translation.pipeline import run_stages
+from annotated_mt.translation.protect.quotations import moved_to_clause_end
 from annotated_mt.translation.segment import Segment
 from annotated_mt.translation.splitting import (
     concatenate,
@@ -67,3 +68,51 @@ def test_a_span_is_never_cut():
     engine = Scripted()
     engine("The dog runs. See `a. B` now. The cat sleeps.", split="always")
     assert engine.asked == ["The dog runs.", "See `a. B` now.", "The cat sleeps."]
+
+
+@pytest.mark.parametrize(
+    ("language", "marked"),
+    [
+        ("en", "Help me.| Tom can't.| No.| I can.| See No. 5, approx. five lines on ASP.NET."),
+        ("en", 'He said,| "It is late.| Go home."| "Why?" she asked.'),
+        ("en", "'Come in.| Sit down,' said Tom's aunt."),
+        ("en", "[door slams]| (laughs)| Who is it?| [music]| and so on"),
+        ("en", "(a) Most dogs (b. 1901? Or so) bark.| (Most) cats don't."),
+        ("en", "He left.| (It was late.| He was tired.)"),
+        ("de", "Er liebt mich.| Sie sagte:| „Es ist kalt.| Geh!“"),
+        ("fr", "« Il fait froid.| Viens ! » dit-il."),
+        ("ja", "彼は「寒い。|窓を閉めて。」と言った。|はい。"),
+        ("zh", "他说：|“很冷。|关窗。”|然后走了。"),
+    ],
+)
+def test_sentences_are_found_in_quotations_and_after_labels(language, marked):
+    sentences = [sentence.strip() for sentence in marked.split("|")]
+    assert split_sentences(marked.replace("|", ""), language) == sentences
+
+
+def test_the_model_sees_no_half_of_a_pair_of_quotes_and_each_comes_back_in_place():
+    engine = Scripted()
+    text = "“The dog runs. Tom waits,” the boy sees. [The cat] <b>Tom runs.</b> The cat waits."
+    assert engine(text).text == text
+    assert engine.asked == [
+        "The dog runs.",
+        "Tom waits, the boy sees.",
+        "The cat",
+        "Tom runs.",
+        "The cat waits.",
+    ]
+
+
+def test_a_closing_quote_moves_to_the_end_of_its_clause():
+    assert moved_to_clause_end("\U000f0000", "Ich gehe, sagte\U000f0000 sie.").startswith(
+        "Ich gehe,\U000f0000 sagte"
+    )
+
+
+def test_a_model_of_paragraphs_gets_short_ones_whole():
+    engine = Scripted()
+    usage = engine.spec.usage.model_copy(update={"has_paragraphs": True})
+    engine.spec = replace(engine.spec, usages=(usage,))
+    engine("The dog runs. Tom waits.")
+    engine("The cat runs. Tom sees.", split="always")
+    assert engine.asked == ["The dog runs. Tom waits.", "The cat runs.", "Tom sees."]

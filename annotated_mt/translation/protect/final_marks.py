@@ -75,6 +75,8 @@ def neutral_mark(mark: str, text: str, usage: Usage) -> str:
     That is a full stop for "!", nothing for "…", and any other mark as it is. A small model has
     seldom seen those two, and they would change the words of its translation.
     """
+    if "final_marks" in usage.skipped_stages:
+        return mark
     if mark and not mark.strip().strip("!！"):
         return written_mark(".", text, usage.source)
     return "" if mark.strip() in ELLIPSES else mark
@@ -87,7 +89,7 @@ def missing_mark(source: str, output: str, usage: Usage) -> str:
     like one. The corpus says how its sources ended. Without a record of that, the sign of such a
     model is that its `output` ends a sentence although the source does not.
     """
-    if ends_sentence(source):
+    if ends_sentence(source) or "final_marks" in usage.skipped_stages:
         return ""
     if usage.endings is None:
         needs_mark = ends_sentence(output) and not THAI_OR_LAO.search(source)

@@ -28,7 +28,7 @@ def protect_quotations(segment: Segment, spec: ModelSpec, search: Search) -> Sta
     """The pipeline stage that makes tags of the marks around a quotation that will be split."""
     if not splits_every_line(spec, search):
         return pass_on(segment)
-    finder = SpanFinder(segment)
+    finder = SpanFinder(segment, escapes=())
     characters = list(segment.text)
     for opening, closing in long_quotations(segment.text, spec.src, spec.usage.last_words):
         if not finder.overlaps_pair(segment.text[opening:closing]):
