@@ -33,6 +33,7 @@ from annotated_mt.translation.layout import split_branches, split_cells
 from annotated_mt.translation.protect.casing import normalize_case
 from annotated_mt.translation.protect.frames import remove_frame
 from annotated_mt.translation.protect.inline_tags import protect_inline_tags
+from annotated_mt.translation.protect.names import protect_names
 from annotated_mt.translation.protect.quotations import protect_quotations
 from annotated_mt.translation.protect.spans import protect_spans
 from annotated_mt.translation.protect.terms import look_up_wordless
@@ -91,6 +92,7 @@ STAGES: list[Stage] = [
     one_by_one(look_up_wordless),
     skippable("frames", one_by_one(remove_frame)),
     skippable("case", one_by_one(normalize_case)),
+    skippable("names", protect_names),
 ]
 # With --raw the model gets the text as it is. It sees no inline tags, and none come back.
 RAW_STAGES: list[Stage] = [one_by_one(trim_line), split_paragraphs]

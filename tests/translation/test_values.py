@@ -96,7 +96,7 @@ def test_a_value_that_comes_twice_is_tried_again():
         ("The average is 3.5.", "3,5", False),
         ("Wait about 2.5 hours.", "2,5", False),
         ("We use Python 3.11 here.", "3.11", False),
-        ("2.3 Results", "2.3", False),
+        ("2.3 The dog", "2.3", False),
         ("Install version 2.5 now.", "2.5", True),
         ("We meet at 7.30 today.", "7.30", True),
         ("Add 1,5 of them.", "1,5", True),

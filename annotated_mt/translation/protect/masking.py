@@ -17,6 +17,7 @@ from annotated_mt.storage.usage import Usage
 from annotated_mt.translation.protect.markup import is_learned_markup
 from annotated_mt.translation.protect.patterns import ALNUM
 from annotated_mt.translation.protect.typography import with_known_punctuation
+from annotated_mt.translation.protect.values.units import starts_with_measure
 from annotated_mt.translation.segment import STAND_IN, Segment, Span, Spans
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
@@ -24,6 +25,7 @@ LONGEST_VERBATIM = 24  # Characters. A longer span only distracts the model.
 NEVER_VERBATIM = ("link", "path", "emoji", "unknown", "tag", "link_target")
 # Numbers that a translation is likely to copy. Small and round ones are often written as words.
 DUMMY_NUMBERS = [n for n in range(23, 99) if n % 10 > 2 and n % 11]
+NUMERIC_FORMAT = regex.compile(r"%(?:\d+\$|\(\w+\))?[\d.l]*[diuf]")  # As in %d and %.2f
 AROUND_STAND_INS = regex.compile(f"({STAND_IN.pattern})")
 TWO_ALNUMS = regex.compile(f"{ALNUM}{{2}}", regex.V1)
 SPARE_SPACES = regex.compile(r" +(?=[ ,.])")
@@ -69,17 +71,35 @@ def methods_by_span(
     unnamed = Counter(span.text for span in spans.values() if span.keeps_order)
     fallbacks = {}
     for stand_in, span in spans.items():
-        methods = methods_for(span, vocabulary, usage)
+        following = sentence.text.partition(stand_in)[2]
+        methods = methods_for(span, acts_as_number(span, following, usage.src), vocabulary, usage)
         if span.keeps_order and unnamed[span.text] > 1:
             methods = tuple(method for method in methods if method is not Method.VERBATIM)
         fallbacks[stand_in] = methods
     return fallbacks
 
 
-def methods_for(span: Span, vocabulary: Vocabulary, usage: Usage) -> tuple[Method, ...]:
+def acts_as_number(span: Span, following: str, language: str) -> bool:
+    """Whether a dummy number would get the right words for a span, as "23 Uhr" does for a time.
+
+    It would for a placeholder that counts something, as in "%s miles". It would not for a value
+    that has its own unit or is no amount. `following` is the text after the span.
+    """
+    if span.value:
+        return span.value.form in ("number", "range", "time")
+    is_placeholder = span.kind in ("placeholder", "tag") and not span.partner
+    return is_placeholder and bool(
+        NUMERIC_FORMAT.fullmatch(span.text) or starts_with_measure(following, language)
+    )
+
+
+def methods_for(
+    span: Span, is_number: bool, vocabulary: Vocabulary, usage: Usage
+) -> tuple[Method, ...]:
     """The ways to show a span (a number, term, tag and so on) to the model, in the order to try.
 
-    The most natural comes first. The next is tried if the span does not survive translation.
+    The most natural comes first. The next is tried if the span does not survive translation. A
+    dummy number comes before a marker if the span `is_number` to the sentence around it.
     """
     methods = [Method.VERBATIM] if can_show_verbatim(span, vocabulary, usage) else []
     if span.kind == "prefix":
@@ -95,9 +115,7 @@ def methods_for(span: Span, vocabulary: Vocabulary, usage: Usage) -> tuple[Metho
             methods.append(Method.TARGET_TERM)
         # A term is never hidden. If no method brings it, it is at least translated freely.
         return (*methods, Method.MARKER, Method.DUMMY_NUMBER, Method.VERBATIM)
-    # A dummy number gets the words that go with a number, as "23 Uhr" does. A value that has its
-    # own unit, or is no amount, must not get those.
-    if span.value and span.value.form in ("number", "range", "time"):
+    if is_number:
         return (*methods, Method.DUMMY_NUMBER, Method.MARKER, Method.HIDDEN)
     return (*methods, Method.MARKER, Method.DUMMY_NUMBER, Method.HIDDEN)
 
@@ -117,6 +135,8 @@ def can_show_verbatim(span: Span, vocabulary: Vocabulary, usage: Usage) -> bool:
         return False
     if span.value:  # Even a model that has seldom seen digits copies those more often than not.
         return vocabulary.knows_all(regex.sub(r"\d", "", span.value.shown))
+    if span.kind == "name":
+        return vocabulary.knows_all(span.text)
     if span.kind != "term" and len(span.text) > LONGEST_VERBATIM:
         return False
     return is_readable(span.text, vocabulary)
