@@ -59,7 +59,7 @@ AFTER_REPORTING_CLAUSE = regex.compile(rf"(?<=\w(?:[,:] |：)){OPENER}")
 LABEL = regex.compile(
     rf"[\s{OPENER}\p{{Pd}}]*+[(\[（【](?![ivxIVX]++[)\]])"
     r"(?=[^()\[\]]{0,80}?\p{L}{2})(?P<words>[^()\[\]（）【】]{1,80})(?P<bracket>[)\]）】])"
-    r"(?:\s++|(?<=[）】]))(?=[^\p{Terminal_Punctuation}\p{Hiragana}])"
+    r"(?:\s++|(?<=[）】]))(?=[^\p{Terminal_Punctuation}\p{Hiragana}])(?=\P{L}{0,40}+\p{L})"
 )
 
 

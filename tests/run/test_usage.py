@@ -70,7 +70,7 @@ def test_a_stage_that_loses_is_turned_off_for_that_model_alone(trained, toy, tmp
     summary = train(out=tmp_path / "run", settings=data | start, report=(events := Events()))
     [result] = summary["guard"].values()
     assert result["skipped"] == ["case"] and result["bleu"] > result["raw_bleu"] - 1
-    assert any("Recasing" in warning and "turned off" in warning for warning in events.warnings)
+    assert "title case is turned off" in str(events.warnings)
     for run, is_spoiled in ((tmp_path / "run", False), (trained, True)):
         [translation] = Translator.load(run).translate(["The dog sees the cat."], report=Events())
         assert translation.isupper() == is_spoiled
