@@ -79,7 +79,6 @@ def command(
     else:
         document = DocumentFile(input, input_kind, encoding or "")
 
-    from annotated_mt.translation.checks.confidence import calibration_of
     from annotated_mt.translation.pipeline import translate_segments, translate_windows
     from annotated_mt.translation.translator import Translator
 
@@ -90,7 +89,7 @@ def command(
     # Plain text from --raw is not judged, so an engine may save the work of scoring it.
     is_judged = not search.raw or format == "jsonl" or bool(review or document)
     search = replace(search, glossary=terms, scores=is_judged)
-    queue = ReviewQueue(review, calibration_of(translator.engine.spec).low_confidence)
+    queue = ReviewQueue(review, translator.engine.spec.calibration.low_confidence)
     if document:
         translated_document = document.translate(
             translator.src,

@@ -62,4 +62,7 @@ def full_beam_search(
         done = (worst_ended > -inf) if stops_early else (best_live <= worst_ended)
         log_probs = log_probs.masked_fill(done, -inf)
 
-    return hypotheses(best_ids[:, :nbest], best_scores[:, :nbest], limits, step.eos)
+    return [
+        [best._replace(penalty=(len(best.ids) + best.complete) ** alpha) for best in nbest_list]
+        for nbest_list in hypotheses(best_ids[:, :nbest], best_scores[:, :nbest], limits, step.eos)
+    ]

@@ -25,6 +25,7 @@ class Hypothesis(NamedTuple):
     ids: list[int]  # Without the markers.
     score: float  # Its log-probability over its length penalty.
     complete: bool  # False if the length limit ended it.
+    penalty: float | None = None  # That length penalty, where it is not the paper's.
 
 
 class Step:

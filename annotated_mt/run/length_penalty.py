@@ -8,17 +8,12 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from annotated_mt.config import DecodingConfig, ValidationConfig
-from annotated_mt.corpus.pair import Pair, trim
 from annotated_mt.decoding.beam import length_penalty
-from annotated_mt.decoding.options import Search
-from annotated_mt.decoding.step import Hypothesis
-from annotated_mt.run.scoring import Scoring
-from annotated_mt.storage.spec import ModelSpec
-from annotated_mt.translation.engines.torch_engine import TorchEngine
+from annotated_mt.run.scoring import Scoring, SearchedPairs
+from annotated_mt.translation.segment import Translation
 
 PENALTIES = (0.0, 0.6, 1.0, 1.5, 2.0, 3.0)
 FEWEST_PAIRS = 200  # With fewer, the choice would be chance.
-MOST_PAIRS = 1000
 LEAST_GAIN = 0.1  # In BLEU. For less, the model keeps the penalty that it has.
 
 
@@ -32,28 +27,28 @@ def chooses_penalty(validation: ValidationConfig, search: DecodingConfig) -> boo
 
 
 def bleu_by_penalty(
-    engine: TorchEngine, pairs: Sequence[Pair], scoring: Scoring
+    searched: Sequence[SearchedPairs], present: float, scoring: Scoring
 ) -> dict[float, float]:
-    """The pairs' BLEU under each length penalty that we try, the model's own first. One search
-    serves for all, which only rank its hypotheses anew. Several directions give their mean."""
-    defaults = engine.spec.search
-    scores = {alpha: list[float]() for alpha in (defaults.length_penalty, *PENALTIES)}
-    search = Search(nbest=defaults.beam, length_penalty=0.0).with_defaults(defaults)
-    for languages, group in scoring.by_direction(pairs).items():
-        directed = engine.for_direction(engine.spec.for_direction(*languages))
-        source, target = directed.spec.vocabularies
-        sources = source.encode([trim(pair.source) for pair in group])
-        hypotheses = dict(directed.search(sources, [()] * len(sources), search))
+    """The pairs' BLEU under each length penalty that we try, the model's `present` one first. Each
+    only ranks the hypotheses of the search anew. Several directions give their mean."""
+    scores = {alpha: list[float]() for alpha in (present, *PENALTIES)}
+    for languages, pairs, nbest_lists in searched:
         for alpha in scores:
-            texts = target.decode_all([winner(hypotheses[n], alpha).ids for n in range(len(group))])
-            scores[alpha].append(scoring.with_translations(languages, group, texts).bleu())
+            texts = [winner(nbest_list, alpha).text for nbest_list in nbest_lists]
+            scores[alpha].append(scoring.with_translations(languages, pairs, texts).bleu())
     return {alpha: fmean(directions) for alpha, directions in scores.items()}
 
 
-def winner(hypotheses: Sequence[Hypothesis], alpha: float) -> Hypothesis:
-    """The hypothesis that a length penalty of `alpha` would choose, from scores that have no
-    penalty yet. The length of a complete hypothesis includes its end marker."""
-    return max(hypotheses, key=lambda h: h.score / length_penalty(len(h.ids) + h.complete, alpha))
+def winner(outputs: Sequence[Translation], alpha: float) -> Translation:
+    """The output of a search that a length penalty of `alpha` would choose."""
+
+    def score(output: Translation) -> float:
+        """The length of a complete output includes its end marker."""
+        [exchange] = output.exchanges
+        length = len(exchange.output_ids) + exchange.complete
+        return exchange.log_probability / length_penalty(length, alpha)
+
+    return max(outputs, key=score)
 
 
 def best_penalty(scores: dict[float, float]) -> float:
@@ -61,14 +56,3 @@ def best_penalty(scores: dict[float, float]) -> float:
     present = next(iter(scores))
     best = max(scores, key=scores.__getitem__)
     return best if scores[best] >= scores[present] + LEAST_GAIN else present
-
-
-def pairs_to_choose_on(pairs: Sequence[Pair], spec: ModelSpec, most: float) -> list[Pair]:
-    """The pairs on which the length penalty is chosen: an evenly spaced sample of at `most` so
-    many, whose sources the model can take whole. It is empty if they would be too few."""
-    sources = spec.vocabularies.source.encode([pair.source for pair in pairs])
-    pairs = [p for p, ids in zip(pairs, sources, strict=True) if len(ids) <= spec.max_source]
-    count = int(min(len(pairs), most, MOST_PAIRS))
-    if count < FEWEST_PAIRS:
-        return []
-    return [pairs[len(pairs) * n // count] for n in range(count)]

@@ -6,11 +6,15 @@ from typing import Any, NamedTuple
 
 from annotated_mt.config import DataConfig, Languages
 from annotated_mt.corpus.directions import by_direction
-from annotated_mt.corpus.pair import Pair
+from annotated_mt.corpus.pair import Pair, trim
+from annotated_mt.decoding.options import Search
 from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.events import silent
 from annotated_mt.translation.engines.torch_engine import TorchEngine
+from annotated_mt.translation.searching import search_once
+from annotated_mt.translation.segment import Segment, Translation
 from annotated_mt.translation.translator import Translator
+from annotated_mt.translation.windows import no_progress
 
 GREEDY_AND_RAW: dict[str, Any] = {"beam": 1, "raw": True}  # The quick search of validation.
 
@@ -37,6 +41,14 @@ class TranslatedPairs(NamedTuple):
         return self.scorer.score(self.translations, self.references)
 
 
+class SearchedPairs(NamedTuple):
+    """The pairs of one direction, with all the outputs of a raw search for each source."""
+
+    languages: Languages
+    pairs: list[Pair]
+    nbest_lists: list[tuple[Translation, ...]]
+
+
 class Scoring(NamedTuple):
     """How a run scores pairs: each direction by itself, with the tokeniser for its target."""
 
@@ -52,6 +64,19 @@ class Scoring(NamedTuple):
         """The pairs of one direction with their translations, and the scorer for their language."""
         scorer = Scorer(languages[1], self.tokenize, report_fallback=silent)
         return TranslatedPairs(languages, pairs, translations, scorer)
+
+    def search(self, engine: TorchEngine, pairs: Sequence[Pair]) -> list[SearchedPairs]:
+        """Search for the pairs' sources as they are, and keep every hypothesis of the beam."""
+        defaults = engine.spec.search
+        search = Search(nbest=defaults.beam).with_defaults(defaults)
+        searched = []
+        for languages, group in self.by_direction(pairs).items():
+            directed = engine.for_direction(engine.spec.for_direction(*languages))
+            segments = [Segment(trim(pair.source), line) for line, pair in enumerate(group, 1)]
+            results = search_once(segments, directed, search, no_progress)
+            nbest_lists = [result.translations for result in results]
+            searched.append(SearchedPairs(languages, group, nbest_lists))
+        return searched
 
     def translate(
         self, engine: TorchEngine, pairs: Sequence[Pair], **options: Any

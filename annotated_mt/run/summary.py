@@ -1,4 +1,4 @@
-"""The end of a run: its length penalty, its test, and `summary.json`."""
+"""The end of a run: its length penalty, its confidence, its test, and `summary.json`."""
 
 import math
 from dataclasses import replace
@@ -9,20 +9,21 @@ from typing import Any
 from annotated_mt.batching.store import TokenStore
 from annotated_mt.corpus.directions import label
 from annotated_mt.corpus.pair import Pair
+from annotated_mt.evaluation.ranking import describe_ranking
 from annotated_mt.events import Note, Report, Warn, silent
 from annotated_mt.files import write_json, write_lines
 from annotated_mt.model.build import count_parameters
+from annotated_mt.run.calibration import FEWEST_TO_FIT, calibrate
 from annotated_mt.run.diagnoses import no_gain
 from annotated_mt.run.finetune.replay import ReplayData
 from annotated_mt.run.length_penalty import (
     FEWEST_PAIRS,
-    MOST_PAIRS,
     best_penalty,
     bleu_by_penalty,
     chooses_penalty,
-    pairs_to_choose_on,
+    winner,
 )
-from annotated_mt.run.scoring import Scoring, mean_scores
+from annotated_mt.run.scoring import Scoring, SearchedPairs, mean_scores
 from annotated_mt.run.supervisor import ClosingWork, Supervisor
 from annotated_mt.run.usage.guard import guard_cost, guard_stages, has_stages_to_guard
 from annotated_mt.run.validation import Validator
@@ -32,19 +33,29 @@ from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.translation.engines.engine import new_engine
 from annotated_mt.translation.engines.torch_engine import TorchEngine
 
-# For each pair, choosing the penalty takes about this many times as long as validating.
-PENALTY_COST = 1.5
+# For each pair, the closing search and the choices made on it take so many times a validation.
+SEARCH_COST = 1.8
+MOST_SEARCHED_PAIRS = 1000
+FEWEST_SEARCHED_PAIRS = 100  # So many are searched even when the time is up, for the confidence.
 
 
 def closing_work(validator: Validator, replay: ReplayData) -> ClosingWork:
     """What follows the last step, and must fit into a budget in time."""
     validation, pairs = validator.config, len(validator.pairs)
     validations = 2 if validation.average > 1 else 1  # The mean of the checkpoints gets one too.
-    penalty = 0.0
-    if chooses_penalty(validation, validator.model.spec.search) and pairs >= FEWEST_PAIRS:
-        penalty = PENALTY_COST * min(pairs, MOST_PAIRS) / pairs
-    optional = penalty + guard_cost(validator)
+    search = 0.0
+    if ends_with_search(validator):
+        search = SEARCH_COST * min(pairs, MOST_SEARCHED_PAIRS) / pairs
+    optional = search + guard_cost(validator)
     return ClosingWork(required=validations + len(replay.scored) / pairs, optional=optional)
+
+
+def ends_with_search(validator: Validator) -> bool:
+    """Whether the run has enough validation pairs to choose a penalty or to fit a confidence on."""
+    spec = validator.model.spec
+    if chooses_penalty(validator.config, spec.search) and len(validator.pairs) >= FEWEST_PAIRS:
+        return True
+    return len(validator.pairs) >= FEWEST_TO_FIT and not spec.summarizes
 
 
 def sum_up(supervisor: Supervisor, store: TokenStore, test: list[Pair]) -> dict[str, Any]:
@@ -69,8 +80,8 @@ def sum_up(supervisor: Supervisor, store: TokenStore, test: list[Pair]) -> dict[
         share = affordable_share(supervisor)
         summary["guard"] = guard_stages(engine(), validator.pairs, validator.scoring, share, report)
         save_spec(folder.model, engine().spec)
-    if pairs := pairs_for_penalty(supervisor):
-        summary["length_penalty"] = choose_penalty(engine(), pairs, validator.scoring, report)
+    if ends_with_search(validator):
+        summary |= tune(engine(), pairs_to_search(supervisor), validator, report)
         save_spec(folder.model, engine().spec)
     summary["seconds"] = supervisor.seconds_waited()
     if test:
@@ -120,36 +131,85 @@ def training_summary(supervisor: Supervisor, store: TokenStore) -> dict[str, Any
     return summary
 
 
-def pairs_for_penalty(supervisor: Supervisor) -> list[Pair]:
-    """The validation pairs on which to choose the length penalty: as many as the time allows."""
+def pairs_to_search(supervisor: Supervisor) -> list[Pair]:
+    """An evenly spaced sample of the validation pairs whose sources the model can take whole, with
+    as many as there is time to search."""
     validator = supervisor.validator
-    if not chooses_penalty(validator.config, validator.model.spec.search):
-        return []
+    spec = validator.model.spec
     affordable = math.inf
     if supervisor.budget.seconds:
-        seconds_each = PENALTY_COST * supervisor.validation_seconds / len(validator.pairs)
-        affordable = supervisor.seconds_left() / max(seconds_each, 1e-9)
-    return pairs_to_choose_on(validator.pairs, validator.model.spec, affordable)
+        seconds_each = SEARCH_COST * supervisor.validation_seconds / len(validator.pairs)
+        affordable = max(supervisor.seconds_left() / max(seconds_each, 1e-9), FEWEST_SEARCHED_PAIRS)
+    sources = spec.vocabularies.source.encode([pair.source for pair in validator.pairs])
+    pairs = [
+        pair
+        for pair, ids in zip(validator.pairs, sources, strict=True)
+        if len(ids) <= spec.max_source
+    ]
+    count = int(min(len(pairs), affordable, MOST_SEARCHED_PAIRS))
+    return [pairs[len(pairs) * n // count] for n in range(count)]
+
+
+def tune(
+    engine: TorchEngine, pairs: list[Pair], validator: Validator, report: Report
+) -> dict[str, Any]:
+    """Choose the length penalty of the engine's model, and then fit its confidence, both on one
+    search of the pairs. Returns the summary's entries for what there were enough pairs to do."""
+    began = monotonic()
+    searched = validator.scoring.search(engine, pairs)
+    entries = {}
+    if chooses_penalty(validator.config, engine.spec.search) and len(pairs) >= FEWEST_PAIRS:
+        chosen = choose_penalty(engine, searched, validator.scoring, report)
+        entries["length_penalty"] = chosen | {"seconds": monotonic() - began}
+    if rankings := fit_confidence(engine, searched, report):
+        entries["confidence"] = rankings
+    return entries
 
 
 def choose_penalty(
-    engine: TorchEngine, pairs: list[Pair], scoring: Scoring, report: Report
+    engine: TorchEngine, searched: list[SearchedPairs], scoring: Scoring, report: Report
 ) -> dict[str, Any]:
     """Give the engine's model the length penalty that scores best. Returns what was tried."""
-    began = monotonic()
-    scores = bleu_by_penalty(engine, pairs, scoring)
-    alpha, search = best_penalty(scores), engine.spec.search
+    search = engine.spec.search
+    scores = bleu_by_penalty(searched, search.length_penalty, scoring)
+    alpha = best_penalty(scores)
     engine.use_spec(
         replace(engine.spec, search=search.model_copy(update={"length_penalty": alpha}))
     )
+    pairs = sum(len(direction.pairs) for direction in searched)
     report(
         Note(
-            f"The length penalty is {alpha:g}: with beam {search.beam}, {len(pairs):,} validation "
+            f"The length penalty is {alpha:g}: with beam {search.beam}, {pairs:,} validation "
             f"pairs score a raw BLEU of {scores[alpha]:.2f}."
         )
     )
     tried = {f"{penalty:g}": scores[penalty] for penalty in sorted(scores)}
-    return {"chosen": alpha, "valid_bleu": tried, "seconds": monotonic() - began}
+    return {"chosen": alpha, "valid_bleu": tried}
+
+
+def fit_confidence(
+    engine: TorchEngine, searched: list[SearchedPairs], report: Report
+) -> dict[str, Any]:
+    """Calibrate each direction of the engine's model that has enough pairs. Returns how well the
+    confidence ranks those pairs, by the direction's label."""
+    spec = engine.spec
+    calibrations = {}
+    rankings = {}
+    for languages, pairs, nbest_lists in searched:
+        if len(pairs) < FEWEST_TO_FIT:
+            continue
+        outputs = [nbest_list[0] for nbest_list in nbest_lists]
+        if spec.search.beam_rule == "narrowing":  # Its penalty may have changed since the search.
+            outputs = [winner(nbest_list, spec.search.length_penalty) for nbest_list in nbest_lists]
+        references = [pair.target for pair in pairs]
+        name = label(languages)
+        calibrations[languages], rankings[name] = calibrate(
+            outputs, references, spec.for_direction(*languages)
+        )
+        fitted = f"The confidence is fitted on {len(pairs):,} validation pairs of {name}."
+        report(Note(f"{fitted} There it {describe_ranking(rankings[name])}"))
+    engine.use_spec(replace(spec, calibrations=calibrations))
+    return rankings
 
 
 def add_test(

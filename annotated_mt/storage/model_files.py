@@ -20,6 +20,7 @@ import torch
 from annotated_mt.config import DecodingConfig, ModelConfig
 from annotated_mt.errors import InputError
 from annotated_mt.files import atomic_folder, check_utf8, write_bytes, write_json
+from annotated_mt.storage.calibration import Calibration
 from annotated_mt.storage.lexicon_file import load_lexicons, save_lexicons
 from annotated_mt.storage.migrations import JsonObject, migrate_model
 from annotated_mt.storage.spec import DirectionSet, Model, ModelSpec
@@ -72,6 +73,10 @@ def save_spec(folder: Path, spec: ModelSpec) -> None:
         "longest_source": spec.longest_source,
         "usages": [usage.model_dump() for usage in spec.usages],
         "has_lexicon": bool(spec.lexicons),
+        "calibrations": [
+            {"src": src, "tgt": tgt, **calibration.model_dump()}
+            for (src, tgt), calibration in spec.calibrations.items()
+        ],
         "joint": vocabularies.joint,
         "vocabularies": list(map(vocabulary_record, vocabularies.file_names, vocabularies)),
     }
@@ -132,6 +137,10 @@ def load_spec(folder: Path) -> ModelSpec:
                 for sources, targets in settings.get("offers", ())
             ),
             lexicons=load_lexicons(folder) if settings["has_lexicon"] else {},
+            calibrations={
+                (str(record["src"]), str(record["tgt"])): Calibration.model_validate(record)
+                for record in settings.get("calibrations", ())
+            },
         )
         return spec.with_usages([*map(Usage.model_validate, settings.get("usages", ()))])
     except InputError:

@@ -13,7 +13,7 @@ from annotated_mt.languages import are_two_languages
 from annotated_mt.lexicon.lexicon import Lexicon
 from annotated_mt.model.build import build_model
 from annotated_mt.model.transformer import Transformer
-from annotated_mt.storage.calibration import Calibration
+from annotated_mt.storage.calibration import UNFITTED, Calibration
 from annotated_mt.storage.usage import Usage, usage_by_unicode
 from annotated_mt.training.lora import merge_lora
 from annotated_mt.vocabulary.vocabulary import Vocabularies
@@ -52,6 +52,11 @@ class ModelSpec:
     def lexicon(self) -> Lexicon | None:
         """Which words translate which in the direction in use. A public model has no lexicon."""
         return self.lexicons.get((self.src, self.tgt))
+
+    @property
+    def calibration(self) -> Calibration:
+        """How to judge translations in the direction in use: as the run fitted, or by default."""
+        return self.calibrations.get((self.src, self.tgt), UNFITTED)
 
     @property
     def usage(self) -> Usage:

@@ -37,13 +37,18 @@ def faults_of(source: str, translation: str) -> list[Problem]:
     problems = []
     if is_looping(source, translation):
         problems.append(LOOPING)
-    source_length = weighted_length(source) + LENGTH_SMOOTHING
-    ratio = (weighted_length(translation) + LENGTH_SMOOTHING) / source_length
+    ratio = length_ratio(source, translation)
     if ratio < LOWEST_LENGTH_RATIO:
         problems.append(TOO_SHORT)
     if ratio > HIGHEST_LENGTH_RATIO:
         problems.append(TOO_LONG)
     return problems
+
+
+def length_ratio(source: str, translation: str) -> float:
+    """The length of a translation over that of its source, drawn towards 1 for short texts."""
+    source_length = weighted_length(source) + LENGTH_SMOOTHING
+    return (weighted_length(translation) + LENGTH_SMOOTHING) / source_length
 
 
 def is_looping(source: str, translation: str) -> bool:

@@ -28,6 +28,7 @@ from annotated_mt.errors import InputError
 from annotated_mt.events import Done, Report, Warn, lines_of
 from annotated_mt.runtime import release_freed_memory
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.translation.checks.confidence import with_confidences
 from annotated_mt.translation.engines.engine import Engine
 from annotated_mt.translation.layout import split_branches, split_cells
 from annotated_mt.translation.protect.casing import normalize_case
@@ -111,7 +112,7 @@ def translate_segments(
     is_raw = search.raw or spec.summarizes  # A summary need not keep its source's spans or layout.
     if is_raw and search.glossary:
         raise InputError("A glossary can't be used with --raw, or with a model that summarises.")
-    translate = search_once if is_raw else translate_sentences
+    translate = translate_raw if is_raw else translate_sentences
     return run_stages(
         RAW_STAGES if is_raw else STAGES,
         segments,
@@ -119,6 +120,16 @@ def translate_segments(
         search,
         partial(translate, engine=engine, search=search, progress=progress),
     )
+
+
+def translate_raw(
+    segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
+) -> list[Translated]:
+    """Translate the texts exactly as they are, with no second try and no last check."""
+    results = search_once(segments, engine, search, progress)
+    if not search.scores:
+        return results
+    return [with_confidences(result, engine.spec) for result in results]
 
 
 def run_stages(

@@ -1,6 +1,5 @@
 """From texts to their translations by an engine's search, and again where the model loops."""
 
-import math
 import re
 from collections.abc import Sequence
 from contextlib import closing
@@ -99,15 +98,12 @@ def nbest_list(
     texts = [
         UNWRITABLE.sub(" ", vocabulary.decode(hypothesis.ids)).strip() for hypothesis in hypotheses
     ]
-    candidates = [
-        Translation(
-            text,
-            hypothesis.score,
-            mean_probability(hypothesis, search.alpha),
-            (Exchange(source, hypothesis.ids, hypothesis.complete),),
-        )
-        for text, hypothesis in zip(texts, hypotheses, strict=True)
-    ]
+    candidates = []
+    for text, hypothesis in zip(texts, hypotheses, strict=True):
+        ids, score, is_complete, penalty = hypothesis
+        log_probability = score * (penalty or length_penalty(len(ids) + is_complete, search.alpha))
+        exchange = Exchange(source, ids, is_complete, log_probability)
+        candidates.append(Translation(text, score, exchanges=(exchange,)))
     if search.mbr:
         samples = {sample.text: sample for sample in candidates}
         candidates = [
@@ -116,9 +112,3 @@ def nbest_list(
     ranked = sorted(candidates, key=lambda candidate: -candidate.score)
     winner = hypotheses[texts.index(ranked[0].text)]
     return tuple(ranked[: search.nbest]), winner.complete
-
-
-def mean_probability(hypothesis: Hypothesis, alpha: float) -> float:
-    """The geometric mean of the probabilities of a hypothesis's pieces."""
-    length = len(hypothesis.ids) + hypothesis.complete
-    return math.exp(hypothesis.score * length_penalty(length, alpha) / length)

@@ -99,6 +99,7 @@ class Exchange(NamedTuple):
     source: str
     output_ids: Sequence[int]  # Without the markers.
     complete: bool  # False if the length limit ended the output.
+    log_probability: float  # Of the output, given the source.
 
 
 class Translation(NamedTuple):

@@ -1,10 +1,13 @@
 """The centre of the pipeline: try each sentence until its translation will do, and finish that."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from annotated_mt.decoding.options import Search
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.attempts import Attempt, first_attempt, next_attempt, shortened_to_fit
+from annotated_mt.translation.checks.confidence import with_confidences
+from annotated_mt.translation.checks.words import Finished, check_words
 from annotated_mt.translation.engines.engine import Engine
 from annotated_mt.translation.faults import SWAPPED, faults_of, lost_span_warning, without_stutter
 from annotated_mt.translation.protect.casing import without_capital
@@ -28,12 +31,57 @@ def translate_sentences(
     This is the centre of the pipeline, and gets what the stages have left. Tags, placeholders and
     the like come back as stand-in characters, which the stages turn into text again.
     """
-    attempts, results = search_with_retries(segments, engine, search, progress)
-    scores = score_on_probes(attempts, results, engine)
-    return [
-        finish_nbest(attempt, result, sentence_scores, engine.spec)
-        for attempt, result, sentence_scores in zip(attempts, results, scores, strict=True)
+    # A beam finishes its other hypotheses anyway, so they are the cheapest way to try again. An
+    # n-best list, or a sample, is left as the model made it.
+    has_runners_up = search.nbest == 1 and not search.is_sampling
+    wider = replace(search, nbest=search.width) if has_runners_up else search
+    attempts, searched = search_with_retries(segments, engine, wider, progress)
+    wanted = [each._replace(translations=each.translations[: search.nbest]) for each in searched]
+    results = finish_and_check(attempts, wanted, engine, search)
+
+    runners_up = [
+        (index, searched[index]._replace(translations=(output,)))
+        for index, result in enumerate(results)
+        if has_runners_up and has_word_fault(result)
+        for output in searched[index].translations[1:]
+        if output.exchanges[0].complete
     ]
+    retried_attempts = [attempts[index] for index, _ in runners_up]
+    retried = finish_and_check(retried_attempts, [each for _, each in runners_up], engine, search)
+    for (index, _), candidate in zip(runners_up, retried, strict=True):
+        if is_mended(results[index], candidate):
+            results[index] = candidate
+    return results
+
+
+def has_word_fault(result: Translated) -> bool:
+    """Whether the last check found that words are missing, or left untranslated."""
+    return any(problem.kind in ("omission", "untranslated") for problem in result.warnings)
+
+
+def is_mended(result: Translated, candidate: Translated) -> bool:
+    """Whether a candidate is free of the result's faults of words, and brings no new warning."""
+    has_nothing_new = set(candidate.warnings) <= set(result.warnings)
+    return has_word_fault(result) and not has_word_fault(candidate) and has_nothing_new
+
+
+def finish_and_check(
+    attempts: Sequence[Attempt], outputs: Sequence[Translated], engine: Engine, search: Search
+) -> list[Translated]:
+    """Make translations of the model's outputs, each with its confidence and its warnings."""
+    if search.scores:
+        outputs = [with_confidences(output, engine.spec) for output in outputs]
+    scores = score_on_probes(attempts, outputs, engine)
+    results = [
+        finish_nbest(attempt, output, sentence_scores, engine.spec)
+        for attempt, output, sentence_scores in zip(attempts, outputs, scores, strict=True)
+    ]
+    finished = [
+        Finished(attempt.sentence.segment.text, result.best, result.translations[0].exchanges[0])
+        for attempt, result in zip(attempts, results, strict=True)
+    ]
+    problems = check_words(finished, engine)
+    return [result.warn(*warnings) for result, warnings in zip(results, problems, strict=True)]
 
 
 def search_with_retries(

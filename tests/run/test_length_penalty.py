@@ -5,7 +5,6 @@ import sacrebleu
 
 from annotated_mt import Translator, train
 from annotated_mt.corpus.pair import Pair
-from annotated_mt.run import length_penalty
 from annotated_mt.run.length_penalty import best_penalty, bleu_by_penalty
 from annotated_mt.run.scoring import Scoring
 from annotated_mt.storage.run_folder import RunFolder
@@ -16,7 +15,8 @@ def test_one_search_scores_each_penalty_as_a_search_of_its_own_would(tiny, toy, 
     train(out=tmp_path, settings=tiny | {"training.steps": 80, "validation.every": 80})
     model, config = Translator.load(tmp_path), RunFolder(tmp_path).read_record().config
     pairs = [Pair(*pair, 0) for pair in read_pairs(toy / "test", tgt="toy")]
-    scores = bleu_by_penalty(model.engine, pairs, Scoring(config.data, ""))
+    scoring = Scoring(config.data, "")
+    scores = bleu_by_penalty(scoring.search(model.engine, pairs), 1.0, scoring)
     assert len(set(scores.values())) > 1
     for alpha, score in scores.items():
         options = {"length_penalty": alpha, "raw": True, "split": "never", "report": Events()}
@@ -40,7 +40,7 @@ def test_the_model_keeps_the_best_penalty_unless_told_or_short_of_pairs(
     for split in ("train", "valid"):
         sides = ((toy / f"{split}.{side}").read_text().splitlines() for side in ("en", "toy"))
         german[f"data.{split}"] = str(write_corpus(tmp_path, *sides, name=split))
-    monkeypatch.setattr(length_penalty, "FEWEST_PAIRS", fewest)
+    monkeypatch.setattr("annotated_mt.run.summary.FEWEST_PAIRS", fewest)
     monkeypatch.setattr("annotated_mt.run.summary.bleu_by_penalty", lambda *_: {1.0: 5, 3.0: 9})
     settings = tiny | german | {"training.steps": 2} | given
     summary = train(out=tmp_path / "run", settings=settings, report=Events())

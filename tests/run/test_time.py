@@ -4,7 +4,7 @@ import pytest
 
 from annotated_mt import train
 from annotated_mt.batching.epochs import EpochPlanner
-from annotated_mt.run import length_penalty, starting, summary
+from annotated_mt.run import starting, summary
 from annotated_mt.run.preparation import Preparation
 from annotated_mt.run.recipe.speed import Speed
 from annotated_mt.run.validation import Validator
@@ -26,7 +26,6 @@ def timed(tiny):
 def test_preparation_and_the_length_penalty_count_but_the_test_does_not(
     timed, toy, tmp_path, clock, monkeypatch
 ):
-    monkeypatch.setattr(length_penalty, "FEWEST_PAIRS", 5)
     monkeypatch.setattr(summary, "FEWEST_PAIRS", 5)
     clock.charge(Preparation, "tokenize", 30), clock.charge(Updater, "__call__", 1)
     clock.charge(Validator, "validate", 3), clock.charge(summary, "bleu_by_penalty", 4)

@@ -63,5 +63,6 @@ class Scripted:
     def __call__(self, text, tags=(), **options):
         segment = Segment(text, 1, tuple(tags))
         [result] = translate_segments([segment], self, Search(**options), lambda _: None)
-        kinds = [warning.kind for warning in result.warnings]
-        return SimpleNamespace(text=result.best, kinds=kinds, tags=result.tags)
+        # Most scripts answer in the source's language on purpose. `result` has all the warnings.
+        kinds = [warning.kind for warning in result.warnings if warning.kind != "untranslated"]
+        return SimpleNamespace(text=result.best, kinds=kinds, tags=result.tags, result=result)

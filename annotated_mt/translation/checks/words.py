@@ -1,0 +1,136 @@
+"""The last check of a sentence: is each of its words, and each of its sentences, translated?"""
+
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+import regex
+
+from annotated_mt.languages import are_two_languages
+from annotated_mt.lexicon.stems import SPELLED_WORD
+from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.translation.boundaries import split_sentences
+from annotated_mt.translation.checks.contrast import omitted_parts
+from annotated_mt.translation.checks.counterparts import lone_words
+from annotated_mt.translation.engines.engine import Engine
+from annotated_mt.translation.faults import length_ratio
+from annotated_mt.translation.segment import Exchange, Problem
+
+SHORT = 0.8  # Of the usual length. About one in forty good translations is shorter.
+LONG = 1.5  # Of the usual length. Hardly a good translation is longer.
+SHORTEST_COPIED_RUN = 3  # In words with no capital. Two languages may share fewer by chance.
+MOST_QUOTED_WORDS = 8
+INNER_SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}\P{L}*\p{L}")
+
+FEWER_SENTENCES = Problem("omission", "the translation has fewer sentences than the source.")
+MORE_SENTENCES = Problem(
+    "length", "the translation has more sentences than the source, and one may be made up."
+)
+
+
+class Finished(NamedTuple):
+    """A sentence and its translation, with a stand-in character for each span that is copied."""
+
+    source: str
+    translation: str
+    exchange: Exchange  # The same two as the model saw and wrote them.
+
+
+def check_words(sentences: Sequence[Finished], engine: Engine) -> list[list[Problem]]:
+    """For each translation, warnings of what it omits, leaves untranslated or adds.
+
+    The model's lexicon finds the words. A model with none is asked for its scores instead, but only
+    about translations that are short, since that takes as long as to translate them.
+    """
+    spec = engine.spec
+    problems = [check_sentence_count(sentence, spec) for sentence in sentences]
+    if spec.lexicon:
+        for sentence, warnings in zip(sentences, problems, strict=True):
+            omitted, untranslated = lone_words(sentence.source, sentence.translation, spec.lexicon)
+            if omitted.letters > spec.calibration.omitted_letters:
+                warnings.append(omission_warning(omitted.words))
+            if untranslated.letters > spec.calibration.untranslated_letters:
+                warnings.append(untranslated_warning(untranslated.words))
+        return problems
+    suspects = {}
+    for index, sentence in enumerate(sentences):
+        if (words := copied_run(sentence)) and are_two_languages(spec.src, spec.tgt):
+            problems[index].append(untranslated_warning(words))
+        if is_short(sentence, spec) and has_few_pieces(sentence.exchange, spec):
+            output = spec.vocabularies.target.decode(sentence.exchange.output_ids)
+            suspects[index] = (sentence.exchange.source, output)
+    for index, part in zip(suspects, omitted_parts([*suspects.values()], engine), strict=True):
+        if part:
+            problems[index].append(omission_warning([part]))
+    return problems
+
+
+def relative_length(sentence: Finished, spec: ModelSpec) -> float:
+    """A translation's length, as a share of what is usual for the model and such a source."""
+    return length_ratio(sentence.source, sentence.translation) / spec.calibration.length_ratio
+
+
+def is_short(sentence: Finished, spec: ModelSpec) -> bool:
+    return relative_length(sentence, spec) < SHORT
+
+
+def has_few_pieces(exchange: Exchange, spec: ModelSpec) -> bool:
+    """Whether the output has fewer pieces than its source, without end markers and language tags.
+
+    Languages differ less in pieces than in characters, and a public model's ratio is not known.
+    """
+    bare, source = spec.vocabularies.source.encode(["", exchange.source])
+    output_pieces = len(exchange.output_ids) - len(spec.vocabularies.target.prefix)
+    return output_pieces < len(source) - len(bare)
+
+
+def check_sentence_count(sentence: Finished, spec: ModelSpec) -> list[Problem]:
+    """A warning if the translation has another number of sentences, and a length that suits that.
+
+    Translators do join and split sentences, so the numbers alone would say too little.
+    """
+    length = relative_length(sentence, spec)
+    if SHORT <= length <= LONG:
+        return []
+    in_source = count_sentences(sentence.source, spec.src)
+    in_translation = count_sentences(sentence.translation, spec.tgt)
+    if length < SHORT and in_translation < in_source:
+        return [FEWER_SENTENCES]
+    if length > LONG and in_translation > in_source:
+        return [MORE_SENTENCES]
+    return []
+
+
+def count_sentences(text: str, language: str) -> int:
+    return len(split_sentences(text, language)) if INNER_SENTENCE_END.search(text) else 1
+
+
+def copied_run(sentence: Finished) -> list[str]:
+    """The longest run of source words that the translation repeats, if it is too long for chance.
+
+    Words with a capital don't count towards its length, since they may be names. A source that is
+    repeated whole needs only one that has none.
+    """
+    source_words = SPELLED_WORD.findall(sentence.source)
+    written_words = SPELLED_WORD.findall(sentence.translation)
+    if not any(word.islower() for word in set(source_words).intersection(written_words)):
+        return []
+    match = SequenceMatcher(None, source_words, written_words, autojunk=False).find_longest_match()
+    run = source_words[match.a : match.a + match.size]
+    is_whole = run == source_words and len(run) > 1
+    return run if is_whole or sum(map(str.islower, run)) >= SHORTEST_COPIED_RUN else []
+
+
+def omission_warning(words: Sequence[str]) -> Problem:
+    return Problem("omission", f"the translation seems to have nothing for {quoted(words)}.")
+
+
+def untranslated_warning(words: Sequence[str]) -> Problem:
+    return Problem("untranslated", f"the model seems to have left {quoted(words)} untranslated.")
+
+
+def quoted(words: Sequence[str]) -> str:
+    """Some words for a warning, each once and in quotation marks. A long list is cut short."""
+    distinct = list(dict.fromkeys(words))
+    listed = ", ".join(f"“{word}”" for word in distinct[:MOST_QUOTED_WORDS])
+    return f"{listed} and more" if len(distinct) > MOST_QUOTED_WORDS else listed
