@@ -21,7 +21,6 @@ SKIPPABLE_STAGES = {
     "case": "Recasing text in capitals or title case",
     "final_marks": "Replacing a sentence's final mark",
     "frames": "Taking off the quotes and brackets around a sentence",
-    "names": "Copying the names that the model does not know",
     "names": "Copying unknown names",
     "cells": "Splitting lines at bars, tabs and list marks",
     "sentences": "Splitting short lines into sentences",

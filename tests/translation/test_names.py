@@ -37,7 +37,8 @@ def names_in(text, spec):
         ("Krzysztof's dog waits for Mrs. O'Leary-Smythe.", ["Krzysztof", "O'Leary-Smythe"]),
         ("The NHS waits for PostgreSQL in iOS.", ["NHS", "PostgreSQL", "iOS"]),
         ("Tom waits for the Italians.", []),
-        ("Walkie waits. The dog is VERY red.", []),
+        ("The dog is VERY red.", []),
+        ("Brightwater Dog waits for Łukasz I think.", ["Brightwater Dog", "Łukasz"]),
     ],
 )
 def test_the_lexicon_says_which_names_are_unknown(text, names):

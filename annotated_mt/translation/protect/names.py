@@ -14,7 +14,7 @@ import regex
 from annotated_mt.decoding.options import Search
 from annotated_mt.languages import language_code, locale_of
 from annotated_mt.lexicon.lexicon import Lexicon
-from annotated_mt.lexicon.stems import plain_lower, stems_of
+from annotated_mt.lexicon.stems import plain_lower
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.protect.casing import (
     ANY_CAPITAL,
@@ -36,7 +36,7 @@ CASED_WORD = regex.compile(
 WORD_PART = regex.compile(r"[\p{L}\p{M}]{2,}")
 LEAST_USES = 3  # A model has not learned a word that its training had less often than this.
 # Without a lexicon, a word counts as unknown if it falls into this many pieces. The first word of a
-# sentence needs one more, since its capital says nothing, and a word after a name one fewer.
+# sentence needs one more, since its capital says nothing.
 LEAST_PIECES = 3
 SHORTEST_BASE = 5  # Letters of a known word that is still recognised inside a longer one.
 LONGEST_ENDING = 2  # Letters, as in "Italians".
@@ -89,24 +89,46 @@ def with_names_protected(segment: Segment, places: list[tuple[int, int]]) -> Sta
 
 
 def unknown_names(segment: Segment, spec: ModelSpec) -> list[regex.Match[str]]:
-    """The words of a sentence that look like names or units, and that the model does not know."""
+    """The words of a sentence that look like names or units, and that the model does not know.
+
+    A word with a capital goes on with such a name, as in "Brightwater Garden Tools". That is not so
+    in a heading, where every word has one.
+    """
     lexicon = None if spec.family else spec.lexicon  # A public model knows more than its lexicon.
+    words = list(CASED_WORD.finditer(segment.text))
     names: list[regex.Match[str]] = []
-    for word in CASED_WORD.finditer(segment.text):
+    for word in words:
         if word[0].islower():
-            if lexicon and segment.spans and is_unknown_unit(word, segment, lexicon):
-                names.append(word)
-        elif len(word[0]) <= LONGEST_WORD and ANY_CAPITAL.search(word[0]):
+            is_name = bool(lexicon and segment.spans and is_unknown_unit(word, segment, lexicon))
+        elif len(word[0]) > LONGEST_WORD or not ANY_CAPITAL.search(word[0]):
+            is_name = False
+        elif names and continues_name(word, names[-1], words, spec.src):
+            is_name = True
+        elif lexicon:
             parts = WORD_PART.findall(word[0])
-            if lexicon:
-                is_name = any(is_name_by_lexicon(part, word, lexicon, spec) for part in parts)
-            else:
-                follows_name = bool(names) and names[-1].end() + 1 == word.start()
-                least = LEAST_PIECES - 1 if follows_name else LEAST_PIECES
-                is_name = any(is_name_by_pieces(part, word, least, spec) for part in parts)
-            if is_name:
-                names.append(word)
+            is_name = any(is_name_by_lexicon(part, word, lexicon, spec.src) for part in parts)
+        else:
+            is_name = any(
+                is_name_by_pieces(part, word, spec) for part in WORD_PART.findall(word[0])
+            )
+        if is_name:
+            names.append(word)
     return names
+
+
+def continues_name(
+    word: regex.Match[str], name: regex.Match[str], words: Sequence[regex.Match[str]], src: str
+) -> bool:
+    """Whether a word with a capital, among the `words` of a sentence, belongs to the `name` that
+    comes before it. "I" and "Monday" do not."""
+    return (
+        word.string[name.end() : word.start()] == " "
+        and name[0].istitle()
+        and len(word[0]) > 1
+        and word[0] not in calendar_words(src)
+        and language_code(src) not in CAPITALIZES_NOUNS
+        and any(other[0].islower() for other in words)
+    )
 
 
 def is_unknown_unit(word: regex.Match[str], segment: Segment, lexicon: Lexicon) -> bool:
@@ -118,25 +140,22 @@ def is_unknown_unit(word: regex.Match[str], segment: Segment, lexicon: Lexicon) 
     return bool(follows_number and is_short and before[1:] == " " and not uses_of(word[0], lexicon))
 
 
-def is_name_by_lexicon(
-    text: str, word: regex.Match[str], lexicon: Lexicon, spec: ModelSpec
-) -> bool:
+def is_name_by_lexicon(text: str, word: regex.Match[str], lexicon: Lexicon, src: str) -> bool:
     """Whether `text`, the matched `word` or a part of it, is a name that training did not teach.
 
-    A known word with an ending is no name. Where any word may have a capital, as at the start of a
-    sentence, neither is one that starts or ends like a known word: the model may well piece its
-    translation together.
+    A known word with an ending is no name. Where any word may have a capital, one use in training
+    is enough to leave a word to the model. So is a known start or end of a German noun, since the
+    model may well piece the translation of a compound together.
     """
-    if uses_of(text, lexicon) >= LEAST_USES:
+    uses = uses_of(text, lexicon)
+    if uses >= LEAST_USES or has_inner_capital(text):
+        return uses < LEAST_USES
+    may_be_noun = language_code(src) in CAPITALIZES_NOUNS
+    if uses and (may_be_noun or starts_sentence(word)):
         return False
-    if has_inner_capital(text):
-        return True
-    shortest = max(SHORTEST_BASE, len(text) - LONGEST_ENDING)
+    shortest = SHORTEST_BASE if may_be_noun else max(SHORTEST_BASE, len(text) - LONGEST_ENDING)
     related = [text[:length] for length in range(shortest, len(text))]
-    if starts_sentence(word) or language_code(spec.src) in CAPITALIZES_NOUNS:
-        entry = lexicon.source.get(stems_of(text)[0])
-        if uses_of(text, lexicon) or (entry and entry.pairs >= LEAST_USES):
-            return False
+    if may_be_noun:
         related += [text[-length:] for length in range(SHORTEST_BASE, len(text))]
     return all(uses_of(other, lexicon) < LEAST_USES for other in related)
 
@@ -146,15 +165,15 @@ def uses_of(word: str, lexicon: Lexicon) -> int:
     return lexicon.source_words.get(plain_lower(word), 0)
 
 
-def is_name_by_pieces(text: str, word: regex.Match[str], least: int, spec: ModelSpec) -> bool:
+def is_name_by_pieces(text: str, word: regex.Match[str], spec: ModelSpec) -> bool:
     """Whether `text`, the matched `word` or a part of it, seems to be a name that is new to a model
     with no lexicon.
 
-    A word that was common in training has under `least` pieces, with its capital or without.
+    A word that was common in training has few pieces, with its capital or without.
     Countries, languages and months may have more, but they have translations. So may a rare first
     word, to a public model.
     """
-    least = min(least, len(text))
+    least = min(LEAST_PIECES, len(text))
     if not has_inner_capital(text):
         if language_code(spec.src) in CAPITALIZES_NOUNS or has_translations(text, spec.src):
             return False
