@@ -201,6 +201,10 @@ class CleaningConfig(Section):
         4, "Keep copies of up to this many words that are not sentences. 0 keeps none.", ge=0
     )
     duplicates: bool = key(True, "Drop repeats of an earlier pair.")
+    language: bool = key(
+        True, "Drop pairs with a side in another language than the rest, and near copies."
+    )
+    mismatch: bool = key(True, "Drop pairs whose sides do not translate each other.")
 
     @field_validator("max_ratio")
     @classmethod

@@ -32,6 +32,8 @@ ROOT = Path(__file__).parent.parent
 AMT = [sys.executable, "-m", "annotated_mt"]
 BOS, EOS = 2, 3
 TINY = {
+    "cleaning.language": False,
+    "cleaning.mismatch": False,
     "tokenizer.vocab_size": 400,
     "model.d_model": 32,
     "model.d_ff": 64,

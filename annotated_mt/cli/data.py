@@ -22,7 +22,9 @@ def command(
     src: flags.Src = None,
     tgt: flags.Tgt = None,
     as_json: flags.Json = False,
-    pairs: Annotated[bool, Option("--pairs", help="Print each kept pair, as JSON Lines.")] = False,
+    pairs: Annotated[
+        bool, Option("--pairs", help="Print each kept pair with its score, as JSON Lines.")
+    ] = False,
     dropped: Annotated[
         bool, Option("--dropped", help="Print each dropped pair, with its line and the reason.")
     ] = False,
@@ -33,8 +35,8 @@ def command(
     """Show a corpus as training would read and clean it."""
     # These load NumPy and the readers, which `amt --help` should not wait for.
     from annotated_mt.corpus.directions import open_directions
+    from annotated_mt.corpus.filtering.judging import clean_corpora
     from annotated_mt.corpus.overview import dropped_pair, overview
-    from annotated_mt.corpus.survey import survey_corpora
 
     if sum([as_json, pairs, dropped]) > 1:
         raise InputError("Give only one of --json, --pairs and --dropped.")
@@ -51,11 +53,13 @@ def command(
         terminal(event)
 
     corpora = [corpus for name in names for corpus in open_directions(name, config.data)]
-    survey = survey_corpora(corpora, config.cleaning, report)
+    survey = clean_corpora(corpora, config.data, config.cleaning, report).survey
     if pairs:
         terminal(Note(survey.describe()))
-        kept = (pair for _, _, pair in survey.select(survey.kept))
-        print_records({"source": pair.source, "target": pair.target} for pair in kept)
+        print_records(
+            {"source": pair.source, "target": pair.target, "score": survey.score_of(index)}
+            for index, _, pair in survey.select(survey.kept)
+        )
     elif dropped:
         print_records(
             dropped_pair(survey, index, corpus, pair)

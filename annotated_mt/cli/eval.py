@@ -15,6 +15,7 @@ from annotated_mt.errors import InputError
 from annotated_mt.files import check_output, write_lines
 
 if TYPE_CHECKING:
+    from annotated_mt.corpus.corpus import Corpus
     from annotated_mt.evaluation.scores import MetricResults
     from annotated_mt.translation.translator import Translator
 
@@ -26,7 +27,12 @@ SIGNIFICANCE_LEVEL = 0.05  # A p-value below this gets a star.
 def command(
     models: Annotated[Paths, Argument(metavar="MODEL", help=flags.MODEL)] = None,
     *,
-    test: Annotated[str | None, Option(metavar="DATA", help="Pairs to score MODEL on.")] = None,
+    test: Annotated[
+        str | None,
+        Option(
+            metavar="DATA", help="Pairs to score MODEL on. By default, its run's validation pairs."
+        ),
+    ] = None,
     hyp: Annotated[Paths, Option(metavar="FILE", help="Translations. May be repeated.")] = None,
     ref: Annotated[Paths, Option(metavar="FILE", help="References. May be repeated.")] = None,
     source: Annotated[
@@ -57,6 +63,7 @@ def command(
 
     \b
     amt eval MODEL --test DATA
+    amt eval RUN
     amt eval --hyp FILE --ref FILE --tgt de
     """
     from annotated_mt.evaluation.evaluate import read_outputs, score_systems, translate_test
@@ -66,7 +73,7 @@ def command(
         raise InputError(f"--output and --html are both {html}. Name two files.")
     # This command has its own default for `split`, so that one is left out of the comparison.
     has_search_flags = replace(search, split=None) != Search()
-    if models and test and not (hyp or ref or source):
+    if models and not (hyp or ref or source):
         if output and len(models) > 1:
             raise InputError("--output keeps one model's translations. Give one MODEL.")
         config = flags.reading_config(
@@ -83,8 +90,9 @@ def command(
         scorer = Scorer(first.tgt, tokenize, ter=ter, rouge=rouge)
         terms = flags.load_glossary(glossary, first.src, first.tgt, encoding)
         search = replace(search, glossary=terms)
+        pairs = test or validation_pairs(models[0], first)
         outputs = translate_test(
-            translators, test, search, config.data, scorer, files_to_write, terminal
+            translators, pairs, search, config.data, scorer, files_to_write, terminal
         )
         if output:
             write_lines(output, outputs.systems[0].lines)
@@ -121,6 +129,18 @@ def command(
 
         write_eval_page(html, outputs, scores, warnings, scorer)
         terminal.say(f"Wrote {html}.")
+
+
+def validation_pairs(model: Path, translator: "Translator") -> "Corpus":
+    """The validation pairs of a model's run, with a note on what their score is worth."""
+    from annotated_mt.run.inputs import validation_corpus
+
+    corpus = validation_corpus(model, (translator.src, translator.tgt))
+    terminal.say(
+        f"With no --test, these are the scores on {corpus.name}. The run chose its model by them, "
+        "so new text will score a little lower."
+    )
+    return corpus
 
 
 def load_translator(

@@ -79,6 +79,8 @@ def command(
 
     from annotated_mt.run.context import TrainingRequest
     from annotated_mt.run.train import carry_out
+    from annotated_mt.run.verdict import verdict
+    from annotated_mt.storage.run_folder import RunFolder
 
     summary = carry_out(TrainingRequest(config, settings), out, stopwatch, terminal)
     has_several_processes = os.environ.get("WORLD_SIZE", "1") != "1"
@@ -86,7 +88,9 @@ def command(
         return  # Under torchrun, the first process speaks for all.
     for line in summary_lines(summary):
         show(printable(line))
-    show(printable(f"The model is in {out / 'model'}."))
+    show(printable(f"The model is in {out / 'model'}."), "")
+    for line in verdict(summary, RunFolder(out)):
+        show(printable(line))
 
 
 def summary_lines(summary: dict[str, Any]) -> Iterator[str]:

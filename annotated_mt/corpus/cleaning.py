@@ -13,6 +13,8 @@ REASONS = {
     "ratio": "cleaning.max_ratio=0",
     "copy": "cleaning.copies=false",
     "duplicate": "cleaning.duplicates=false",
+    "language": "cleaning.language=false",  # These two are the filter's, in `filtering/`.
+    "mismatch": "cleaning.mismatch=false",
 }
 # Both lengths of a ratio grow by this, to spare short pairs such as "No." and "Auf keinen Fall."
 LENGTH_SMOOTHING = 10

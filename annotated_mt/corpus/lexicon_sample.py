@@ -69,8 +69,8 @@ def draw_sample(survey: Survey) -> PairMask:
     lots = links * np.random.default_rng(0).random(len(links), np.float32)
     # For each pair, the links that its corpus has had by the time that it is drawn.
     spent: NDArray[np.float64] = np.full(len(links), np.inf)
-    for start, end in zip([0, *survey.ends], survey.ends, strict=False):
-        indices = start + np.flatnonzero(candidates[start:end])
+    for corpus_number in range(len(survey.corpora)):
+        indices = survey.indices_in(corpus_number, candidates)
         indices = indices[lots[indices].argsort(kind="stable")]
         spent[indices] = links[indices].cumsum(dtype=np.float64)
     order = spent.argsort(kind="stable")[: candidates.sum()]

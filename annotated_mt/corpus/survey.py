@@ -5,6 +5,7 @@ memory. A set of pairs is a boolean mask over all the pairs that were read, and 
 reads the corpora again to get their text.
 """
 
+import math
 from array import array
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from annotated_mt.config import CleaningConfig
 from annotated_mt.corpus.cleaning import REASONS, reason_to_drop, weighted_length
 from annotated_mt.corpus.corpus import Corpus
 from annotated_mt.corpus.line_shifts import describe_slips, find_slips
+from annotated_mt.corpus.mojibake import Mojibake
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.corpus.residue import Residue
 from annotated_mt.errors import InputError
@@ -38,6 +40,8 @@ class Survey:
     verdicts: NDArray[np.uint8]  # Indices into VERDICTS.
     source_lengths: NDArray[np.uint32]  # As `weighted_length` counts them.
     target_lengths: NDArray[np.uint32]
+    source_hashes: NDArray[np.uint32]  # As `source_hash` makes them.
+    scores: NDArray[np.float32]  # The filter's, higher for a likelier translation, or else NaN.
     overlap: set[str]  # The validation and test sentences that are the source of a kept pair.
 
     @property
@@ -59,6 +63,16 @@ class Survey:
         """A mask of all the pairs, kept or not, of the corpora that meet a condition."""
         sizes = np.diff([0, *self.ends])
         return np.repeat([condition(corpus) for corpus in self.corpora], sizes)
+
+    def indices_in(self, corpus_number: int, wanted: PairMask) -> NDArray[np.int64]:
+        """The indices of the `wanted` pairs that are in one of the corpora."""
+        start, end = [0, *self.ends][corpus_number : corpus_number + 2]
+        return start + np.flatnonzero(wanted[start:end])
+
+    def score_of(self, index: int) -> float | None:
+        """The filter's score for one pair, or None if it made none."""
+        score = float(self.scores[index])
+        return None if math.isnan(score) else round(score, 3)
 
     def describe(self) -> str:
         """A note for the user on how many pairs were read, kept and dropped."""
@@ -86,7 +100,7 @@ class Survey:
     def draw(self, count: int, among: PairMask) -> PairMask:
         """A mask of `count` random pairs from the mask `among`, or of all if it has no more.
 
-        The seed is fixed, so that runs hold out the same pairs and can be compared.
+        The seed is fixed, so that the same command draws the same pairs.
         """
         indices = np.flatnonzero(among)
         drawn = np.random.default_rng(0).choice(indices, min(count, len(indices)), replace=False)
@@ -103,9 +117,11 @@ class CorpusScan:
         self.lines = array("I")
         self.source_lengths = array("I")
         self.target_lengths = array("I")
+        self.source_hashes = array("I")
         self.hashes = bytearray()  # Eight bytes for each pair that has no reason to be dropped.
         self.overlap: set[str] = set()
         self.residue = Residue()
+        self.mojibake = Mojibake()
 
 
 def survey_corpora(
@@ -133,6 +149,8 @@ def survey_corpora(
         verdicts=verdicts,
         source_lengths=concatenate_buffers([scan.source_lengths for scan in scans], np.uint32),
         target_lengths=concatenate_buffers([scan.target_lengths for scan in scans], np.uint32),
+        source_hashes=concatenate_buffers([scan.source_hashes for scan in scans], np.uint32),
+        scores=np.full(len(verdicts), np.nan, np.float32),
         overlap={sentence for scan in scans for sentence in scan.overlap},
     )
 
@@ -156,7 +174,9 @@ def scan_corpus(
         scan.lines.append(pair.line)
         scan.source_lengths.append(source_length)
         scan.target_lengths.append(target_length)
+        scan.source_hashes.append(source_hash(pair.source))
         scan.residue.see(pair.line, pair.source, pair.target)
+        scan.mojibake.see(pair.line, pair.source, pair.target)
         if reason is None:
             # UTF-8 never has the byte FF, so it can separate the two sides.
             content = direction + pair.source.encode() + b"\xff" + pair.target.encode()
@@ -166,11 +186,17 @@ def scan_corpus(
     return scan
 
 
+def source_hash(source: str) -> int:
+    """A number below 2**32 that depends only on a source's text. It decides which pairs are held
+    out, so to change it would move pairs between training and validation as a corpus grows."""
+    return int.from_bytes(blake2b(source.encode(), digest_size=4).digest(), "little")
+
+
 def scan_warnings(scan: CorpusScan, name: str) -> Iterator[str]:
     """Yield warnings of what looks wrong in the corpus `name`, once it has been read.
 
-    That is rows with too many cells, leftover markup or tokeniser's marks, and sides that are out
-    of step.
+    That is rows with too many cells, leftover markup or tokeniser's marks, text that was decoded
+    wrongly, and sides that are out of step.
     """
     if VERDICT_INDEX["malformed"] in scan.verdicts:
         line = scan.lines[scan.verdicts.index(VERDICT_INDEX["malformed"])]
@@ -180,6 +206,7 @@ def scan_warnings(scan: CorpusScan, name: str) -> Iterator[str]:
             "delimiter."
         )
     yield from scan.residue.warnings(name, "pairs")
+    yield from scan.mojibake.warnings(name)
     if slips := find_slips(scan.source_lengths, scan.target_lengths):
         places = describe_slips(slips, lambda index: scan.lines[index])
         yield (

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from annotated_mt.config import DataConfig, Split
-from annotated_mt.corpus.corpus import open_corpus
+from annotated_mt.corpus.corpus import Corpus, open_corpus
 from annotated_mt.corpus.glossary import Glossary
 from annotated_mt.corpus.readers.aligned import zip_lines
 from annotated_mt.decoding.options import Search
@@ -123,7 +123,7 @@ def evaluate(
 
 def translate_test(
     models: "Sequence[tuple[str, Translator]]",
-    test: str | Path,
+    test: str | Path | Corpus,
     search: Search,
     reading: DataConfig,
     scorer: Scorer,
@@ -155,12 +155,12 @@ def translate_test(
                 f"{reading.src} to {reading.tgt}."
             )
         )
-    corpus = open_corpus(str(test), reading)
+    corpus = test if isinstance(test, Corpus) else open_corpus(str(test), reading)
     for path in files_to_write:
         check_output(path, corpus.files)
     pairs = corpus.read_whole(report)
     sources = [pair.source for pair in pairs]
-    reference = NamedLines(str(test), [pair.target for pair in pairs])
+    reference = NamedLines(corpus.name, [pair.target for pair in pairs])
     scorer.check_line_lengths(reference.name, reference.lines)
 
     # A raw translation is not given the glossary, which then serves only to count the terms.

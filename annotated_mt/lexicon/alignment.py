@@ -20,7 +20,7 @@ class Alignment(NamedTuple):
     """IBM Model 1 in both directions, with the pairs that it was estimated from."""
 
     ids: StemIds
-    source_texts: Sequence[str]
+    texts: tuple[Sequence[str], Sequence[str]]  # The sources and the targets.
     source: Sentences
     target: Sentences
     forward: ibm1.Table  # p(target stem | source stem)
@@ -34,7 +34,7 @@ class Alignment(NamedTuple):
         with ThreadPoolExecutor(2) as pool:
             forward = pool.submit(ibm1.estimate, source, target, len(ids))
             backward = pool.submit(ibm1.estimate, target, source, len(ids))
-        return cls(ids, sources, source, target, forward.result(), backward.result())
+        return cls(ids, (sources, targets), source, target, forward.result(), backward.result())
 
     def counts(self, numbers: Ints) -> tuple[ibm1.Counts, ibm1.Counts]:
         """The counts of the forward and the backward table, in the pairs with these numbers."""
@@ -46,7 +46,7 @@ class Alignment(NamedTuple):
         the pairs that were dropped or held out."""
         forward, backward = self.counts(numbers)
         stems = list(self.ids)
-        texts = " ".join(self.source_texts[number] for number in numbers.tolist())
+        texts = " ".join(self.texts[0][number] for number in numbers.tolist())
         return Lexicon(
             source=entries_of(self.forward, forward, stems),
             target=entries_of(self.backward, backward, stems),

@@ -5,17 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from annotated_mt.config import Config, DataConfig
+from annotated_mt.batching.store import TokenStore
+from annotated_mt.config import Config, DataConfig, Languages
 from annotated_mt.corpus.corpus import Corpus, file_digest
-from annotated_mt.corpus.directions import label, open_directions, read_directions
+from annotated_mt.corpus.directions import by_direction, label, open_directions, read_directions
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.corpus.residue import Residue
 from annotated_mt.errors import InputError
 from annotated_mt.evaluation.scores import Scorer
-from annotated_mt.events import Report, Warn
+from annotated_mt.events import Report, Warn, silent
 from annotated_mt.files import check_utf8
+from annotated_mt.run.finetune.replay import ReplayData
 from annotated_mt.run.tensorboard import require_tensorboard
 from annotated_mt.settings import flatten
+from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.vocabulary.vocabulary import Vocabularies, supplied_vocabularies
 
 
@@ -111,3 +114,25 @@ def check_directions(held: Collection[tuple[str, ...]], data: DataConfig, flags:
             f"No {flags} holds {', '.join(map(label, missing))}. A run has each direction from "
             "one of --src to another of --tgt. Add such text, or name fewer languages."
         )
+
+
+def validation_corpus(model: Path, languages: Languages) -> Corpus:
+    """The pairs on which the run of a `model` was validated, in one of its directions. Refuses a
+    model whose run, or whose validation pairs, are not at hand."""
+    run = RunFolder.around(model)
+    record = run.read_record()
+    if not record:
+        raise InputError(f"{model} is not a run, and so has no validation pairs. Give --test DATA.")
+    data = record.config.data
+    corpora = open_directions(data.valid, data) if data.valid else []
+    store = TokenStore.open(run.stores(data) / record.store)
+    pairs = (read_directions(corpora, silent) if corpora else []) + (
+        store.held_out if store else []
+    )
+    if store and record.config.training.init:
+        pairs += ReplayData.load(run).scored_without(pairs)
+    pairs = by_direction(pairs, data).get(languages, [])
+    if not pairs:
+        raise InputError(f"The validation pairs of {model} are gone. Give --test DATA.")
+    files = [path for corpus in corpora for path in corpus.files]
+    return Corpus(f"the validation pairs of {model}", "", files, lambda _: iter(pairs))

@@ -114,8 +114,10 @@ def set_up(prepared: PreparedRun, store: TokenStore, context: RunContext) -> Sup
     model = with_known_lengths(model, state.base_lengths)
     base_usages = [*map(Usage.model_validate, state.base_usages)]
     model = model._replace(spec=with_learned_usages(model.spec, store, config, base_usages))
-    validator = Validator(model, prepared.valid + store.held_out, config, runtime, context)
-    closing = closing_work(validator, ReplayData.load(folder))
+    replay = ReplayData.load(folder)
+    valid = prepared.valid + store.held_out
+    validator = Validator(model, valid + replay.scored_without(valid), config, runtime, context)
+    closing = closing_work(validator, replay)
     return Supervisor(config, updater, validator, state, closing, context)
 
 

@@ -1,4 +1,4 @@
-"""From raw corpora to a token store: survey, hold out, sample, train the tokeniser, tokenise."""
+"""From raw corpora to a token store: clean, hold out, sample, train the tokeniser, tokenise."""
 
 import hashlib
 import json
@@ -17,21 +17,24 @@ from annotated_mt.batching.store import STORE_VERSION, TokenStore, write_store
 from annotated_mt.config import Languages, TokenizerConfig
 from annotated_mt.corpus.cleaning import REASONS
 from annotated_mt.corpus.directions import label
+from annotated_mt.corpus.filtering.judging import CleanedCorpora, clean_corpora
+from annotated_mt.corpus.held_out import choose_held_out
 from annotated_mt.corpus.lexicon_sample import align_samples
 from annotated_mt.corpus.pair import Pair
-from annotated_mt.corpus.survey import PairMask, Survey, survey_corpora
+from annotated_mt.corpus.survey import PairMask, Survey
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, counted, plural
 from annotated_mt.files import atomic_folder, explain_write_errors
 from annotated_mt.lexicon.lexicon import Lexicon
+from annotated_mt.run.finetune.ancestors import earlier_split
 from annotated_mt.run.inputs import Inputs
 from annotated_mt.run.recipe.forecast import CorpusFacts
+from annotated_mt.storage.migrations import held_out_before_version_4
 from annotated_mt.storage.run_folder import RunFolder, RunRecord
 from annotated_mt.vocabulary.extension import extend_vocabularies, with_characters, with_tags
 from annotated_mt.vocabulary.public import PublicVocabulary
 from annotated_mt.vocabulary.vocabulary import Vocabularies, train_vocabularies
 
-MOST_HELD_OUT = 1000  # Of each direction.
 DirectionKey = tuple[str, ...]  # Two languages, or none in a run with only one direction.
 
 
@@ -43,21 +46,26 @@ class Samples(NamedTuple):
 class Preparation:
     """The passes over the training text. Each runs once, when its result is first needed."""
 
-    def __init__(self, inputs: Inputs, report: Report) -> None:
+    def __init__(self, inputs: Inputs, report: Report, resumed: RunRecord | None = None) -> None:
+        """`resumed` is the record of a run that has begun, if its text must be read again."""
         self.inputs, self.config, self.report = inputs, inputs.config, report
+        self.resumed = resumed
         self.directions = list(dict.fromkeys(corpus.languages for corpus in inputs.train))
         self.with_validation_pairs = {pair.languages for pair in inputs.valid}
 
     @cached_property
-    def survey(self) -> Survey:
-        """The first pass over the training text, which decides which pairs cleaning keeps.
+    def cleaned(self) -> CleanedCorpora:
+        """The first passes over the training text, which decide which pairs cleaning keeps.
 
         It reports the counts, refuses a direction with too few pairs, and warns if validation or
         test sentences occur among them.
         """
         inputs, report = self.inputs, self.report
         watched = {pair.source for pair in inputs.valid + inputs.test}
-        survey = survey_corpora(inputs.train, self.config.cleaning, report, watched)
+        cleaned = clean_corpora(
+            inputs.train, self.config.data, self.config.cleaning, report, watched
+        )
+        survey = cleaned.survey
         report(Note(survey.describe()))
         for direction in self.directions:
             self.check_enough(survey, direction)
@@ -69,7 +77,11 @@ class Preparation:
                         "training data, which flatters the scores."
                     )
                 )
-        return survey
+        return cleaned
+
+    @property
+    def survey(self) -> Survey:
+        return self.cleaned.survey
 
     def check_enough(self, survey: Survey, direction: DirectionKey) -> None:
         """Refuse a direction that cleaning has left too few pairs, and warn if it took most."""
@@ -91,19 +103,29 @@ class Preparation:
 
     @cached_property
     def held_out(self) -> PairMask:
-        """Which pairs are held out of training for validation, of which the user is told. A
-        direction with no validation pairs gives a twentieth of its real ones, up to a limit."""
+        """Which pairs are held out of training for validation, of which the user is told. Only a
+        direction with no validation pairs gives any, and only real ones."""
         survey = self.survey
         held_out = np.zeros_like(survey.kept)
         real = survey.kept & survey.where(lambda corpus: not corpus.is_synthetic)
         for direction in self.directions:
             if direction not in self.with_validation_pairs:
-                candidates = real & self.of_direction(direction)
-                count = min(max(int(candidates.sum()) // 20, 1), MOST_HELD_OUT)
-                which = f" of {label(direction)}" if direction else ""
-                self.report(Note(f"Holding out {plural(count, 'pair')}{which} for validation."))
-                held_out |= survey.draw(count, candidates)
+                chosen = self.choose_held_out(survey, real & self.of_direction(direction))
+                if count := int(chosen.sum()):
+                    which = f" of {label(direction)}" if direction else ""
+                    self.report(Note(f"Holding out {plural(count, 'pair')}{which} for validation."))
+                held_out |= chosen
         return held_out
+
+    def choose_held_out(self, survey: Survey, candidates: PairMask) -> PairMask:
+        """The pairs to hold out among one direction's `candidates`. A run that is read again keeps
+        those that it began with, and a fine-tuning run respects the split of its base."""
+        if self.resumed and self.resumed.held_out is None:
+            return held_out_before_version_4(survey, candidates)
+        if self.resumed:
+            return candidates & np.isin(np.arange(len(candidates)), self.resumed.held_out or [])
+        base = self.config.training.init
+        return choose_held_out(survey, candidates, earlier_split(base) if base else None)
 
     def held_out_pairs(self) -> list[Pair]:
         return list(self.read(self.held_out)) if self.held_out.any() else []
@@ -191,7 +213,7 @@ class Preparation:
     def lexicons(self) -> dict[Languages, Lexicon]:
         """For each direction, the lexicon of the pairs that are trained on."""
         lexicons = {}
-        for direction, sample in align_samples(self.survey).items():
+        for direction, sample in (self.cleaned.samples or align_samples(self.survey)).items():
             src, tgt = direction or self.config.data.directions[0]
             lexicons[src, tgt] = sample.lexicon(self.trained_on)
         return lexicons
@@ -270,8 +292,7 @@ def store_name(record: RunRecord, vocabularies: Vocabularies) -> str:
     ingredients = [
         STORE_VERSION,
         {name: digests.get(name) for name in ("data.train", "data.synthetic", "replayed")},
-        # Pairs are held out for the directions that the validation data lacks.
-        digests.get("data.valid") if data.has_lists else bool(data.valid),
+        record.held_out,
         data.model_dump(include=reading),
         record.config.cleaning.model_dump(),
         [hashlib.sha256(side.segmenter.proto).hexdigest() for side in vocabularies],

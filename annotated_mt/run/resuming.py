@@ -1,5 +1,6 @@
 """Whether a command continues the run in its folder, and from where."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -100,12 +101,17 @@ def changes_since(
 
 
 def refuse_changes(folder: RunFolder, changes: list[str]) -> None:
-    if changes:
-        raise InputError(
-            f"{folder.path} holds a different run:\n  " + "\n  ".join(changes) + "\n"
-            "To go on with it, give its own settings and data, or only --out. For a new run, "
-            "choose another --out."
-        )
+    """Raise if there are any `changes`, with the ways forward. New data calls for fine-tuning."""
+    if not changes:
+        return
+    remedy = "To go on with it, give its own settings and data, or only --out."
+    if any(change.startswith("data.train") for change in changes):
+        init = shlex.quote(str(folder.path))
+        remedy += f" To teach its model the new data, give --init {init} and another --out."
+    raise InputError(
+        f"{folder.path} holds a different run:\n  " + "\n  ".join(changes) + "\n"
+        f"{remedy} For a new run, choose another --out."
+    )
 
 
 def with_free_keys(before: RunRecord, inputs: Inputs) -> RunRecord:
@@ -157,7 +163,7 @@ def reopen_store(record: RunRecord, inputs: Inputs, context: RunContext) -> Toke
     if store := TokenStore.open(folder.stores(config.data) / record.store):
         return store
     replayed = ReplayData.load(folder, required=True).pairs if config.training.replay else []
-    preparation = Preparation(replace(inputs, config=config), report)
+    preparation = Preparation(replace(inputs, config=config), report, resumed=record)
     store = preparation.store(folder.vocabularies(), record, folder, replayed)
     if store.digest() != record.store_digest:
         outcome = "differ" if record.store_digest else "may differ"

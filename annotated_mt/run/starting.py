@@ -13,13 +13,15 @@ import torch
 from annotated_mt.batching.store import TokenStore
 from annotated_mt.config import AUTO_KEYS, DEFAULT_PRESET, KEYS, Config, ModelConfig, TrainingConfig
 from annotated_mt.corpus.pair import Pair
+from annotated_mt.corpus.survey import PairMask
 from annotated_mt.errors import InputError
-from annotated_mt.events import silent
+from annotated_mt.events import Note, Warn, silent
 from annotated_mt.files import discard, explain_write_errors, write_bytes
 from annotated_mt.model.build import build_model
 from annotated_mt.run.context import RunContext
+from annotated_mt.run.finetune.ancestors import ancestors
 from annotated_mt.run.finetune.base import inherit, load_base, with_base_lexicons
-from annotated_mt.run.finetune.replay import gather_replay_data
+from annotated_mt.run.finetune.replay import ReplayData, gather_replay_data
 from annotated_mt.run.finetune.rules import fine_tuning_settings
 from annotated_mt.run.inputs import Inputs, open_inputs
 from annotated_mt.run.preparation import Preparation
@@ -30,6 +32,7 @@ from annotated_mt.runtime import Runtime, best_precision, choose_device, choose_
 from annotated_mt.storage.lexicon_file import save_lexicons
 from annotated_mt.storage.model_files import save_spec
 from annotated_mt.storage.run_folder import RunFolder, RunRecord
+from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.training.freezing import freeze
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 
@@ -53,7 +56,7 @@ def start_new_run(given: Config, context: RunContext, locks: ExitStack) -> Prepa
     preparation = Preparation(inputs, context.report)
     corpus = preparation.facts()
     config = choose_settings(inputs.config, corpus, resources_of(given, runtime, context))
-    record = new_record(config, given, inputs.digests)
+    record = new_record(config, given, inputs.digests, preparation.held_out)
     vocabularies = preparation.vocabularies(record.config.tokenizer, inherited=None)
     start_folder(context.folder, record, vocabularies, locks)
     save_lexicons(context.folder.checkpoints.folder, preparation.lexicons())
@@ -73,11 +76,13 @@ def start_fine_tuning(given: Config, context: RunContext, locks: ExitStack) -> P
     replay = gather_replay_data(inputs.config, base, runtime, report)
     preparation = Preparation(inputs, report)
     corpus = preparation.facts()
+    stand_ins = stand_ins_for_validation(preparation, replay, base.spec)
+    corpus = corpus._replace(valid_pairs=corpus.valid_pairs + len(stand_ins))
     resources = resources_of(config, runtime, context)
     config = fine_tuning_settings(inputs.config, base.spec, corpus, resources, bool(replay.pairs))
     replayed = replay.pairs if config.training.replay else []
     digests = inputs.digests | ({"replayed": [replay.digest()]} if replayed else {})
-    record = new_record(config, given, digests)
+    record = new_record(config, given, digests, preparation.held_out)
     vocabularies = preparation.vocabularies(record.config.tokenizer, base.spec.vocabularies)
     start_folder(folder, record, vocabularies, locks)
     if base.spec.family:  # A public model's table of ids is not in its segmenter's file.
@@ -88,6 +93,32 @@ def start_fine_tuning(given: Config, context: RunContext, locks: ExitStack) -> P
     replay.save(folder)
     store = preparation.store(vocabularies, record, folder, replayed)
     return ready_to_train(record, store, inputs, runtime)
+
+
+def stand_ins_for_validation(
+    preparation: Preparation, replay: ReplayData, base: ModelSpec
+) -> list[Pair]:
+    """The general pairs that validate the directions in which no pair can be held out, because the
+    base was trained on them all. Refuses a run that lacks those too."""
+    config, report = preparation.config, preparation.report
+    name, held_out = config.training.init, preparation.samples.held_out
+    if held_out and not base.family and not any(ancestors(name)):
+        report(
+            Warn(
+                f"The run that trained {name} is not at hand, so we can't check that it never saw "
+                "the held-out pairs. Give --init the run's folder, or give --valid."
+            )
+        )
+    validated = preparation.inputs.valid + held_out
+    stand_ins = replay.scored_without(validated)
+    if {pair.languages for pair in validated + stand_ins} != set(preparation.directions):
+        raise InputError(
+            f"{name} was trained on all of these pairs, so none is left to validate on. Add new "
+            "pairs, or give --valid."
+        )
+    if stand_ins:
+        report(Note(f"{name} was trained on all these pairs, so its general pairs will validate."))
+    return stand_ins
 
 
 def check_shape(model: ModelConfig) -> None:
@@ -119,7 +150,9 @@ def resources_of(config: Config, runtime: Runtime, context: RunContext) -> Resou
     return Resources(runtime, speed, context.world.size, context.stopwatch.elapsed())
 
 
-def new_record(config: Config, given: Config, digests: dict[str, list[str]]) -> RunRecord:
+def new_record(
+    config: Config, given: Config, digests: dict[str, list[str]], held_out: PairMask
+) -> RunRecord:
     """The record of a run whose rules have turned the `given` config into `config`."""
     chosen = {*AUTO_KEYS, *filter(config.gives, KEYS)} - {*filter(given.gives, KEYS)}
     config = config.complete()
@@ -127,7 +160,7 @@ def new_record(config: Config, given: Config, digests: dict[str, list[str]]) -> 
         with torch.device("meta"):
             model = build_model(config.model, 1, None if config.tokenizer.joint else 1)
             freeze(model, config.training.freeze)
-    return RunRecord(config, digests, sorted(chosen))
+    return RunRecord(config, digests, sorted(chosen), held_out=held_out.nonzero()[0].tolist())
 
 
 def start_folder(

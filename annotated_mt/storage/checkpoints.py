@@ -14,7 +14,7 @@ from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn
 from annotated_mt.storage.weights import DamagedFile, check_version, read_tensors, write_tensors
 
-CHECKPOINT_VERSION = 3
+CHECKPOINT_VERSION = 4
 WRITER = ThreadPoolExecutor(1, "amt-checkpoints")
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from annotated_mt.config import PRESETS, Config
+from annotated_mt.corpus.survey import PairMask, Survey
 from annotated_mt.errors import InputError
 from annotated_mt.settings import flatten
 from annotated_mt.vocabulary.public import PublicVocabulary
@@ -20,6 +21,7 @@ JsonObject = dict[str, Any]
 
 # A run's `config.toml` may still have these keys, which no longer mean anything.
 RETIRED_KEYS = ("cleaning.legacy_reading",)
+FILTER_KEYS = ("cleaning.language", "cleaning.mismatch")
 # Version 1 of `run.json` did not count these values as chosen, since they were fixed defaults.
 FIXED_DEFAULTS_OF_VERSION_1: dict[str, tuple[Any, ...]] = {
     "training.weight_decay": (0.05, 0.2),
@@ -65,6 +67,11 @@ def migrate_run(record: JsonObject, vocabularies: Callable[[], Vocabularies]) ->
     """A `run.json` in today's version. `vocabularies` loads those of the run."""
     if record["format_version"] < 3:
         record = run_1_to_3(record, vocabularies)
+    if record["format_version"] < 4:  # The run began without the filter, and goes on without it.
+        record = record | {
+            "settings": record["settings"] | dict.fromkeys(FILTER_KEYS, False),
+            "chosen": [*record["chosen"], *FILTER_KEYS],
+        }
     # A key that is newer than the run gets its default, which is to do nothing new. It counts as
     # chosen, so the command that began the run still matches it.
     defaults = flatten(Config().model_dump())
@@ -122,6 +129,12 @@ def store_name_of_version_1(
     if isinstance(vocabularies.source, PublicVocabulary):
         ingredients += [[side.table, side.encode([""])] for side in vocabularies]
     return hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()[:16]
+
+
+def held_out_before_version_4(survey: Survey, candidates: PairMask) -> PairMask:
+    """The pairs that an earlier run held out of one direction's `candidates`. It did not record
+    them, but drew a twentieth with a fixed seed."""
+    return survey.draw(min(max(int(candidates.sum()) // 20, 1), 1000), candidates)
 
 
 def migrate_summary(summary: JsonObject) -> JsonObject:

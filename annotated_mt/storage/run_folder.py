@@ -28,7 +28,7 @@ from annotated_mt.storage.model_files import SETTINGS, load_spec
 from annotated_mt.storage.weights import check_version
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 
-RUN_VERSION = 3
+RUN_VERSION = 4
 LOCK = ".lock"
 
 
@@ -43,6 +43,8 @@ class RunRecord(NamedTuple):
     chosen: Sequence[str] = ()  # The keys that our rules set, rather than the user.
     store: str = ""  # The name of its token store's folder.
     store_digest: str = ""  # Of the pairs in that store, once it is made.
+    # The places of the held-out pairs among all that were read. None if they were not recorded.
+    held_out: Sequence[int] | None = None
 
     @classmethod
     def read(

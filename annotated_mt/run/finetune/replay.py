@@ -19,8 +19,8 @@ import numpy as np
 from annotated_mt.batching.store import TokenStore
 from annotated_mt.config import CleaningConfig, Config, DataConfig
 from annotated_mt.corpus.directions import by_direction, open_directions, read_directions
+from annotated_mt.corpus.filtering.judging import clean_corpora
 from annotated_mt.corpus.pair import Pair
-from annotated_mt.corpus.survey import survey_corpora
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, silent
 from annotated_mt.files import write_bytes
@@ -46,6 +46,11 @@ class ReplayData(NamedTuple):
         validation. Several directions give their mean."""
         translated = scoring.translate(engine, self.scored, **GREEDY_AND_RAW, report=silent)
         return fmean(direction.bleu() for direction in translated)
+
+    def scored_without(self, validated: Sequence[Pair]) -> list[Pair]:
+        """The pairs kept for scoring, in the directions that have no `validated` ones."""
+        directions = {pair.languages for pair in validated}
+        return [pair for pair in self.scored if pair.languages not in directions]
 
     def digest(self) -> str:
         """A fingerprint of the pairs to train on, which goes into the name of the token store."""
@@ -114,7 +119,7 @@ def gather_replay_data(config: Config, base: Model, runtime: Runtime, report: Re
 
 def from_named_corpus(data: DataConfig, cleaning: CleaningConfig, report: Report) -> ReplayData:
     """The pairs of `data.general`, cleaned. A tenth of them are kept for scoring."""
-    survey = survey_corpora(open_directions(data.general, data), cleaning, report)
+    survey = clean_corpora(open_directions(data.general, data), data, cleaning, report).survey
     wanted = survey.draw(MOST_REPLAYED + MOST_SCORED, survey.kept)
     pairs = [pair for _, _, pair in survey.select(wanted)]
     pairs = [pairs[index] for index in np.random.default_rng(0).permutation(len(pairs))]

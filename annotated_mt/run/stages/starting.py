@@ -46,6 +46,8 @@ class StagedRun(NamedTuple):
         settings = flatten(self.config.model_dump(exclude_unset=True))
         for name in (*READING_KEYS, *TEXT_KEYS, "data.weights", "training.teacher"):
             settings.pop(name, None)
+        # The real pairs have been filtered already, and a model's translations need no filter.
+        settings |= {"cleaning.language": False, "cleaning.mismatch": False}
         if self.config.training.time:
             settings["training.time"] = f"{max(round(seconds), 1)}s"
         files = {f"data.{key}": self.pairs / f"{name}.jsonl" for key, name in scored.items()}
