@@ -20,7 +20,7 @@ LEFT_UNTRANSLATED = Problem(
 PROSE = regex.compile(
     rf"""
     (?: ^ | ["'{{(>:=|*_] ) [ \t]*+
-    (?: [\p{{Lu}}\p{{Lo}}] (?&word)? (?: [ ] (?&word) )++ (?= [.,!?:"}})\]<] | $ )  # A phrase.
+    (?: [\p{{Lu}}\p{{Lo}}] (?&word)? (?: [ ] (?&word) )++ (?= [.,!?:"}})\]<] | [ ]*(?:\||$) )
       | (?&word) (?: ,?[ ] (?&word) ){{4}}  # Five words in any case.
     )
     | \b (?i: title|subtitle|description|summary ) [ ]* [:=] [ ]* ["']? \p{{L}}  # Its name tells.

@@ -53,7 +53,7 @@ def with_whole_words(chunks: Sequence[Chunk]) -> tuple[list[Chunk], list[MendedW
         run = list(group)
         mended = whole_word(run) if is_word else run
         text += mended
-        if mended != run:
+        if mended != run and plain_text(mended):
             mended_words.append(MendedWord(run, mended))
     return merge_strings(text), mended_words
 
@@ -66,7 +66,7 @@ def is_tag(chunk: Chunk) -> bool:
 
 
 def is_script(chunk: Chunk) -> bool:
-    return isinstance(chunk, Group) and chunk.name in SCRIPTS
+    return isinstance(chunk, Code) and chunk.kind is Kind.WORD and chunk.name in SCRIPTS
 
 
 def is_part_of_word(chunk: Chunk) -> bool:

@@ -21,8 +21,9 @@ from annotated_mt.documents.site import is_myst, link_targets
 ANCHOR = re.compile(r'<a id="[^"]*"></a>|^\(\S+\)=\n', re.MULTILINE)
 # An id that a page gives explicitly: in an attribute, after a heading, or as a target of MyST.
 EXPLICIT_ID = re.compile(
-    r"""(?:\s(?:id|name)=["']?|\{:? *#|^\((?=\S+\)=))([^\s"'<>})]+)""", re.MULTILINE
+    r"""(?:\s(?:id|name)=["']?|\{(?::|/\*)? *#|^\((?=\S+\)=))([^\s"'<>})]+)""", re.MULTILINE
 )
+HEADING_ID = re.compile(r"\{[^{}]*#[^{}]+\}\Z")  # It replaces the id that the words would give.
 FINAL_ATTRIBUTES = re.compile(r"(?: *\{[^{}]*\})?\Z")  # They must stay at the end of a heading.
 
 
@@ -53,7 +54,7 @@ def anchors_of_headings(
     anchors = {}
     earlier = Counter[str]()
     for index, token in enumerate(tokens, start=1):
-        if token.type == "heading_open":
+        if token.type == "heading_open" and not HEADING_ID.search(tokens[index].content):
             letters = heading_letters(tokens[index].children or [])
             # Generators number the headings that repeat an earlier one, as in `usage-1`.
             number = str(earlier[letters] or "")

@@ -12,7 +12,7 @@ Each rule is given the index of a line, and says whether its block starts there.
 is set, markdown-it is asking whether a paragraph ends there, and wants no tokens.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left
 
 import regex
 from markdown_it.rules_block import StateBlock
@@ -55,11 +55,11 @@ TITLE = regex.compile(
 TAG_ATTRIBUTES = rf"""(?:\s(?:{BRACES}|"[^"]*"|'[^']*'|[^<>{{"'])*+)?/?>"""
 COMPONENT_TAG = rf"</?[A-Z][\w.]*(?<=[a-z][\w.]*){TAG_ATTRIBUTES}"  # Of MDX, as in `<Tabs>`.
 # A tag of HTML whose attributes show that Markdown follows it.
-TAG_BEFORE_MARKDOWN = rf"<[a-z]+(?=[^<>]*(?:\smarkdown[\s=>]|\sclassName=|=\{{)){TAG_ATTRIBUTES}"
+TAG_BEFORE_MARKDOWN = rf"<[a-z]+(?=[^<>]*(?:\smarkdown[\s=>]|\sclassName=)){TAG_ATTRIBUTES}"
 CODE_OR_TAG = f"{TEMPLATE_CODE.pattern}|{BRACES}|{COMPONENT_TAG}|{TAG_BEFORE_MARKDOWN}"
 # The markers after which indented lines are the container's content, and not a block of code.
 ADMONITION = regex.compile(r"""(?:!!!|\?\?\?\+?) ?[\w"]|===[!+]* +\"""")
-OPENING_COMPONENT = regex.compile(r"<[A-Z]|<[^<>]*(?:className=|=\{)")
+OPENING_COMPONENT = regex.compile("<[A-Z]")
 NO_BLANK_LINE = r"(?:(?!\n\s*\n)(?s:.))"
 # The start of a line that is a marker. No prose and no mark of CommonMark starts in these ways.
 MARKER = r"""
@@ -85,6 +85,11 @@ COPIED_LINES = regex.compile(
 MODULE_CODE = regex.compile(
     r"""(?:import (?:.*\bfrom )?['"]|import .*\{$|export (?:const|let|default|function|\{|\*))"""
     rf"{NO_BLANK_LINE}*",
+    regex.MULTILINE,
+)
+# Lines of MDX that have only tags and comments. Those of `<img>` have an `alt` to translate.
+TAG_LINES = regex.compile(
+    rf"(?:(?></?(?!img)[a-z][\w-]*{TAG_ATTRIBUTES}|</?>|<!--(?s:.)*?-->|{CODE_OR_TAG})[ \t]*)+$",
     regex.MULTILINE,
 )
 CONTAINER_INDENT = 4  # The content of an admonition is indented by this many columns.
@@ -149,7 +154,7 @@ def marker_lines(state: StateBlock, line: int, end: int, only_looking: bool) -> 
         return False
     if only_looking:
         return True
-    after = min(bisect_right(state.eMarks, marker.end() - 1) + 1, end)
+    after = line_after(state, marker, end)
     copy_lines(state, line, after)
     is_admonition = ADMONITION.match(marker[0])
     first = state.skipEmptyLines(after)
@@ -168,6 +173,19 @@ def marker_lines(state: StateBlock, line: int, end: int, only_looking: bool) -> 
             after += 1
         copy_lines(state, first, after)
     return True
+
+
+def tag_lines(state: StateBlock, line: int, end: int, only_looking: bool) -> bool:
+    """Read lines of MDX that have only tags."""
+    tags = TAG_LINES.match(state.src, state.bMarks[line] + state.tShift[line])
+    if tags and not only_looking:
+        copy_lines(state, line, line_after(state, tags, end))
+    return bool(tags)
+
+
+def line_after(state: StateBlock, match: regex.Match[str], end: int) -> int:
+    """The line after the one in which a match ends, or the container's `end` if that is earlier."""
+    return min(bisect_left(state.eMarks, match.end()) + 1, end)
 
 
 def line_text(state: StateBlock, line: int) -> str:

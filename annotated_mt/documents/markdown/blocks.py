@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate, groupby
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from markdown_it.token import Token
@@ -23,11 +24,13 @@ from annotated_mt.documents.markdown.anchors import (
     with_anchors,
 )
 from annotated_mt.documents.markdown.inline import InlineText
-from annotated_mt.documents.markdown.parser import MARKDOWN
+from annotated_mt.documents.markdown.parser import MARKDOWN, MDX
 from annotated_mt.documents.markdown.structure import same_structure
 from annotated_mt.documents.passage import Document, Job, Passage, copied_passage
+from annotated_mt.documents.templates import COMMENT
 from annotated_mt.documents.unread import is_prose
 from annotated_mt.errors import InputError
+from annotated_mt.formats.text import ending_of
 
 # The types of the tokens whose lines are translated, or are known to hold no prose.
 UNDERSTOOD_BLOCKS = ("inline", "html_block", "fence", "math_block", "math_block_label")
@@ -62,7 +65,8 @@ def read_markdown(text: str, job: Job) -> Document:
     lines = text.split("\n")
     collector = PassageCollector(job)
     definitions: dict[str, Any] = {}  # markdown-it gathers those of links and footnotes here.
-    tokens = MARKDOWN.parse(text, definitions)
+    parser = MDX if ending_of(Path(job.name)) == ".mdx" else MARKDOWN
+    tokens = parser.parse(text, definitions)
     anchors = anchors_of_headings(tokens, text, linked_ids(text, job))
     uses_targets = is_for_sphinx(text, job)
     replacements: list[Replacement] = []
@@ -76,7 +80,9 @@ def read_markdown(text: str, job: Job) -> Document:
         container = tokens[index - 1]  # This opens the paragraph, the heading or the cell.
         is_cell = container.type in ("th_open", "td_open")
         is_title = container.type == "copied" or container.markup.startswith("#")
-        inline = InlineText(token.content, line, not (is_cell or is_title), collector, definitions)
+        inline = InlineText(
+            token.content, line, not (is_cell or is_title), collector, parser, definitions
+        )
         if is_cell:
             place = cell_place(token, lines, replacements[-1].place if replacements else None)
             replacements.append(Replacement(place, partial(write_cell, inline)))
@@ -89,7 +95,8 @@ def read_markdown(text: str, job: Job) -> Document:
         write = partial(write_with_anchors, inline, ids)
         replacements.append(Replacement(block_place(token, lines), write))
     passages = collector.passages + prose_left_out(tokens, lines)
-    return Document(passages, partial(with_replacements, text, replacements), same_structure)
+    write_all = partial(with_replacements, text, replacements)
+    return Document(passages, write_all, partial(same_structure, parser=parser))
 
 
 def html_replacements(
@@ -128,7 +135,7 @@ def prose_left_out(tokens: Sequence[Token], lines: Sequence[str]) -> list[Passag
         is_code = token.type == "code_block" and (
             CODE_SIGNS.search(first_line) or not is_prose(first_line.lstrip("-+ "))
         )
-        if token.map and (is_code or token.type in UNDERSTOOD_BLOCKS):
+        if token.map and (is_code or token.type in UNDERSTOOD_BLOCKS or COMMENT.match(first_line)):
             understood.update([token.map[0], *range(*token.map)])
     has_prose = [
         index not in understood and is_prose(line.lstrip("-+ ")) for index, line in enumerate(lines)

@@ -8,13 +8,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from annotated_mt.documents.codes import Chunk, Code, Kind, plain_text
 from annotated_mt.documents.html.attributes import evaluate_lazy_text
-from annotated_mt.documents.html.elements import PassageCollector
+from annotated_mt.documents.html.elements import CODE_ELEMENTS, PassageCollector
 from annotated_mt.documents.html.tokens import html_tokens
-from annotated_mt.documents.markdown.parser import MARKDOWN
 from annotated_mt.documents.markdown.structure import (
     EMPHASIS_TAGS,
     TEXT_TOKENS,
@@ -35,6 +35,7 @@ BEFORE_BLOCK_MARK = re.compile(r"\A *(\d*)(?=(?<=\d)[.)]|(?<!\d)[-+>=:%;@/!?&](?
 ALWAYS_ESCAPED = re.compile(r"\\(?![ \w])|&#?\w+;|[#!]\Z")
 # MDX refuses these characters in text, and not every dialect lets a backslash escape a `<`.
 SAFE_SPELLINGS = {"<": "&lt;", "{": "\\{", "}": "\\}", "\n": "&#10;"}
+COMPONENT = re.compile(r"<(?P<end>/?)(?P<name>[A-Z]+[a-z][\w.]*).*?(?P<empty>/?)>", re.DOTALL)
 ATTRIBUTE_LIST = re.compile(r"\{[^{%]")  # As in `{.button}`, which styles the markup before it.
 
 
@@ -66,10 +67,12 @@ class InlineText:
         line: int,
         starts_line: bool,
         collector: PassageCollector,
+        parser: MarkdownIt,
         definitions: dict[str, Any],
     ) -> None:
         """Parse one Markdown paragraph, heading or cell, and add its passage to `collector`."""
         self.starts_line = starts_line
+        self.parser = parser
         self.definitions = definitions
         prefix = PREFIX.match(content)
         self.prefix = prefix[0] if prefix else ""
@@ -87,7 +90,7 @@ class InlineText:
 
     def parse(self, text: str) -> list[Token]:
         """The tokens of a text, read as the inside of a paragraph."""
-        return MARKDOWN.parseInline(text, self.definitions)[0].children or []
+        return self.parser.parseInline(text, self.definitions)[0].children or []
 
     def write(self) -> str | None:
         """The translation as Markdown, with as few escapes as will keep the original's markup.
@@ -106,7 +109,7 @@ class InlineText:
                 continue
             text = self.written(chunks, escaping)
             keeps_markup = markup_counts(self.parse(text)) == self.markup
-            if keeps_markup and (not self.starts_line or is_one_paragraph(text)):
+            if keeps_markup and (not self.starts_line or is_one_paragraph(text, self.parser)):
                 return self.prefix + text
         self.passage.is_rejected = True
         return None
@@ -157,6 +160,7 @@ def keep_first_line_end(tokens: Sequence[Token]) -> None:
     for token in tokens:
         if token.type == "softbreak":
             token.type = "copied"
+            token.tag = ""
             token.meta = {"source": "\n", "kind": Kind.STOP}
             return
 
@@ -180,6 +184,11 @@ def collect_tokens(tokens: Sequence[Token], collector: PassageCollector, line: i
                 collector.add(text, [token.markup or text])
         elif token.type == "hardbreak":  # It is written with a backslash, or else with two spaces.
             add_code(Kind.BREAK, "\\\n" if source else "  \n")
+        elif component := component_tag(token):
+            kind = Kind.CLOSE if component["end"] else Kind.OPEN
+            if component["empty"]:
+                kind = Kind.WORD
+            add_code(kind, token.content, component["name"], unread=token.content)
         elif token.type == "html_inline":
             collect_tag(token.content, collector, line)
         elif token.type in EMPHASIS_TAGS:
@@ -206,7 +215,13 @@ def collect_tokens(tokens: Sequence[Token], collector: PassageCollector, line: i
         elif ATTRIBUTE_LIST.match(source) and "`" not in source and isinstance(last, Code):
             last.data.append(source)
         else:
-            add_code(token.meta["kind"], source, unread=token.content)
+            add_code(token.meta["kind"], source, token.tag, unread=token.content)
+
+
+def component_tag(token: Token) -> re.Match[str] | None:
+    """The parts of a component's tag, such as MDX's `<Link to="/">`, or None for another token."""
+    tag = COMPONENT.fullmatch(token.content) if token.type in ("html_inline", "copied") else None
+    return tag if tag and tag["name"].lower() not in CODE_ELEMENTS else None
 
 
 def collect_tag(tag: str, collector: PassageCollector, line: int) -> None:
@@ -231,7 +246,7 @@ def escape_marks(text: str, spellings: Mapping[str, str]) -> str:
     )
 
 
-def is_one_paragraph(text: str) -> bool:
+def is_one_paragraph(text: str, parser: MarkdownIt) -> bool:
     """Whether a text that starts a line is read as one paragraph, and not as a list or a rule."""
-    types = block_types("\n" + text, MARKDOWN)  # On the first line, it could be front matter.
+    types = block_types("\n" + text, parser)  # On the first line, it could be front matter.
     return types == ["paragraph_open", "inline", "paragraph_close"]

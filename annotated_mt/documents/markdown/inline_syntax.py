@@ -73,4 +73,5 @@ def read_dialect(pattern: regex.Pattern[str], state: StateInline, only_looking: 
         kind = code.kind
         token.content = code.unread
     token.meta = {"source": syntax[0], "kind": kind}
+    token.tag = {"~": "sub", "^": "sup"}.get(parts.get("script"), "")
     return True

@@ -10,7 +10,12 @@ from mdit_py_plugins.deflist import deflist_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
-from annotated_mt.documents.markdown.block_syntax import directive, front_matter, marker_lines
+from annotated_mt.documents.markdown.block_syntax import (
+    directive,
+    front_matter,
+    marker_lines,
+    tag_lines,
+)
 from annotated_mt.documents.markdown.inline_syntax import (
     AFTER_COMMONMARK,
     BEFORE_COMMONMARK,
@@ -62,8 +67,11 @@ def link_ending(state: StateInline, opening_bracket: int) -> str:
     return ending
 
 
-def make_parser() -> MarkdownIt:
-    """A parser of Markdown's dialects, whose tokens keep the source of what is not translated."""
+def make_parser(is_mdx: bool) -> MarkdownIt:
+    """A parser of Markdown's dialects, whose tokens keep the source of what is not translated.
+
+    MDX has no indented code and no blocks of HTML: what stands between its tags is Markdown.
+    """
     parser = MarkdownIt("gfm-like", {"maxNesting": MAX_NESTING}).use(deflist_plugin)
     parser.use(footnote_plugin, inline=False, move_to_end=False)
     # With these options, the dollars of "$5 or $6" are not taken for the ends of a formula.
@@ -76,6 +84,9 @@ def make_parser() -> MarkdownIt:
     parser.block.ruler.before("table", "front_matter", front_matter)
     parser.block.ruler.before("fence", "directive", directive, {"alt": ends_these})
     parser.block.ruler.before("reference", "marker_lines", marker_lines, {"alt": ends_these})
+    if is_mdx:
+        parser.block.ruler.at("html_block", tag_lines, {"alt": ends_these})
+        parser.disable("code")
     parser.inline.ruler.before("newline", "early_dialect", partial(read_dialect, BEFORE_COMMONMARK))
     parser.inline.ruler.before("autolink", "late_dialect", partial(read_dialect, AFTER_COMMONMARK))
     for rule in list(parser.inline.ruler.__rules__):
@@ -84,6 +95,7 @@ def make_parser() -> MarkdownIt:
     return parser
 
 
-MARKDOWN = make_parser()
+MARKDOWN = make_parser(is_mdx=False)
+MDX = make_parser(is_mdx=True)
 # What a reader that knows no dialect would make of a document.
 PLAIN_MARKDOWN = MarkdownIt("gfm-like", {"maxNesting": MAX_NESTING, "linkify": False})

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from annotated_mt.documents.markdown.anchors import ANCHOR
-from annotated_mt.documents.markdown.parser import MARKDOWN, PLAIN_MARKDOWN
+from annotated_mt.documents.markdown.parser import PLAIN_MARKDOWN
 
 # The types of markdown-it's tokens that are plain text. A soft break is a paragraph's line end.
 TEXT_TOKENS = ("text", "text_special", "softbreak")
@@ -24,23 +24,23 @@ EMPHASIS_TAGS = {
 TAG_START = re.compile(r"</?[A-Za-z][\w.-]*")
 
 
-def same_structure(source: str, output: str) -> bool:
+def same_structure(source: str, output: str, parser: MarkdownIt) -> bool:
     """Whether two documents have the same blocks, with the same markup in each.
 
     We don't know which dialect the document's generator reads. So this must hold with all the
-    dialects that we know, and the blocks must also be the same with none of them.
+    dialects that `parser` knows, and the blocks must also be the same with none of them.
     """
     source = ANCHOR.sub("", source)
     output = ANCHOR.sub("", output)
-    if outline(source) != outline(output):
+    if outline(source, parser) != outline(output, parser):
         return False
     return block_types(source, PLAIN_MARKDOWN) == block_types(output, PLAIN_MARKDOWN)
 
 
-def outline(text: str) -> list[tuple[str, object]]:
+def outline(text: str, parser: MarkdownIt) -> list[tuple[str, object]]:
     """Each block's type, with the markup in it if it is translated, and otherwise its content."""
     blocks: list[tuple[str, object]] = []
-    for token in MARKDOWN.parse(text):
+    for token in parser.parse(text):
         content: object = token.content
         if token.type == "inline":
             content = markup_counts(token.children or [])

@@ -29,6 +29,7 @@ MARKUP = regex.compile(
     regex.VERBOSE | regex.VERSION1,
 )
 NAME = "sphinx"  # The name of the codes for this markup.
+BLOCK_START = "::"
 
 
 def sphinx_chunks(text: str) -> list[Chunk]:
@@ -46,15 +47,23 @@ def sphinx_chunks(text: str) -> list[Chunk]:
             opening = Code(Kind.OPEN, markup["opening"], NAME)
             chunks += [opening, markup["title"], Code(Kind.CLOSE, markup["closing"], NAME)]
         elif markup["stop"]:
-            chunks.append(Code(Kind.STOP, markup[0]))
+            # After a word, Sphinx shows one colon. So the model gets one, to end the sentence.
+            colon = "" if text[: markup.start()][-1:].isspace() else ":"
+            chunks += [colon, Code(Kind.STOP, BLOCK_START)]
         else:
             chunks.append(Code(Kind.WORD, markup[0], NAME))
     return merge_strings([*chunks, text[end:]])
 
 
 def with_markup_set_apart(translation: Sequence[Chunk]) -> list[Chunk]:
-    r"""Put `\ `, a space that Sphinx does not show, wherever a word touches its markup."""
+    r"""Put `\ `, a space that Sphinx does not show, wherever a word touches its markup.
+
+    Before a final `::`, the mark that ended the sentence is taken away.
+    """
     chunks = merge_strings(translation)
+    match chunks:
+        case [*_, str(sentence), Code(kind=Kind.STOP, data=data)] if data == BLOCK_START:
+            chunks[-2] = regex.sub(r" ?[:.：。]\Z", "", sentence)
     texts = ["", *(chunk if isinstance(chunk, str) else chunk.data for chunk in chunks), ""]
     apart: list[Chunk] = []
     for chunk, before, after in zip(chunks, texts, texts[2:], strict=False):
