@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 
 from annotated_mt.documents.passage import Job
 from annotated_mt.documents.reading import parse
+from annotated_mt.documents.site import Site
 from annotated_mt.documents.translating import translate_document, warnings_of
 from annotated_mt.events import silent
 from tests.translation.answering import answering
 
+NO_SITE = Site()
 NASTY = "<script>\"a\" & 'b' </p> **c** [d](e) `f` | \\ # %z {g --> &amp; ]]>"
 TRANSLATORS = {
     "markup": lambda text: f"{NASTY} {text} {NASTY}",
@@ -23,9 +25,9 @@ WORDS = ["the", "Dog", "runs.", "a < b", "R&D", '"so"', "it's", "<g1>", "<x1/>",
 prose = st.lists(st.sampled_from(WORDS), min_size=1, max_size=5).map(" ".join)
 
 
-def translated(text, kind, answer=str, src="en", tgt="de", asked=None):
+def translated(text, kind, answer=str, src="en", tgt="de", asked=None, name="file", site=NO_SITE):
     """The document as `answer` translates it. The texts that it is given are added to `asked`."""
-    document = parse(text, kind, Job("file", src, tgt))
+    document = parse(text, kind, Job(name, src, tgt, site))
     return translate_document(document, answering(answer, asked), silent)
 
 
@@ -39,6 +41,13 @@ def warned(text, kind, answer):
 def shout(text):
     """A stand-in for a model, whose output can be foreseen: it puts the words in capitals."""
     return re.sub(r"(<[^>]*>)|\w+", lambda found: found[1] or found[0].upper(), text)
+
+
+def assert_shouts(marked, kind, name="file"):
+    """Check that just the parts of a document between « and » are translated, and nothing moves."""
+    source = re.sub("[«»]", "", marked)
+    expected = re.sub("«(.*?)»", lambda part: part[1].upper(), marked)
+    assert translated(source, kind, str.upper, name=name) == expected
 
 
 def squeezed(text):
@@ -68,4 +77,7 @@ def assert_same_html(before, after, same_text):
     assert [c.text for c in after.iter("code", "script")] == [
         c.text for c in before.iter("code", "script")
     ]
-    assert not same_text or squeezed(after.text_content()) == squeezed(before.text_content())
+    assert (
+        not same_text
+        or squeezed(after.text_content()).lower() == squeezed(before.text_content()).lower()
+    )

@@ -139,3 +139,43 @@ def test_a_broken_or_foreign_catalogue_is_refused_at_its_line(text, message):
 def test_a_real_catalogue_that_is_translated_stays(corpora):
     text = (corpora / "files/django-plurals.en-de.po").read_text("utf-8")
     assert translated(text, "po", shout) == text
+
+
+@pytest.mark.parametrize(
+    ("original", "seen", "expected"),
+    [
+        ("Call :py:func:`go` or ``a b``", "Call <x1/> or <x2/>", "CALL :py:func:`go` OR ``a b``"),
+        ("See :ref:`the start <top>`.", "See <g1>the start</g1>.", "SEE :ref:`THE START <top>`."),
+        (
+            "On `our page <http://a>`_ now",
+            "On <g1>our page</g1> now",
+            "ON `OUR PAGE <http://a>`_ NOW",
+        ),
+        ("Like this::", "Like this:", "LIKE THIS::"),
+        ("{% if a %}Yes{% endif %}", "Yes", "{% if a %}YES{% endif %}"),
+    ],
+)
+def test_the_markup_of_sphinx_and_of_templates_stays(original, seen, expected):
+    asked = []
+    text = translated(f'msgid "{original}"\nmsgstr ""\n', "po", str.upper, asked=asked)
+    assert asked == [seen] and f'msgstr "{expected}"' in text
+
+
+def test_a_role_stays_a_role_or_its_entry_stays_empty():
+    text = 'msgid "Use :mod:`os` now"\nmsgstr ""\n'
+    assert translations(text, lambda text: text.upper().replace(" ", "")) == [
+        r"USE\ :mod:`os`\ NOW"
+    ]
+    assert translations(text, lambda text: f"*{text}*") == [""]
+    assert warned(text, "po", lambda text: f"*{text}*")[0][1] == "untranslated"
+
+
+@pytest.mark.parametrize(
+    ("charset", "escaped", "word"),
+    [("ISO-8859-1", r"T\374r", "Tür"), ("Shift_JIS", r"\203A", "ア")],
+)
+def test_escaped_bytes_keep_their_meaning_in_utf8(charset, escaped, word):
+    header = f'msgid ""\nmsgstr "Content-Type: text/plain; charset={charset}\\n"\n'
+    entries = 'msgid "Door"\nmsgstr "@ \\\\374"\n\n#~ msgid "Gate"\n#~ msgstr "@"\n'
+    text = translated(header + entries.replace("@", escaped), "po")
+    assert "charset=UTF-8" in text and text.endswith(entries.replace("@", word))

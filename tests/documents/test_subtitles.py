@@ -109,3 +109,49 @@ def test_broken_or_foreign_subtitles_are_refused_at_their_line(kind, text, messa
 def test_real_files_come_back(corpora, name):
     text = (corpora / "files" / name).read_text("utf-8-sig")
     assert squeezed(translated(text, name[-3:])) == squeezed(text)
+
+
+def cues_of(*texts):
+    """A WebVTT file with these cues, one each second."""
+    cues = (f"00:{n:02}.000 --> 00:{n + 1:02}.000\n{text}\n" for n, text in enumerate(texts))
+    return "WEBVTT\n\n" + "\n".join(cues)
+
+
+def test_rolling_captions_translate_each_line_once_and_keep_rolling():
+    def captions(first, first_timed, second_timed):
+        return cues_of(f" \n{first_timed}", f"{first}\n ", f"{first}\n{second_timed}")
+
+    source = captions("we cook", "we<00:00.500><c> cook</c>", "it<00:02.500><c> burns</c>")
+    answer = {"we cook": "wir kochen", "it burns": "es brennt"}.get
+    assert translated(source, "vtt", answer) == captions(
+        "wir kochen", "wir<00:00.500><c> kochen</c>", "es<00:02.500><c> brennt</c>"
+    )
+
+
+@pytest.mark.parametrize(
+    ("texts", "sentences"),
+    [
+        (["(dog barking)\nwhere is it?"], ["dog barking", "where is it?"]),
+        (["- (softly) Go. [door shuts]"], ["softly", "Go.", "door shuts"]),
+        (["Ann (my aunt) is here."], ["Ann (my aunt) is here."]),
+        (["hello all", "we cook", "wash up"], ["hello all", "we cook", "wash up"]),
+        (["Hi.", "Yes.", "we cook", "wash up"], ["Hi.", "Yes.", "we cook", "wash up"]),
+        (["\nBelow a blank line.\n\nAnd another."], ["Below a blank line.", "And another."]),
+    ],
+)
+def test_labels_and_cues_without_punctuation_are_translated_apart(texts, sentences):
+    asked = []
+    assert translated(cues_of(*texts), "vtt", str.upper, asked=asked) == cues_of(*texts).upper()
+    assert asked == sentences
+
+
+def test_a_number_below_a_blank_line_is_the_text_of_its_cue():
+    text = two_cues("\n1908", "Yes.")
+    assert translated(text, "srt", str.upper) == text.upper()
+
+
+def test_a_translation_that_would_become_a_cue_is_rejected():
+    text = two_cues("One.", "Two.")
+    answer = {"One.": "0:00:05,000 bis 0:06", "Two.": "Zwei."}.get
+    assert translated(text, "srt", answer) == two_cues("One.", "Zwei.")
+    assert warned(text, "srt", answer) == [("line 3 (cue 1)", "untranslated")]

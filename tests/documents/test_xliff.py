@@ -105,3 +105,34 @@ def test_a_real_file_gets_a_target_for_each_untranslated_unit(
     assert not root.findall(".//*[@subState='amt:needs-review']")
     for target in targets:
         assert text_in(target) == text_in(target.getparent().find("{*}source"))
+
+
+@pytest.mark.parametrize(
+    ("target", "status", "expected"),
+    [
+        ("", "", "PRESS"),
+        ('<x id="1"/>', "", "PRESS"),
+        ('Press <x id="1"/>', 'origin="source"', "PRESS"),
+        ('Press <x id="1"/>', 'conf="Translated"', "Press"),
+        ('Drück <x id="1"/>', 'conf="Draft"', "Drück"),
+        ("", 'locked="true"', ""),
+    ],
+)
+def test_only_the_open_segments_of_a_trados_job_are_filled(target, status, expected):
+    mark = '<mrk mtype="seg" mid="1_x0020_a">{}</mrk>'.format
+    source = 'Press <x id="1"/>'
+    unit = (
+        f"{source}</source><seg-source>{mark(source)}</seg-source><target>{mark(target)}</target>"
+        '<seg-defs xmlns="http://sdl.com/FileTypes/SdlXliff/1.0">'
+        f'<seg id="1 a" {status}/></seg-defs>'
+    )
+    root = parsed(translated(XLIFF[1].replace("@</source>", unit), "xliff", shout))
+    assert text_in(root.find(".//target")) == expected
+    assert (root.find(".//{*}seg").get("origin") == "mt") == (expected == "PRESS")
+
+
+@pytest.mark.parametrize(("status", "expected"), [('mq:locked="locked"', ""), ("", "DOG")])
+def test_a_unit_that_memoq_locked_stays(status, expected):
+    attributes = f'id="1" xmlns:mq="MQXliff" mq:status="NotStarted" {status}'
+    text = XLIFF[1].replace('id="1"', attributes).replace("@</source>", "Dog</source><target/>")
+    assert text_in(parsed(translated(text, "xliff", shout)).find(".//target")) == expected

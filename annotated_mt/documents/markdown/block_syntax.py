@@ -73,7 +73,7 @@ COPIED_LINES = regex.compile(
     "|".join(
         [
             rf"(?:(?>{CODE_OR_TAG})[ \t]*)+$",
-            rf"(?>\\\[(?![\p{{L}} ,.]{{4,}}\\\]){NO_BLANK_LINE}*?\\\])[ \t.,]*$",
+            rf"(?>\\\[(?![\p{{L}} ,.]{{4,}}\\\])(?:(?!\\\[){NO_BLANK_LINE})*?\\\])[ \t.,]*$",
             rf"(?>\$\${NO_BLANK_LINE}+?\$\$)[ \t]*$",
             r"\\begin(?P<environment>\{[\w*]+\})(?s:.){0,20000}?\\end(?P=environment).*",
             f"(?x:{MARKER}).*",
@@ -156,30 +156,24 @@ def marker_lines(state: StateBlock, line: int, end: int, only_looking: bool) -> 
         return True
     after = line_after(state, marker, end)
     copy_lines(state, line, after)
-    is_admonition = ADMONITION.match(marker[0])
-    first = state.skipEmptyLines(after)
-    if first >= end or state.sCount[first] <= state.sCount[line]:
-        return True
-    if is_admonition or OPENING_COMPONENT.match(marker[0]):
-        indent = state.sCount[first]
-        if is_admonition:
-            indent = min(indent, state.sCount[line] + CONTAINER_INDENT)
-        last = first
-        while last < end and (state.isEmpty(last) or state.sCount[last] >= indent):
+    if ADMONITION.match(marker[0]):  # Content that is indented further is a block of code.
+        read_indented(state, line, end, max_indent=state.sCount[line] + CONTAINER_INDENT)
+    elif OPENING_COMPONENT.match(marker[0]):
+        read_indented(state, line, end)
+    elif marker[0].startswith((":::", "///")):  # Indented lines right below it are its options.
+        last = after
+        while last < end and state.sCount[last] >= state.sCount[line] + CONTAINER_INDENT:
             last += 1
-        read_content(state, first, last, indent)
-    elif marker[0].startswith((":::", "///")) and first == after:  # These lines are its options.
-        while after < end and state.sCount[after] >= state.sCount[line] + CONTAINER_INDENT:
-            after += 1
-        copy_lines(state, first, after)
+        copy_lines(state, after, last)
     return True
 
 
 def tag_lines(state: StateBlock, line: int, end: int, only_looking: bool) -> bool:
-    """Read lines of MDX that have only tags."""
+    """Read lines of MDX that have only tags, and any content that is indented below them."""
     tags = TAG_LINES.match(state.src, state.bMarks[line] + state.tShift[line])
     if tags and not only_looking:
         copy_lines(state, line, line_after(state, tags, end))
+        read_indented(state, line, end)
     return bool(tags)
 
 
@@ -210,6 +204,18 @@ def copy_lines(state: StateBlock, first: int, end: int, is_code: bool = False) -
         inline.map = [first, first + 1]
         inline.content = title["title"].strip()
         inline.children = []
+
+
+def read_indented(state: StateBlock, marker: int, end: int, max_indent: int | None = None) -> None:
+    """Parse the next lines as a container's content, if they are indented below its `marker`."""
+    first = state.skipEmptyLines(state.line)
+    if first >= end or state.sCount[first] <= state.sCount[marker]:
+        return
+    indent = min(state.sCount[first], max_indent or state.sCount[first])
+    last = first
+    while last < end and (state.isEmpty(last) or state.sCount[last] >= indent):
+        last += 1
+    read_content(state, first, last, indent)
 
 
 def read_content(state: StateBlock, first: int, end: int, indent: int) -> None:

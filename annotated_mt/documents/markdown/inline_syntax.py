@@ -16,7 +16,7 @@ from annotated_mt.documents.templates import BRACES, TEMPLATE_CODE, template_cod
 BEFORE_COMMONMARK = regex.compile(
     rf"""
       (?P<word> \\\( (?! [\p{{L}}\s,.'’-]{{4,}} \\\) ) (?s:.){{1,1000}}? \\\)  # A formula.
-              | \\\[ (?= [^\]]* (?: [=^] | \\[a-z] ) ) [^\]]+? \\\] )
+              | \\\[ (?= [^\[\]]* (?: [=^] | \\[a-z] ) ) [^\[\]]+? \\\] )
       # A line that is indented too far to start a block in CommonMark may do so in a dialect.
     | \n [ \t]* (?: (?: [-*+>] | \d{{1,2}}[.)] | [a-z][.)] | \#+ ) [ \t]+ | (?:{MARKER}) .* \n? )
     """,

@@ -28,6 +28,8 @@ MARKUP = regex.compile(
     """,
     regex.VERBOSE | regex.VERSION1,
 )
+# Emphasis. The search skips other markup, whose stars start none.
+EMPHASIS = regex.compile(r"(`+)[^`]+\1(*SKIP)(*FAIL)|(?<![\w*])(\*\*?)[^\s*][^*]*(?<=\S)\2")
 NAME = "sphinx"  # The name of the codes for this markup.
 BLOCK_START = "::"
 
@@ -79,5 +81,9 @@ def with_markup_set_apart(translation: Sequence[Chunk]) -> list[Chunk]:
 
 
 def sphinx_markup(text: str) -> Counter[str]:
-    """Count the markup in a message, without the titles that a translation changes."""
-    return Counter(chunk.data for chunk in sphinx_chunks(text) if isinstance(chunk, Code))
+    """Count the markup in a message, without the titles that a translation changes.
+
+    reStructuredText can't nest markup, so that within emphasis is text, and does not count.
+    """
+    chunks = sphinx_chunks(EMPHASIS.sub(" ", text))
+    return Counter(chunk.data for chunk in chunks if isinstance(chunk, Code))
