@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.corpus.survey import PairMask, Survey, source_hash
@@ -21,7 +22,7 @@ class EarlierSplit(NamedTuple):
     """How the runs before a fine-tuning run split their pairs."""
 
     held_out: Sequence[Pair]
-    were_trained_on: Callable[[Sequence[Pair]], Sequence[bool]]  # It goes by their sources.
+    were_trained_on: Callable[[Sequence[Pair]], NDArray[np.bool_]]  # It goes by their sources.
 
 
 def choose_held_out(survey: Survey, candidates: PairMask, earlier: EarlierSplit | None) -> PairMask:
@@ -35,7 +36,7 @@ def choose_held_out(survey: Survey, candidates: PairMask, earlier: EarlierSplit 
         result = pairs.copy()
         if earlier and pairs.any():
             texts = [pair for _, _, pair in survey.select(pairs)]
-            result[pairs] = np.logical_not(earlier.were_trained_on(texts))
+            result[pairs] = ~earlier.were_trained_on(texts)
         return result
 
     def lowest(count: int, pairs: PairMask) -> PairMask:

@@ -110,22 +110,28 @@ class Preparation:
         real = survey.kept & survey.where(lambda corpus: not corpus.is_synthetic)
         for direction in self.directions:
             if direction not in self.with_validation_pairs:
-                chosen = self.choose_held_out(survey, real & self.of_direction(direction))
+                chosen = self.held_out_among(real & self.of_direction(direction), direction)
                 if count := int(chosen.sum()):
                     which = f" of {label(direction)}" if direction else ""
                     self.report(Note(f"Holding out {plural(count, 'pair')}{which} for validation."))
                 held_out |= chosen
         return held_out
 
-    def choose_held_out(self, survey: Survey, candidates: PairMask) -> PairMask:
+    def held_out_among(self, candidates: PairMask, direction: DirectionKey) -> PairMask:
         """The pairs to hold out among one direction's `candidates`. A run that is read again keeps
         those that it began with, and a fine-tuning run respects the split of its base."""
         if self.resumed and self.resumed.held_out is None:
-            return held_out_before_version_4(survey, candidates)
+            return held_out_before_version_4(self.survey, candidates)
         if self.resumed:
             return candidates & np.isin(np.arange(len(candidates)), self.resumed.held_out or [])
         base = self.config.training.init
-        return choose_held_out(survey, candidates, earlier_split(base) if base else None)
+        earlier = earlier_split(base, self.languages_of(direction)) if base else None
+        return choose_held_out(self.survey, candidates, earlier)
+
+    def languages_of(self, direction: DirectionKey) -> Languages:
+        """A direction's source and target language, also in a run that has only one."""
+        src, tgt = direction or self.config.data.directions[0]
+        return src, tgt
 
     def held_out_pairs(self) -> list[Pair]:
         return list(self.read(self.held_out)) if self.held_out.any() else []
@@ -212,11 +218,11 @@ class Preparation:
 
     def lexicons(self) -> dict[Languages, Lexicon]:
         """For each direction, the lexicon of the pairs that are trained on."""
-        lexicons = {}
-        for direction, sample in (self.cleaned.samples or align_samples(self.survey)).items():
-            src, tgt = direction or self.config.data.directions[0]
-            lexicons[src, tgt] = sample.lexicon(self.trained_on)
-        return lexicons
+        samples = self.cleaned.samples or align_samples(self.survey)
+        return {
+            self.languages_of(direction): sample.lexicon(self.trained_on)
+            for direction, sample in samples.items()
+        }
 
     def vocabularies(self, config: TokenizerConfig, inherited: Vocabularies | None) -> Vocabularies:
         """The run's vocabularies: the user's, those `inherited` from a base model, or new ones."""

@@ -131,7 +131,7 @@ TRAIN = "train --src en --tgt de --steps 1 --train corpus"
         ("translate run -i absent", ["absent"]),
         ("translate run -i corpus.en -o corpus.en", ["corpus.en", "another output"]),
         ("translate run -o absent/out", ["absent", "Make it"]),
-        ("eval run", ["amt eval MODEL --test DATA"]),
+        ("eval", ["amt eval MODEL --test DATA"]),
         ("eval run --test corpus.en,corpus.de -o corpus.de", ["corpus.de", "another output"]),
         ("eval --hyp uneven.de --ref uneven.en --tgt de", ["uneven.en has 2", "uneven.de has 1"]),
         ("eval --hyp corpus.de --ref corpus.de --tokenize 14a", ["14a", "13a"]),

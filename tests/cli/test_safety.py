@@ -73,7 +73,7 @@ def test_any_other_repeat_says_which_value_counts(toy):
     flags = ["--src", "de", "--src", "en", "--tgt", "toy", "--set", "data.tgt=fr", "--json"]
     done = amt("data", toy / "test", *flags, "--json")
     assert json.loads(done.stdout)["kept"] == 30
-    about_src, about_tgt = done.stderr.splitlines()
+    about_src, about_tgt, _too_few_to_judge = done.stderr.splitlines()
     assert "--src" in about_src and re.search(r"\ben\b", about_src)
     assert "data.tgt" in about_tgt and "toy" in about_tgt
 

@@ -72,11 +72,13 @@ def test_amt_data_counts_and_lists(prefix):
     facts = json.loads(amt(*command, "--json").stdout)
     assert (facts["read"], facts["kept"]) == (11, 5)
     dropped = {"malformed": 0, "empty": 1, "too_long": 1, "ratio": 2, "copy": 1, "duplicate": 1}
-    assert facts["dropped"] == dropped
+    assert facts["dropped"] == dropped | {"language": 0, "mismatch": 0}
     assert sum(row["source"] for row in facts["lengths"]) == 5
 
     kept = map(json.loads, amt(*command, "--pairs").stdout.splitlines())
-    assert list(kept) == [{"source": a, "target": b} for a, b, reason in CASES if not reason]
+    assert list(kept) == [
+        {"source": a, "target": b, "score": None} for a, b, reason in CASES if not reason
+    ]
     listed = map(json.loads, amt(*command, "--dropped").stdout.splitlines())
     expected = [(line, reason) for line, (_, _, reason) in enumerate(CASES, 1) if reason]
     assert [(pair["line"], pair["reason"]) for pair in listed] == expected

@@ -55,7 +55,7 @@ def test_an_old_run_resumes_to_where_it_would_have_ended(run, tmp_path):
     train(out=copy, report=events)
     assert "Resuming" in events.notes
     # Where an old run's store is gone, we can't tell whether its pairs are still the same.
-    is_unchecked = run.parent.name != "3" and not (run / "data").exists()
+    is_unchecked = run.parent.name in ("1", "2", "8b4800a") and not (run / "data").exists()
     assert ("may differ" in events.warnings) == is_unchecked
     assert len(list(copy.glob("data/*/store.json"))) == 1
     loss = metrics(copy, "valid_loss")[-1]["valid_loss"]
@@ -84,6 +84,7 @@ def test_an_old_run_goes_on_twice_by_the_command_that_began_it(tmp_path):
     assert summary["steps"] == 190
     config = RunFolder(run).read_record().config
     assert (config.model.positions, config.training.embedding_rate) == ("sinusoidal", 1)
+    assert not (config.cleaning.mismatch or config.cleaning.language)
     assert not (config.training.sampled_pieces or config.training.curriculum)
 
 

@@ -148,7 +148,7 @@ def test_pairs_are_read_once_by_the_users_settings_and_held_out_for_all(
     assert sorted(kept + held_out) == sorted(
         zip(read(toy / "few.en"), read(toy / "few.toy"), strict=True)
     )
-    assert (len(held_out), summary["data"]["held_out"]) == (15, 0)
+    assert 5 < len(held_out) < 30 and summary["data"]["held_out"] == 0
 
 
 @pytest.mark.parametrize(

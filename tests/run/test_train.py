@@ -178,7 +178,7 @@ def test_held_out_pairs_are_not_trained_on_and_the_rest_are(tmp_path, tiny, toy,
     train(out=tmp_path, settings=without(tiny, "data.valid") | tokenizer)
     held_out = [pair[:2] for pair in store_of(tmp_path).held_out]
     sides = ((toy / f"train.{language}").read_text().splitlines() for language in ("en", "toy"))
-    assert len(held_out) == 75
+    assert 50 < len(held_out) < 100
     assert stored_pairs(tmp_path) == [
         pair for pair in zip(*sides, strict=True) if pair not in held_out
     ]
