@@ -19,13 +19,15 @@ from annotated_mt.translation.protect.masking import (
     methods_by_span,
     show,
 )
-from annotated_mt.translation.segment import Segment
+from annotated_mt.translation.segment import Segment, Translated
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 # For each stand-in, the method by which its span is shown now, and then those still to try.
 Fallbacks = Mapping[str, tuple[Method, ...]]
 
 MOST_PIECES_PER_CHARACTER = 4  # An unknown character is spelled in its UTF-8 bytes.
+# In pieces. On KFTT and pydocs, a third attempt mended one in five of the sentences this long.
+LONG_SENTENCE = 30
 
 
 class Sentence(NamedTuple):
@@ -116,7 +118,26 @@ def retry_lost_spans(attempt: Attempt, output: str, vocabulary: Vocabulary) -> A
         return None
     lost = locate_spans(output, attempt.masked).lost
     retried = {stand_in for stand_in in lost if len(attempt.fallbacks[stand_in]) > 1}
+    if retried and len(vocabulary.encode([attempt.source])[0]) >= LONG_SENTENCE:
+        retried &= worth_another_search(attempt, vocabulary)
     return with_next_methods(attempt, retried, vocabulary) if retried else None
+
+
+def worth_another_search(attempt: Attempt, vocabulary: Vocabulary) -> set[str]:
+    """The stand-ins of those spans of a long sentence that get another attempt if they are lost.
+
+    There, a span that is lost for the second time has mostly gone with its whole clause. No mask
+    brings that back, and such searches are the slowest. Terms and pairs get all their attempts.
+    """
+    segment = attempt.sentence.segment
+    at_first = methods_by_span(segment, vocabulary, attempt.sentence.usage)
+    return {
+        stand_in
+        for stand_in, methods in attempt.fallbacks.items()
+        if methods == at_first[stand_in]
+        or segment.spans[stand_in].partner
+        or segment.spans[stand_in].kind == "term"
+    }
 
 
 def retry_swapped_placeholders(
@@ -148,6 +169,27 @@ def next_attempt(attempt: Attempt, output: str, vocabulary: Vocabulary) -> Attem
         if proposed := retry(attempt, output, vocabulary):
             return proposed
     return None
+
+
+def with_spans_first(attempt: Attempt, outputs: Translated) -> Translated:
+    """The outputs of a beam, with the best one that has kept its spans moved to the front, if any.
+
+    That saves a new attempt. An output that was cut off at the length limit is never moved.
+    """
+    if not attempt.fallbacks or not outputs.translations[0].exchanges[0].complete:
+        return outputs
+    for output in outputs.translations:
+        if output.exchanges[0].complete and has_kept_spans(attempt, output.text):
+            others = (other for other in outputs.translations if other is not output)
+            return outputs._replace(translations=(output, *others))
+    return outputs
+
+
+def has_kept_spans(attempt: Attempt, output: str) -> bool:
+    """Whether the output has each span once, and the unnamed placeholders in their order."""
+    edits, lost = locate_spans(output, attempt.masked)
+    parts = [edit.text for edit in sorted(edits)]
+    return not lost and not swapped_placeholders(parts, attempt.masked)
 
 
 def with_next_methods(

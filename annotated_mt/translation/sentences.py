@@ -5,7 +5,13 @@ from dataclasses import replace
 
 from annotated_mt.decoding.options import Search
 from annotated_mt.storage.spec import ModelSpec
-from annotated_mt.translation.attempts import Attempt, first_attempt, next_attempt, shortened_to_fit
+from annotated_mt.translation.attempts import (
+    Attempt,
+    first_attempt,
+    next_attempt,
+    shortened_to_fit,
+    with_spans_first,
+)
 from annotated_mt.translation.checks.confidence import with_confidences
 from annotated_mt.translation.checks.words import Finished, check_words
 from annotated_mt.translation.engines.engine import Engine
@@ -35,7 +41,7 @@ def translate_sentences(
     # n-best list, or a sample, is left as the model made it.
     has_runners_up = search.nbest == 1 and not search.is_sampling
     wider = replace(search, nbest=search.width) if has_runners_up else search
-    attempts, searched = search_with_retries(segments, engine, wider, progress)
+    attempts, searched = search_with_retries(segments, engine, wider, progress, has_runners_up)
     wanted = [each._replace(translations=each.translations[: search.nbest]) for each in searched]
     results = finish_and_check(attempts, wanted, engine, search)
 
@@ -85,13 +91,17 @@ def finish_and_check(
 
 
 def search_with_retries(
-    segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
+    segments: Sequence[Segment],
+    engine: Engine,
+    search: Search,
+    progress: ShareDone,
+    may_reorder: bool,
 ) -> tuple[list[Attempt], list[Translated]]:
     """Translate each sentence, and try it again in another form while its output has a fault.
 
     This returns each sentence's last attempt, and the model's output for that. A fault is, for
     example, a lost placeholder. Each round searches all the sentences that are still waiting, in
-    batches.
+    batches. If we `may_reorder` the outputs, one that has kept its spans comes first.
     """
     vocabulary = engine.spec.vocabularies.source
     usage = engine.spec.usage
@@ -108,8 +118,8 @@ def search_with_retries(
         waiting = {}
         for (index, attempt), answer in zip(batch.items(), answers, strict=True):
             tried[index] = attempt
-            results[index] = answer
-            if retry := next_attempt(attempt, answer.best, vocabulary):
+            results[index] = with_spans_first(attempt, answer) if may_reorder else answer
+            if retry := next_attempt(attempt, results[index].best, vocabulary):
                 waiting[index] = retry
     return list(tried.values()), list(results.values())
 

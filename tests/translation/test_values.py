@@ -85,6 +85,31 @@ def test_the_models_own_words_for_a_value_stay_but_get_the_targets_separators():
     assert len(engine.asked) == 1
 
 
+def test_a_miscopied_number_is_corrected_without_a_second_search():
+    engine = Scripted(lambda text: text.replace("1490", "1400"))
+    done = engine("Tom runs in 1490 with 1491 dogs.")
+    assert (done.text, done.kinds) == ("Tom runs in 1490 with 1491 dogs.", [])
+    assert len(engine.asked) == 1
+
+
+def test_a_runner_up_that_has_the_value_saves_a_second_search():
+    class WithRunnerUp(Scripted):
+        def search(self, sources, sampling_seeds, search, guides=()):
+            for index, [copy] in super().search(sources, sampling_seeds, search):
+                yield index, [copy._replace(ids=copy.ids[:2], score=-0.5), copy]
+
+    engine = WithRunnerUp()
+    assert (engine("Tom sees 17 cats.").text, len(engine.asked)) == ("Tom sees 17 cats.", 1)
+
+
+def test_a_long_sentence_is_searched_again_only_once_for_a_lost_value():
+    engine = Scripted(lambda text: re.sub(r" X?\d+", "", text))
+    done = engine(
+        "Tom sees 17 cats" + ", a red dog and the boy with a hat" * 2 + " in the park" * 2
+    )
+    assert "17" in done.text and "number" in done.kinds and len(engine.asked) == 2
+
+
 def test_a_value_that_comes_twice_is_tried_again():
     engine = Scripted(lambda text: text.replace("for 17", "for 17 and 17"))
     assert engine("Tom waits for 17 cats.").text == "Tom waits for 17 cats."
@@ -118,6 +143,8 @@ def test_an_unclear_number_stays_as_typed_with_a_warning(source, written, warns)
         (("de", "en"), "Version 3.11 wiegt 1,5 kg.", ["3.11", "1.5 kg"]),
         (("ru", "en"), "Он весит 2,5 кг.", ["2.5 kg"]),
         (("zh", "de"), "它重2.5kg，长3.5米。", ["2,5kg", "3,5"]),
+        (("ja", "en"), "3万5000人と5千万円と1.5億ドル。", ["35,000", "50 million", "150 million"]),
+        (("en", "zh"), "It has $2.5 billion for 5-6 million.", ["$25亿", "500万-600万"]),
         (("en", "ko"), "Come at 7:30 pm.", ["오후 7:30"]),
         (("en", "de-CH"), "It has 12,500.5 m.", ["12'500.5 m"]),
         (("en", "toy"), "It has 12,500.5 m.", ["12,500.5 m"]),

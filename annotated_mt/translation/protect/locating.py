@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 import regex
@@ -9,11 +10,21 @@ import regex
 from annotated_mt.corpus.glossary import count_uses
 from annotated_mt.translation.protect.edits import Edit
 from annotated_mt.translation.protect.masking import MaskedText, Method, Substitute
-from annotated_mt.translation.protect.patterns import ALNUM, LETTER, PLACEHOLDER
-from annotated_mt.translation.protect.values.value import NOT_AFTER_DIGITS, NOT_BEFORE_DIGITS
+from annotated_mt.translation.protect.patterns import (
+    ALNUM,
+    DIGITS,
+    LETTER,
+    PLACEHOLDER,
+    QUOTED_CODE,
+)
+from annotated_mt.translation.protect.values.value import DASH, NOT_AFTER_DIGITS, NOT_BEFORE_DIGITS
 from annotated_mt.translation.segment import Span
 
 MARKER = regex.compile(r"\bX\d\d?\b")
+PLAIN_NUMBER = regex.compile(rf"(?<!\w){DIGITS}(?: ?{DASH} ?{DIGITS})?")
+CODE = regex.compile(QUOTED_CODE)
+# The share of characters that a miscopy has in common with its span. Three digits of four do.
+LEAST_LIKENESS = 0.75
 
 
 class Located(NamedTuple):
@@ -34,14 +45,44 @@ def locate_spans(output: str, masked: MaskedText) -> Located:
     for pattern, stand_ins in group_by_pattern(masked):
         matches = list(regex.finditer(pattern, unclaimed, regex.V1))
         for match in matches:
-            blank = "\0" * len(match[0])
-            unclaimed = unclaimed[: match.start()] + blank + unclaimed[match.end() :]
+            unclaimed = blanked(unclaimed, match)
         located = assign_matches(matches, stand_ins, masked)
         edits += located.edits
         lost |= located.lost
+    for stand_in in sorted(lost - {edit.text for edit in edits}):
+        if miscopy := find_miscopy(stand_in, unclaimed, masked):
+            unclaimed = blanked(unclaimed, miscopy)
+            edits.append(Edit(miscopy.start(), miscopy.end(), stand_in))
+            lost.remove(stand_in)
     broken = broken_pairs(edits, lost, masked)
     edits = [edit for edit in edits if edit.text not in broken]
     return Located(edits + delete_inventions(unclaimed, masked), lost | broken)
+
+
+def blanked(text: str, match: regex.Match[str]) -> str:
+    """The text with NUL for each matched character, so that all offsets stay true."""
+    return text[: match.start()] + "\0" * len(match[0]) + text[match.end() :]
+
+
+def find_miscopy(stand_in: str, unclaimed: str, masked: MaskedText) -> regex.Match[str] | None:
+    """Where the model tried to copy a number or a piece of code, and got a little of it wrong.
+
+    It writes 1400 for 1490, for example. The place is then right, and to correct the text there
+    costs no second search. `unclaimed` is the output, with the other spans blanked out.
+    """
+    span = masked.spans[stand_in]
+    method, shown = masked.substitutes[stand_in]
+    is_plain_number = span.value and span.value.form in ("number", "range")
+    lookalike = PLAIN_NUMBER if is_plain_number else CODE
+    if method is not Method.VERBATIM or not lookalike.fullmatch(shown):
+        return None
+    likeness = {
+        match: SequenceMatcher(None, shown, match[0], autojunk=False).ratio()
+        for match in lookalike.finditer(unclaimed)
+        if match[0] not in masked.text
+    }
+    closest = max(likeness, key=likeness.__getitem__, default=None)
+    return closest if closest and likeness[closest] >= LEAST_LIKENESS else None
 
 
 def is_translated_term(span: Span, substitute: Substitute) -> bool:

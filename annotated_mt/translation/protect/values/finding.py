@@ -9,7 +9,7 @@ import regex
 from annotated_mt.languages import UNSPACED
 from annotated_mt.storage.usage import Usage
 from annotated_mt.translation.protect.patterns import ALNUM, DIGITS, LETTER
-from annotated_mt.translation.protect.values import times, units
+from annotated_mt.translation.protect.values import magnitudes, times, units
 from annotated_mt.translation.protect.values.separators import Role, read_number
 from annotated_mt.translation.protect.values.value import (
     DASH,
@@ -65,7 +65,7 @@ class ValueMatch(NamedTuple):
 
 def find_values(text: str, usage: Usage) -> Iterator[ValueMatch]:
     """Yield each value and code of a source, from left to right."""
-    for match in value_pattern(usage.src).finditer(text):
+    for match in value_pattern(usage.src, usage.tgt).finditer(text):
         start, end = match.span()
         if match["code"]:
             yield ValueMatch(start, end, None)
@@ -81,21 +81,26 @@ def find_values(text: str, usage: Usage) -> Iterator[ValueMatch]:
 
 
 @cache
-def value_pattern(language: str) -> regex.Pattern[str]:
-    """The regex for the values of a source language. The first of its forms that fits wins."""
-    unit = unit_pattern(language)
+def value_pattern(src: str, tgt: str) -> regex.Pattern[str]:
+    """The regex for the values of a source in `src`. The first of its forms that fits wins."""
+    unit = unit_pattern(src)
+    must_convert = magnitudes.counts_in_other_steps(src, tgt)
+    magnitude = magnitudes.magnitude_pattern(src) if must_convert else "(?!)"  # That never matches.
     currency = rf"(?:{CURRENCY_SIGN}|{units.CURRENCIES.replace(' ', '|')}) ?"
 
     def amount(end: str) -> str:
         """A regex for a number with its currency or unit, whose groups' names end in `end`."""
-        return rf"(?P<currency{end}>{currency})?(?P<number{end}>{DIGITS})(?P<unit{end}>{unit})?+"
+        return (
+            rf"(?P<currency{end}>{currency})?(?P<number{end}>{DIGITS})"
+            rf"(?P<magnitude{end}>{magnitude})?(?P<unit{end}>{unit})?+"
+        )
 
     signs = rf"(?P<comparison>{COMPARISON} ?)?(?P<sign>(?<![^\s(<>=≤≥≈≠±~])[-−+])?"
     second_amount = rf"(?P<dash>{DASH}|~| {DASH} ){amount('2')}"
     word_start = rf"(?<!{ALNUM}(?={ALNUM}))"
     word_end = rf"(?!{ALNUM}|-[A-Z\d]++(?![a-z]))"  # Or else it is the start of a code.
     forms = [
-        word_start + times.time_pattern(language),
+        word_start + times.time_pattern(src),
         rf"{word_start}(?P<digits>{'|'.join(DIGIT_CHAINS)}){word_end}",
         rf"{word_start}{signs}{amount('1')}(?:{second_amount})?{word_end}",
         rf"{word_start}(?P<code>{CODE})",
@@ -190,7 +195,11 @@ def one_amount(match: regex.Match[str], end: str, role: Role, usage: Usage) -> V
     with a word between them: "$5 million" becomes "5 Millionen Dollar".
     """
     currency, typed, unit = (match[name + end] or "" for name in ("currency", "number", "unit"))
-    number = read_number(typed, role, usage)
+    magnitude = match["magnitude" + end] or match["magnitude2"]  # As in "5-6 million".
+    if magnitude:
+        number = magnitudes.read_large_number(typed + magnitude, usage)
+    else:
+        number = read_number(typed, role, usage)
     pattern = f"(?P<number>{number.pattern})" if number.must_be_rewritten else number.pattern
     pattern = NOT_AFTER_DIGITS + pattern + NOT_BEFORE_DIGITS
     written = currency + number.written + unit

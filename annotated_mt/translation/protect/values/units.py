@@ -3,10 +3,11 @@
 from functools import cache
 
 import regex
-from babel.numbers import format_compact_decimal, get_currency_name, get_currency_symbol
+from babel.numbers import get_currency_name, get_currency_symbol
 from babel.units import format_unit
 
 from annotated_mt.languages import UNSPACED, locale_of
+from annotated_mt.translation.protect.values.magnitudes import AMOUNTS, magnitudes
 
 # The symbols that are used across languages, by the CLDR's name for their unit.
 SYMBOLS_BY_UNIT = {
@@ -69,7 +70,6 @@ OTHER_UNITS = (
     "duration-day duration-week duration-month duration-year length-mile length-inch length-point "
     "mass-ton volume-cup"
 )
-AMOUNTS = (1, 2, 5)  # Between them, these call for each plural form of most languages.
 SHORTEST_STEM = 4  # Letters. A name this long may take an ending, and a shorter word may not.
 SPACED_WORD = regex.compile(rf"[\p{{L}}--[{UNSPACED}]]{{{SHORTEST_STEM},}}", regex.V1)
 LOCAL_SYMBOL = regex.compile(rf"[\p{{L}}/--[\p{{Latin}}{UNSPACED}]]+", regex.V1)
@@ -163,9 +163,7 @@ def measure_stems(language: str) -> frozenset[str]:
     units = [*SYMBOLS_BY_UNIT, *OTHER_UNITS.split()]
     names = [unit_name(unit, amount, "long", language) for unit in units for amount in AMOUNTS]
     names += [get_currency_name(code, 2, locale).split()[-1] for code in CURRENCIES.split()]
-    for power in (3, 6, 9, 12):
-        large_number = format_compact_decimal(2 * 10**power, format_type="long", locale=locale)
-        names.append(regex.sub(r"[\d\s]", "", large_number))
+    names += magnitudes(language)
     return frozenset(name.split()[0][:SHORTEST_STEM].casefold() for name in names if name)
 
 
