@@ -15,7 +15,7 @@ from annotated_mt.lexicon.lexicon import Lexicon
 from annotated_mt.lexicon.sentences import Floats, Ints
 
 # A link joins a word of a source to a word of its target. These take about 500 MiB.
-MOST_LINKS = 16_000_000
+MOST_LINKS = 14_000_000
 CHARACTERS_PER_WORD = 5  # With its space.
 FIXED_LINKS = 30  # To hold a pair at all costs about as much as this many links.
 

@@ -3,7 +3,6 @@ of the pairs that are then trained on becomes the model's `Lexicon`."""
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -28,13 +27,11 @@ class Alignment(NamedTuple):
 
     @classmethod
     def of(cls, sources: Sequence[str], targets: Sequence[str]) -> "Alignment":
-        """Estimate both directions from some pairs, side by side in two threads."""
+        """Estimate both directions from some pairs."""
         ids = StemIds()
         source, target = ids.encode(sources), ids.encode(targets)
-        with ThreadPoolExecutor(2) as pool:
-            forward = pool.submit(ibm1.estimate, source, target, len(ids))
-            backward = pool.submit(ibm1.estimate, target, source, len(ids))
-        return cls(ids, (sources, targets), source, target, forward.result(), backward.result())
+        forward, backward = ibm1.estimate(source, target, len(ids))
+        return cls(ids, (sources, targets), source, target, forward, backward)
 
     def counts(self, numbers: Ints) -> tuple[ibm1.Counts, ibm1.Counts]:
         """The counts of the forward and the backward table, in the pairs with these numbers."""

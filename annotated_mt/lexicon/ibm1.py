@@ -9,13 +9,14 @@ Expectation maximisation shares each t out among these terms, in proportion to t
 estimates p(t | s) again from the shares. For the other direction, swap the two sides.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from annotated_mt.lexicon.sentences import Floats, Ints, Sentences, ranges
+from annotated_mt.lexicon.sentences import Floats, Ints, Sentences, find, ranges
 
 ROUNDS = 4  # Of expectation maximisation.
 TRANSLATED = 0.8  # The share of a target's words that are taken to translate a source word.
@@ -60,45 +61,78 @@ class Links(NamedTuple):
     targets: NDArray[np.integer]  # The place of the target word in its side's `ids`.
 
 
-def estimate(source: Sentences, target: Sentences, words: int) -> Table:
-    """Estimate p(target word | source word) from some pairs, whose ids are all below `words`."""
-    keys, chunks = all_links(source, target, words)
-    sources, targets = np.divmod(keys, words)
-    in_targets = np.bincount(target.ids, minlength=words).astype(float)
+class LinkedPairs(NamedTuple):
+    pairs: Ints  # The numbers of some consecutive pairs.
+    links: Links
+
+
+def estimate(source: Sentences, target: Sentences, words: int) -> tuple[Table, Table]:
+    """Estimate p(target word | source word) and the reverse from some pairs, whose ids are all
+    below `words`. The two directions have the same links, and run side by side in two threads."""
+    sources, targets, forward_links, backward_links = all_links(source, target, words)
+    with ThreadPoolExecutor(2) as pool:
+        forward = pool.submit(maximise, sources, targets, forward_links, source, target, words)
+        backward = pool.submit(maximise, targets, sources, backward_links, target, source, words)
+    return forward.result(), backward.result()
+
+
+def maximise(
+    sources: Ints,
+    targets: Ints,
+    chunks: Sequence[LinkedPairs],
+    source: Sentences,
+    target: Sentences,
+    words: int,
+) -> Table:
+    """Run expectation maximisation in one direction, and keep the likely translations.
+
+    `sources` and `targets` have the two words of each entry that the `chunks` of links refer to.
+    """
+    in_sources, in_targets = (uses(side, words) for side in (source, target))
     frequencies = in_targets / max(len(target.ids), 1)
     table = Table(sources, targets, frequencies[targets], frequencies)
     for _ in range(ROUNDS):
-        link_counts = np.zeros(len(keys))
+        link_counts = np.zeros(len(sources))
         for pairs, links in chunks:
             shares = link_shares(table, links, source.lengths[pairs], target.take(pairs))
             np.add.at(link_counts, links.entries, shares)
-        table = table.fitted_to(Counts(link_counts, in_targets, in_targets))
-    likely = table.probabilities >= LEAST_PROBABILITY
+        table = table.fitted_to(Counts(link_counts, in_sources, in_targets))
+    likely = np.flatnonzero(table.probabilities >= LEAST_PROBABILITY)
+    likely = likely[sources[likely].argsort(kind="stable")]
     return Table(sources[likely], targets[likely], table.probabilities[likely], frequencies)
 
 
 def all_links(
     source: Sentences, target: Sentences, words: int
-) -> tuple[Ints, list[tuple[Ints, Links]]]:
+) -> tuple[Ints, Ints, list[LinkedPairs], list[LinkedPairs]]:
     """Link each source word to each word of its target.
 
-    Returns the distinct pairs of words in order, each as source * words + target, and then the
-    links in chunks, each after the numbers of its sentence pairs.
+    Returns the source words and the target words of the table's entries, and the links in chunks:
+    first as they lead to the targets' words, and then as they lead back to the sources'.
     """
-    chunks = []
+    keys_of_chunks, forward, backward = [], [], []
     for pairs in in_chunks(source.lengths * target.lengths):
         sources, targets = source.take(pairs), target.take(pairs)
         candidates = targets.lengths[sources.owners]
-        places = ranges(targets.starts[sources.owners], candidates)
-        link_keys = sources.ids.repeat(candidates) * words + targets.ids[places]
-        chunk_keys, indices = np.unique(link_keys, return_inverse=True)
-        chunks.append((pairs, chunk_keys, indices.astype(np.int32), places.astype(np.int32)))
-    keys = np.sort(np.concatenate([chunk_keys for _, chunk_keys, _, _ in chunks]))
+        source_places = np.arange(len(sources.ids), dtype=np.int32).repeat(candidates)
+        target_places = ranges(targets.starts[sources.owners], candidates).astype(np.int32)
+        link_keys = sources.ids[source_places] * words + targets.ids[target_places]
+        chunk_keys, entries = np.unique(link_keys, return_inverse=True)
+        entries = entries.astype(np.int32)
+        keys_of_chunks.append(chunk_keys)
+        forward.append(LinkedPairs(pairs, Links(entries, target_places)))
+        backward.append(LinkedPairs(pairs, Links(entries, source_places)))
+    keys = np.sort(np.concatenate(keys_of_chunks))
     keys = keys[np.diff(keys, prepend=-1) > 0]  # Each is kept once.
-    return keys, [
-        (pairs, Links(keys.searchsorted(chunk_keys).astype(np.int32)[indices], places))
-        for pairs, chunk_keys, indices, places in chunks
-    ]
+    for chunk_keys, (_, links) in zip(keys_of_chunks, forward, strict=True):
+        # The entries were places among the chunk's keys, and become places among all the keys.
+        links.entries[:] = keys.searchsorted(chunk_keys)[links.entries]
+    return keys // max(words, 1), keys % max(words, 1), forward, backward
+
+
+def uses(side: Sentences, words: int) -> Floats:
+    """By id, the number of sentences that have a word."""
+    return np.bincount(side.ids, minlength=words).astype(float)
 
 
 def in_chunks(links: Ints) -> Iterator[Ints]:
@@ -119,16 +153,8 @@ def known_links(table: Table, source: Sentences, target: Sentences) -> Links:
     firsts = translations.cumsum() - translations
     entries = ranges(firsts[source.ids], translations[source.ids])
     wanted = (source.owners * words).repeat(translations[source.ids]) + table.targets[entries]
-    is_present, places = find(wanted, among=target.owners * words + target.ids)
-    return Links(entries[is_present], places[is_present])
-
-
-def find(keys: Ints, among: Ints) -> tuple[NDArray[np.bool_], Ints]:
-    """For each key, whether it is `among` some distinct ones, and if so at which place."""
-    order = np.append(among.argsort(), 0)
-    ordered = np.append(among[order[:-1]], -1)  # The extra one is for keys past the last.
-    places = ordered[:-1].searchsorted(keys)
-    return ordered[places] == keys, order[places]
+    present, places = find(wanted, among=target.owners * words + target.ids)
+    return Links(entries[present], places)
 
 
 def translation_probabilities(
@@ -155,8 +181,7 @@ def count(table: Table, source: Sentences, target: Sentences) -> Counts:
         links = known_links(table, sources, targets)
         np.add.at(link_counts, links.entries, link_shares(table, links, sources.lengths, targets))
     words = len(table.frequencies)
-    uses = (np.bincount(side.ids, minlength=words).astype(float) for side in (source, target))
-    return Counts(link_counts, *uses)
+    return Counts(link_counts, uses(source, words), uses(target, words))
 
 
 def evidence(table: Table, source: Sentences, target: Sentences) -> Floats:

@@ -34,6 +34,12 @@ class Sentences(NamedTuple):
         lengths = self.lengths[numbers]
         return Sentences(self.ids[ranges(self.starts[numbers], lengths)], lengths)
 
+    def is_in(self, other: "Sentences") -> NDArray[np.bool_]:
+        """For each place in `ids`, whether its sentence's partner in `other` has that stem too."""
+        words = int(max(self.ids.max(initial=0), other.ids.max(initial=0))) + 1
+        present, _ = find(self.owners * words + self.ids, other.owners * words + other.ids)
+        return np.bincount(present, minlength=len(self.ids)) > 0
+
     def sums(self, values: NDArray) -> Floats:
         """The sum over each sentence of `values`, which has one for each place in `ids`."""
         return np.bincount(self.owners, values, minlength=len(self.lengths)).astype(float)
@@ -57,3 +63,16 @@ class StemIds(dict[str, int]):
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """Runs of consecutive numbers, end to end: [5, 20], [2, 3] -> [5, 6, 20, 21, 22]."""
     return (starts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
+
+
+def find(keys: Ints, among: Ints) -> tuple[Ints, Ints]:
+    """The places of those `keys` that are `among` some distinct ones, and their places there."""
+    # Most keys are absent. A sieve on their last bits rules those out faster than a search can.
+    last_bits = (1 << (16 * len(among)).bit_length()) - 1
+    sieve = np.zeros(last_bits + 1, bool)
+    sieve[among & last_bits] = True
+    candidates = np.flatnonzero(sieve[keys & last_bits])
+    order = among.argsort()
+    places = order[among[order].searchsorted(keys[candidates]).clip(max=len(among) - 1)]
+    is_present = among[places] == keys[candidates]
+    return candidates[is_present], places[is_present]

@@ -15,8 +15,9 @@ KATAKANA = r"[\p{Katakana}ー]"
 LETTER = r"[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
 # A match is a word, and its one group is the stem.
 WORD = regex.compile(
-    rf"""(?V1x)(?|
-      (\p{{Hangul}}{{1,2}}) \p{{Hangul}}*+   # Two syllables, without the particles after them.
+    rf"""(?V1x)(?=\S)(?|
+      ([a-z]{{1,5}}+) [a-z]*+ (?=[ -~])      # A shortcut for the commonest case of a word.
+    | (\p{{Hangul}}{{1,2}}) \p{{Hangul}}*+   # Two syllables, without the particles after them.
     | ({LETTER}{{1,5}}) {LETTER}*+
     | (\d{{1,5}}) \d*+
     | ({KATAKANA}{{1,5}}) {KATAKANA}*+
@@ -36,7 +37,7 @@ def plain_lower(text: str) -> str:
 
 def stems_of(text: str) -> list[str]:
     """The stem of each word, number and mark: "Two children." gives "two", "child" and "."."""
-    return WORD.findall(plain_lower(text))
+    return WORD.findall(plain_lower(text), concurrent=False)  # Else it swaps threads at each word.
 
 
 def spelled_words(text: str) -> list[str]:

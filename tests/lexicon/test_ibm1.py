@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from annotated_mt.lexicon import ibm1
 from annotated_mt.lexicon.ibm1 import LEAST_PROBABILITY, PRIOR, ROUNDS, TRANSLATED
-from annotated_mt.lexicon.sentences import Sentences
+from annotated_mt.lexicon.sentences import Sentences, find
 
 sentence = st.lists(st.integers(0, 7), max_size=5, unique=True)
 corpora = st.lists(st.tuples(sentence, sentence), min_size=1, max_size=10)
@@ -50,11 +50,13 @@ def model_one(pairs):
 def test_the_estimate_and_its_counts_are_those_of_model_one_written_out(pairs, at_once):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ibm1, "LINKS_AT_ONCE", at_once)
-        table = ibm1.estimate(*as_arrays(pairs), 8)
+        table, backward = ibm1.estimate(*as_arrays(pairs), 8)
         counts = ibm1.count(table, *as_arrays(pairs[::2]))
     chance, frequency = model_one(pairs)
     entries = list(zip(table.sources, table.targets, strict=True))
     assert dict(zip(entries, table.probabilities, strict=True)) == pytest.approx(chance)
+    reverse = {(s, t): p for s, t, p in zip(*backward[:3], strict=True)}
+    assert reverse == pytest.approx(model_one([pair[::-1] for pair in pairs])[0])
     expected = expectation(pairs[::2], chance, frequency)
     assert counts.links.tolist() == pytest.approx([expected[entry] for entry in entries])
 
@@ -71,6 +73,13 @@ def test_evidence_is_the_log_of_how_much_likelier_the_source_makes_a_word(pairs,
         return (TRANSLATED * mean + (1 - TRANSLATED) * frequency[t]) / frequency[t]
 
     target = [*target, 12]  # This word is unknown.
-    table = ibm1.estimate(*as_arrays(pairs), 8)
+    table, _ = ibm1.estimate(*as_arrays(pairs), 8)
     found = ibm1.evidence(table, *as_arrays([(source, target)]))
     assert found.tolist() == pytest.approx([log(ratio(t)) if frequency[t] else 0 for t in target])
+
+
+@given(st.lists(st.integers(0, 300)), st.lists(st.integers(0, 300), unique=True))
+def test_find_gives_what_a_list_does(keys, among):
+    present, places = find(np.array(keys, int), np.array(among, int))
+    expected = [(place, among.index(key)) for place, key in enumerate(keys) if key in among]
+    assert list(zip(present, places, strict=True)) == expected

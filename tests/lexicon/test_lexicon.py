@@ -3,11 +3,14 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+import regex
+from hypothesis import given
+from hypothesis import strategies as st
 
 from annotated_mt.errors import InputError
 from annotated_mt.lexicon.alignment import Alignment, learn_lexicon
 from annotated_mt.lexicon.lexicon import Lexicon, StemEntry
-from annotated_mt.lexicon.stems import stems_of
+from annotated_mt.lexicon.stems import WORD, stems_of
 from annotated_mt.storage.model_files import load_spec
 
 NOUNS = {"dog": "Hund", "cat": "Katze", "garden": "Garten", "tree": "Baum", "king": "König"}
@@ -63,3 +66,9 @@ def test_a_model_keeps_its_lexicon_and_a_lost_one_has_a_remedy_that_works(traine
         load_spec(model)
     shutil.copy(trained / "checkpoints" / "lexicon.json", model)
     assert load_spec(model).lexicon == lexicon
+
+
+@given(st.text("abcdefä 1.東ー\u0301\n"))
+def test_the_shortcut_for_plain_letters_changes_no_stem(text):
+    without = regex.sub(r"\(\[a-z\].*\n *\|", "", WORD.pattern)
+    assert without != WORD.pattern and WORD.findall(text) == regex.findall(without, text)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from annotated_mt.lexicon.ibm1 import find
 from annotated_mt.lexicon.sentences import Sentences, StemIds
 
 Mask = NDArray[np.bool_]
@@ -42,9 +41,7 @@ class BlockEncoder:
         kinds = np.concatenate([self.kinds, kinds_of(list(islice(ids, len(self.ids), None)))])
 
         def side(texts: Sequence[str], stems: Sentences, other: Sentences) -> Side:
-            keys, other_keys = (x.owners * len(ids) + x.ids for x in (stems, other))
-            is_shared, _ = find(keys, among=other_keys)
-            return Side(texts, stems, kinds[stems.ids, 0], kinds[stems.ids, 1], is_shared)
+            return Side(texts, stems, kinds[stems.ids, 0], kinds[stems.ids, 1], stems.is_in(other))
 
         return Block(side(sources, source, target), side(targets, target, source))
 

@@ -4,6 +4,7 @@ each pair. Each corpus gets thresholds of its own, so that a dirty one costs a c
 import math
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -133,7 +134,7 @@ def filter_survey(
     for corpus_number, blocks in groupby(blocks_of(survey, wanted, report), lambda x: x[0]):
         judge = judges[survey.corpora[corpus_number].languages]
         indices = survey.indices_in(corpus_number, wanted)
-        judged = [judge.judge(places, pairs, DECOYS / len(indices)) for _, places, pairs in blocks]
+        judged = judge_blocks(judge, (block for _, block in blocks), DECOYS / len(indices))
         verdicts[indices] = np.concatenate([block.verdicts for block in judged])
         measures = joined([block.measures for block in judged])
         scores[indices] = measures.scores
@@ -145,9 +146,22 @@ def filter_survey(
     return replace(survey, verdicts=verdicts, scores=scores)
 
 
+def judge_blocks(
+    judge: Judge, blocks: Iterator[tuple[Ints, list[TextPair]]], decoy_share: float
+) -> list[JudgedBlock]:
+    """Judge the blocks in two threads, so that NumPy works on one while Python cuts up another.
+    Only a few blocks are read ahead."""
+    results: list[Future[JudgedBlock]] = []
+    with ThreadPoolExecutor(2) as pool:
+        for indices, pairs in blocks:
+            results.append(pool.submit(judge.judge, indices, pairs, decoy_share))
+            wait(results[-3:-2])
+    return [result.result() for result in results]
+
+
 def blocks_of(
     survey: Survey, wanted: PairMask, report: Report
-) -> Iterator[tuple[int, Ints, list[TextPair]]]:
+) -> Iterator[tuple[int, tuple[Ints, list[TextPair]]]]:
     """Read the `wanted` pairs, and yield them in blocks: the number of the corpus, the pairs'
     indices in the survey, and their text."""
     if not wanted.any():
@@ -160,7 +174,7 @@ def blocks_of(
         ends = (survey.source_lengths[indices] + survey.target_lengths[indices] + 1).cumsum()
         size = min(BLOCK_CHARACTERS, ends[-1] / FEWEST_BLOCKS)
         for block in np.split(indices, np.flatnonzero(np.diff(ends // size)) + 1):
-            yield corpus_number, block, [pair[:2] for _, _, pair in islice(rows, len(block))]
+            yield corpus_number, (block, [pair[:2] for _, _, pair in islice(rows, len(block))])
     deque(rows, maxlen=0)  # Reading to the end checks that no file has changed.
 
 

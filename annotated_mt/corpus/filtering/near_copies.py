@@ -9,7 +9,6 @@ import numpy as np
 from annotated_mt.corpus.cleaning import is_short_label
 from annotated_mt.corpus.filtering.blocks import Block, Mask, by_id
 from annotated_mt.lexicon.alignment import Alignment
-from annotated_mt.lexicon.ibm1 import find
 
 FEWEST_USES = 5  # Fewer don't tell what is usual for a word.
 MOST_COPIED = 0.4  # A word is usually translated if at most this share of its uses are copied.
@@ -20,7 +19,7 @@ NEARLY_ALL = 0.85
 def usually_translated(alignment: Alignment) -> Mask:
     """By id, whether a source stem is seldom found in its pair's target too."""
     source, target, words = alignment.source, alignment.target, len(alignment.ids)
-    is_copied, _ = find(source.owners * words + source.ids, target.owners * words + target.ids)
+    is_copied = source.is_in(target)
     uses = np.bincount(source.ids, minlength=words)
     return (uses >= FEWEST_USES) & (np.bincount(source.ids, is_copied, words) <= MOST_COPIED * uses)
 
