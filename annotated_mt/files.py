@@ -131,13 +131,12 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse an output file that can't be written, or that would replace something of value.
 
     That is one of the `inputs`, a file of a run or a model, or a read-only file. Commands call
-    this before their work, so that the work is not lost.
+    this before their work, so that the work is not lost. It also makes the folders that the file
+    needs, as the surest test of whether they can be made.
     """
     with explain_write_errors(path):
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file to write.")
-        if not path.parent.is_dir():
-            raise InputError(f"There is no folder {path.parent} to write {path.name} in. Make it.")
         if path.is_file() and any(other.exists() and path.samefile(other) for other in inputs):
             raise InputError(f"{path} is also an input, and would be lost. Name another output.")
         # The models in Hugging Face's cache are made of links, so both ends of a link are checked.
@@ -150,6 +149,7 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
         # checked as well as the access, because the superuser has access to every file.
         if path.is_file() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
             raise InputError(f"{path} is read-only. Name another output, or make it writable.")
+        path.parent.mkdir(parents=True, exist_ok=True)
 
 
 def owning_run(path: Path) -> Path | None:

@@ -17,7 +17,8 @@ from tests.support import ROOT
 
 LAYERS = ["cli", "server", "report", "run", "evaluation", "documents", "translation", "convert"]
 LAYERS += ["storage", "decoding"]
-LAYERS += ["training", "model", "kernels", "batching", "corpus", "lexicon", "vocabulary", "formats"]
+LAYERS += ["training", "model", "kernels", "batching", "memory", "corpus", "lexicon"]
+LAYERS += ["vocabulary", "formats"]
 LAYERS += ["runtime", "settings", "config", "languages", "files", "extras", "events", "errors"]
 SOURCES = [
     path

@@ -31,20 +31,39 @@ class DocumentFile:
         with explain_read_errors(self.name), open(0 if is_piped else self.name, "rb") as file:  # noqa: PTH123
             self.text, self.codec = read_source(file, self.name, kind, encoding)
 
-    def translate(self, src: str, tgt: str, translate: Translate, output: Path | None) -> Document:
-        """Translate the document, show its warnings, and write it to `output` or print it.
+    def translate(self, job: Job, translate: Translate) -> tuple[Document, str]:
+        """Translate the document and show its warnings. This returns it, and the text to write.
 
         The argument `translate` is the function that runs the model on the document's segments.
         """
-        document = parse(self.text, self.kind, Job(self.name, src, tgt))
+        document = parse(self.text, self.kind, job._replace(name=self.name))
         text = translate_document(document, translate, terminal)
         for place, problem in warnings_of(document):
             terminal(Warn(f"{self.name}, {place}: {problem.message}"))
-        if document.left_alone:
-            kept = plural(document.left_alone, "text")
-            terminal(Note(f"Left {kept} alone, as translated already or not to be translated."))
+        if counts := describe_counts(document):
+            terminal(Note(f"{self.name}: {counts}"))
+        return document, text
+
+    def write(self, translation: str, output: Path | None) -> None:
+        """Write the document's translation to `output`, or print it."""
         if output and str(output) != "-":
-            write_bytes(output, text.encode(self.codec))
+            write_bytes(output, translation.encode(self.codec))
         else:
-            show(text.removesuffix("\n"))
-        return document
+            show(translation.removesuffix("\n"))
+
+
+def describe_counts(document: Document) -> str:
+    """Sentences on the texts of a translated document that the model did not get, or ""."""
+    sentences = []
+    if reused := sum(passage.is_from_memory for passage in document.passages):
+        total = plural(len(document.passages), "translation")
+        sentences.append(f"The memory gave {reused:,} of {total}.")
+    if document.left_alone:
+        kept = plural(document.left_alone, "text")
+        sentences.append(f"Left {kept} alone, as translated already or not to be translated.")
+    if document.fuzzy_left:
+        sentences.append(
+            f"That includes {document.fuzzy_left:,} marked fuzzy. Those are translated again only "
+            "if --memory or `msgmerge --previous` shows that their source has changed."
+        )
+    return " ".join(sentences)

@@ -41,6 +41,7 @@ def command(
     src: flags.Src = None,
     tgt: flags.Tgt = None,
     glossary: flags.GlossaryFile = None,
+    memory: flags.MemoryData = None,
     search: Search,
     engine: flags.EngineChoice = "auto",
     tokenize: Annotated[
@@ -89,14 +90,15 @@ def command(
         _, first = translators[0]
         scorer = Scorer(first.tgt, tokenize, ter=ter, rouge=rouge)
         terms = flags.load_glossary(glossary, first.src, first.tgt, encoding)
-        search = replace(search, glossary=terms)
+        approved = first.load_memory(memory, encoding=encoding, report=terminal) if memory else None
+        search = replace(search, glossary=terms, memory=approved)
         pairs = test or validation_pairs(models[0], first)
         outputs = translate_test(
             translators, pairs, search, config.data, scorer, files_to_write, terminal
         )
         if output:
             write_lines(output, outputs.systems[0].lines)
-    elif hyp and ref and not (models or test or output or has_search_flags):
+    elif hyp and ref and not (models or test or output or memory or has_search_flags):
         if not (tgt or tokenize):
             raise InputError(
                 "BLEU depends on the language. Give it, as in --tgt de, or --tokenize."
@@ -111,8 +113,8 @@ def command(
         outputs = replace(outputs, glossary=terms)
     else:
         raise InputError(
-            "Score either a model or files. --output and the flags of a search go only with a "
-            "model, and --source only with files.\n"
+            "Score either a model or files. --output, --memory and the flags of a search go only "
+            "with a model, and --source only with files.\n"
             "  amt eval MODEL --test DATA\n  amt eval --hyp FILE --ref FILE --tgt de"
         )
 

@@ -52,6 +52,10 @@ Assignments = Annotated[
 GlossaryFile = Annotated[
     Path | None, Option(metavar="FILE", help="A table of terms and their set translations.")
 ]
+MemoryData = Annotated[
+    list[str] | None,
+    Option(metavar="DATA", help="Approved translations, to reuse and imitate. May be repeated."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write a page for a browser.")]
 

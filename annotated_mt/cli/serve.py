@@ -24,6 +24,7 @@ def command(
         Option(metavar="ORIGIN", help="A site whose pages may call the server. Repeatable."),
     ] = None,
     glossary: flags.GlossaryFile = None,
+    memory: flags.MemoryData = None,
     src: flags.Src = None,
     tgt: flags.Tgt = None,
     beam: Annotated[int | None, Option(metavar="N", help="By default, each model's own.")] = None,
@@ -63,11 +64,14 @@ def command(
         if not all(sources and targets for sources, targets in direction_sets):
             raise InputError(f"{path} does not name its languages. Give --src and --tgt.")
         direction_count = sum(len(sources) * len(targets) for sources, targets in direction_sets)
-        if glossary and not served and direction_count > 1:  # It is for the first model only.
-            raise InputError("A glossary is for one direction. Choose it with --src and --tgt.")
+        if (glossary or memory) and not served and direction_count > 1:  # For the first model only.
+            raise InputError(
+                "A glossary or a memory is for one direction. Choose it with --src and --tgt."
+            )
         served.append((translator, direction_sets))
         terminal(Note(f"{path}: {'; '.join(map(str, direction_sets))}"))
     first_translator = served[0][0]
     terms = flags.load_glossary(glossary, first_translator.src, first_translator.tgt)
-    app = make_app(Service(served, search, terms), api_key, terminal, origins)
+    approved = first_translator.load_memory(memory, report=terminal) if memory else None
+    app = make_app(Service(served, search, terms, approved), api_key, terminal, origins)
     serve(app, listener, terminal)

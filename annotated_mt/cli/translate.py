@@ -1,25 +1,35 @@
 """`amt translate`: translate lines of text, or a document."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from typer import Argument, Option
 
 from annotated_mt.cli import flags
 from annotated_mt.cli.document_file import DocumentFile
+from annotated_mt.cli.folder import Folder
 from annotated_mt.cli.streams import input_windows, write_line_groups
 from annotated_mt.cli.terminal import json_line, terminal
 from annotated_mt.decoding.options import Search
 from annotated_mt.documents.other_formats import refuse_other_format
+from annotated_mt.documents.passage import Job
 from annotated_mt.documents.reading import FormatName, format_of
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note
 from annotated_mt.files import check_output
 from annotated_mt.report.review import FEWEST_TO_COMPARE, ReviewQueue, ReviewRow
-from annotated_mt.translation.segment import Translated
+from annotated_mt.translation.segment import Segment, Translated
+from annotated_mt.translation.windows import ShareDone
+
+
+class Lines(NamedTuple):
+    """Plain text to translate."""
+
+    windows: Iterator[list[str]]
+    total: int | None  # The number of lines, if that can be known.
 
 
 @flags.search_flags()
@@ -30,9 +40,20 @@ def command(
     ],
     *,
     input: Annotated[
-        Path | None, Option("--input", "-i", metavar="FILE", help="By default, standard input.")
+        Path | None,
+        Option(
+            "--input", "-i", metavar="PATH", help="A file or a folder. By default, standard input."
+        ),
     ] = None,
-    output: flags.OutputFile = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A file, or a folder for a folder. By default, standard output.",
+        ),
+    ] = None,
     kind: Annotated[
         FormatName | None,
         Option("--as", help="The kind of document. By default, the ending of -i says."),
@@ -45,39 +66,33 @@ def command(
         Option(metavar="FILE.csv", help="List the translations here, the least trusted first."),
     ] = None,
     glossary: flags.GlossaryFile = None,
+    memory: flags.MemoryData = None,
     search: Search,
     engine: flags.EngineChoice = "auto",
     device: flags.Device = None,
     precision: flags.PrecisionChoice = "auto",
     encoding: flags.Encoding = None,
 ) -> None:
-    """Translate text, one line out for each line in, or a whole document."""
+    """Translate text, one line out for each line in, a whole document, or a folder of them."""
     if search.nbest > 1 and format == "text":
         raise InputError("Plain text has one line for each input. For --nbest, add --format jsonl.")
+    # The input is opened before torch and the model are loaded, so that a slip is refused at once.
+    source = open_input(input, output, kind, format, encoding or "")
+    is_lines = isinstance(source, Lines)
     # The shell may have pointed standard input at the very file that is to be written.
     input_file = input if input and str(input) != "-" else Path("/dev/stdin")
-    for path in filter(None, (output, review)):
-        check_output(path, [input_file, glossary] if glossary else [input_file])
+    files_to_read = [input_file, glossary] if glossary else [input_file]
+    files_to_write = [review] if review else []
+    if isinstance(source, Folder):
+        files_to_read += [
+            folder / file for folder in (source.path, source.output) for file in source.documents
+        ]
+    elif output:
+        files_to_write.append(output)
+    for path in files_to_write:
+        check_output(path, files_to_read)
     if review:
         check_review_file(review, output)
-
-    # The input is opened before torch and the model are loaded, so that a slip is refused at once.
-    input_kind: str
-    if kind:
-        input_kind = kind
-    elif format == "jsonl":  # Only lines can come out as JSON, whatever the file's ending is.
-        input_kind = "text"
-    else:
-        input_kind = format_of(input)
-        if input_kind == "text" and input and input.is_file():
-            refuse_other_format(input, encoding or "")
-    document = None
-    if input_kind == "text":
-        line_windows, line_count = input_windows(input, encoding or "")
-    elif format == "jsonl":
-        raise InputError(f"A document comes out as a document. Leave out --format, or --as {kind}.")
-    else:
-        document = DocumentFile(input, input_kind, encoding or "")
 
     from annotated_mt.translation.pipeline import translate_segments, translate_windows
     from annotated_mt.translation.translator import Translator
@@ -86,25 +101,57 @@ def command(
         models, src=src, tgt=tgt, engine=engine, device=device, precision=precision, report=terminal
     )
     terms = flags.load_glossary(glossary, translator.src, translator.tgt, encoding)
+    approved = (
+        translator.load_memory(memory, encoding=encoding, report=terminal) if memory else None
+    )
+    for path in files_to_write:
+        check_output(path, approved.files if approved else [])
     # Plain text from --raw is not judged, so an engine may save the work of scoring it.
-    is_judged = not search.raw or format == "jsonl" or bool(review or document)
-    search = replace(search, glossary=terms, scores=is_judged)
+    is_judged = not search.raw or format == "jsonl" or bool(review) or not is_lines
+    search = replace(search, glossary=terms, memory=approved, scores=is_judged)
     queue = ReviewQueue(review, translator.engine.spec.calibration.low_confidence)
-    if document:
-        translated_document = document.translate(
-            translator.src,
-            translator.tgt,
-            lambda texts, progress: translate_segments(texts, translator.engine, search, progress),
-            output,
-        )
-        queue.add_document(translated_document)
+
+    def translate(segments: Sequence[Segment], progress: ShareDone) -> list[Translated]:
+        return translate_segments(segments, translator.engine, search, progress)
+
+    job = Job(str(input), translator.src, translator.tgt, memory=approved)
+    if isinstance(source, Folder):
+        source.translate(job, translate, queue)
+    elif isinstance(source, DocumentFile):
+        document, text = source.translate(job, translate)
+        source.write(text, output)
+        queue.add_document(document)
     else:
-        windows = translate_windows(line_windows, translator.engine, search, line_count, terminal)
+        windows = translate_windows(
+            source.windows, translator.engine, search, source.total, terminal
+        )
         write_line_groups(output, output_windows(windows, format, queue))
     queue.write()
     # Someone who pipes in a sentence or two has seen their warnings, and needs no count of them.
-    if is_judged and (review or input or queue.total >= FEWEST_TO_COMPARE):
+    if is_judged and (review or (input and queue.total) or queue.total >= FEWEST_TO_COMPARE):
         terminal(Note(queue.summary()))
+    if isinstance(source, Folder):
+        source.refuse_if_any_broken()
+
+
+def open_input(
+    path: Path | None, output: Path | None, kind: str | None, format: str, encoding: str
+) -> Lines | DocumentFile | Folder:
+    """Open what `-i` names, as the `kind` that `--as` gives or else as its ending shows."""
+    is_folder = path is not None and path.is_dir()
+    if format == "jsonl":  # Only lines can come out as JSON, whatever the file's ending is.
+        if is_folder or kind not in (None, "text"):
+            raise InputError("A document comes out as a document. Leave out --format.")
+        kind = "text"
+    if path and is_folder:
+        return Folder(path, output, kind, encoding)
+    if not kind:
+        kind = format_of(path)
+        if kind == "text" and path and path.is_file():
+            refuse_other_format(path, encoding)
+    if kind == "text":
+        return Lines(*input_windows(path, encoding))
+    return DocumentFile(path, kind, encoding)
 
 
 def check_review_file(review: Path, output: Path | None) -> None:

@@ -7,7 +7,9 @@ there. The votes add to the model's probability:
     p'(piece)  ∝  p(piece) + votes(piece) * p(piece)^MODEL_SAY
 
 So a few votes decide between two good words, and many can bring in a term that the model would
-hardly write. The result is a distribution again, so every kind of search runs on it unchanged.
+hardly write. But by p' alone, a hypothesis that has strayed into a match would follow it to its end
+at no cost, whatever the source says. So a piece's score is a mean of log p' and the model's own
+log p. No score is above 0, so every kind of search runs on them unchanged.
 
 The constants here and in `translation/memory/guiding.py` were fitted together, as
 docs/benchmarks.md describes.
@@ -21,6 +23,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 MODEL_SAY = 0.3  # At 0 the votes would overrule the model, and at 1 they would only scale it.
+GUIDED_SHARE = 0.65  # The weight of log p' in a piece's score.
 # What a vote is multiplied by for the first, second, third and fourth piece of context that fits.
 CONTEXT_FACTORS = (60.0, 2.0, 2.0, 2.0)
 REPEAT_FACTOR = 0.4  # What it is multiplied by if the hypothesis has that piece already.
@@ -47,7 +50,7 @@ class GuideBatch(NamedTuple):
 
 
 def guided(log_probs: Tensor, ids: Tensor, guides: GuideBatch, sentences: Tensor) -> Tensor:
-    """The (rows, V) log-probabilities of the next piece, after the guides have voted.
+    """The (rows, V) scores of the next piece: its log-probabilities after the guides have voted.
 
     `ids` are the (rows, T) hypotheses with their start markers, and `sentences` says which guide
     each row follows. A piece that a constraint has forbidden stays forbidden.
@@ -63,4 +66,5 @@ def guided(log_probs: Tensor, ids: Tensor, guides: GuideBatch, sentences: Tensor
 
     gains = votes * (MODEL_SAY * log_probs.gather(1, pieces)).exp()
     weights = log_probs.exp().scatter_add_(1, pieces, gains)
-    return weights.div_(1 + gains.sum(dim=1, keepdim=True)).log_()
+    with_votes = weights.div_(1 + gains.sum(dim=1, keepdim=True)).log_()
+    return with_votes.mul_(GUIDED_SHARE).add_(log_probs, alpha=1 - GUIDED_SHARE)

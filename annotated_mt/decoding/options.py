@@ -13,6 +13,7 @@ from annotated_mt.errors import InputError
 
 if TYPE_CHECKING:
     from annotated_mt.corpus.glossary import Glossary
+    from annotated_mt.memory.memory import Memory
 
 MBR_TEMPERATURE = 0.5  # That of the samples of --mbr, unless --temperature gives another.
 MOST_SAMPLES = 10_000  # For one line. A larger --nbest is surely a slip, and would take hours.
@@ -48,6 +49,7 @@ class Search:
         False, None, "Hand each line to the model as it is: protect and recase nothing."
     )
     glossary: "Glossary | None" = None  # Its flag names a file, which each command reads.
+    memory: "Memory | None" = None  # So does this one's.
     scores: bool = True  # This has no flag. If nobody reads the scores, an engine may skip them.
 
     def __post_init__(self) -> None:

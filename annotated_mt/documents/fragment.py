@@ -50,6 +50,7 @@ class Fragment:
         self.source = source
         self.translation = source
         self.warnings: list[Problem] = []
+        self.is_from_memory = False
         self.confidence = 0.0  # It stays so unless the fragment gets a translation.
         self.sentence, self.gaps = take_out_gaps(source, (Kind.GAP, Kind.BREAK))
         self.text = plain_text(self.sentence)
@@ -74,6 +75,7 @@ class Fragment:
         If the result is blank, the source stays, also with a warning.
         """
         self.warnings = list(result.warnings)
+        self.is_from_memory = result.is_from_memory
         text = UNWRITABLE.sub(lambda match: match[0] if match[0] in self.text else " ", result.best)
         if not text.strip():
             self.warnings.append(EMPTY)

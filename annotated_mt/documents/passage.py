@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import regex
 
@@ -30,6 +30,9 @@ from annotated_mt.documents.words import with_tags_moved_back, with_whole_words
 from annotated_mt.errors import InputError
 from annotated_mt.languages import fits_language
 from annotated_mt.translation.segment import Problem, Translation, joint_confidence
+
+if TYPE_CHECKING:
+    from annotated_mt.memory.memory import Memory
 
 LINE_END = regex.compile(r"\r?\n|\r")
 COLUMN_SPACE = regex.compile(r"(?<=\S)(?:[ \t]{2,}+|\t)(?=\S)")
@@ -81,9 +84,16 @@ class Passage:
         return list(dict.fromkeys(in_translating + self.problems))
 
     @property
+    def is_from_memory(self) -> bool:
+        """Whether the memory had the translation of each of its texts."""
+        return bool(self.fragments) and all(fragment.is_from_memory for fragment in self.fragments)
+
+    @property
     def confidence(self) -> float:
         """The chrF to expect of the passage's translation, from 0 to 1, or 0 if it has none."""
-        is_left_out = self.is_rejected or (self.problems and not self.fragments)
+        is_left_out = self.is_rejected or (
+            self.problems and not self.fragments and not self.is_from_memory
+        )
         return 0.0 if is_left_out else confidence_of(self.fragments)
 
 
@@ -102,15 +112,17 @@ class Document(NamedTuple):
     # It parses a source and an output, and says whether they differ only in their words.
     same_structure: Callable[[str, str], bool]
     left_alone: int = 0  # Entries that have a translation already, or must not get one.
+    fuzzy_left: int = 0  # Those of them that are fuzzy, but not known to be stale.
 
 
 class Job(NamedTuple):
-    """A document's name for messages, and the model's languages."""
+    """A document's name for messages, the model's languages, and what else its translation uses."""
 
     name: str
     src: str
     tgt: str
     site: Site = Site()  # The pages around it, whose links must still lead into it.
+    memory: "Memory | None" = None
 
     def error(self, line: int, message: str) -> InputError:
         """An error to raise, which names this document and the line."""

@@ -41,6 +41,7 @@ FORMATS = {
     "vtt": DocumentFormat("subtitles.cues", (".vtt",)),
     "html": DocumentFormat("html.page", (".html", ".htm", ".xhtml"), HTML_ENCODING),
     "markdown": DocumentFormat("markdown.blocks", (".md", ".markdown", ".mdx")),
+    "text": DocumentFormat("lines", ()),
 }
 
 

@@ -22,6 +22,8 @@ from annotated_mt.languages import are_two_languages
 from annotated_mt.settings import load_config
 
 if TYPE_CHECKING:
+    from annotated_mt.memory.memory import Memory
+    from annotated_mt.memory.reading import MemoryData
     from annotated_mt.translation.translator import Translator
 
 
@@ -91,6 +93,7 @@ def evaluate(
     src: str | None = None,
     tgt: str | None = None,
     glossary: Mapping[str, str] | str | Path | None = None,
+    memory: "MemoryData | Memory | None" = None,
     raw: bool = False,
 ) -> MetricResults:
     """Translate a test set, and return its `bleu` and `chrf`, each with a score and a signature.
@@ -107,7 +110,8 @@ def evaluate(
     scorer = Scorer(model.tgt, tokenize or "", ter=ter, rouge=rouge)
     config = load_config(None, {f"data.{key}": value for key, value in (data or {}).items()})
     terms = None if glossary is None else Glossary.of(glossary, model.src, model.tgt, report)
-    search = Search(beam=beam, split=split, raw=bool(raw), glossary=terms)
+    approved = None if memory is None else model.load_memory(memory, report=report)
+    search = Search(beam=beam, split=split, raw=bool(raw), glossary=terms, memory=approved)
     files_to_write = [Path(output)] if output else []
     outputs = translate_test(
         [("The output", model)], test, search, config.data, scorer, files_to_write, report
@@ -157,11 +161,13 @@ def translate_test(
         )
     corpus = test if isinstance(test, Corpus) else open_corpus(str(test), reading)
     for path in files_to_write:
-        check_output(path, corpus.files)
+        check_output(path, [*corpus.files, *(search.memory.files if search.memory else [])])
     pairs = corpus.read_whole(report)
     sources = [pair.source for pair in pairs]
     reference = NamedLines(corpus.name, [pair.target for pair in pairs])
     scorer.check_line_lengths(reference.name, reference.lines)
+    if search.memory and (known := sum(map(bool, map(search.memory.exact_match, sources)))):
+        report(Note(f"The memory has {known:,} of the {plural(len(sources), 'line')} to score."))
 
     # A raw translation is not given the glossary, which then serves only to count the terms.
     translating_search = replace(search, glossary=None) if search.raw else search

@@ -18,6 +18,7 @@ import gettext
 import re
 import textwrap
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -159,6 +160,21 @@ def add_comment(entry: Entry, line: str, index: int) -> None:
     entry.comments.append(index)
     if line.startswith("#,"):
         entry.flags += line.removeprefix("#,").replace(",", " ").split()
+
+
+def previous_strings(entry: Entry, lines: Sequence[str], charset: str) -> dict[str, str]:
+    """What an entry's `#|` comments quote, by keyword: the originals that it had before a merge."""
+    strings: dict[str, str] = {}
+    keyword = ""
+    for index in entry.comments:
+        marker, _, quoted = lines[index].strip().partition("|")
+        statement = STATEMENT_LINE.fullmatch(quoted.strip()) if marker == "#" else None
+        if statement:
+            keyword = statement["keyword"] or keyword
+            with suppress(InputError):  # A faulty comment is no reason to refuse the catalogue.
+                string = unescape_string(statement["string"], "", index + 1)
+                strings[keyword] = strings.get(keyword, "") + string
+    return {keyword: decode_escaped_bytes(string, charset) for keyword, string in strings.items()}
 
 
 def unescape_string(quoted: str, name: str, line: int) -> str:

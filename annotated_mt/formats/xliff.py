@@ -3,6 +3,7 @@
 Suggestions (`alt-trans`, `matches`) and ignorables are not segments.
 """
 
+import copy
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -118,6 +119,24 @@ def unindented_text(element: Any) -> tuple[str, int]:
     if "\n" in text and inherited(element, f"{XML}space") != "preserve":
         text = re.sub(r"\n[ \t]+", " ", text)
     return text, codes
+
+
+def content_xml(element: Any) -> str:
+    """The content of a source or a target as XML, inside a plain element of its own.
+
+    It does not depend on the file around it, so equal contents of two files give equal strings.
+    """
+    content = etree.Element("content")
+    content.text = element.text
+    content.extend(copy.deepcopy(child) for child in element)
+    etree.cleanup_namespaces(content)
+    return etree.tostring(content, encoding="unicode")
+
+
+def awaits_review(target: Any) -> bool:
+    """Whether the state of a target says that nobody has confirmed it, as for a machine's draft."""
+    states = inherited(target, "state"), inherited(target, "subState")
+    return any(state.removeprefix("amt:").startswith("needs-") for state in states)
 
 
 def awaits_translation(state: str, source_text: str, target_text: str) -> bool:

@@ -93,7 +93,7 @@ def cells_of(row: ReviewRow) -> list[str]:
 def document_rows(document: Document) -> Iterator[ReviewRow]:
     """A row for each passage of a translated document that has text or a warning, in order."""
     for passage in sorted(document.passages, key=lambda passage: passage.line):
-        if passage.fragments or passage.warnings:
+        if passage.fragments or passage.is_from_memory or passage.warnings:
             source, translation = legible(passage.source), legible(passage.translation)
             confidence = passage.confidence
             yield ReviewRow(place_of(passage), source, translation, confidence, passage.warnings)

@@ -11,6 +11,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from starlette.exceptions import HTTPException
 
+from annotated_mt.documents.passage import Job
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report
 from annotated_mt.server.downloads import Downloads
@@ -137,7 +138,9 @@ def make_app(
 
         def work(caller_left: Event) -> TranslatedFile:
             function = service.translate_function(src, tgt, caller_left)
-            return translate_upload(upload, encoding, src, tgt, function)
+            _, search = service.engine_and_search(src, tgt)
+            job = Job(upload.name, src, tgt, memory=search.memory)
+            return translate_upload(upload, encoding, job, function)
 
         content, warnings = await workload.run(request, len(upload.content), work)
         name = translated_name(upload.name, src, tgt)

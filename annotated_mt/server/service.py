@@ -18,8 +18,10 @@ from annotated_mt.decoding.options import Search
 from annotated_mt.documents.translating import Translate
 from annotated_mt.errors import InputError
 from annotated_mt.languages import language_code, variety
+from annotated_mt.memory.memory import Memory
 from annotated_mt.server.request_queue import Batcher, SharedEngine
 from annotated_mt.storage.spec import DirectionSet
+from annotated_mt.translation.engines.engine import Engine
 from annotated_mt.translation.pipeline import translate_segments
 from annotated_mt.translation.segment import Segment, Translated
 from annotated_mt.translation.translator import Translator
@@ -44,13 +46,16 @@ class Service:
         models: Sequence[tuple[Translator, Sequence[DirectionSet]]],
         search: Search,
         glossary: Glossary | None,
+        memory: Memory | None = None,
     ) -> None:
         """Take the models, each with the directions to serve it in, and start the batching thread.
 
-        The glossary applies only to the first model, in the direction in which that was loaded.
+        The glossary and the memory apply only to the first model, in the direction in which that
+        was loaded.
         """
         self.search = search
         self.glossary = glossary
+        self.memory = memory
         self.first_translator = models[0][0]
         self.directions = served_directions(models)
         self.batcher = Batcher(search.batch_tokens or BATCH_TOKENS)
@@ -86,6 +91,15 @@ class Service:
             raise InputError(f"There is no model for {source} to {target}. /languages lists them.")
         return src, str(match_language(target, list(self.directions[src])))
 
+    def engine_and_search(self, src: str, tgt: str) -> tuple[Engine, Search]:
+        """The engine of a served direction, and its search, with the glossary and memory if any."""
+        translator, model_src, model_tgt = self.directions[src][tgt]
+        with self.engine_lock:
+            engine = translator.engine_for(model_src, model_tgt)
+        if translator is self.first_translator and engine is translator.engine:
+            return engine, replace(self.search, glossary=self.glossary, memory=self.memory)
+        return engine, self.search
+
     def translate_function(
         self, src: str, tgt: str, caller_left: Event, alternatives: int = 0
     ) -> Translate:
@@ -94,12 +108,7 @@ class Service:
         `src` and `tgt` are codes that `find_direction` gave. Each result has up to `alternatives`
         translations besides the best. Once `caller_left` is set, the function raises `CallerLeft`.
         """
-        translator, model_src, model_tgt = self.directions[src][tgt]
-        with self.engine_lock:
-            engine = translator.engine_for(model_src, model_tgt)
-        # The glossary is for the first model, in the direction in which that was loaded.
-        has_glossary = translator is self.first_translator and engine is translator.engine
-        search = replace(self.search, glossary=self.glossary if has_glossary else None)
+        engine, search = self.engine_and_search(src, tgt)
         if alternatives:
             nbest = 1 + alternatives
             beam = max(nbest, search.beam or engine.spec.search.beam)

@@ -104,7 +104,7 @@ def escape_stray_brackets(html: str) -> str:
 
 
 def translate_upload(
-    upload: Upload, encoding: str, src: str, tgt: str, translate: Translate
+    upload: Upload, encoding: str, job: Job, translate: Translate
 ) -> TranslatedFile:
     """Translate a file as `amt translate -i` would. Its ending says what format it has.
 
@@ -122,7 +122,7 @@ def translate_upload(
         return TranslatedFile(result.text.encode(), result.warnings)
     with explain_read_errors(upload.name):
         text, codec = read_source(file, upload.name, kind, encoding)
-    document = parse(text, kind, Job(upload.name, src, tgt))
+    document = parse(text, kind, job)
     translation = translate_document(document, translate, silent)
     return TranslatedFile(translation.encode(codec), document_warnings(document))
 

@@ -22,6 +22,7 @@ from annotated_mt.translation.segment import (
     StageOutput,
     Translated,
     Translation,
+    all_from_memory,
     joint_confidence,
     pass_on,
 )
@@ -117,7 +118,7 @@ def join_parts(separators: Sequence[str], results: list[Translated]) -> Translat
         exchanges = tuple(exchange for part in translated_parts for exchange in part.exchanges)
         translations.append(Translation("".join(pieces), mean_score, confidence, exchanges))
     warnings = (problem for result in results for problem in result.warnings)
-    return Translated(tuple(translations)).warn(*warnings)
+    return Translated(tuple(translations), is_from_memory=all_from_memory(results)).warn(*warnings)
 
 
 def find_cells(text: str, spans: Spans) -> tuple[list[str], list[str]]:

@@ -31,6 +31,7 @@ from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.checks.confidence import with_confidences
 from annotated_mt.translation.engines.engine import Engine
 from annotated_mt.translation.layout import split_branches, split_cells
+from annotated_mt.translation.memory.stages import find_near_matches, use_exact_match
 from annotated_mt.translation.protect.casing import normalize_case
 from annotated_mt.translation.protect.frames import remove_frame
 from annotated_mt.translation.protect.inline_tags import protect_inline_tags
@@ -84,19 +85,27 @@ def skippable(name: str, stage: Stage) -> Stage:
 
 
 STAGES: list[Stage] = [
+    one_by_one(use_exact_match),
     one_by_one(protect_inline_tags),
     one_by_one(split_branches),
     skippable("spans", one_by_one(protect_spans)),
     skippable("cells", one_by_one(split_cells)),
     one_by_one(protect_quotations),
     split_paragraphs,
+    one_by_one(use_exact_match),
     one_by_one(look_up_wordless),
+    one_by_one(find_near_matches),
     skippable("frames", one_by_one(remove_frame)),
     skippable("case", one_by_one(normalize_case)),
     skippable("names", protect_names),
 ]
 # With --raw the model gets the text as it is. It sees no inline tags, and none come back.
-RAW_STAGES: list[Stage] = [one_by_one(trim_line), split_paragraphs]
+RAW_STAGES: list[Stage] = [
+    one_by_one(trim_line),
+    one_by_one(use_exact_match),
+    split_paragraphs,
+    one_by_one(find_near_matches),
+]
 
 
 def translate_segments(

@@ -11,6 +11,7 @@ from annotated_mt.decoding.step import Hypothesis
 from annotated_mt.translation.engines.engine import Engine
 from annotated_mt.translation.faults import is_looping
 from annotated_mt.translation.mbr import expected_chrf
+from annotated_mt.translation.memory.guiding import guides_for
 from annotated_mt.translation.segment import (
     STAND_IN,
     Exchange,
@@ -71,8 +72,9 @@ def search_once(
     source_vocabulary, target_vocabulary = engine.spec.vocabularies
     sources = source_vocabulary.encode([segment.text for segment in segments])
     sampling_seeds = [segment.sampling_seed for segment in segments]
+    guides = guides_for(segments, search.memory, target_vocabulary) if search.memory else []
     results: dict[int, Translated] = {}
-    with closing(engine.search(sources, sampling_seeds, search)) as searched:
+    with closing(engine.search(sources, sampling_seeds, search, guides)) as searched:
         for index, hypotheses in searched:
             translations, is_complete = nbest_list(
                 segments[index].text, hypotheses, target_vocabulary, search

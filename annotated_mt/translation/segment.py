@@ -4,7 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 from types import MappingProxyType
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from annotated_mt.memory.index import NearMatch
 
 from annotated_mt.translation.protect.values.value import Value
 
@@ -83,6 +86,7 @@ class Segment(NamedTuple):
     spans: Spans = MappingProxyType({})
     cell: int = 0  # Its number among the separate texts of its line.
     sentence: int = 0  # Its number among the sentences of its cell.
+    matches: "tuple[NearMatch, ...]" = ()  # The pairs of the memory that are most like it.
 
     @property
     def sampling_seed(self) -> tuple[int, ...]:
@@ -133,6 +137,7 @@ class Translated(NamedTuple):
     warnings: tuple[Problem, ...] = ()
     tags: tuple[InlineTag, ...] = ()  # The segment's tags, at their places in the best translation.
     is_copy: bool = False  # The segment had nothing to translate, so its score means nothing.
+    is_from_memory: bool = False  # The memory had all of it, and the model wrote none.
 
     @property
     def best(self) -> str:
@@ -154,6 +159,12 @@ class Translated(NamedTuple):
         """A copy in which `change` has been applied to the text of each translation."""
         changed = (each._replace(text=change(each.text)) for each in self.translations)
         return self._replace(translations=tuple(changed))
+
+
+def all_from_memory(parts: Iterable[Translated]) -> bool:
+    """Whether the memory gave all the parts of a text that needed translating."""
+    origins = {part.is_from_memory for part in parts if not part.is_copy}
+    return origins == {True}
 
 
 class StageOutput(NamedTuple):

@@ -16,6 +16,7 @@ from annotated_mt.translation.segment import (
     StageOutput,
     Translated,
     Translation,
+    all_from_memory,
     answer_with,
     joint_confidence,
     pass_on,
@@ -101,7 +102,8 @@ def join_sentences(
     gap = spec.usage.target.sentence_gap
     translations = best_joins([result.translations for result in results], gap, search.nbest)
     part_warnings = (problem for result in results for problem in result.warnings)
-    return Translated(translations).warn(*split_warnings, *part_warnings)
+    joined = Translated(translations, is_from_memory=all_from_memory(results))
+    return joined.warn(*split_warnings, *part_warnings)
 
 
 def count_pieces(text: str, spec: ModelSpec) -> int:

@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 
 import torch
 
-from annotated_mt.config import EngineName
+from annotated_mt.config import DataConfig, EngineName
 from annotated_mt.convert.language_names import DirectionRequest, SeveralDirections
 from annotated_mt.convert.loading import is_huggingface
 from annotated_mt.corpus.glossary import Glossary
 from annotated_mt.corpus.pair import trim
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
-from annotated_mt.events import Report, warnings_only
+from annotated_mt.events import Report, Warn, warnings_only
 from annotated_mt.languages import fold
+from annotated_mt.memory.memory import Memory
+from annotated_mt.memory.reading import MemoryData, read_memory
+from annotated_mt.translation.engines.ctranslate2_engine import CTranslate2Engine
 from annotated_mt.translation.engines.engine import Engine, Redirect, open_engine
 from annotated_mt.translation.engines.torch_engine import TorchEngine
 from annotated_mt.translation.pipeline import translate_windows
@@ -23,6 +26,10 @@ from annotated_mt.translation.segment import Translation
 from annotated_mt.translation.windows import windows
 
 MOST_DIRECTIONS = 32  # Of a multilingual model, whose engines are kept ready.
+ONLY_EXACT_MATCHES = (
+    "CTranslate2's search can't be guided, so only the memory's exact matches are used. For its "
+    "near matches too, use --engine torch, on a model not exported."
+)
 
 
 class TextAndScore(NamedTuple):
@@ -131,6 +138,25 @@ class Translator:
             raise InputError(f"This model translates only {self.src} to {self.tgt}.")
         return self.redirect(DirectionRequest(src, tgt))
 
+    def load_memory(
+        self,
+        data: MemoryData | Memory,
+        *,
+        encoding: str | None = None,
+        report: Report = warnings_only,
+    ) -> Memory:
+        """Read a translation memory in this model's languages, to give as `memory` to many calls.
+
+        `data` names pairs as `--memory` does, or is a list of such names or of (source, target).
+        """
+        if isinstance(data, Memory):
+            return data
+        config = DataConfig(src=self.src, tgt=self.tgt, encoding=encoding or "")
+        memory = read_memory(data, config, report)
+        if isinstance(self.engine, CTranslate2Engine):
+            report(Warn(ONLY_EXACT_MATCHES))
+        return memory
+
     def translate(
         self,
         lines: Iterable[str],
@@ -156,13 +182,15 @@ class Translator:
     ) -> list[list[SearchResult]]:
         """Each line's `nbest` best translations, with their scores and confidences, best first.
 
-        `options` are the fields of `Search`, such as `nbest` and `glossary`, and `src` and `tgt`
-        for a model of several directions.
+        `options` are the fields of `Search`, such as `nbest`, `glossary` and `memory`, and `src`
+        and `tgt` for a model of several directions.
         """
         engine = self.engine_for(options.pop("src", None), options.pop("tgt", None))
         glossary = options.get("glossary")
         if glossary is not None:
             options["glossary"] = Glossary.of(glossary, engine.spec.src, engine.spec.tgt, report)
+        if options.get("memory") is not None:
+            options["memory"] = Translator(engine).load_memory(options["memory"], report=report)
         lines = as_list(lines, "sentences")
         search = Search.of(beam=beam, **options)
         if not all(isinstance(line, str) for line in lines):

@@ -30,7 +30,9 @@ def by_the_formula(probabilities, written, translations, vote):
                     counted *= factor
             counted *= guide.REPEAT_FACTOR if piece in written else 1
             weights[piece] += counted * probabilities[piece] ** guide.MODEL_SAY
-    return [weight / sum(weights) for weight in weights]
+    share = guide.GUIDED_SHARE
+    pairs = zip(weights, probabilities, strict=True)
+    return [(weight / sum(weights)) ** share * p ** (1 - share) for weight, p in pairs]
 
 
 @given(written=texts, translations=st.lists(texts, min_size=1, max_size=3))

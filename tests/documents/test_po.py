@@ -119,7 +119,8 @@ def test_only_the_lines_of_new_translations_change():
     header = translated('msgid ""\nmsgstr ""\n', "po")
     done = '\nmsgid   "Do"\n  "ne"\nmsgstr "F\\145rtig"\n\n#~ msgid "Gone"\n#~ msgstr "Weg"\n'
     new = '\n#: a.c:1\n#| msgid "Old"\nmsgid "\\033[1mNew\\033[0m"\nmsgstr ""\n'
-    filled = new.replace("#|", "#, fuzzy\n#|").replace('""', '"\\033[1mNEW\\033[0m"')
+    filled = new.replace('#| msgid "Old"', "#, fuzzy").replace('""', '"\\033[1mNEW\\033[0m"')
+    filled = filled.replace("#:", "# amt: from the model, confidence 1.00\n#:")
     assert translated(header + done + new, "po", shout) == header + done + filled
 
 

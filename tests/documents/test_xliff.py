@@ -66,7 +66,7 @@ def test_only_the_marked_sentences_with_no_translation_are_filled():
 
 @pytest.mark.parametrize(
     ("state", "target", "expected"),
-    [("new", "Dog", "DOG"), ("new", "Hund", "Hund"), ("needs-translation", "Katze", "DOG")],
+    [("new", "Dog", "DOG"), ("new", "Hund", "Hund"), ("needs-translation", "Dog", "DOG")],
 )
 def test_a_target_that_only_stands_in_for_a_translation_is_replaced(state, target, expected):
     text = XLIFF[1].replace("@</source>", f'Dog</source><target state="{state}">{target}</target>')

@@ -38,8 +38,7 @@ def read_catalogues(
         tally = Tally(name, config)
         orientations: set[Orientation] = set()
         for path in paths:
-            encoding = config.encoding or declared_encoding(path, PO_ENCODING)
-            catalogue = parse_po(read_all_lines(path, encoding), str(path))
+            catalogue = read_catalogue(path, config)
             source, target = catalogue_languages(catalogue, path)
             orientation = orientation_of(source or msgid_language, target, config)
             if not orientation:
@@ -67,6 +66,12 @@ def read_catalogues(
                 "Check --src and --tgt."
             )
         )
+
+
+def read_catalogue(path: Path, config: DataConfig) -> Catalogue:
+    """Parse a PO file, in the encoding that the user named or else the one that it declares."""
+    encoding = config.encoding or declared_encoding(path, PO_ENCODING)
+    return parse_po(read_all_lines(path, encoding), str(path))
 
 
 def catalogue_languages(catalogue: Catalogue, path: Path) -> tuple[str, str]:

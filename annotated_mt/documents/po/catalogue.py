@@ -1,31 +1,47 @@
 """gettext catalogues and templates (PO files).
 
-Empty translations are filled and marked fuzzy, which is gettext's flag for "to be reviewed". Only
-their lines and the header change.
+Empty and stale translations are filled. They are marked fuzzy, which is gettext's flag for "to be
+reviewed", unless the memory has them for that very entry. Only those entries and the header change.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from annotated_mt.documents.codes import Chunk, split_strings
+from annotated_mt.documents.origins import ReusedPassage, origin_note, stale_notes
 from annotated_mt.documents.passage import Document, Job, Passage, with_layout_codes
 from annotated_mt.documents.po.accelerators import Accelerators, with_accelerator
 from annotated_mt.documents.po.directives import Directives
+from annotated_mt.documents.po.editor import CatalogueEditor
 from annotated_mt.documents.po.header import PluralRule, plural_rule, target_header
+from annotated_mt.documents.po.reuse import (
+    approved_forms,
+    approved_match,
+    is_safe_to_approve,
+    with_ends_of,
+)
 from annotated_mt.documents.po.sphinx import sphinx_chunks, with_markup_set_apart
-from annotated_mt.documents.po.structure import same_structure
+from annotated_mt.documents.po.stale import StaleEntries
+from annotated_mt.documents.po.structure import markup_of, same_structure
 from annotated_mt.formats.po import (
     SAMPLE_NUMBERS,
     Entry,
+    escape_string,
     header_field,
     parse_po,
     statement_lines,
     unescape_high_bytes,
 )
+from annotated_mt.memory.memory import Memory
 from annotated_mt.translation.segment import Problem
 
 LABEL_LENGTH = 40  # A warning names an entry by this many characters of its original.
 OTHER_DIRECTIVES = Problem(
     "placeholder", "the translation has other format directives, so the entry is left untranslated."
+)
+UNSAFE_MATCH = Problem(
+    "placeholder",
+    "the memory's translation has other format directives or final line breaks, and is not used.",
 )
 
 
@@ -70,62 +86,33 @@ class Message:
         return text
 
 
-class UntranslatedEntry(NamedTuple):
+class ReusedMessage(NamedTuple):
+    """A msgid or a msgid_plural whose translation the memory has."""
+
+    passage: ReusedPassage
+
+    def translation(self) -> str:
+        return self.passage.reused
+
+
+class Filling(NamedTuple):
+    """An entry that gets new translations."""
+
     entry: Entry
-    originals: dict[str, str]  # For each empty msgstr, whether it is made of msgid or msgid_plural.
-    messages: dict[str, Message]  # Those originals, by their keyword.
+    messages: Mapping[str, Message | ReusedMessage]  # By the msgstr that each is written to.
+    is_approved: bool  # All of it was approved for this very entry, so it needs no review.
+    earlier_msgid: str | None  # If the entry is stale, what its translation was made for.
 
-
-class CatalogueEditor:
-    """Changes statements and flags in the text of a PO file, and leaves all other lines alone."""
-
-    def __init__(self, lines: list[str]) -> None:
-        self.lines = lines
-        self.replacements: dict[int, list[str]] = {}  # By the index of the line that they replace.
-
-    def set(self, entry: Entry, keyword: str, text: str) -> None:
-        """Set a PO entry's `msgstr` or other keyword to this text, adding it if it is missing."""
-        if keyword in entry.places:
-            self.delete(entry, keyword)
-            self.replacements[entry.places[keyword][0]] = statement_lines(keyword, text)
-        else:
-            ending = self.replacements.setdefault(entry.end, [self.lines[entry.end]])
-            ending.extend(statement_lines(keyword, text))
-
-    def delete(self, entry: Entry, keyword: str) -> None:
-        """Remove the lines of one keyword, such as `msgstr[1]`, and its string from a PO entry."""
-        for index in entry.places[keyword]:
-            self.replacements[index] = []
-
-    def mark_fuzzy(self, entry: Entry) -> None:
-        """Give a PO entry the flag `fuzzy`, by which gettext asks for a translation to be reviewed.
-
-        It joins the entry's line of flags, or gets a new line where gettext would put one.
-        """
-        if "fuzzy" in entry.flags:
-            return
-        for index in entry.comments:
-            line = self.lines[index].strip()
-            if line.startswith("#,"):
-                self.replacements[index] = ["#, fuzzy," + line.removeprefix("#,")]
-                return
-        # Flags come after all comments but those with `#|`, which quote an earlier msgid.
-        earlier_msgid = (index for index in entry.comments if self.lines[index].startswith("#|"))
-        index = next(earlier_msgid, entry.start)
-        self.replacements[index] = ["#, fuzzy", self.lines[index]]
-
-    def text(self) -> str:
-        """The whole PO file, with the changes made so far."""
-        edited: list[str] = []
-        for index, line in enumerate(self.lines):
-            edited += self.replacements.get(index, [line])
-        return "\n".join(edited)
+    @property
+    def passages(self) -> list[Passage]:
+        """Those of its messages. Several plural forms may share one."""
+        return list(dict.fromkeys(message.passage for message in self.messages.values()))
 
 
 def read_po(text: str, job: Job) -> Document:
     """Parse a PO file into a document: the passages to translate, and a way to write them back.
 
-    There is a passage for each original whose translation is still empty. A file for other
+    There is a passage for each original whose translation is empty or stale. A file for other
     languages than the model's is refused.
     """
     lines = text.split("\n")
@@ -140,52 +127,118 @@ def read_po(text: str, job: Job) -> Document:
         [entry.strings["msgid"] for entry in catalogue.entries],
         declared_marks=header_field(header, "X-Accelerator-Marker"),
     )
+    memory = job.memory or Memory([])
+    stale_entries = StaleEntries(catalogue, lines, memory)
 
-    untranslated: list[UntranslatedEntry] = []
+    fillings = []
+    fuzzy_left = 0
     for entry in catalogue.entries:
-        originals = {
-            msgstr: original
-            for msgstr, original in originals_of_forms(entry, rule).items()
-            if not entry.strings.get(msgstr)
-        }
-        if originals:
-            keywords = sorted(set(originals.values()))
-            messages = {keyword: Message(entry, keyword, accelerators) for keyword in keywords}
-            untranslated.append(UntranslatedEntry(entry, originals, messages))
+        earlier_msgid = stale_entries.earlier_msgid(entry)
+        if filling := plan_filling(entry, earlier_msgid, rule, accelerators, memory):
+            fillings.append(filling)
+        elif "fuzzy" in entry.flags:
+            fuzzy_left += 1
 
     def write() -> str:
         """The PO file with the new translations, and with a header for the target language."""
         editor = CatalogueEditor(lines)
-        for untranslated_entry in untranslated:
-            fill_entry(editor, untranslated_entry, rule.forms)
+        for filling in fillings:
+            fill_entry(editor, filling, rule.forms)
         if not catalogue.header_entry:
             return "\n".join(['msgid ""', *statement_lines("msgstr", header), "", editor.text()])
         if header != catalogue.header:
             editor.set(catalogue.header_entry, "msgstr", header)
         return editor.text()
 
-    passages = [message.passage for entry in untranslated for message in entry.messages.values()]
     return Document(
-        passages, write, same_structure, left_alone=len(catalogue.entries) - len(untranslated)
+        [passage for filling in fillings for passage in filling.passages],
+        write,
+        same_structure,
+        left_alone=len(catalogue.entries) - len(fillings),
+        fuzzy_left=fuzzy_left,
     )
 
 
-def fill_entry(editor: CatalogueEditor, untranslated: UntranslatedEntry, plural_forms: int) -> None:
-    """Write a PO entry's new translations and mark it fuzzy, which asks for a review.
+def plan_filling(
+    entry: Entry,
+    earlier_msgid: str | None,
+    rule: PluralRule,
+    accelerators: Accelerators,
+    memory: Memory,
+) -> Filling | None:
+    """Decide where each missing translation of an entry comes from. None means that none is.
 
-    If one of them has other placeholders than its original, they all stay empty. Empty forms beyond
-    the language's number of `plural_forms` are deleted.
+    If there is an `earlier_msgid`, the entry is stale, and all its translations count as missing.
     """
-    entry, originals, messages = untranslated
-    translations = {keyword: message.translation() for keyword, message in messages.items()}
+    all_originals = originals_of_forms(entry, rule)
+    originals = {
+        msgstr: keyword
+        for msgstr, keyword in all_originals.items()
+        if earlier_msgid is not None or not entry.strings.get(msgstr)
+    }
+    if not originals:
+        return None
+    match = approved_match(entry, memory)
+    forms = approved_forms(entry, match, rule) if match else None
+    if forms and is_safe_to_approve(entry, forms, rule):
+        reused = {
+            msgstr: reused_message(entry, keyword, forms[msgstr])
+            for msgstr, keyword in originals.items()
+        }
+        return Filling(entry, reused, originals == all_originals, earlier_msgid)
+    drafts = {
+        keyword: draft_message(entry, keyword, accelerators, memory)
+        for keyword in sorted(set(originals.values()))
+    }
+    if forms:
+        next(iter(drafts.values())).passage.problems.append(UNSAFE_MATCH)
+    messages = {msgstr: drafts[keyword] for msgstr, keyword in originals.items()}
+    return Filling(entry, messages, False, earlier_msgid)
+
+
+def draft_message(
+    entry: Entry, keyword: str, accelerators: Accelerators, memory: Memory
+) -> Message | ReusedMessage:
+    """The memory's translation of an original in some other context, or else one by the model."""
+    original = entry.strings[keyword]
+    if match := memory.exact_match(original):
+        translation = with_ends_of(original, match)
+        if markup_of(translation, entry) == markup_of(original, entry):
+            return reused_message(entry, keyword, translation)
+    return Message(entry, keyword, accelerators)
+
+
+def reused_message(entry: Entry, keyword: str, translation: str) -> ReusedMessage:
+    original = entry.strings[keyword]
+    line = entry.line_number(keyword)
+    return ReusedMessage(ReusedPassage(original, translation, line, label_of(original)))
+
+
+def fill_entry(editor: CatalogueEditor, filling: Filling, plural_forms: int) -> None:
+    """Write a PO entry's new translations with a note of their origin, and perhaps mark it fuzzy.
+
+    If one of them has other placeholders than its original, none is written, and a stale entry
+    stays as it was. Forms beyond the language's number of `plural_forms` are deleted, unless they
+    hold a person's translation.
+    """
+    entry = filling.entry
+    is_stale = filling.earlier_msgid is not None
+    translations = {msgstr: message.translation() for msgstr, message in filling.messages.items()}
     is_safe = all(translations.values())
-    for msgstr, original in originals.items():
-        editor.set(entry, msgstr, translations[original] if is_safe else "")
+    if is_stale and not is_safe:
+        return
+    for msgstr, translation in translations.items():
+        editor.set(entry, msgstr, translation if is_safe else "")
     if is_safe:
-        editor.mark_fuzzy(entry)
+        notes = [origin_note(filling.passages)]
+        old_texts = [text for text in entry.translations.values() if text]
+        if filling.earlier_msgid is not None and old_texts != list(translations.values()):
+            quoted = [f'"{escape_string(text)}"' for text in (filling.earlier_msgid, *old_texts)]
+            notes += stale_notes(*quoted)
+        editor.set_comments(entry, notes, is_fuzzy=not filling.is_approved)
     # A template has two plural forms, which is one too many for a language such as Chinese.
     for form, translation in entry.translations.items():
-        if form >= plural_forms and not translation:
+        if form >= plural_forms and (is_stale or not translation):
             editor.delete(entry, f"msgstr[{form}]")
 
 

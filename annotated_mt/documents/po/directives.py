@@ -6,6 +6,7 @@ program may crash on one that does not. An entry's flags, such as `c-format`, na
 
 from collections.abc import Iterable
 from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 import regex
@@ -44,6 +45,11 @@ SYNTAX = {
 CONTROL = r"\x1b\[[\d;]*[a-zA-Z]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
 # The start of a directive that picks its argument by name or number, and so may move.
 NAMED = regex.compile(r"%[({]|%<\w|%\d+[$%]|%L?\d+\Z|\$|\{\w")
+# The name or number of the argument that such a directive picks.
+ARGUMENT_NAME = regex.compile(r"\w+")
+TAKES_NO_ARGUMENT = regex.compile(rf"%%|%m|~[%~&]|\{{\{{|\}}\}}|'.*|{CONTROL}")
+# The letters of printf that take the same kind of value as another letter.
+SAME_KIND_OF_VALUE = str.maketrans("ioxXeEFgG", "duuufffff")
 # Makes a search skip tags and links. The translator copies those whole, with any directive inside.
 SKIP_TAGS_AND_LINKS = r"(?:<[A-Za-z][^<>]*>|://\S+)(*SKIP)(*FAIL)"
 
@@ -95,6 +101,22 @@ class Directives:
             unnamed=[directive for directive in directives if not NAMED.match(directive)],
             named={directive for directive in directives if NAMED.match(directive)},
         )
+
+    def arguments(self, text: str) -> set[tuple[str, str]]:
+        """The values that a message takes: each one's name or number, and printf's letter for it.
+
+        This is looser than `signature`, as a person may turn `%s %d` into `%2$d %1$s`.
+        """
+        numbers = count(1)
+        arguments = set()
+        for directive in self.anywhere.findall(text):
+            if TAKES_NO_ARGUMENT.fullmatch(directive):
+                continue
+            name = ARGUMENT_NAME.search(directive) if NAMED.match(directive) else None
+            letter = directive[-1] if directive[0] == "%" and directive[-1].isalpha() else ""
+            key = name[0] if name else str(next(numbers))
+            arguments.add((key, letter.translate(SAME_KIND_OF_VALUE)))
+        return arguments
 
 
 @cache

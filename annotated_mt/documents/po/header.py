@@ -49,7 +49,7 @@ def target_header(catalogue: Catalogue, job: Job) -> str:
     if is_template or not header_field(header, "Language"):
         header = with_field(header, "Language", job.tgt.replace("-", "_"))
     if is_template or plural_rule(header) is None:
-        header = with_field(header, "Plural-Forms", standard_plural_forms(job.tgt))
+        header = with_field(header, "Plural-Forms", plural_forms_for(job))
     return header
 
 
@@ -59,6 +59,14 @@ def with_field(header: str, name: str, value: str) -> str:
         return header
     changed, replacements = re.subn(rf"(?im)^{name}:.*", f"{name}: {value}", header)
     return changed if replacements else f"{header.rstrip()}\n{name}: {value}\n".lstrip()
+
+
+def plural_forms_for(job: Job) -> str:
+    """The `Plural-Forms` of the memory's first catalogue, or else the language's usual ones."""
+    for header in job.memory.headers if job.memory else ():
+        if plural_rule(header):
+            return header_field(header, "Plural-Forms")
+    return standard_plural_forms(job.tgt)
 
 
 def standard_plural_forms(language: str) -> str:

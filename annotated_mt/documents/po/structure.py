@@ -27,11 +27,12 @@ def is_same_entry(before: Entry, after: Entry) -> bool:
     drafts = set(after.translations.values()) - {"", *before.translations.values()}
     if not drafts or "fuzzy" not in after.flags:
         return True
-    directives = Directives(after.flags)
+    originals = [text for key, text in after.strings.items() if key.startswith("msgid")]
+    markups = [markup_of(original, after) for original in originals]
+    return all(markup_of(draft, after) in markups for draft in drafts)
 
-    def markup(message: str) -> tuple[object, ...]:
-        """The placeholders, the markup of Sphinx and the final line break, which msgfmt checks."""
-        return directives.signature(message), sphinx_markup(message), message.endswith("\n")
 
-    originals = [markup(text) for key, text in after.strings.items() if key.startswith("msgid")]
-    return all(markup(draft) in originals for draft in drafts)
+def markup_of(message: str, entry: Entry) -> tuple[object, ...]:
+    """The placeholders, markup of Sphinx and final line break in one of an entry's texts."""
+    signature = Directives(entry.flags).signature(message)
+    return signature, sphinx_markup(message), message.endswith("\n")

@@ -34,10 +34,11 @@ def is_not_started(unit: Any, mark_id: str = "") -> bool:
     return status.get("conf", "Unspecified") == "Unspecified"
 
 
-def mark_as_draft(unit: Any, mark_id: str = "") -> None:
-    """Make its tool show a unit, or a marked sentence of it, as a machine's draft."""
+def mark_as_draft(unit: Any, mark_id: str, is_from_memory: bool) -> None:
+    """Make its tool show a unit, or a marked sentence of it, as filled by a machine or a memory."""
     if f"{MEMOQ}status" in unit.attrib:
-        unit.set(f"{MEMOQ}status", "MachineTranslated")
+        unit.set(f"{MEMOQ}status", "PreTranslated" if is_from_memory else "MachineTranslated")
     status = trados_status(unit, mark_id)
     if status is not None:
-        status.attrib.update({"conf": "Draft", "origin": "mt", "origin-system": "amt"})
+        origin = "tm" if is_from_memory else "mt"
+        status.attrib.update({"conf": "Draft", "origin": origin, "origin-system": "amt"})

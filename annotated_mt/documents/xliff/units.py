@@ -12,20 +12,23 @@ chunks to write in its place.
 
 import copy
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import regex
 from lxml import etree
 
 from annotated_mt.documents.codes import Chunk, Code, Kind, with_codes
+from annotated_mt.documents.origins import ReusedPassage, origin_note
 from annotated_mt.documents.passage import Document, Job, Passage, with_layout_codes
-from annotated_mt.documents.xliff.structure import same_structure
-from annotated_mt.documents.xliff.tools import is_closed, is_not_started, mark_as_draft
-from annotated_mt.formats.inline import segment_text
-from annotated_mt.formats.xliff import awaits_translation, inherited, parse_xliff, sentences
-from annotated_mt.formats.xmlfile import XML
+from annotated_mt.documents.xliff.notes import add_note
+from annotated_mt.documents.xliff.structure import inline_codes, same_structure
+from annotated_mt.documents.xliff.targets import all_text, is_empty, prepare_targets
+from annotated_mt.documents.xliff.tools import mark_as_draft
+from annotated_mt.formats.xliff import content_xml, inherited, parse_xliff, sentences
+from annotated_mt.formats.xmlfile import SAFE, XML
+from annotated_mt.memory.memory import Memory
 
-FINISHED_STATES = ("translated", "reviewed", "final", "signed-off")
 # The inline elements that go around text to translate. All others are copied whole.
 TEXT_HOLDERS = ("g", "mrk", "pc")
 # The inline elements that stand for the start of a span, such as a `<b>` of the original file.
@@ -34,6 +37,16 @@ SPAN_ENDS = ("ept", "ex", "ec", "em")
 # The kinds of `<mrk>` whose text is not translated. Trados has one for a tracked deletion.
 PROTECTED_MARKS = ("protected", "x-sdl-deleted")
 UNINDENTED_LINE_BREAK = regex.compile(r"\n(?![ \t\n])")
+
+
+class Filling(NamedTuple):
+    """A source, or a marked sentence of one, that gets a translation. All but one are elements."""
+
+    unit: Any
+    original: Any
+    target: Any
+    passage: Passage
+    note: Any
 
 
 def read_xliff(text: str, job: Job) -> Document:
@@ -50,33 +63,74 @@ def read_xliff(text: str, job: Job) -> Document:
         for file in root.iterfind("{*}file"):
             set_languages(file, "source-language", "target-language", job)
 
-    passages: list[Passage] = []
-    targets = []  # The element that takes the translation of each passage.
+    memory = job.memory or Memory([])
+    fillings: dict[Any, list[Filling]] = {}  # By their segments.
     left_alone = 0
     for unit in root.iter("{*}unit" if is_version_2 else "{*}trans-unit"):
-        label = f"unit {unit.get('id', '')}".strip()
         for segment in unit.findall("{*}segment") if is_version_2 else [unit]:
             source = segment.find("{*}source")
             if source is None:
                 raise job.error(segment.sourceline, "this has no <source>. Export the file again.")
             job.check_languages(source.sourceline, source=source.get(f"{XML}lang", ""))
-            untranslated = prepare_targets(segment, source)
-            for original, target in untranslated:
-                passages.append(Passage(source_chunks(original), original.sourceline, label))
-                targets.append(target)
-                mark_as_draft(unit, original.get("mid", ""))
-            if untranslated:
-                ask_for_review(segment, is_version_2)
+            if untranslated := prepare_targets(segment, source, memory):
+                fillings[segment] = [plan_filling(unit, *pair, memory) for pair in untranslated]
             else:
                 left_alone += 1
 
     def write() -> str:
-        for passage, target in zip(passages, targets, strict=True):
-            fill_target(target, [] if passage.is_rejected else passage.translation)
+        for segment, segment_fillings in fillings.items():
+            for filling in segment_fillings:
+                fill(filling)
+            is_from_memory = all(filling.passage.is_from_memory for filling in segment_fillings)
+            set_state(segment, is_version_2, is_from_memory)
         body = etree.tostring(root.getroottree(), encoding="unicode")
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
 
+    passages = [filling.passage for filling in chain(*fillings.values())]
     return Document(passages, write, same_structure, left_alone)
+
+
+def plan_filling(unit: Any, original: Any, target: Any, memory: Memory) -> Filling:
+    """Make the passage for a source or a marked sentence, and add the notes that it needs.
+
+    One with inline codes is filled at once if the memory has it with the very same codes. The
+    translator looks up one without.
+    """
+    label = f"unit {unit.get('id', '')}".strip()
+    match = marked_up_match(original, memory)
+    if match is not None:
+        target.text = match.text
+        target[:] = list(match)
+        texts = all_text(original), all_text(target)
+        passage: Passage = ReusedPassage(*texts, original.sourceline, label)
+    else:
+        passage = Passage(source_chunks(original), original.sourceline, label)
+    return Filling(unit, original, target, passage, add_note(unit))
+
+
+def marked_up_match(original: Any, memory: Memory) -> Any:
+    """An element whose content is the memory's translation, with the original's codes, or None."""
+    content = memory.marked_up_targets.get(content_xml(original)) if len(original) else None
+    if content is None:
+        return None
+    match = etree.fromstring(content, etree.XMLParser(**SAFE))
+    return match if inline_codes(match) == inline_codes(original) else None
+
+
+def fill(filling: Filling) -> None:
+    """Write a passage's translation into its target, and its origin into its note."""
+    unit, original, target, passage, note = filling
+    if not isinstance(passage, ReusedPassage):
+        fill_target(target, [] if passage.is_rejected else passage.translation)
+    mark_as_draft(unit, original.get("mid", ""), passage.is_from_memory)
+    note.text = place_in_unit(unit, original) + origin_note([passage])
+
+
+def place_in_unit(unit: Any, original: Any) -> str:
+    """The start of a note, such as `segment 2: `, if its unit has several segments or sentences."""
+    marks = sentences(unit.find("{*}seg-source")).values()
+    originals = list(marks) or unit.findall("{*}segment/{*}source")
+    return f"segment {originals.index(original) + 1}: " if len(originals) > 1 else ""
 
 
 def set_languages(element: Any, source_attribute: str, target_attribute: str, job: Job) -> None:
@@ -89,98 +143,18 @@ def set_languages(element: Any, source_attribute: str, target_attribute: str, jo
     element.set(target_attribute, target or job.tgt.replace("_", "-"))
 
 
-def ask_for_review(segment: Any, is_version_2: bool) -> None:
-    """Set the state by which a translator's tool shows that a machine filled this segment."""
-    if is_version_2:  # It has no state for this, but allows sub-states of a tool's own.
-        segment.attrib.update({"state": "translated", "subState": "amt:needs-review"})
-    else:
-        state = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
-        segment.find("{*}target").attrib.update(state)
+def set_state(segment: Any, is_version_2: bool, is_from_memory: bool) -> None:
+    """Set the state by which a translator's tool shows what filled this segment.
 
-
-def prepare_targets(segment: Any, source: Any) -> list[tuple[Any, Any]]:
-    """The (original, target) elements of an XLIFF segment that still need translating.
-
-    These are the `<source>` and the `<target>`, which is added if it is missing. Where the source
-    is cut into sentences, they are the marks around each sentence that has no translation yet. A
-    segment that is locked or finished gives none.
+    What the model wrote asks for review. Version 2 has no state for that, but allows sub-states.
     """
-    target = segment.find("{*}target")
-    state = segment.get("state", "") if target is None else inherited(target, "state")
-    is_locked = inherited(source, "translate") == "no" or segment.get("approved") == "yes"
-    if is_locked or is_closed(segment) or state in FINISHED_STATES or is_empty(source):
-        return []
-    segmented_source = segment.find("{*}seg-source")
-    originals = sentences(segmented_source)
-    open_ids = [mark_id for mark_id in originals if not is_closed(segment, mark_id)]
-    if originals and not open_ids:
-        return []
-    has_same_marks = bool(originals) and sentences(target).keys() == originals.keys()
-    is_outdated = target is not None and awaits_translation(
-        state, all_text(source), all_text(target)
-    )
-    needs_whole_target = not has_same_marks and (
-        target is None or is_outdated or lacks_translation(source, target, is_not_started(segment))
-    )
-    if needs_whole_target:
-        if target is None:
-            target = add_target(segment, source, after=segmented_source if originals else source)
-        if space := source.get(f"{XML}space"):
-            target.set(f"{XML}space", space)
-        if not originals:
-            return [(source, target)]
-        # The target gets a copy of the source's marks, whose text will then be replaced.
-        target.text = segmented_source.text
-        target[:] = [copy.deepcopy(child) for child in segmented_source]
-        for mark in sentences(target).values():
-            fill_target(mark, [])
-    return [
-        (originals[mark_id], mark)
-        for mark_id, mark in sentences(target).items()
-        if mark_id in open_ids
-        and (
-            is_outdated
-            or lacks_translation(originals[mark_id], mark, is_not_started(segment, mark_id))
-        )
-    ]
-
-
-def lacks_translation(source: Any, target: Any, is_new: bool) -> bool:
-    """Whether an XLIFF target, or a marked sentence in one, is still to be translated.
-
-    Tools prepare a target with the tags of its source. If they say that nobody has worked on it,
-    which is `is_new`, it may also be a copy of the source's words.
-    """
-    source_words = segment_text(source)[0].strip()
-    target_words = segment_text(target)[0].strip()
-    if not source_words:
-        return is_empty(target)
-    return not target_words or (is_new and target_words == source_words)
-
-
-def add_target(segment: Any, source: Any, after: Any) -> Any:
-    """Insert an empty `<target>` behind the element `after` of an XLIFF segment, and return it.
-
-    It is in the namespace of `source`, and is indented like `after`.
-    """
-    target = etree.Element(source.tag.removesuffix("source") + "target")
-    previous = after.getprevious()
-    indentation = segment.text if previous is None else previous.tail
-    # In lxml, the text that follows an element is its `tail`.
-    target.tail = after.tail
-    after.tail = indentation if indentation and indentation.isspace() else None
-    after.addnext(target)
-    return target
-
-
-def all_text(element: Any) -> str:
-    return "".join(element.itertext()).strip()
-
-
-def is_empty(element: Any) -> bool:
-    """Whether an XLIFF element has no text, and no inline elements but marks for sentences."""
-    only_marks = all(inner.get("mtype") == "seg" for inner in element.iterfind(".//*"))
-    return only_marks and not all_text(element)
+    if is_version_2:
+        sub_state = "amt:exact-match" if is_from_memory else "amt:needs-review"
+        segment.attrib.update({"state": "translated", "subState": sub_state})
+        return
+    state = "translated" if is_from_memory else "needs-review-translation"
+    qualifier = "exact-match" if is_from_memory else "mt-suggestion"
+    segment.find("{*}target").attrib.update({"state": state, "state-qualifier": qualifier})
 
 
 def source_chunks(source: Any) -> list[Chunk]:

@@ -16,6 +16,7 @@ from annotated_mt.languages import language_code, locale_of
 from annotated_mt.lexicon.lexicon import Lexicon
 from annotated_mt.lexicon.stems import plain_lower
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.translation.memory.stages import memory_translates
 from annotated_mt.translation.protect.casing import (
     ANY_CAPITAL,
     CASED,
@@ -52,10 +53,17 @@ def protect_names(
     """The pipeline stage that protects the names and acronyms that the model does not know.
 
     An acronym in ASCII is copied into any language. Any other name is copied only if the target
-    uses its script, since the model may be able to transliterate it. Every stage gets `search`, and
-    this one does not need it.
+    uses its script, since the model may be able to transliterate it. A word that the memory
+    translates is no name.
     """
-    unknown = [unknown_names(segment, spec) for segment in segments]
+    unknown = [
+        [
+            word
+            for word in unknown_names(segment, spec)
+            if not memory_translates(word[0], segment, search)
+        ]
+        for segment in segments
+    ]
     scripts = target_scripts(spec) if any(unknown) else set()
 
     def can_be_copied(name: str) -> bool:
