@@ -16,7 +16,7 @@ def markup_form(span: Span) -> str:
     """
     if span.kind not in MARKUP_KINDS:
         return ""
-    return f"{span.kind} {OPENING_SIGNS.match(span.text)[0]}".rstrip()
+    return f"{span.kind} {OPENING_SIGNS.match(span.text.lstrip())[0]}".rstrip()
 
 
 def is_learned_markup(span: Span, usage: Usage) -> bool:

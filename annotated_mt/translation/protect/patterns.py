@@ -47,8 +47,15 @@ PATHS = [
     # photos/car.jpg and *.txt
     r"(?<![\w./\\*-])(?:[A-Za-z\d_.-]++[/\\])*+(?:[A-Za-z\d_-]{2,}+|\*)(?:\.[A-Za-z\d_-]+)*?\.[a-z][a-z\d]{1,4}\b(?!\.\w)",
 ]
+ROLE = r"(?<![A-Za-z\d:]):(?:[a-z][a-z\d+.-]{0,30}+:){1,3}"  # As in :func:`open`.
 QUOTED_CODE = (
-    r"(?P<ticks>`++)[^`]{1,500}(?P=ticks)|<(?P<name>code|kbd|samp|tt)>.{0,500}?</(?P=name)>"
+    rf"(?:{ROLE})?(?P<ticks>`++)[^`]{{1,500}}(?P=ticks)(?:__?(?![A-Za-z\d]))?"
+    r"|<(?P<name>code|kbd|samp|tt)>.{0,500}?</(?P=name)>"
+)
+# A link of reStructuredText, whose words are prose: :ref:`the guide <guide>` or `the guide <URL>`_
+LABELLED_LINK = regex.compile(
+    rf"(?P<opening>{ROLE}`)(?P<words>[^`<>()]{{1,200}}?)(?P<closing> <[^`<>]{{1,300}}>`)"
+    r"|(?P<opening>(?<!`)`)(?P<words>[^`<>()]{1,200}?)(?P<closing> <[^`<>]{1,300}>`__?)"
 )
 MODIFIER_KEY = r"(?i:ctrl|control|strg|alt|shift|cmd|command|option|win|meta|super|fn)"
 KEY = r"(?:[A-Za-z\d]++|[^\s\w])"

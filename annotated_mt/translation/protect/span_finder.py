@@ -46,6 +46,8 @@ def find_spans(
     text = segment.text
     is_prose = patterns.PROSE.fullmatch(text)  # Most lines are, and skip the slow patterns.
     if not is_prose:
+        if ">`" in text:
+            text = patterns.LABELLED_LINK.sub(finder.protect_labelled_link, text)
         text = patterns.MARKUP.sub(finder.protect_markup, text)
         finder.pair_html_tags(text)
         text = finder.pair_markdown_links(text)
@@ -199,7 +201,7 @@ class SpanFinder:
             if not span or span.kind != "tag":
                 continue
             tag = TAG_NAME.match(span.text)
-            if not tag:  # It is an HTML comment.
+            if not tag:  # It is an HTML comment, or a half of a labelled link.
                 continue
             name = tag["name"].lower()
             if not tag["slash"]:
@@ -231,6 +233,10 @@ class SpanFinder:
                 characters[start] = self.add("tag", "![" if is_image else "[")
                 self.make_partners(characters[start], character, "tag")
         return "".join(characters)
+
+    def protect_labelled_link(self, match: regex.Match[str]) -> str:
+        """The text of a match of `patterns.LABELLED_LINK`, with a pair of tags around its words."""
+        return self.protect_pair(match["opening"], match["words"], match["closing"], "tag")
 
     def protect_emphasis(self, match: regex.Match[str]) -> str:
         """The text of a match such as `**bold**`, with its marks protected as a pair of tags."""
