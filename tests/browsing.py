@@ -10,6 +10,17 @@ def overflow(page):
     )
 
 
+def cut_off(page):
+    """The texts of the cells and buttons that reach past the page's side, outside the large map."""
+    return page.eval_on_selector_all(
+        ":is(td, th, button):not(#map *)",
+        """elements => {
+            const right = element => element.getBoundingClientRect().right;
+            return elements.filter(e => right(e) > right(document.body)).map(e => e.textContent);
+        }""",
+    )
+
+
 def is_in_sight(locator):
     """Whether the element's first line is on the screen, with nothing cutting or covering it."""
     return locator.evaluate(

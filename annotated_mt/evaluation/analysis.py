@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -138,26 +138,49 @@ def mark_differences(reference: str, outputs: Sequence[str]) -> list[list[str]]:
 
     The result has the reference's parts first, and then each output's. In each text, the parts
     agree and differ by turns, starting with one that agrees. A part of an output differs if the
-    reference lacks it. A part of the reference differs if all the outputs lack it.
+    reference lacks it. A part of the reference differs if all the outputs lack it. A word that has
+    only moved agrees.
     """
     reference_tokens = tokens_of(reference)
     reference_places = places_of_non_spaces(reference_tokens)
     in_some_output = np.zeros(len(reference_tokens), dtype=bool)
-    matcher = SequenceMatcher(
-        b=[reference_tokens[place] for place in reference_places],
-        autojunk=len(reference_places) > LONGEST_EXACT_DIFF,
-    )
+    reference_words = [reference_tokens[place] for place in reference_places]
     marked_outputs = []
     for output in outputs:
         tokens = tokens_of(output)
         places = places_of_non_spaces(tokens)
         in_reference = np.zeros(len(tokens), dtype=bool)
-        matcher.set_seq1([tokens[place] for place in places])
-        for output_start, reference_start, size in matcher.get_matching_blocks():
-            in_reference[places[output_start : output_start + size]] = True
-            in_some_output[reference_places[reference_start : reference_start + size]] = True
+        partners = matching_words([tokens[place] for place in places], reference_words)
+        for output_index, reference_index in partners.items():
+            in_reference[places[output_index]] = True
+            in_some_output[reference_places[reference_index]] = True
         marked_outputs.append(alternating_parts(tokens, in_reference.tolist()))
     return [alternating_parts(reference_tokens, in_some_output.tolist()), *marked_outputs]
+
+
+def matching_words(output: list[str], reference: list[str]) -> dict[int, int]:
+    """For each word of the output that the reference has too, the index of its partner there.
+
+    Words in the same order are paired first, so that of a repeated word the stray one is left over.
+    The rest may have moved, and one that has moved to or from the start may differ in its case.
+    """
+    matcher = SequenceMatcher(a=output, b=reference, autojunk=len(reference) > LONGEST_EXACT_DIFF)
+    partners = {
+        output_start + offset: reference_start + offset
+        for output_start, reference_start, size in matcher.get_matching_blocks()
+        for offset in range(size)
+    }
+    unpaired: dict[str, list[int]] = defaultdict(list)  # The reference's indices, by folded word.
+    for index in sorted(set(range(len(reference))) - set(partners.values())):
+        unpaired[reference[index].casefold()].append(index)
+    for index, word in enumerate(output):
+        candidates = [] if index in partners else unpaired[word.casefold()]
+        for candidate in candidates:
+            if reference[candidate] == word or (index == 0) != (candidate == 0):
+                partners[index] = candidate
+                candidates.remove(candidate)
+                break
+    return partners
 
 
 def places_of_non_spaces(tokens: list[str]) -> list[int]:

@@ -120,7 +120,8 @@ function goToLine(index) {
   byId("text").setSelectionRange(start, start); // Browsers scroll to a caret, and not to a selection.
   byId("text").focus();
   byId("text").setSelectionRange(start, start + lines[index].length);
-  byId("translation").children[index].scrollIntoView({ block: "nearest" });
+  // This waits for a frame, or `followScrolling` would overrule it.
+  requestAnimationFrame(() => byId("translation").children[index].scrollIntoView({ block: "nearest" }));
 }
 
 function update(event) {
@@ -134,7 +135,15 @@ function update(event) {
   sendAfter(PAUSE);
 }
 
+// The translation follows the text, so that the part which is being edited is the part in sight.
+function followScrolling() {
+  const room = (pane) => Math.max(pane.scrollHeight - pane.clientHeight, 1);
+  byId("translation").scrollTop = (byId("text").scrollTop / room(byId("text"))) * room(byId("translation"));
+}
+
+byId("text").addEventListener("scroll", followScrolling);
 byId("locked").hidden = !settings.keyRequired;
 fill(byId("source"), languages.filter((language) => language.targets.length).map((language) => language.code));
 document.addEventListener("input", update);
+window.addEventListener("pageshow", update); // After Back, the browser fills in the text again.
 update();

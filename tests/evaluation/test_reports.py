@@ -192,6 +192,20 @@ def test_differences_are_marked_by_whole_words():
     ]
 
 
+@pytest.mark.parametrize(
+    ("output", "extra", "missing"),
+    [
+        ("Ich habe heute den Hund gesehen.", [], []),
+        ("Heute habe ich den Hund gesehen.", [], []),
+        ("Ich habe heute den den Hund gesehen.", ["den"], []),
+        ("ich habe den hund heute gesehen.", ["ich", "hund"], ["Ich", "Hund"]),
+    ],
+)
+def test_a_word_that_only_moved_is_not_marked(output, extra, missing):
+    reference_parts, output_parts = mark_differences("Ich habe den Hund heute gesehen.", [output])
+    assert (output_parts[1::2], reference_parts[1::2]) == (extra, missing)
+
+
 @given(reference=texts, outputs=st.lists(texts, min_size=1, max_size=3))
 def test_marking_never_changes_the_text(reference, outputs):
     assert ["".join(parts) for parts in mark_differences(reference, outputs)] == [

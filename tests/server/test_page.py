@@ -75,5 +75,6 @@ def test_errors_and_warnings_are_in_sight_with_their_line_and_text_stays_text(pa
         warning.click()
         selection = "box => box.value.slice(box.selectionStart, box.selectionEnd)"
         assert page.eval_on_selector("#text", selection) == "A red hat."
+        page.evaluate("new Promise(requestAnimationFrame)")
         assert is_in_sight(page.locator("#translation .warned").first)
     assert all(url.startswith(server.url) for url in requests)

@@ -8,3 +8,9 @@ function make(tag, properties, ...children) {
   element.append(...children);
   return element;
 }
+
+// Keep what the reader has chosen in the browser's history, so that Back and Reload show it again.
+// The controls have autocomplete="off", or the browser would set them without telling the script.
+function remember(view) {
+  history.replaceState(view, "");
+}

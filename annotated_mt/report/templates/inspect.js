@@ -1,4 +1,5 @@
 const shade = (percent) => (percent / 100) ** 0.7; // So that small weights can still be seen.
+const DARKEST_FOR_INK = 0.7; // On a stronger shade, a number is written in the paper's colour.
 
 function thumbnail(weights) {
   const canvas = make("canvas", { width: weights[0].length, height: weights.length });
@@ -11,40 +12,49 @@ function thumbnail(weights) {
   return canvas;
 }
 
-function showHead({ queries, keys, percent }, layer, head) {
+function mapCell(percent, query, key) {
+  const title = `${percent}%: \u2068${query}\u2069 on \u2068${key}\u2069`;
+  const cell = make("td", { title, onclick: () => (byId("cell").textContent = title) }, percent || "");
+  cell.style.background = `color-mix(in srgb, var(--heat) ${100 * shade(percent)}%, var(--tint))`;
+  if (shade(percent) > DARKEST_FOR_INK) cell.style.color = "var(--paper)";
+  return cell;
+}
+
+function showHead(kind, layer, head) {
+  const { queries, keys, percent } = data[kind];
   const label = (piece) => make("th", {}, make("bdi", {}, piece));
   const rows = percent[layer][head].map((weights, row) => {
-    const cells = weights.map((weight, column) => {
-      const cell = make("td", { title: `${weight}%: \u2068${queries[row]}\u2069 on \u2068${keys[column]}\u2069` });
-      cell.style.background = `color-mix(in srgb, var(--heat) ${100 * shade(weight)}%, var(--tint))`;
-      return cell;
-    });
+    const cells = weights.map((weight, column) => mapCell(weight, queries[row], keys[column]));
     return make("tr", {}, label(queries[row]), ...cells);
   });
   const top = make("tr", {}, make("th", {}), ...keys.map(label));
   byId("map").replaceChildren(make("thead", {}, top), make("tbody", {}, ...rows));
   byId("chosen").textContent = `Layer ${layer + 1}, head ${head + 1}`;
+  byId("cell").textContent = "Click a cell to name its two pieces. A large map scrolls.";
   for (const button of byId("heads").querySelectorAll("button")) {
     button.setAttribute("aria-pressed", button.title === byId("chosen").textContent);
   }
+  remember({ kind, layer, head });
 }
 
-function showKind() {
-  const maps = data[byId("kind").value];
-  const numbers = maps.percent[0].map((_, head) => make("th", {}, `Head ${head + 1}`));
-  const rows = maps.percent.map((heads, layer) => {
-    const cells = heads.map((weights, head) => {
-      const title = `Layer ${layer + 1}, head ${head + 1}`;
-      const onclick = () => showHead(maps, layer, head);
-      return make("td", {}, make("button", { title, onclick }, thumbnail(weights)));
+// Show the heads of one kind of attention, and the map of one of them: by default in the last layer.
+function showKind({ kind, layer = data[kind].percent.length - 1, head = 0 }) {
+  const rows = data[kind].percent.map((heads, eachLayer) => {
+    const buttons = heads.map((weights, eachHead) => {
+      const title = `Layer ${eachLayer + 1}, head ${eachHead + 1}`;
+      const onclick = () => showHead(kind, eachLayer, eachHead);
+      return make("button", { title, onclick }, thumbnail(weights), make("small", {}, `Head ${eachHead + 1}`));
     });
-    return make("tr", {}, make("th", {}, `Layer ${layer + 1}`), ...cells);
+    return make("div", {}, make("h3", {}, `Layer ${eachLayer + 1}`), make("div", { className: "layer" }, ...buttons));
   });
-  byId("heads").replaceChildren(make("tr", {}, make("th", {}), ...numbers), ...rows);
-  showHead(maps, maps.percent.length - 1, 0);
+  byId("kind").value = kind;
+  byId("heads").replaceChildren(...rows);
+  showHead(kind, layer, head);
 }
 
 if (data) {
-  byId("kind").addEventListener("change", showKind);
-  showKind();
+  byId("kind").addEventListener("change", () => showKind({ kind: byId("kind").value }));
+  // The file may since have been written again, for a smaller model.
+  const earlier = history.state;
+  showKind(data[earlier?.kind]?.percent[earlier.layer]?.[earlier.head] ? earlier : { kind: "source" });
 }
