@@ -6,7 +6,7 @@ from typing import Any
 
 from annotated_mt.corpus.glossary import Glossary, count_uses
 from annotated_mt.evaluation.analysis import FAULTS, changes_numbers
-from annotated_mt.translation.protect.patterns import UNNAMED
+from annotated_mt.translation.checks.spans import changes_placeholders
 from annotated_mt.translation.protect.span_finder import spans_of
 from annotated_mt.translation.segment import Span
 
@@ -41,18 +41,6 @@ def broken_kinds(
     if used < expected:
         kinds.append("terms")
     return kinds
-
-
-def changes_placeholders(source_spans: list[Span], output_spans: list[Span]) -> bool:
-    """Whether the output has other placeholders than the source, or swaps some that have no name.
-
-    A program fills `%s` and `{}` in order, so only placeholders with names may move.
-    """
-    in_source = [span.text for span in source_spans if span.kind == "placeholder"]
-    in_output = [span.text for span in output_spans if span.kind == "placeholder"]
-    if Counter(in_source) != Counter(in_output):
-        return True
-    return list(filter(UNNAMED.fullmatch, in_source)) != list(filter(UNNAMED.fullmatch, in_output))
 
 
 def tag_counts(spans: list[Span]) -> Counter[tuple[str, bool]]:

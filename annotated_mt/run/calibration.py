@@ -1,7 +1,8 @@
 """Fitting a finished model's confidence, and the limits of its last check, on validation pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from statistics import median
 from typing import Any
 
@@ -11,10 +12,11 @@ from numpy.typing import NDArray
 from annotated_mt.evaluation.ranking import judge_confidences, sentence_chrf
 from annotated_mt.storage.calibration import UNFITTED, Calibration
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.translation.checks.comparison import Comparison, compare_raw
 from annotated_mt.translation.checks.confidence import features_of
 from annotated_mt.translation.checks.counterparts import lone_words
 from annotated_mt.translation.faults import length_ratio
-from annotated_mt.translation.segment import Translation
+from annotated_mt.translation.segment import Exchange
 
 Floats = NDArray[np.float64]
 
@@ -32,21 +34,21 @@ LEAST_UNTRANSLATED_LETTERS = 2.0  # Many languages share words of two letters by
 
 
 def calibrate(
-    outputs: Sequence[Translation], references: Sequence[str], spec: ModelSpec
+    exchanges: Sequence[Exchange], references: Sequence[str], spec: ModelSpec
 ) -> tuple[Calibration, dict[str, Any]]:
-    """Calibrate one direction of a model on its `outputs` for the sources of the `references`.
+    """Calibrate one direction of a model on its outputs for the sources of the `references`.
 
     The second result says how well the confidence ranks those same outputs.
     """
-    chrf = sentence_chrf([output.text for output in outputs], references)
+    chrf = sentence_chrf([exchange.output for exchange in exchanges], references)
     is_good = chrf >= min(GOOD_CHRF, np.quantile(chrf, 1 - LEAST_GOOD_SHARE))
-    good = [(outputs[i].exchanges[0].source, outputs[i].text) for i in np.flatnonzero(is_good)]
-    checks = {"length_ratio": median(length_ratio(*pair) for pair in good)}
-    checks |= word_limits(good, spec)
+    ratios = [length_ratio(exchange.source, exchange.output) for exchange in exchanges]
+    usual = Calibration(length_ratio=median(compress(ratios, is_good)))
+    spec = replace(spec, calibrations={(spec.src, spec.tgt): usual})
+    comparisons = [compare_raw(exchange, spec) for exchange in exchanges]
+    limits = word_limits(compress(comparisons, is_good))
 
-    # One of the features is measured against the usual ratio of lengths.
-    spec = replace(spec, calibrations={(spec.src, spec.tgt): UNFITTED.model_copy(update=checks)})
-    features = [features_of(output, spec) for output in outputs]
+    features = [features_of(comparison) for comparison in comparisons]
     names = list(features[0])
     inputs = np.array([[1, *row.values()] for row in features])
     prior = np.array([UNFITTED.bias, *(UNFITTED.weights.get(name, 0) for name in names)])
@@ -58,15 +60,19 @@ def calibrate(
         "weights": dict(zip(names, weights, strict=True)),
         "low_confidence": float(np.quantile(confidences, LOW_SHARE)),
     }
-    return Calibration.model_validate(checks | fit), judge_confidences(confidences, chrf)
+    return usual.model_copy(update=limits | fit), judge_confidences(confidences, chrf)
 
 
-def word_limits(good: Sequence[tuple[str, str]], spec: ModelSpec) -> dict[str, float]:
+def word_limits(good: Iterable[Comparison]) -> dict[str, float]:
     """The letters that a sentence may omit or leave untranslated, such that few of these good
-    (source, translation) exceed them. A model with no lexicon has no use for such limits."""
-    if not spec.lexicon:
+    translations exceed them. A model with no lexicon has no use for such limits."""
+    letters = [
+        [words.letters for words in lone_words(each.source, each.translation, each.links)]
+        for each in good
+        if each.links
+    ]
+    if not letters:
         return {}
-    letters = [[words.letters for words in lone_words(*pair, spec.lexicon)] for pair in good]
     omitted, untranslated = np.quantile(letters, 1 - WARNED_SHARE, axis=0).tolist()
     return {
         "omitted_letters": max(omitted, LEAST_OMITTED_LETTERS),

@@ -201,10 +201,11 @@ def fit_confidence(
         outputs = [nbest_list[0] for nbest_list in nbest_lists]
         if spec.search.beam_rule == "narrowing":  # Its penalty may have changed since the search.
             outputs = [winner(nbest_list, spec.search.length_penalty) for nbest_list in nbest_lists]
+        exchanges = [output.exchanges[0] for output in outputs]
         references = [pair.target for pair in pairs]
         name = label(languages)
         calibrations[languages], rankings[name] = calibrate(
-            outputs, references, spec.for_direction(*languages)
+            exchanges, references, spec.for_direction(*languages)
         )
         fitted = f"The confidence is fitted on {len(pairs):,} validation pairs of {name}."
         report(Note(f"{fitted} There it {describe_ranking(rankings[name])}"))

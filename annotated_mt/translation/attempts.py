@@ -19,7 +19,7 @@ from annotated_mt.translation.protect.masking import (
     methods_by_span,
     show,
 )
-from annotated_mt.translation.segment import Segment, Translated
+from annotated_mt.translation.segment import Segment
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 # For each stand-in, the method by which its span is shown now, and then those still to try.
@@ -169,20 +169,6 @@ def next_attempt(attempt: Attempt, output: str, vocabulary: Vocabulary) -> Attem
         if proposed := retry(attempt, output, vocabulary):
             return proposed
     return None
-
-
-def with_spans_first(attempt: Attempt, outputs: Translated) -> Translated:
-    """The outputs of a beam, with the best one that has kept its spans moved to the front, if any.
-
-    That saves a new attempt. An output that was cut off at the length limit is never moved.
-    """
-    if not attempt.fallbacks or not outputs.translations[0].exchanges[0].complete:
-        return outputs
-    for output in outputs.translations:
-        if output.exchanges[0].complete and has_kept_spans(attempt, output.text):
-            others = (other for other in outputs.translations if other is not output)
-            return outputs._replace(translations=(output, *others))
-    return outputs
 
 
 def has_kept_spans(attempt: Attempt, output: str) -> bool:

@@ -110,7 +110,7 @@ def join_parts(separators: Sequence[str], results: list[Translated]) -> Translat
         for result, separator in zip(results, separators[1:], strict=True):
             part = result.translations[min(rank, len(result.translations) - 1)]
             pieces += [part.text, separator]
-            if not result.is_copy:
+            if result.warnings or not result.is_copy:
                 translated_parts.append(part)
         scores = [part.score for part in translated_parts]
         mean_score = sum(scores) / len(scores) if scores else 0.0

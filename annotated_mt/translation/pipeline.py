@@ -28,10 +28,13 @@ from annotated_mt.errors import InputError
 from annotated_mt.events import Done, Report, Warn, lines_of
 from annotated_mt.runtime import release_freed_memory
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.translation.checks.comparison import compare_raw
 from annotated_mt.translation.checks.confidence import with_confidences
+from annotated_mt.translation.checks.spans import check_spans
 from annotated_mt.translation.engines.engine import Engine
 from annotated_mt.translation.layout import split_branches, split_cells
 from annotated_mt.translation.memory.stages import find_near_matches, use_exact_match
+from annotated_mt.translation.mending import translate_sentences
 from annotated_mt.translation.protect.casing import normalize_case
 from annotated_mt.translation.protect.frames import remove_frame
 from annotated_mt.translation.protect.inline_tags import protect_inline_tags
@@ -40,15 +43,14 @@ from annotated_mt.translation.protect.quotations import protect_quotations
 from annotated_mt.translation.protect.spans import protect_spans
 from annotated_mt.translation.protect.terms import look_up_wordless
 from annotated_mt.translation.searching import search_once
-from annotated_mt.translation.segment import Problem, Segment, StageOutput, Translated, pass_on
-from annotated_mt.translation.sentences import translate_sentences
+from annotated_mt.translation.segment import Segment, StageOutput, Translated, pass_on
 from annotated_mt.translation.splitting import split_paragraphs
 from annotated_mt.translation.windows import PROGRESS_TASK, ShareDone, window_progress
 
 # A stage gets all the segments at once, in case it can batch its work, and has an output for each.
 Stage = Callable[[Sequence[Segment], ModelSpec, Search], list[StageOutput]]
 
-MOST_WARNINGS = 20  # Different messages in one window. The rest are summed up in one.
+MOST_WARNINGS = 5  # Different messages of a kind, in one window. The rest are summed up in one.
 
 
 def trim_line(segment: Segment, spec: ModelSpec, search: Search) -> StageOutput:
@@ -88,6 +90,7 @@ STAGES: list[Stage] = [
     one_by_one(use_exact_match),
     one_by_one(protect_inline_tags),
     one_by_one(split_branches),
+    one_by_one(check_spans),
     skippable("spans", one_by_one(protect_spans)),
     skippable("cells", one_by_one(split_cells)),
     one_by_one(protect_quotations),
@@ -138,7 +141,11 @@ def translate_raw(
     results = search_once(segments, engine, search, progress)
     if not search.scores:
         return results
-    return [with_confidences(result, engine.spec) for result in results]
+    estimated = []
+    for result in results:
+        comparisons = [compare_raw(each.exchanges[0], engine.spec) for each in result.translations]
+        estimated.append(with_confidences(result, comparisons, engine.spec.calibration))
+    return estimated
 
 
 def run_stages(
@@ -184,14 +191,18 @@ def translate_windows(
 
 
 def report_warnings(results: Sequence[Translated], first_line: int, report: Report) -> None:
-    """Report each different warning once, with the numbers of all the lines that have it."""
-    lines_with: dict[Problem, list[int]] = defaultdict(list)
+    """Report each different warning once, with the numbers of all the lines that have it.
+
+    Each kind is cut short by itself, so that a common one can't hide a rare one.
+    """
+    by_kind: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for line, result in enumerate(results, first_line):
         for problem in result.warnings:
-            lines_with[problem].append(line)
-    problems = list(lines_with)
-    for problem in problems[:MOST_WARNINGS]:
-        report(Warn(f"{lines_of(lines_with[problem])}: {problem.message}"))
-    other_lines = {line for problem in problems[MOST_WARNINGS:] for line in lines_with[problem]}
-    if other_lines:
-        report(Warn(f"{lines_of(other_lines)}: more such faults. --format jsonl lists them all."))
+            by_kind[problem.kind][problem.message].append(line)
+    for kind, lines_with in by_kind.items():
+        messages = list(lines_with)
+        for message in messages[:MOST_WARNINGS]:
+            report(Warn(f"{lines_of(lines_with[message])}: {message}"))
+        if others := {line for message in messages[MOST_WARNINGS:] for line in lines_with[message]}:
+            more = f"more warnings of the kind “{kind}”. `amt translate --review` lists them all."
+            report(Warn(f"{lines_of(others)}: {more}"))

@@ -74,26 +74,42 @@ def search_once(
     sampling_seeds = [segment.sampling_seed for segment in segments]
     guides = guides_for(segments, search.memory, target_vocabulary) if search.memory else []
     results: dict[int, Translated] = {}
-    with closing(engine.search(sources, sampling_seeds, search, guides)) as searched:
+    # A beam finishes its other hypotheses anyway, so it costs next to nothing to keep them.
+    wanted = replace(search, nbest=search.width) if may_mend(search) else search
+    with closing(engine.search(sources, sampling_seeds, wanted, guides)) as searched:
         for index, hypotheses in searched:
-            translations, is_complete = nbest_list(
-                segments[index].text, hypotheses, target_vocabulary, search
+            kept = 1 if may_mend(search) else len(hypotheses)
+            result = decode_result(
+                segments[index].text, hypotheses[:kept], target_vocabulary, search
             )
-            warnings = []
             if source_vocabulary.special.unk in sources[index]:
-                warnings.append(UNKNOWN)
-            if not is_complete:
-                warnings.append(AT_LIMIT)
-            results[index] = Translated(translations, tuple(warnings))
+                result = result.warn(UNKNOWN)
+            results[index] = result._replace(runners_up=hypotheses[kept:])
             if len(results) % SENTENCES_BETWEEN_REPORTS == 0:
                 progress(len(results) / len(segments))
     return [results[index] for index in range(len(segments))]
 
 
-def nbest_list(
+def may_mend(search: Search) -> bool:
+    """Whether another translation may take the place of one that fails the last check.
+
+    A raw translation, an n-best list and a sample all stay as the model made them.
+    """
+    return search.nbest == 1 and not search.raw and not search.is_sampling
+
+
+def next_runner_up(searched: Translated, vocabulary: Vocabulary, search: Search) -> Translated:
+    """The result that a search would have given without its best hypothesis. It must have more."""
+    source = searched.translations[0].exchanges[0].source
+    hypothesis, *others = searched.runners_up
+    result = decode_result(source, [hypothesis], vocabulary, search)._replace(runners_up=others)
+    return result.warn(*(problem for problem in searched.warnings if problem != AT_LIMIT))
+
+
+def decode_result(
     source: str, hypotheses: list[Hypothesis], vocabulary: Vocabulary, search: Search
-) -> tuple[tuple[Translation, ...], bool]:
-    """The best hypotheses as text, and whether the very best ended before the length limit.
+) -> Translated:
+    """The best hypotheses as text, with a warning if the very best reached the length limit.
 
     They are ranked by the model's score or, for minimum Bayes risk, by their expected chrF.
     """
@@ -104,7 +120,7 @@ def nbest_list(
     for text, hypothesis in zip(texts, hypotheses, strict=True):
         ids, score, is_complete, penalty = hypothesis
         log_probability = score * (penalty or length_penalty(len(ids) + is_complete, search.alpha))
-        exchange = Exchange(source, ids, is_complete, log_probability)
+        exchange = Exchange(source, text, ids, is_complete, log_probability)
         candidates.append(Translation(text, score, exchanges=(exchange,)))
     if search.mbr:
         samples = {sample.text: sample for sample in candidates}
@@ -112,5 +128,5 @@ def nbest_list(
             samples[text]._replace(score=chrf) for text, chrf in expected_chrf(texts).items()
         ]
     ranked = sorted(candidates, key=lambda candidate: -candidate.score)
-    winner = hypotheses[texts.index(ranked[0].text)]
-    return tuple(ranked[: search.nbest]), winner.complete
+    warnings = () if ranked[0].exchanges[0].complete else (AT_LIMIT,)
+    return Translated(tuple(ranked[: search.nbest]), warnings)

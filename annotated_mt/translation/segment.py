@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 
 from annotated_mt.translation.protect.values.value import Value
 
+if TYPE_CHECKING:
+    from annotated_mt.decoding.step import Hypothesis
+
 # One character, its stand-in, takes the place of each span in a segment's text. So no stage can
 # cut or recase a span, and none has to keep offsets up to date. Unicode leaves these characters
 # for private use.
@@ -101,6 +104,7 @@ class Exchange(NamedTuple):
     """What the model was shown of one sentence, and what it wrote."""
 
     source: str
+    output: str
     output_ids: Sequence[int]  # Without the markers.
     complete: bool  # False if the length limit ended the output.
     log_probability: float  # Of the output, given the source.
@@ -138,6 +142,7 @@ class Translated(NamedTuple):
     tags: tuple[InlineTag, ...] = ()  # The segment's tags, at their places in the best translation.
     is_copy: bool = False  # The segment had nothing to translate, so its score means nothing.
     is_from_memory: bool = False  # The memory had all of it, and the model wrote none.
+    runners_up: "Sequence[Hypothesis]" = ()  # The rest of a search's beam, decoded only if needed.
 
     @property
     def best(self) -> str:

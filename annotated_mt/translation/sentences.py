@@ -1,19 +1,19 @@
-"""The centre of the pipeline: try each sentence until its translation will do, and finish that."""
+"""Search for each sentence until the model has kept its spans, and finish its translation."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from annotated_mt.decoding.options import Search
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.attempts import (
     Attempt,
     first_attempt,
+    has_kept_spans,
     next_attempt,
     shortened_to_fit,
-    with_spans_first,
 )
+from annotated_mt.translation.checks.comparison import compare
 from annotated_mt.translation.checks.confidence import with_confidences
-from annotated_mt.translation.checks.words import Finished, check_words
+from annotated_mt.translation.checks.words import check_words
 from annotated_mt.translation.engines.engine import Engine
 from annotated_mt.translation.faults import SWAPPED, faults_of, lost_span_warning, without_stutter
 from annotated_mt.translation.protect.casing import without_capital
@@ -22,86 +22,21 @@ from annotated_mt.translation.protect.locating import swapped_placeholders
 from annotated_mt.translation.protect.reinsertion import reinsert_spans
 from annotated_mt.translation.protect.tag_alignment import PieceScores, probe_sources
 from annotated_mt.translation.protect.terms import write_terms
-from annotated_mt.translation.searching import search_without_loops
+from annotated_mt.translation.searching import AT_LIMIT, next_runner_up, search_without_loops
 from annotated_mt.translation.segment import Problem, Segment, Translated
 from annotated_mt.translation.windows import ShareDone, no_progress
 
 MOST_ATTEMPTS = 6  # Enough to add a final mark, and then to try all five methods for a term.
 
 
-def translate_sentences(
-    segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
-) -> list[Translated]:
-    """Translate single sentences, with retries, and put each one's protected parts back in place.
-
-    This is the centre of the pipeline, and gets what the stages have left. Tags, placeholders and
-    the like come back as stand-in characters, which the stages turn into text again.
-    """
-    # A beam finishes its other hypotheses anyway, so they are the cheapest way to try again. An
-    # n-best list, or a sample, is left as the model made it.
-    has_runners_up = search.nbest == 1 and not search.is_sampling
-    wider = replace(search, nbest=search.width) if has_runners_up else search
-    attempts, searched = search_with_retries(segments, engine, wider, progress, has_runners_up)
-    wanted = [each._replace(translations=each.translations[: search.nbest]) for each in searched]
-    results = finish_and_check(attempts, wanted, engine, search)
-
-    runners_up = [
-        (index, searched[index]._replace(translations=(output,)))
-        for index, result in enumerate(results)
-        if has_runners_up and has_word_fault(result)
-        for output in searched[index].translations[1:]
-        if output.exchanges[0].complete
-    ]
-    retried_attempts = [attempts[index] for index, _ in runners_up]
-    retried = finish_and_check(retried_attempts, [each for _, each in runners_up], engine, search)
-    for (index, _), candidate in zip(runners_up, retried, strict=True):
-        if is_mended(results[index], candidate):
-            results[index] = candidate
-    return results
-
-
-def has_word_fault(result: Translated) -> bool:
-    """Whether the last check found that words are missing, or left untranslated."""
-    return any(problem.kind in ("omission", "untranslated") for problem in result.warnings)
-
-
-def is_mended(result: Translated, candidate: Translated) -> bool:
-    """Whether a candidate is free of the result's faults of words, and brings no new warning."""
-    has_nothing_new = set(candidate.warnings) <= set(result.warnings)
-    return has_word_fault(result) and not has_word_fault(candidate) and has_nothing_new
-
-
-def finish_and_check(
-    attempts: Sequence[Attempt], outputs: Sequence[Translated], engine: Engine, search: Search
-) -> list[Translated]:
-    """Make translations of the model's outputs, each with its confidence and its warnings."""
-    if search.scores:
-        outputs = [with_confidences(output, engine.spec) for output in outputs]
-    scores = score_on_probes(attempts, outputs, engine)
-    results = [
-        finish_nbest(attempt, output, sentence_scores, engine.spec)
-        for attempt, output, sentence_scores in zip(attempts, outputs, scores, strict=True)
-    ]
-    finished = [
-        Finished(attempt.sentence.segment.text, result.best, result.translations[0].exchanges[0])
-        for attempt, result in zip(attempts, results, strict=True)
-    ]
-    problems = check_words(finished, engine)
-    return [result.warn(*warnings) for result, warnings in zip(results, problems, strict=True)]
-
-
 def search_with_retries(
-    segments: Sequence[Segment],
-    engine: Engine,
-    search: Search,
-    progress: ShareDone,
-    may_reorder: bool,
+    segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
 ) -> tuple[list[Attempt], list[Translated]]:
     """Translate each sentence, and try it again in another form while its output has a fault.
 
     This returns each sentence's last attempt, and the model's output for that. A fault is, for
     example, a lost placeholder. Each round searches all the sentences that are still waiting, in
-    batches. If we `may_reorder` the outputs, one that has kept its spans comes first.
+    batches.
     """
     vocabulary = engine.spec.vocabularies.source
     usage = engine.spec.usage
@@ -118,10 +53,53 @@ def search_with_retries(
         waiting = {}
         for (index, attempt), answer in zip(batch.items(), answers, strict=True):
             tried[index] = attempt
-            results[index] = with_spans_first(attempt, answer) if may_reorder else answer
+            results[index] = best_with_spans(attempt, answer, engine.spec, search)
             if retry := next_attempt(attempt, results[index].best, vocabulary):
                 waiting[index] = retry
     return list(tried.values()), list(results.values())
+
+
+def best_with_spans(
+    attempt: Attempt, searched: Translated, spec: ModelSpec, search: Search
+) -> Translated:
+    """The result of a search, or else the best of its runners-up that has kept the spans, if any.
+
+    That saves a new attempt. An output that was cut off at the length limit is never swapped.
+    """
+    if not attempt.fallbacks or AT_LIMIT in searched.warnings:
+        return searched
+    candidate = searched
+    while AT_LIMIT in candidate.warnings or not has_kept_spans(attempt, candidate.best):
+        if not candidate.runners_up:
+            return searched
+        candidate = next_runner_up(candidate, spec.vocabularies.target, search)
+    return candidate
+
+
+def finish_and_check(
+    attempts: Sequence[Attempt], outputs: Sequence[Translated], engine: Engine, search: Search
+) -> list[Translated]:
+    """Make translations of the model's outputs, with their confidences and their warnings.
+
+    Tags, placeholders and the like come back as stand-in characters, which the stages turn into
+    text again.
+    """
+    spec = engine.spec
+    scores = score_on_probes(attempts, outputs, engine)
+    results = []
+    best_comparisons = []
+    for attempt, output, sentence_scores in zip(attempts, outputs, scores, strict=True):
+        result = finish_nbest(attempt, output, sentence_scores, spec)
+        comparisons = [
+            compare(attempt.sentence.segment.text, each.text, each.exchanges[0], spec)
+            for each in result.translations
+        ]
+        if search.scores:
+            result = with_confidences(result, comparisons, spec.calibration)
+        results.append(result)
+        best_comparisons.append(comparisons[0])
+    problems = check_words(best_comparisons, engine)
+    return [result.warn(*warnings) for result, warnings in zip(results, problems, strict=True)]
 
 
 def score_on_probes(

@@ -6,76 +6,78 @@ A run fits the bias and the weights on its validation pairs (`run/calibration.py
 """
 
 import math
-from statistics import fmean
+from collections.abc import Iterable
 
 from annotated_mt.corpus.cleaning import weighted_length
-from annotated_mt.lexicon.lexicon import Lexicon
-from annotated_mt.storage.spec import ModelSpec
-from annotated_mt.translation.checks.counterparts import UNKNOWN_STEM, strongest_links, word_stems
-from annotated_mt.translation.faults import length_ratio
-from annotated_mt.translation.segment import Translated, Translation
+from annotated_mt.storage.calibration import Calibration
+from annotated_mt.translation.checks.comparison import Comparison
+from annotated_mt.translation.checks.counterparts import UNKNOWN_STEM, Links
+from annotated_mt.translation.segment import Translated
 
 # The features and these three were chosen on the validation pairs of Tatoeba and Multi30k.
 SURPRISAL_FLOOR = 0.02  # It is added to the nats for each character, which may be next to none.
 SHORT_OUTPUT = 10  # In characters. The source's coverage has a weight of 1 in such an output.
 LINK_FLOOR = 0.01  # It is added to a link's probability, so that a missing link has a logarithm.
 
+NO_WORDS = {".": 0.0}  # A text with no words counts as one mark that has no link.
 
-def with_confidences(result: Translated, spec: ModelSpec) -> Translated:
-    """The model's outputs for a sentence, as they came from a search, each with its confidence."""
+
+def with_confidences(
+    result: Translated, comparisons: Iterable[Comparison], calibration: Calibration
+) -> Translated:
+    """The translations of one sentence, each with the confidence that its comparison gives."""
     estimated = (
-        output._replace(confidence=confidence_from(features_of(output, spec), spec))
-        for output in result.translations
+        translation._replace(confidence=estimate_confidence(comparison, calibration))
+        for translation, comparison in zip(result.translations, comparisons, strict=True)
     )
     return result._replace(translations=tuple(estimated))
 
 
-def confidence_from(features: dict[str, float], spec: ModelSpec) -> float:
-    """The confidence of an output with these features, by the model's calibration."""
-    calibration = spec.calibration
-    terms = (calibration.weights.get(name, 0) * value for name, value in features.items())
-    logit = calibration.bias + sum(terms)
+def estimate_confidence(comparison: Comparison, calibration: Calibration) -> float:
+    """The confidence of one translation, from its features."""
+    logit = calibration.bias
+    for name, value in features_of(comparison).items():
+        logit += calibration.weights.get(name, 0) * value
     return (1 + math.tanh(logit / 2)) / 2  # This is the sigmoid, in a form that can't overflow.
 
 
-def features_of(output: Translation, spec: ModelSpec) -> dict[str, float]:
-    """What can be measured of one output of the model without a reference, by name.
+def features_of(comparison: Comparison) -> dict[str, float]:
+    """What can be measured of a translation without a reference, by name.
 
     `doubt` is the log of the negative log-probability for each character. chrF counts characters
     too, and this ranks translations better than the score, which counts pieces. `shortfall` is the
-    log of how much shorter than usual the output is, and is 0 for a longer one.
+    log of how much shorter than usual the translation is, and is 0 for a longer one.
     """
-    [exchange] = output.exchanges
-    surprisal = max(-exchange.log_probability, 0)
-    ratio = length_ratio(exchange.source, output.text) / spec.calibration.length_ratio
+    characters = weighted_length(comparison.exchange.output)
+    surprisal = max(-comparison.exchange.log_probability, 0)
     features = {
-        "doubt": math.log(surprisal / (weighted_length(output.text) + 1) + SURPRISAL_FLOOR),
-        "shortfall": max(-math.log(ratio), 0),
+        "doubt": math.log(surprisal / (characters + 1) + SURPRISAL_FLOOR),
+        "shortfall": max(-math.log(comparison.relative_length), 0),
     }
-    if spec.lexicon:
-        features |= lexicon_features(exchange.source, output.text, spec.lexicon)
+    if comparison.links:
+        features |= lexicon_features(comparison.links, characters)
     return features
 
 
-def lexicon_features(source: str, output: str, lexicon: Lexicon) -> dict[str, float]:
+def lexicon_features(links: Links, characters: int) -> dict[str, float]:
     """How well the lexicon explains each side by the other, and how common their words are.
 
-    The source's coverage is the mean log of each word's strongest link, and it counts for more in
-    a short output, which one wrong word spoils. The output's coverage is the share of its letters
-    that have a link, where a weak link counts in part. A rare word raises the doubt even if it is
-    translated well, and the two logs of counts let the fit allow for that.
+    The source's coverage is the mean log of each word's strongest link. It counts for more in an
+    output of few `characters`, which one wrong word spoils. The output's coverage is the share of
+    its letters that have a link, where a weak link counts in part. A rare word raises the doubt
+    even if it is translated well, and the two logs of counts let the fit allow for that.
     """
-    source_stems = word_stems(source) or ["."]
-    output_stems = word_stems(output) or ["."]
-    source_links, output_links = strongest_links(source_stems, output_stems, lexicon)
-    log_links = [math.log(source_links[stem] + LINK_FLOOR) for stem in source_stems]
-    brevity = 2 * SHORT_OUTPUT / (weighted_length(output) + SHORT_OUTPUT)
-    linked_letters = sum(len(stem) * math.sqrt(output_links[stem]) for stem in output_stems)
-    source_pairs = [lexicon.source.get(stem, UNKNOWN_STEM).pairs for stem in source_stems]
-    output_pairs = [lexicon.target.get(stem, UNKNOWN_STEM).pairs for stem in output_stems]
+    lexicon = links.lexicon
+    source = links.source or NO_WORDS
+    output = links.target or NO_WORDS
+    log_links = [math.log(strength + LINK_FLOOR) for strength in source.values()]
+    brevity = 2 * SHORT_OUTPUT / (characters + SHORT_OUTPUT)
+    linked_letters = [len(stem) * math.sqrt(strength) for stem, strength in output.items()]
+    source_pairs = [lexicon.source.get(stem, UNKNOWN_STEM).pairs for stem in source]
+    output_pairs = [lexicon.target.get(stem, UNKNOWN_STEM).pairs for stem in output]
     return {
-        "source_coverage": fmean(log_links) * brevity,
-        "output_coverage": linked_letters / sum(map(len, output_stems)),
-        "source_frequency": fmean([math.log1p(pairs) for pairs in source_pairs]),
+        "source_coverage": sum(log_links) / len(source) * brevity,
+        "output_coverage": sum(linked_letters) / sum(map(len, output)),
+        "source_frequency": sum(map(math.log1p, source_pairs)) / len(source),
         "rarest_output_word": math.log1p(min(output_pairs)),
     }

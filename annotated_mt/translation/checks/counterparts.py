@@ -1,6 +1,5 @@
 """Which words of a source have a counterpart in its translation, by the model's lexicon."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from annotated_mt.corpus.cleaning import weighted_length
@@ -16,7 +15,13 @@ SHORTEST_COMPOUND_PART = 4  # In letters. A shorter stem is inside other words b
 
 UNKNOWN_STEM = StemEntry(0, {})
 
-Links = dict[str, float]  # For each stem of a text, its strongest link to a stem of the other.
+
+class Links(NamedTuple):
+    """For each stem of a text and of its translation, its strongest link to one of the other."""
+
+    lexicon: Lexicon
+    source: dict[str, float]
+    target: dict[str, float]
 
 
 class LoneWords(NamedTuple):
@@ -26,61 +31,56 @@ class LoneWords(NamedTuple):
     letters: float  # Their length, where each counts as far as it is sure to need a translation.
 
 
-def word_stems(text: str) -> list[str]:
-    """The stems of a text's words and numbers, without its marks."""
-    return [stem for stem in stems_of(text) if stem[0].isalnum()]
+def strongest_links(source: str, translation: str, lexicon: Lexicon) -> Links:
+    """Link the stems of two texts, leaving out their marks.
 
-
-def strongest_links(
-    source_stems: Iterable[str], target_stems: Iterable[str], lexicon: Lexicon
-) -> tuple[Links, Links]:
-    """For each stem on either side, the highest probability that links it to one on the other.
-
-    That is p(target | source) or p(source | target), whichever is higher. A rare stem that both
-    sides have, as they do a name or a number, has a link of 1.
+    A link's strength is p(target | source) or p(source | target), whichever is higher. A rare stem
+    that both texts have, as they do a name or a number, has a link of 1.
     """
-    source = dict.fromkeys(source_stems, 0.0)
-    target = dict.fromkeys(target_stems, 0.0)
-    for side, other_side, entries in (
-        (source, target, lexicon.source),
-        (target, source, lexicon.target),
+    source_links = {stem: 0.0 for stem in stems_of(source) if stem[0].isalnum()}
+    target_links = {stem: 0.0 for stem in stems_of(translation) if stem[0].isalnum()}
+    for links, other_links, entries in (
+        (source_links, target_links, lexicon.source),
+        (target_links, source_links, lexicon.target),
     ):
-        for stem in side:
+        for stem in links:
             translations = entries.get(stem, UNKNOWN_STEM).translations
-            for other in translations.keys() & other_side.keys():
-                side[stem] = max(side[stem], translations[other])
-                other_side[other] = max(other_side[other], translations[other])
-    for stem in source.keys() & target.keys():
+            for other in filter(translations.__contains__, other_links):
+                probability = translations[other]
+                if probability > links[stem]:
+                    links[stem] = probability
+                if probability > other_links[other]:
+                    other_links[other] = probability
+    for stem in source_links.keys() & target_links.keys():
         if lexicon.source.get(stem, UNKNOWN_STEM).pairs < FEWEST_PAIRS:
-            source[stem] = target[stem] = 1.0
-    return source, target
+            source_links[stem] = target_links[stem] = 1.0
+    return Links(lexicon, source_links, target_links)
 
 
-def lone_words(source: str, translation: str, lexicon: Lexicon) -> tuple[LoneWords, LoneWords]:
+def lone_words(source: str, translation: str, links: Links) -> tuple[LoneWords, LoneWords]:
     """The source's words that the translation omits, and those that it leaves untranslated.
 
     Neither kind has a link to a word of the translation, but the second stands there as it is. A
     copied word with a capital is taken for a name, which needs no translation.
     """
-    source_stems = word_stems(source)
-    links, _ = strongest_links(source_stems, word_stems(translation), lexicon)
-    if min(links.values(), default=1) >= WEAKEST_LINK:
+    lone_stems = {
+        stem: links.lexicon.source.get(stem, UNKNOWN_STEM)
+        for stem, strength in links.source.items()
+        if strength < WEAKEST_LINK and stem[0].isalpha()
+    }
+    if not lone_stems:
         return LoneWords([], 0), LoneWords([], 0)
     lower_translation = plain_lower(translation)
-    written_words = {match[0] for match, _ in words_with_stems(lower_translation)}
     omitted = []
     omitted_letters = 0.0
     untranslated = []
     for match, stem in words_with_stems(source):
+        if stem not in lone_stems or is_in_compound(lone_stems[stem], lower_translation):
+            continue
         word = match[0]
-        entry = lexicon.source.get(stem, UNKNOWN_STEM)
-        if not word[0].isalpha() or links.get(stem, 1) >= WEAKEST_LINK:
-            continue
-        if is_in_compound(entry, lower_translation):
-            continue
-        if plain_lower(word) not in written_words:
+        if stem not in links.target or plain_lower(word) not in lower_translation:
             omitted.append(word)
-            omitted_letters += certainty(entry) * weighted_length(word)
+            omitted_letters += certainty(lone_stems[stem]) * weighted_length(word)
         elif word == word.lower():
             untranslated.append(word)
     untranslated_letters = weighted_length("".join(untranslated))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from typing import NamedTuple
 
 import regex
 
@@ -10,10 +9,10 @@ from annotated_mt.languages import are_two_languages
 from annotated_mt.lexicon.stems import SPELLED_WORD
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.boundaries import split_sentences
+from annotated_mt.translation.checks.comparison import Comparison
 from annotated_mt.translation.checks.contrast import omitted_parts
 from annotated_mt.translation.checks.counterparts import lone_words
 from annotated_mt.translation.engines.engine import Engine
-from annotated_mt.translation.faults import length_ratio
 from annotated_mt.translation.segment import Exchange, Problem
 
 SHORT = 0.8  # Of the usual length. About one in forty good translations is shorter.
@@ -28,50 +27,43 @@ MORE_SENTENCES = Problem(
 )
 
 
-class Finished(NamedTuple):
-    """A sentence and its translation, with a stand-in character for each span that is copied."""
-
-    source: str
-    translation: str
-    exchange: Exchange  # The same two as the model saw and wrote them.
-
-
-def check_words(sentences: Sequence[Finished], engine: Engine) -> list[list[Problem]]:
+def check_words(sentences: Sequence[Comparison], engine: Engine) -> list[list[Problem]]:
     """For each translation, warnings of what it omits, leaves untranslated or adds.
 
     The model's lexicon finds the words. A model with none is asked for its scores instead, but only
     about translations that are short, since that takes as long as to translate them.
     """
     spec = engine.spec
-    problems = [check_sentence_count(sentence, spec) for sentence in sentences]
-    if spec.lexicon:
-        for sentence, warnings in zip(sentences, problems, strict=True):
-            omitted, untranslated = lone_words(sentence.source, sentence.translation, spec.lexicon)
-            if omitted.letters > spec.calibration.omitted_letters:
-                warnings.append(omission_warning(omitted.words))
-            if untranslated.letters > spec.calibration.untranslated_letters:
-                warnings.append(untranslated_warning(untranslated.words))
-        return problems
-    suspects = {}
-    for index, sentence in enumerate(sentences):
-        if (words := copied_run(sentence)) and are_two_languages(spec.src, spec.tgt):
-            problems[index].append(untranslated_warning(words))
-        if is_short(sentence, spec) and has_few_pieces(sentence.exchange, spec):
-            output = spec.vocabularies.target.decode(sentence.exchange.output_ids)
-            suspects[index] = (sentence.exchange.source, output)
+    problems = [
+        check_sentence_count(sentence, spec) + check_each_word(sentence, spec)
+        for sentence in sentences
+    ]
+    suspects = {
+        index: (sentence.exchange.source, sentence.exchange.output)
+        for index, sentence in enumerate(sentences)
+        if not sentence.links
+        and sentence.relative_length < SHORT
+        and has_few_pieces(sentence.exchange, spec)
+    }
     for index, part in zip(suspects, omitted_parts([*suspects.values()], engine), strict=True):
         if part:
             problems[index].append(omission_warning([part]))
     return problems
 
 
-def relative_length(sentence: Finished, spec: ModelSpec) -> float:
-    """A translation's length, as a share of what is usual for the model and such a source."""
-    return length_ratio(sentence.source, sentence.translation) / spec.calibration.length_ratio
-
-
-def is_short(sentence: Finished, spec: ModelSpec) -> bool:
-    return relative_length(sentence, spec) < SHORT
+def check_each_word(sentence: Comparison, spec: ModelSpec) -> list[Problem]:
+    """Warnings of words with no counterpart. Without a lexicon, only a copied run can be seen."""
+    if not sentence.links:
+        words = copied_run(sentence)
+        is_fault = words and are_two_languages(spec.src, spec.tgt)
+        return [untranslated_warning(words)] if is_fault else []
+    omitted, untranslated = lone_words(sentence.source, sentence.translation, sentence.links)
+    problems = []
+    if omitted.letters > spec.calibration.omitted_letters:
+        problems.append(omission_warning(omitted.words))
+    if untranslated.letters > spec.calibration.untranslated_letters:
+        problems.append(untranslated_warning(untranslated.words))
+    return problems
 
 
 def has_few_pieces(exchange: Exchange, spec: ModelSpec) -> bool:
@@ -84,12 +76,12 @@ def has_few_pieces(exchange: Exchange, spec: ModelSpec) -> bool:
     return output_pieces < len(source) - len(bare)
 
 
-def check_sentence_count(sentence: Finished, spec: ModelSpec) -> list[Problem]:
+def check_sentence_count(sentence: Comparison, spec: ModelSpec) -> list[Problem]:
     """A warning if the translation has another number of sentences, and a length that suits that.
 
     Translators do join and split sentences, so the numbers alone would say too little.
     """
-    length = relative_length(sentence, spec)
+    length = sentence.relative_length
     if SHORT <= length <= LONG:
         return []
     in_source = count_sentences(sentence.source, spec.src)
@@ -105,7 +97,7 @@ def count_sentences(text: str, language: str) -> int:
     return len(split_sentences(text, language)) if INNER_SENTENCE_END.search(text) else 1
 
 
-def copied_run(sentence: Finished) -> list[str]:
+def copied_run(sentence: Comparison) -> list[str]:
     """The longest run of source words that the translation repeats, if it is too long for chance.
 
     Words with a capital don't count towards its length, since they may be names. A source that is

@@ -25,7 +25,7 @@ from annotated_mt.translation.protect.casing import (
     starts_sentence,
 )
 from annotated_mt.translation.protect.span_finder import SpanFinder, restore_spans
-from annotated_mt.translation.protect.spans import copy_of, has_words
+from annotated_mt.translation.protect.spans import has_words, untranslatable
 from annotated_mt.translation.protect.values.times import calendar_words
 from annotated_mt.translation.segment import Problem, Segment, StageOutput, answer_with, pass_on
 
@@ -91,7 +91,7 @@ def with_names_protected(segment: Segment, places: list[tuple[int, int]]) -> Sta
         text = text[:start] + finder.add("name", text[start:end]) + text[end:]
     spans = {**segment.spans, **finder.spans}
     if not has_words(text, spans):
-        return answer_with(copy_of(segment).warn(ONLY_NAMES))
+        return answer_with(untranslatable(segment, ONLY_NAMES))
     protected = segment._replace(text=text, spans=spans)
     return pass_on(protected, partial(restore_spans, spans=finder.spans))
 

@@ -33,7 +33,7 @@ def protect_spans(segment: Segment, spec: ModelSpec, search: Search) -> StageOut
     if has_words(text, spans):
         return StageOutput([segment._replace(text=text, spans=spans)], undo)
     if any(span.kind == "unknown" and span.text.isalpha() for span in new_spans.values()):
-        return answer_with(copy_of(segment).warn(UNKNOWN_SCRIPT))
+        return answer_with(untranslatable(segment, UNKNOWN_SCRIPT))
     if any(span.value and has_words(span.text, {}) for span in new_spans.values()):
         return answer_with(undo([copy_of(segment._replace(text=text))]))
     return answer_with(copy_of(segment))
@@ -55,6 +55,11 @@ def put_back_spans(spans: Spans, results: list[Translated]) -> Translated:
 def copy_of(segment: Segment) -> Translated:
     """A result that gives the segment's text unchanged, for one that has nothing to translate."""
     return Translated((Translation(segment.text, 0.0),), is_copy=True)
+
+
+def untranslatable(segment: Segment, problem: Problem) -> Translated:
+    """A result that copies words because the model can't translate them. It has no confidence."""
+    return Translated((Translation(segment.text, 0.0, confidence=0.0),), (problem,), is_copy=True)
 
 
 def has_words(text: str, spans: Spans) -> bool:
