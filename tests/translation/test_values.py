@@ -1,6 +1,9 @@
 """A value is one span and keeps its meaning, and so does a placeholder with no name."""
 
+import gzip
 import re
+import runpy
+from random import Random
 
 import pytest
 
@@ -8,6 +11,7 @@ from annotated_mt.storage.usage import usage_by_unicode
 from annotated_mt.translation.protect.span_finder import spans_of
 from annotated_mt.translation.protect.values.comparing import changed_values
 from annotated_mt.translation.segment import InlineTag
+from tests.support import ROOT
 from tests.translation.scripted import Scripted, backwards
 
 EN_DE = usage_by_unicode("en", "de")
@@ -188,3 +192,25 @@ def test_an_escaped_apostrophe_is_no_placeholder():
     engine("Tom&apos;s dog doesn &apos;t run.")
     assert engine.asked == ["Tom's dog doesn't run."]
     assert spans_of("tom &apos;s &quot; dog &quot;") == []
+
+
+def careless(text):
+    """A model that drops, repeats or garbles some words, and stops after its first sentence."""
+    random = Random(text)
+    first_sentence = re.split(r"(?<=[a-z]{3}\.) ", text)[0]
+    faults = [lambda w: "", lambda w: f"{w} {w}", lambda w: w[:-1], lambda w: w[1:] + w[0]]
+    words = (
+        random.choice(faults)(w) if random.random() < 0.2 else w for w in first_sentence.split()
+    )
+    return " ".join(filter(None, words)) or "Ja."
+
+
+def test_what_is_put_into_real_sentences_arrives_whole_or_has_a_warning(corpora):
+    bench = runpy.run_path(ROOT / "scripts/bench_values.py")
+    with gzip.open(corpora / "tatoeba/test.en.gz", "rt", encoding="utf-8") as file:
+        cases = bench["make_cases"](file.read().splitlines(), count=20, seed=1)
+    outcomes = bench["outcomes"](cases, Scripted(careless))
+    assert [each for each in zip(cases, outcomes, strict=True) if "silence" in each[1][0]] == []
+    assert sum(outcome == "whole" for outcome, _ in outcomes) > 0.9 * len(cases)
+    raw = bench["outcomes"](cases, Scripted(careless), raw=True)
+    assert sum("silence" in outcome for outcome, _ in raw) > 0.4 * len(cases)
