@@ -32,22 +32,7 @@ UNITS = {
     "kWh": "Kilowattstunden",
     "USD": "US-Dollar|Dollar",
 }
-SYLLABLES = [
-    "thra",
-    "ven",
-    "kol",
-    "ush",
-    "mir",
-    "zab",
-    "quen",
-    "dor",
-    "pil",
-    "wyn",
-    "gast",
-    "ohl",
-    "jev",
-    "brun",
-]
+SYLLABLES = ["thra", "ven", "kol", "ush", "mir", "zab", "quen", "dor", "pil", "wyn", "gast", "ohl"]
 PLAIN_SENTENCE = re.compile(r"[A-Z][A-Za-z ,']+\.")
 
 

@@ -139,10 +139,10 @@ def load_spec(folder: Path) -> ModelSpec:
             lexicons=load_lexicons(folder) if settings["has_lexicon"] else {},
             calibrations={
                 (str(record["src"]), str(record["tgt"])): Calibration.model_validate(record)
-                for record in settings.get("calibrations", ())
+                for record in settings["calibrations"]
             },
         )
-        return spec.with_usages([*map(Usage.model_validate, settings.get("usages", ()))])
+        return spec.with_usages([*map(Usage.model_validate, settings["usages"])])
     except InputError:
         raise
     except (OSError, ValueError, KeyError, AttributeError, TypeError) as error:

@@ -6,13 +6,11 @@ from statistics import fmean
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-if TYPE_CHECKING:
-    from annotated_mt.memory.index import NearMatch
-
 from annotated_mt.translation.protect.values.value import Value
 
 if TYPE_CHECKING:
     from annotated_mt.decoding.step import Hypothesis
+    from annotated_mt.memory.index import NearMatch
 
 # One character, its stand-in, takes the place of each span in a segment's text. So no stage can
 # cut or recase a span, and none has to keep offsets up to date. Unicode leaves these characters

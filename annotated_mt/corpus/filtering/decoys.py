@@ -35,7 +35,8 @@ def make_decoys(pairs: Sequence[TextPair], count: int) -> tuple[Ints, list[TextP
     Returns the numbers of those pairs, and their decoys: for each pair, one of each kind in turn.
     """
     random = np.random.default_rng(0)
-    by_length = np.lexsort([random.random(len(pairs)), [len(target) for _, target in pairs]])
+    lengths = np.array([len(target) for _, target in pairs])
+    by_length = np.lexsort([random.random(len(pairs)), lengths])
     places = random.permutation(len(pairs))[:count]
     drawn, partners = by_length[places], by_length[places - 1]
     decoys = [

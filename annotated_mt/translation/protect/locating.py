@@ -172,9 +172,9 @@ def assign_matches(
     edits = []
     for match, stand_in in zip(matches, stand_ins, strict=False):
         # The model may have spelled out a unit, for example. Then its words stay.
-        rendering = value.corrected(match) if value else None
-        is_copy = rendering is None or rendering == masked.spans[stand_in].written
-        edits.append(Edit(match.start(), match.end(), stand_in if is_copy else rendering))
+        written = masked.spans[stand_in].written
+        rendering = value.corrected(match) if value else written
+        edits.append(Edit(*match.span(), stand_in if rendering == written else rendering))
     spare = matches[len(stand_ins) :]
     if spare and value:
         spare = spare[len(spare[0].re.findall(masked.text)) :]
