@@ -48,12 +48,17 @@ def take_out_gaps(chunks: Sequence[Chunk], kinds: Sequence[Kind]) -> tuple[list[
     return sentence, gaps
 
 
-def put_back_gaps(translation: Sequence[Chunk], gaps: Sequence[Gap]) -> list[Chunk]:
+def put_back_gaps(
+    translation: Sequence[Chunk], gaps: Sequence[Gap], keep_spaces: bool = False
+) -> list[Chunk]:
     """Put the markup that `take_out_gaps` removed from a source into its translation.
 
     Each gap replaces the space that is about as far into the translation as the gap was into the
-    source. Those that find no space go at the end.
+    source. Those that find no space go at the end. With `keep_spaces`, only a gap's codes are put
+    back, before the translation's own space.
     """
+    if keep_spaces:
+        gaps = [gap._replace(chunks=[c for c in gap.chunks if isinstance(c, Code)]) for gap in gaps]
     offsets = offsets_of(translation)
     spaces = [index for index, chunk in enumerate(translation) if is_space(chunk)]
     boundaries = [WordBoundary(offsets[i], follows_clause(translation, i)) for i in spaces]
@@ -61,7 +66,10 @@ def put_back_gaps(translation: Sequence[Chunk], gaps: Sequence[Gap]) -> list[Chu
     gap_at = {spaces[boundary]: gap for boundary, gap in zip(chosen, gaps, strict=False)}
     chunks: list[Chunk] = []
     for index, chunk in enumerate(translation):
-        chunks += gap_at[index].chunks if index in gap_at else [chunk]
+        if index in gap_at:
+            chunks += gap_at[index].chunks
+        if index not in gap_at or keep_spaces:
+            chunks.append(chunk)
     return chunks + [chunk for gap in gaps[len(chosen) :] for chunk in gap.chunks]
 
 

@@ -25,9 +25,12 @@ def nested_braces(depth: int) -> str:
 
 
 BRACES = nested_braces(4)
+# The name of a block that fills in an attribute, a style sheet or a script, such as `body_class`.
+CODE_NAME = r"\w*(?:class(?:es)?|css|js|scripts?|styles?|url|attrs)"
 # A block whose content is no prose, from its opening tag to its closing one.
 CODE_BLOCK = (
-    r"\{(?:%-?|\{[<%])\s*(?P<block>highlight|comment|code|codeblock|mermaid|math|katex)\b"
+    r"\{(?:%-?|\{[<%])\s*(?P<block>highlight|comment|code|codeblock|mermaid|math|katex"
+    rf"|(?:block|set)(?=\s+{CODE_NAME}\s*-?%))\b"
     r"(?s:.){0,20000}?\{(?:%-?\s*end|\{[<%]\s*/)(?P=block)\b[^{}]*\}\}?"
 )
 TEMPLATE_CODE = regex.compile(

@@ -85,6 +85,7 @@ def test_a_broken_or_foreign_page_is_refused_at_its_line(page, message):
         """<a href="{% url "a" %}" {% if a > b %}id=c{% endif %} alt='«Hi» {{ f("x") }}'>""",
         '<?php if ($a->b) { echo "<b>"; } ?><p>«It is» <?= $a ?> «or» <%= b && c %></p>',
         "{{#each dogs}}«A dog»{{/each}} {#if a}«Svelte»{/if}\n@if (a > b)\n«Blade»\n@endif",
+        "{% block body_class %}home{% endblock %}{% block title %}«Home»{% endblock %}",
         "<script>if (a) {{ b() }</script><p>«Text»</p><script>}}</script>",
         '<i class="material-icons">home</i> «Back» <mat-icon>delete</mat-icon> <i>«home»</i>',
         "«Plants need» CO<sub>2</sub>«, 4» m<sup>2</sup> «and» get<wbr>Name",

@@ -107,6 +107,7 @@ def test_markdown_keeps_its_structure(inline, block, answer):
         "".join(f"{'  ' * depth}- «Level»\n" for depth in range(14)) + "\n«End»\n",
         '<div class="grid" markdown>\n- «One» `code`\n- «Two»\n</div>\n',
         "[![«Moon»](m.jpg)][ref] «and un*fair*»\n\n[ref]: /a\n",
+        "<details>\n# «Title»\n«Text»\n- «One»\n```\ncode\n```\n«Two»\n:::\n«End»\n</details>\n",
         # These dialects do not exist.
         "«Before»\n%%% spoiler now\n«Inside»\n%%%\n;; remark\n«After»\n",
     ],

@@ -128,6 +128,11 @@ def test_rolling_captions_translate_each_line_once_and_keep_rolling():
     )
 
 
+def test_the_times_of_words_neither_add_a_space_nor_take_one_away():
+    text = translated(cues_of("猫<00:00.500><c>来</c>"), "vtt", lambda _: "Katze kommt")
+    assert text == cues_of("Katze<00:00.500><c> kommt</c>")
+
+
 @pytest.mark.parametrize(
     ("texts", "sentences"),
     [

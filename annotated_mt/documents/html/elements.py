@@ -12,6 +12,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+import regex
+
 from annotated_mt.documents.codes import Chunk, Code, Kind, merge_strings, split_strings
 from annotated_mt.documents.html.attributes import (
     LazyText,
@@ -23,7 +25,7 @@ from annotated_mt.documents.html.attributes import (
     visible_attributes,
 )
 from annotated_mt.documents.html.controls import is_control, separate_controls, separate_menu_links
-from annotated_mt.documents.html.text import escape, spellings_in, text_chunks
+from annotated_mt.documents.html.text import CODE_IN_TEXT, escape, spellings_in, text_chunks
 from annotated_mt.documents.html.tokens import RAW_TEXT_ELEMENTS, HtmlToken
 from annotated_mt.documents.passage import Job, Passage, with_layout_codes
 
@@ -93,9 +95,12 @@ class OpenElement(NamedTuple):
 class PassageCollector:
     """Is given a document's tags and texts in order, and makes passages of them."""
 
-    def __init__(self, job: Job, ascii_only: bool = False) -> None:
+    def __init__(
+        self, job: Job, ascii_only: bool = False, code_in_text: regex.Pattern[str] = CODE_IN_TEXT
+    ) -> None:
         """Start before a document's first tag, with no element open and no passage collected."""
         self.job = job
+        self.code_in_text = code_in_text  # It finds what is copied in the text between tags.
         # Whether to write other characters as `&#228;`, since nothing says that the page is UTF-8.
         self.ascii_only = ascii_only
         self.passages: list[Passage] = []
@@ -135,7 +140,7 @@ class PassageCollector:
                 self.protected.unread += token.source + "\n"
         else:
             self.protected = None
-            self.chunks += with_lazy_data(text_chunks(token.source))
+            self.chunks += with_lazy_data(text_chunks(token.source, self.code_in_text))
             self.sources.append(token.source)
             self.spellings |= spellings_in(token.source)
 

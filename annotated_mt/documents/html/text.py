@@ -49,9 +49,9 @@ def masked(text: str) -> str:
     return str(NOT_HTML.sub(filler, text))
 
 
-def text_chunks(source: str) -> list[Chunk]:
+def text_chunks(source: str, code: regex.Pattern[str] = CODE_IN_TEXT) -> list[Chunk]:
     """Split a text as it is written in HTML into strings, and codes whose data is their source."""
-    return split_strings(with_template_codes(source, CODE_IN_TEXT), resolve_references)
+    return split_strings(with_template_codes(source, code), resolve_references)
 
 
 def resolve_references(source: str) -> list[Chunk]:

@@ -24,6 +24,7 @@ from annotated_mt.documents.markdown.anchors import (
     with_anchors,
 )
 from annotated_mt.documents.markdown.inline import InlineText
+from annotated_mt.documents.markdown.inline_syntax import CODE_IN_HTML_BLOCK
 from annotated_mt.documents.markdown.parser import MARKDOWN, MDX
 from annotated_mt.documents.markdown.structure import same_structure
 from annotated_mt.documents.passage import Document, Job, Passage, copied_passage
@@ -63,7 +64,7 @@ def read_markdown(text: str, job: Job) -> Document:
             line, "this is not text: it has a NUL byte. Check that it is the right file."
         )
     lines = text.split("\n")
-    collector = PassageCollector(job)
+    collector = PassageCollector(job, code_in_text=CODE_IN_HTML_BLOCK)
     definitions: dict[str, Any] = {}  # markdown-it gathers those of links and footnotes here.
     parser = MDX if ending_of(Path(job.name)) == ".mdx" else MARKDOWN
     tokens = parser.parse(text, definitions)

@@ -9,16 +9,25 @@ import regex
 from markdown_it.rules_inline import StateInline
 
 from annotated_mt.documents.codes import Kind
+from annotated_mt.documents.html.text import CODE_IN_TEXT
 from annotated_mt.documents.markdown.block_syntax import MARKER, TAG_ATTRIBUTES
 from annotated_mt.documents.templates import BRACES, TEMPLATE_CODE, template_code
 
+# A line's end, with the marks by which the next line would start a block.
+BLOCK_START = rf"""
+    \n [ \t]* (?: (?: [-*+>] | \d{{1,2}}[.)] | [a-z][.)] | \#+ ) [ \t]+ | (?:{MARKER}) .* \n? )
+"""
+# CommonMark sees no Markdown within a block of HTML, but some dialects do. So its marks are copied.
+CODE_IN_HTML_BLOCK = regex.compile(
+    rf"{CODE_IN_TEXT.pattern}|\n[ \t]*```[^`]*```\n?|(?mx:{BLOCK_START})"
+    r"|\n(?<=\n[ \t]*#+ .*\n)"  # The end of a heading.
+)
 # CommonMark would read these as escapes and line ends, so they are tried before its rules.
 BEFORE_COMMONMARK = regex.compile(
     rf"""
       (?P<word> \\\( (?! [\p{{L}}\s,.'’-]{{4,}} \\\) ) (?s:.){{1,1000}}? \\\)  # A formula.
               | \\\[ (?= [^\[\]]* (?: [=^] | \\[a-z] ) ) [^\[\]]+? \\\] )
-      # A line that is indented too far to start a block in CommonMark may do so in a dialect.
-    | \n [ \t]* (?: (?: [-*+>] | \d{{1,2}}[.)] | [a-z][.)] | \#+ ) [ \t]+ | (?:{MARKER}) .* \n? )
+    | {BLOCK_START}  # If it is indented too far for CommonMark, a dialect may still start a block.
     """,
     regex.VERBOSE | regex.MULTILINE,
 )

@@ -152,7 +152,9 @@ def translated_places(
     for turns, passage in zip(sentences, passages, strict=True):
         for turn, share in zip(turns, share_out(passage), strict=True):
             if turn.word_times:
-                share = put_back_gaps(split_words(trimmed(share)), turn.word_times)
+                share = put_back_gaps(
+                    split_words(trimmed(share)), turn.word_times, keep_spaces=True
+                )
             chunks = [*turn.opening, *share, *turn.closing]
             lines = new_texts.setdefault(turn.place, [])
             if is_rolling:
