@@ -34,6 +34,7 @@ VTT_METADATA = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b")
 # What is markup in a cue's text: a ruby annotation (a hint on pronunciation) with its text, a tag
 # such as `<i>`, a time at which the next word is shown, or a style such as `{\an8}`.
 CUE_MARKUP = re.compile(r"(<rt>[^<]*(?:</rt>)?|</?[A-Za-z][^<>]*>|<\d[\d:.]*>|\{\\[^{}]*\})")
+WORD_TIME = re.compile(r"<\d[\d:.]*>")  # The time at which the next word is shown.
 
 
 class Cue(NamedTuple):

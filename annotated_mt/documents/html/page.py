@@ -7,7 +7,8 @@ from functools import partial
 from annotated_mt.documents.codes import has_letters
 from annotated_mt.documents.html.attributes import LazyText, evaluate_lazy_text
 from annotated_mt.documents.html.controls import submitted_value
-from annotated_mt.documents.html.elements import PassageCollector, is_inline
+from annotated_mt.documents.html.elements import PassageCollector
+from annotated_mt.documents.html.names import is_inline
 from annotated_mt.documents.html.structure import same_structure
 from annotated_mt.documents.html.tokens import HtmlToken, html_tokens
 from annotated_mt.documents.passage import Document, Job

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from annotated_mt.documents.codes import Code
 from annotated_mt.documents.html.attributes import StartTag
-from annotated_mt.documents.html.elements import is_inline
+from annotated_mt.documents.html.names import is_inline
 from annotated_mt.documents.html.text import text_chunks
 from annotated_mt.documents.html.tokens import HtmlToken, html_tokens
 from annotated_mt.documents.passage import Job

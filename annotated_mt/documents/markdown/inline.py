@@ -13,7 +13,8 @@ from markdown_it.token import Token
 
 from annotated_mt.documents.codes import Chunk, Code, Kind, plain_text
 from annotated_mt.documents.html.attributes import evaluate_lazy_text
-from annotated_mt.documents.html.elements import CODE_ELEMENTS, PassageCollector
+from annotated_mt.documents.html.elements import PassageCollector
+from annotated_mt.documents.html.names import CODE_ELEMENTS
 from annotated_mt.documents.html.tokens import html_tokens
 from annotated_mt.documents.markdown.structure import (
     EMPHASIS_TAGS,

@@ -6,7 +6,7 @@ A line is translated once, and its repeats get the same translation, so that the
 from collections.abc import Sequence
 from itertools import pairwise
 
-from annotated_mt.formats.subtitles import CUE_MARKUP, Cue
+from annotated_mt.formats.subtitles import CUE_MARKUP, WORD_TIME, Cue
 
 MIN_ROLLING_SHARE = 0.5  # A file rolls if this share of its cues repeat a line of the cue before.
 
@@ -31,6 +31,11 @@ def repeated_lines(cues: Sequence[Cue]) -> dict[int, int]:
             originals[line] = originals.get(earlier, earlier)
     is_rolling = adds_a_line and rolling_cues >= MIN_ROLLING_SHARE * len(cues)
     return originals if is_rolling else {}
+
+
+def as_repeat(line: str) -> str:
+    """A line as the later cues show it: all at once, and so without the times of its words."""
+    return shown_text(line) if WORD_TIME.search(line) else line
 
 
 def overlap(earlier: Sequence[str], later: Sequence[str]) -> int:
