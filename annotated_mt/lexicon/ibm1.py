@@ -76,6 +76,12 @@ def estimate(source: Sentences, target: Sentences, words: int) -> tuple[Table, T
     return forward.result(), backward.result()
 
 
+def estimate_one_way(source: Sentences, target: Sentences, words: int) -> Table:
+    """The first of the two tables that `estimate` gives, for half the work."""
+    sources, targets, links, _ = all_links(source, target, words)
+    return maximise(sources, targets, links, source, target, words)
+
+
 def maximise(
     sources: Ints,
     targets: Ints,

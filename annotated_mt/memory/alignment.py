@@ -30,7 +30,7 @@ class PieceAlignment:
         sample = sample_pairs(index.sources.lengths)
         targets = vocabulary.encode([target_of(number) for number in sample])
         ids = max(len(index.stem_ids), len(vocabulary))
-        self.table = ibm1.estimate(self.sources.take(sample), as_sets(targets), ids)
+        self.table = ibm1.estimate_one_way(self.sources.take(sample), as_sets(targets), ids)
 
     def relevances(
         self, matches: Sequence[NearMatch], targets: Sequence[list[int]]
