@@ -131,6 +131,9 @@ class DataConfig(Section):
         ge=0,
         lt=1,
     )
+    least_reverse_bleu: float = key(
+        15.0, "A reverse model below this validation BLEU back-translates nothing.", ge=0, le=100
+    )
     valid: str = key("", "The validation pairs. Empty holds some training pairs out.")
     test: str = key("", "Pairs on which the best model is scored once, at the end.")
     general: str = key(

@@ -7,9 +7,12 @@ Python itself starts or ends, such as a standard stream that is closed from the 
 import multiprocessing
 import multiprocessing.connection
 import os
+import signal
 import sys
 
+from annotated_mt import train
 from annotated_mt.cli import main
+from annotated_mt.events import Progress
 
 SERVER = multiprocessing.get_context("forkserver")
 # torch's optimisers import torch._dynamo. And each fork imports the main module, which is pytest.
@@ -29,6 +32,32 @@ def start_amt(arguments, folder, cwd=None, **environment):
 def start_without_amt(script, arguments, folder):
     """Start a Python script in `folder`, in a process that can't import our package."""
     return start(run_script_without_amt, [script, *arguments], folder, folder, {})
+
+
+def kill_training_at(moment, run, settings):
+    """Train in a process that gets a SIGKILL at a `moment`, such as "Training step 7" or
+    "Translating 100". Returns the events that it reported until then."""
+    receiver, sender = SERVER.Pipe(duplex=False)
+    process = SERVER.Process(target=train_until, args=(moment, run, settings, sender))
+    process.start(), sender.close()
+    events = receiver.recv()
+    process.join(300)
+    assert process.exitcode == -signal.SIGKILL
+    return events
+
+
+def train_until(moment, run, settings, sender):
+    events = []
+
+    def report(event):
+        events.append(event)
+        if isinstance(event, Progress):
+            where = event.detail.partition(",")[0] or event.done
+            if f"{event.task} {where}" == moment:
+                sender.send(events)
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    train(out=run, settings=settings, report=report)
 
 
 def read_terminal(screen, process):

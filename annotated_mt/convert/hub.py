@@ -104,7 +104,10 @@ class Repository:
         path = self.need(*WEIGHT_FILES)
         if path.suffix != ".json":
             return [path]
-        shards = set(self.json(path.name)["weight_map"].values())
+        shard_of_weight = self.json(path.name).get("weight_map")
+        if not isinstance(shard_of_weight, dict):
+            raise InputError(f"{path} is damaged: it has no weight_map. {FETCH_AGAIN}")
+        shards = set(map(str, shard_of_weight.values()))
         # Only a shard's name is used, so that an index can't point outside the model's folder.
         return [self.need(Path(shard).name) for shard in sorted(shards)]
 

@@ -7,7 +7,13 @@ from annotated_mt.convert.huggingface import is_export, read_huggingface
 from annotated_mt.convert.language_names import DirectionRequest, choose_direction, match_language
 from annotated_mt.convert.public_models import read_public
 from annotated_mt.events import Note
-from annotated_mt.storage.model_files import SETTINGS, load_model
+from annotated_mt.storage.model_files import (
+    SETTINGS,
+    WEIGHTS,
+    find_model,
+    is_ctranslate2,
+    load_model,
+)
 from annotated_mt.storage.spec import DirectionSet, Model, ModelSpec
 
 
@@ -19,6 +25,15 @@ def is_huggingface(name: str | Path) -> bool:
     folder = Path(name)
     is_in_folder = (folder / "config.json").is_file() and not (folder / SETTINGS).exists()
     return is_on_hub(name) or is_in_folder
+
+
+def defining_files(name: str | Path) -> list[Path]:
+    """The files that make a model the model that it is: its settings and its weights."""
+    if is_huggingface(name):
+        repository = Repository(name)
+        return [repository.need("config.json"), *repository.weight_files()]
+    folder = find_model(Path(name))
+    return [folder / SETTINGS, folder / ("model.bin" if is_ctranslate2(folder) else WEIGHTS)]
 
 
 def open_model(name: str | Path, request: DirectionRequest) -> Model:

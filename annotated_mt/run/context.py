@@ -22,6 +22,8 @@ NAMED_PARTS = {f"model.{key}": CHOICES[key] for key in CHOICES} | {"training.sch
 class TrainingRequest(NamedTuple):
     file: str | Path | None  # A TOML file, or the name of a shipped config.
     settings: Mapping[str, Any]  # These override the file.
+    # The keys that name text which earlier stages have made. It may differ when the run resumes.
+    made_by_stages: tuple[str, ...] = ()
 
     def config(self) -> Config:
         """Read and check the config that the user asks for, with only the given keys set. The paths

@@ -1,12 +1,14 @@
 """A run's input files: found, checked and fingerprinted before any long work."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from annotated_mt.batching.store import TokenStore
 from annotated_mt.config import Config, DataConfig, Languages
+from annotated_mt.convert.loading import defining_files
 from annotated_mt.corpus.corpus import Corpus, file_digest
 from annotated_mt.corpus.directions import by_direction, label, open_directions, read_directions
 from annotated_mt.corpus.pair import Pair
@@ -41,7 +43,7 @@ def open_inputs(config: Config, report: Report) -> Inputs:
         require_tensorboard()
     vocabularies = supplied_vocabularies(config.tokenizer)
     paths: dict[str, Any] = {}
-    digests: dict[str, list[str]] = {}
+    digests = model_digests(config)
 
     train: list[Corpus] = []
     origins: list[int] = []
@@ -62,7 +64,9 @@ def open_inputs(config: Config, report: Report) -> Inputs:
             paths[key] = corpora[0].spec
             digests[f"data.{key}"] = [corpus.digest() for corpus in corpora]
     if data.general:
-        paths["general"] = open_directions(data.general, data)[0].spec
+        corpora = open_directions(data.general, data)
+        paths["general"] = corpora[0].spec
+        digests["data.general"] = [corpus.digest() for corpus in corpora]
     if data.store:
         paths["store"] = str(Path(data.store).absolute())
     segmenters = {}
@@ -76,6 +80,17 @@ def open_inputs(config: Config, report: Report) -> Inputs:
     for tgt in data.targets:  # This refuses a scoring tokeniser that is unknown or not installed.
         Scorer(tgt, config.validation.tokenize, report_fallback=report)
     return Inputs(train, origins, scored["valid"], scored["test"], vocabularies, config, digests)
+
+
+def model_digests(config: Config) -> dict[str, list[str]]:
+    """The fingerprints of the base model and the teacher. One that can't be read gets none: the run
+    may have finished with it, and if not, loading it will say what is wrong."""
+    digests = {}
+    for key in ("training.init", "training.teacher"):
+        if config[key]:
+            with suppress(InputError):
+                digests[key] = [file_digest(path) for path in defining_files(config[key])]
+    return digests
 
 
 def check_required(data: DataConfig, has_teacher: bool) -> None:
@@ -124,15 +139,18 @@ def validation_corpus(model: Path, languages: Languages) -> Corpus:
     if not record:
         raise InputError(f"{model} is not a run, and so has no validation pairs. Give --test DATA.")
     data = record.config.data
-    corpora = open_directions(data.valid, data) if data.valid else []
-    store = TokenStore.open(run.stores(data) / record.store)
-    pairs = (read_directions(corpora, silent) if corpora else []) + (
-        store.held_out if store else []
-    )
+    gone = f"The validation pairs of {model} are gone. Give --test DATA."
+    try:
+        corpora = open_directions(data.valid, data) if data.valid else []
+    except InputError as error:
+        raise InputError(gone) from error
+    pairs = read_directions(corpora, silent) if corpora else []
+    if store := TokenStore.open(run.stores(data) / record.store):
+        pairs += store.held_out
     if store and record.config.training.init:
         pairs += ReplayData.load(run).scored_without(pairs)
     pairs = by_direction(pairs, data).get(languages, [])
     if not pairs:
-        raise InputError(f"The validation pairs of {model} are gone. Give --test DATA.")
+        raise InputError(gone)
     files = [path for corpus in corpora for path in corpus.files]
     return Corpus(f"the validation pairs of {model}", "", files, lambda _: iter(pairs))

@@ -2,12 +2,13 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from annotated_mt.batching.store import TokenStore
 from annotated_mt.config import AUTO_KEYS, BUDGET_KEYS, KEYS, Config
+from annotated_mt.corpus.pair import Pair
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, silent
 from annotated_mt.run.budget import Budget
@@ -36,8 +37,16 @@ FREE_KEYS = {
     "validation.patience",
     "validation.samples",
     "data.store",
-    "data.general",  # The run has its own copy.
+    "data.least_reverse_bleu",  # It has had its effect before the run's last stage.
 }
+
+
+class Change(NamedTuple):
+    """A key in which a command differs from the recorded run."""
+
+    key: str
+    description: str
+    is_in_place: bool = False  # The command names the same file, but that has other content now.
 
 
 def resume_run(
@@ -51,21 +60,38 @@ def resume_run(
     config = with_inherited_keys(request.config(), before)
     runtime = training_runtime(config.training, context)
     inputs = open_inputs(config, report)
-    binding = [name for name in KEYS if name not in FREE_KEYS]
-    refuse_changes(folder, changes_since(before, inputs.config, inputs.digests, binding))
+    binding = [name for name in KEYS if name not in {*FREE_KEYS, *request.made_by_stages}]
+    check_same_run(before, inputs, binding, folder, report)
     record = with_free_keys(before, inputs)
 
     summary = folder.read_summary()
     if summary and not extends(before, record, summary) and has_model(folder, report):
-        report(Note(f"{folder.path} is finished. A larger budget would extend it."))
-        return summary
-    if summary and not folder.checkpoints.steps():
+        return as_finished(folder, summary, report)
+    if summary:
+        check_can_go_on(folder)
+    folder.tidy()
+    made = {name: inputs.digests[name] for name in request.made_by_stages if name in inputs.digests}
+    if any(made[name] != record.digests.get(name) for name in made):
+        record = record._replace(digests=record.digests | made)
+        record, store = store_new_text(record, inputs, context)
+    else:
+        store = reopen_store(record, inputs, context)
+    return ready_to_train(record, store, inputs, runtime)
+
+
+def as_finished(folder: RunFolder, summary: dict[str, Any], report: Report) -> dict[str, Any]:
+    """Tell the user that there is nothing to do, and return the run's `summary`."""
+    report(Note(f"{folder.path} is finished. A larger budget would extend it."))
+    return summary
+
+
+def check_can_go_on(folder: RunFolder) -> None:
+    """Refuse to extend a finished run that has no checkpoint to go on from."""
+    if not folder.checkpoints.steps():
         raise InputError(
             f"The checkpoints of {folder.path} are gone, so it can't go on. Its model still "
             "translates. For a new run, choose another --out."
         )
-    folder.tidy()
-    return ready_to_train(record, reopen_store(record, inputs, context), inputs, runtime)
 
 
 def with_inherited_keys(config: Config, before: RunRecord) -> Config:
@@ -79,37 +105,69 @@ def with_inherited_keys(config: Config, before: RunRecord) -> Config:
     return config
 
 
+def check_same_run(
+    before: RunRecord, inputs: Inputs, keys: Iterable[str], folder: RunFolder, report: Report
+) -> None:
+    """Refuse a command that differs in any of these `keys` from the one-model run in `folder`."""
+    changes = changes_since(before, inputs.config, inputs.digests, keys)
+    if folder.checkpoints.steps() or folder.summary.exists():  # It has its own weights by now.
+        changes = without_replaced_model("training.init", changes, report)
+    refuse_changes(folder, changes)
+
+
 def changes_since(
     before: RunRecord, config: Config, digests: Mapping[str, list[str]], keys: Iterable[str]
-) -> list[str]:
-    """A line for each of these `keys` in which a command differs from the recorded run.
+) -> list[Change]:
+    """Each of these `keys` in which a command differs from the recorded run.
 
-    Files are compared by their content, so they may move. A key that our rules chose differs only
-    if the command now gives another value.
+    Files and models are compared by their content, so they may move. A key that our rules chose
+    differs only if the command now gives another value.
     """
     changes = []
     for name in keys:
         old, is_given = before.config[name], config.gives(name)
         new = "automatic" if name in AUTO_KEYS and not is_given else config[name]
+        was_and_is = f"was {old!r}, is now {new!r}"
         if name in before.digests and name in digests:
             if before.digests[name] != digests[name]:
-                moved = f"was {old!r}, is now {new!r}" if old != new else repr(new)
-                changes.append(f"{name}: {moved}, with different content")
+                names = repr(new) if old == new else was_and_is
+                changes.append(Change(name, f"{names}, with different content", old == new))
+        elif name == "data.general" and old and name not in before.digests:
+            continue  # An earlier release took no fingerprint of it, and the run has its own copy.
         elif new != old and (is_given or name not in before.chosen):
-            changes.append(f"{name}: was {old!r}, is now {new!r}")
+            changes.append(Change(name, was_and_is))
     return changes
 
 
-def refuse_changes(folder: RunFolder, changes: list[str]) -> None:
+def without_replaced_model(key: str, changes: list[Change], report: Report) -> list[Change]:
+    """The `changes`, but with only a warning if other weights now lie at the path that `key` names.
+
+    This is for a model that the run has finished with, which may since have been trained further.
+    """
+    replaced = [change for change in changes if change.key == key and change.is_in_place]
+    for change in replaced:
+        report(
+            Warn(
+                f"{key} is {change.description}. The run keeps what it has learned from the "
+                "earlier model. To use the new one, choose another --out."
+            )
+        )
+    return [change for change in changes if change not in replaced]
+
+
+def refuse_changes(folder: RunFolder, changes: list[Change]) -> None:
     """Raise if there are any `changes`, with the ways forward. New data calls for fine-tuning."""
     if not changes:
         return
     remedy = "To go on with it, give its own settings and data, or only --out."
-    if any(change.startswith("data.train") for change in changes):
+    if any(change.is_in_place for change in changes):
+        remedy = "To go on with it, put back the files that it began with, and give only --out."
+    if any(change.key == "data.train" for change in changes) and folder.model.exists():
         init = shlex.quote(str(folder.path))
         remedy += f" To teach its model the new data, give --init {init} and another --out."
+    listing = "".join(f"  {change.key}: {change.description}\n" for change in changes)
     raise InputError(
-        f"{folder.path} holds a different run:\n  " + "\n  ".join(changes) + "\n"
+        f"{folder.path} holds a different run:\n{listing}"
         f"{remedy} For a new run, choose another --out."
     )
 
@@ -162,9 +220,8 @@ def reopen_store(record: RunRecord, inputs: Inputs, context: RunContext) -> Toke
     folder, report, config = context.folder, context.report, record.config
     if store := TokenStore.open(folder.stores(config.data) / record.store):
         return store
-    replayed = ReplayData.load(folder, required=True).pairs if config.training.replay else []
     preparation = Preparation(replace(inputs, config=config), report, resumed=record)
-    store = preparation.store(folder.vocabularies(), record, folder, replayed)
+    store = preparation.store(folder.vocabularies(), record, folder, replayed_pairs(config, folder))
     if store.digest() != record.store_digest:
         outcome = "differ" if record.store_digest else "may differ"
         report(
@@ -174,6 +231,24 @@ def reopen_store(record: RunRecord, inputs: Inputs, context: RunContext) -> Toke
             )
         )
     return store
+
+
+def store_new_text(
+    record: RunRecord, inputs: Inputs, context: RunContext
+) -> tuple[RunRecord, TokenStore]:
+    """Tokenise the text that earlier stages have made since the run began, and record which pairs
+    are held out of it. The run's weights, vocabulary and place in the schedule stay."""
+    folder, config = context.folder, record.config
+    context.report(Note("The earlier stages have made new text, and training goes on with that."))
+    preparation = Preparation(replace(inputs, config=config), context.report)
+    record = record._replace(held_out=preparation.held_out.nonzero()[0].tolist())
+    store = preparation.store(folder.vocabularies(), record, folder, replayed_pairs(config, folder))
+    return record, store
+
+
+def replayed_pairs(config: Config, folder: RunFolder) -> Sequence[Pair]:
+    """The general pairs that the run trains on beside its own, if it is fine-tuning a model."""
+    return ReplayData.load(folder, required=True).pairs if config.training.replay else []
 
 
 def restore(record: RunRecord, updater: Updater, context: RunContext) -> TrainingState:

@@ -98,7 +98,8 @@ def staged_settings(folder):
     """Back-translation, from a file of plain text in `folder`."""
     lines = [pair.target for pair in islice(read_synthetic("train"), 20)]
     (folder / "plain.toy").write_text("\n".join(lines))
-    return SMALL | {"data.train": "synthetic:test", "data.mono": folder / "plain.toy"}
+    text = {"data.train": "synthetic:test", "data.mono": folder / "plain.toy"}
+    return SMALL | text | {"data.least_reverse_bleu": 0}
 
 
 def record_stages(run):

@@ -15,8 +15,9 @@ from annotated_mt.run.validation import Validator
 from annotated_mt.storage.model_files import load_spec
 from annotated_mt.training.distributed import ALONE
 from annotated_mt.training.updater import Updater
+from tests.processes import kill_training_at
 from tests.run.test_distributed import torchrun
-from tests.support import Events, amt, as_flags, contents, weights_file
+from tests.support import BRIEF_SEARCH, Events, amt, as_flags, contents, weights_file
 
 pytestmark = pytest.mark.xdist_group("stages")
 
@@ -45,6 +46,7 @@ def settings(tiny, toy, trained, plain):
     """All stages at once."""
     data = {"data.train": [str(toy / "few")], "data.mono": sorted(map(str, plain.iterdir()))}
     brief = {"training.steps": 10, "validation.every": 5, "cleaning.max_ratio": 0}
+    brief |= BRIEF_SEARCH | {"data.least_reverse_bleu": 0}
     return tiny | data | brief | {"training.teacher": str(trained)}
 
 
@@ -86,33 +88,83 @@ def test_teacher_and_student_are_scored_on_the_same_sentences(whole, toy, traine
         assert summary[name]["parameters"] == own["parameters"]
 
 
-class Killed(BaseException):
-    """Unlike a signal, it gives the run no chance to save."""
+needs_sigkill = pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 
 
+@needs_sigkill
 def test_killed_in_each_stage_it_ends_like_an_unbroken_run(whole, settings, tmp_path):
-    moments = ["Translating 100", "Training step 7", "Translating 100", "Training step 7"]
     stage_of_kill, notes = [], Events()
-
-    def report(event):
-        notes(event)
-        if isinstance(event, Progress) and moments:
-            where = event.detail.partition(",")[0] or event.done
-            if f"{event.task} {where}" == moments[0]:
-                moments.pop(0)
-                raise Killed
-
-    while moments:
-        with pytest.raises(Killed):
-            train(out=tmp_path, settings=settings, report=report)
+    for moment in 2 * ["Translating 100", "Training step 7"]:
+        notes += kill_training_at(moment, tmp_path, settings)
         stage_of_kill.append(len(list((tmp_path / "stages").glob("*-*.jsonl"))))
         for path in (tmp_path / "stages").glob("*.jsonl"):
             if not json.loads(synthesis.record_path(path).read_text())["is_finished"]:
                 path.write_bytes(path.read_bytes() + b'{"source": "half a li')
     train(out=tmp_path, report=notes)
     assert stage_of_kill == [1, 1, 2, 2]
-    assert notes.notes.count("Resuming from line 101") == notes.notes.count("from step") == 2
+    assert notes.notes.count("Resuming from line 101") == 2 and "from step" in notes.notes
     assert weights_file(tmp_path) == weights_file(whole[0])
+
+
+@needs_sigkill
+def test_another_teacher_at_the_same_path_is_refused_until_it_is_no_longer_needed(
+    whole, settings, trained, plain, tmp_path
+):
+    teacher, run, events = tmp_path / "teacher", tmp_path / "run", Events()
+    settings = settings | {"training.teacher": teacher, "data.mono": plain / "text.en"}
+
+    def put_there(model):
+        shutil.copytree(model / "model", teacher, dirs_exist_ok=True)
+
+    put_there(trained)
+    kill_training_at("Translating 100", run, settings)
+    put_there(whole[0])
+    before = contents(run)
+    for command in (settings, {}):
+        with pytest.raises(InputError, match=r"(?s)training.teacher.*content.*put back"):
+            train(out=run, settings=command, report=silent)
+    assert contents(run) == before
+
+    put_there(trained)
+    summary = train(out=run, report=silent)
+    name = "stages/distilled.en-toy.jsonl"
+    assert records(run / name) == records(whole[0] / name)
+    put_there(whole[0])
+    longer = train(out=run, settings={"training.steps": 11}, report=events)
+    assert longer["steps"] == 11 and longer["teacher"] == summary["teacher"]
+    assert "training.teacher" in events.warnings
+    shutil.rmtree(run / "stages")
+    with pytest.raises(InputError, match="still needs it"):
+        train(out=run, settings={"training.steps": 12}, report=silent)
+
+
+def test_a_finished_run_needs_its_stages_only_to_be_extended(whole, settings, tmp_path):
+    run = shutil.copytree(whole[0], tmp_path / "run")
+    shutil.rmtree(run / "stages")
+    for command in (settings, {}, {"training.steps": 5}):
+        assert train(out=run, settings=command, report=silent) == whole[1]
+    with pytest.raises(InputError, match=r"(?s)different run.*model.d_ff"):
+        train(out=run, settings={"training.steps": 14, "model.d_ff": 48}, report=silent)
+    assert not (run / "stages").exists()
+    # The reverse model trains for longer this time, and so its translations are others.
+    events = Events()
+    assert train(out=run, settings={"training.steps": 14}, report=events)["steps"] == 14
+    assert "Resuming from step" in events.notes
+
+
+def test_a_weak_reverse_model_leaves_the_time_to_the_real_pairs(settings, plain, tmp_path):
+    settings = settings | {"training.teacher": None, "data.mono": plain / "text.toy"}
+    del settings["data.least_reverse_bleu"]
+    run, events = tmp_path / "run", Events()
+    summary = train(out=run, settings=settings, report=events)
+    reverse, _last = summary["stages"]
+    assert reverse["too_weak"] == {"toy-en": reverse["valid_bleu"]}
+    assert "data.least_reverse_bleu=0" in events.warnings  # As the other tests here have it.
+    train(out=tmp_path / "alone", settings=settings | {"data.mono": []}, report=silent)
+    assert weights_file(run) == weights_file(tmp_path / "alone")
+    # The model has no tag for synthetic text by now, so the decision stands.
+    more = {"training.steps": 11, "data.least_reverse_bleu": 0}
+    assert train(out=run, settings=more, report=silent)["stages"][0] == reverse
 
 
 def test_a_finished_run_stays_and_a_larger_budget_goes_to_its_last_stage(whole, settings, tmp_path):
@@ -151,6 +203,10 @@ def test_pairs_are_read_once_by_the_users_settings_and_held_out_for_all(
     assert 5 < len(held_out) < 30 and summary["data"]["held_out"] == 0
 
 
+class Stopped(BaseException):
+    """Ends a run at the point that a test waits for."""
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -169,9 +225,9 @@ def test_bad_input_is_refused_before_the_work_and_binds_nothing(
 
     def stop(event):
         if isinstance(event, Progress) and event.task == "Translating":
-            raise Killed
+            raise Stopped
 
-    with pytest.raises(Killed):
+    with pytest.raises(Stopped):
         train(out=tmp_path, settings=settings, report=stop)
 
 
@@ -190,7 +246,7 @@ def test_an_ordinary_run_takes_on_no_stages(settings, trained):
         train(out=trained, settings=settings)
 
 
-def test_translating_stops_at_its_share_of_the_time_and_says_so(tmp_path, monkeypatch):
+def test_translating_stops_at_its_share_of_the_time(tmp_path, monkeypatch):
     clock, events, lines = [0.0], Events(), [str(n) for n in range(5000)]
     monkeypatch.setattr("annotated_mt.run.budget.monotonic", lambda: clock[0])
 
@@ -202,7 +258,27 @@ def test_translating_stops_at_its_share_of_the_time_and_says_so(tmp_path, monkey
     file = synthesis.SyntheticFile(path, text, True, events)
     at = synthesis.synthesise(lambda: file, translate, 1000, 200, ALONE)
     assert (at.lines, at.seconds, records(path)[-1]) == (1600, 200, ("1100:1599", "1599"))
-    assert "3,400" in events.warnings
+
+
+@pytest.mark.parametrize("stage", ["distilled", "back-translated"])
+def test_a_longer_time_takes_the_text_that_was_left_out(settings, plain, tmp_path, clock, stage):
+    clock.charge(Updater, "__call__", 20)
+    clock.charge(synthesis.SyntheticFile, "append", 25 if stage == "back-translated" else 60)
+    text = {"training.teacher": None, "data.mono": plain / "text.toy"}
+    if stage == "distilled":
+        text = {"data.train": [], "data.mono": plain / "text.en", "data.valid": None}
+    settings = settings | text | {"training.steps": None, "training.time": "100s"}
+
+    def lines_taken(changes):
+        events = Events()
+        summary = train(out=tmp_path, settings=settings | changes, report=events)
+        [lines] = [entry["lines"] for entry in summary["stages"] if entry["stage"] == stage]
+        assert summary["data"]["read"] == lines + (300 if stage == "back-translated" else 0)
+        assert ("last 50 of the 15" in events.warnings) == (lines == 100), events.warnings
+        return lines
+
+    assert lines_taken({}) == lines_taken({}) == 100
+    assert lines_taken({"training.time": "400s"}) >= 150
 
 
 def test_all_stages_together_take_the_time(settings, tmp_path, clock):

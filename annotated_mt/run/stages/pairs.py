@@ -40,6 +40,11 @@ def copies_of(inputs: Inputs, folder: Path) -> list[CorpusCopy]:
     return copies
 
 
+def translations_name(stage: str, languages: Languages) -> str:
+    """The name of the file into which a stage translates, for one of the run's directions."""
+    return f"{stage}.{label(languages)}.jsonl"
+
+
 def write_pairs(preparation: Preparation, back: Sequence[Languages], path: Path) -> None:
     """Write the cleaned pairs into a new folder at `path`, for all the stages of a run to read.
 

@@ -6,9 +6,9 @@ Back-translation (Sennrich et al., 2016): a run in the reverse direction transla
 Each stage skips what it has done before, so the same command resumes any of them.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,13 @@ from annotated_mt.corpus.corpus import open_corpus
 from annotated_mt.corpus.directions import label, open_directions, read_directions
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.corpus.plain_text import clean_lines, open_text, sources_of
-from annotated_mt.events import Note, silent
+from annotated_mt.errors import InputError
+from annotated_mt.events import Note, Warn, silent
 from annotated_mt.files import write_json
 from annotated_mt.run.budget import Stopwatch
 from annotated_mt.run.context import RunContext, TrainingRequest
 from annotated_mt.run.one_model import train_model
+from annotated_mt.run.resuming import as_finished
 from annotated_mt.run.scoring import Scoring
 from annotated_mt.run.stages.distillation import (
     MOST_COMPARED,
@@ -30,7 +32,7 @@ from annotated_mt.run.stages.distillation import (
     measure,
     sample_to_compare,
 )
-from annotated_mt.run.stages.pairs import CorpusCopy, scored_lines
+from annotated_mt.run.stages.pairs import CorpusCopy, scored_lines, translations_name
 from annotated_mt.run.stages.starting import StagedRun, start_stages
 from annotated_mt.run.stages.synthesis import SynthesisRecord, SyntheticFile, synthesise
 from annotated_mt.runtime import best_precision, choose_runtime
@@ -52,6 +54,10 @@ def train_in_stages(request: TrainingRequest, context: RunContext) -> dict[str, 
     with ExitStack() as locks:
         run = context.world.on_rank_zero(lambda: start_stages(request, context, locks))
         stages = Stages(run, context)
+        if run.summary:
+            for entry in run.summary["stages"]:
+                stages.add_entry(entry)
+            return as_finished(context.folder, run.summary, context.report)
         stages.announce()
         if run.distilled:
             stages.distil()
@@ -77,7 +83,8 @@ class Stages:
         if run.distilled and run.back_translated:
             seconds *= SHARE_WITH_ALL_STAGES
         self.limits = {name: share * seconds for name, share in SHARES.items()}
-        self.finished: list[dict[str, Any]] = []  # The summary's entry for each stage so far.
+        self.entries: list[dict[str, Any]] = []  # The summary's entry for each stage so far.
+        self.back_translated: list[Languages] = []  # Where the reverse model was good enough.
         self.teacher_scores: dict[str, Any] = {}
 
     def announce(self) -> None:
@@ -101,12 +108,35 @@ class Stages:
             self.report(Note(f"  {number}. {line}"))
 
     def output_path(self, stage: str, languages: Languages) -> Path:
-        return self.folder / f"{stage}.{label(languages)}.jsonl"
+        return self.folder / translations_name(stage, languages)
 
-    def records(self, stage: str, directions: list[Languages]) -> list[SynthesisRecord]:
-        """How far a translating stage has come in each direction."""
-        paths = [self.output_path(stage, languages) for languages in directions]
-        return self.world.on_rank_zero(lambda: [SynthesisRecord.of(path) for path in paths])
+    def progress(self, stage: str, languages: Languages) -> SynthesisRecord:
+        """How far a translating stage has come in one direction."""
+        path = self.output_path(stage, languages)
+        return self.world.on_rank_zero(lambda: SynthesisRecord.of(path))
+
+    def add_entry(self, entry: dict[str, Any]) -> None:
+        """Keep a finished stage's entry for the summary, and warn of text that it left unused."""
+        self.entries.append(entry)
+        for name, bleu in entry.get("too_weak", {}).items():
+            self.report(
+                Warn(
+                    f"The reverse model scores a BLEU of only {bleu:.1f} in {name}, and its "
+                    "translations would do more harm than good. So that --mono text is left out, "
+                    "and the time goes to the real pairs. To use it all the same, give another "
+                    "--out and --set data.least_reverse_bleu=0."
+                )
+            )
+        if missing := entry.get("of", 0) - entry.get("lines", 0):
+            remedy = "A longer --time takes more"
+            if entry["stage"] == "distilled" and not self.run.has_its_teacher:
+                remedy += f", if you put the teacher back at {self.config.training.teacher}"
+            self.report(
+                Warn(
+                    f"The last {missing:,} of the {entry['of']:,} lines are not {entry['stage']}, "
+                    f"since the time for that ran out. {remedy}."
+                )
+            )
 
     def load(self, model: str | Path, languages: Languages, precision: str = "auto") -> Translator:
         src, tgt = languages
@@ -118,6 +148,12 @@ class Stages:
         """The teacher, in bf16 where that is faster. Its output then depends a little on the
         batch, which does training data no harm."""
         training = self.config.training
+        if not self.run.has_its_teacher:
+            raise InputError(
+                f"The teacher {training.teacher} is gone or has changed, and the run still needs "
+                "it. Put it back, or choose another --out for a new run."
+            )
+        self.report(Note(f"Translating with the teacher, {training.teacher}."))
         is_bf16 = training.precision != "fp32" and best_precision(self.device) == "bf16"
         precision = "bf16" if is_bf16 and not is_ctranslate2(Path(training.teacher)) else "auto"
         teacher = self.load(Path(training.teacher), self.run.distilled[0], precision)
@@ -159,20 +195,14 @@ class Stages:
 
     def distil(self) -> None:
         """Score the teacher, and have it translate the sources."""
-        directions, scores_path = self.run.distilled, self.folder / "teacher.json"
-        records = self.records("distilled", directions)
-        is_scored = self.world.on_rank_zero(scores_path.exists)
-        teacher = None
-        if not (is_scored and all(record.is_finished for record in records)):
-            self.report(Note(f"Translating with the teacher, {self.config.training.teacher}."))
-            teacher = self.load_teacher()
-            if not is_scored:
-                self.world.on_rank_zero(partial(self.score_teacher, teacher, scores_path))
+        scores_path, teacher = self.folder / "teacher.json", cache(self.load_teacher)
+        if not self.world.on_rank_zero(scores_path.exists):
+            self.world.on_rank_zero(partial(self.score_teacher, teacher(), scores_path))
         self.teacher_scores = self.world.on_rank_zero(lambda: read_object(scores_path))
         seconds = self.teacher_scores["seconds"]
-        self.finished.append({"stage": "teacher", "path": str(scores_path), "seconds": seconds})
+        self.add_entry({"stage": "teacher", "path": str(scores_path), "seconds": seconds})
         search = {"beam": 1} if self.teacher_scores["is_greedy"] else {}
-        self.translate("distilled", dict(zip(directions, records, strict=True)), teacher, search)
+        self.translate("distilled", self.run.distilled, teacher, search)
 
     def score_teacher(self, teacher: Translator, path: Path) -> None:
         """Write the teacher's scores, and decide from its speed whether it must search greedily.
@@ -184,20 +214,32 @@ class Stages:
         write_json(path, scores | {"is_greedy": 0 < self.limits["distilled"] < needed})
 
     def back_translate(self) -> None:
-        """Train a model in the reverse direction, and have it translate the plain target text."""
+        """Train a model in the reverse direction, and have it translate the plain target text in
+        the directions in which it is good enough."""
         directions, reverse = self.run.back_translated, RunFolder(self.folder / "reverse")
-        records = self.records("back-translated", directions)
+        settled = self.run.back_translated_in_last
         summary = self.world.on_rank_zero(reverse.read_summary)
-        model = None
-        if not (summary and all(record.is_finished for record in records)):
-            # Once it has begun to translate, a longer budget must not change the model.
-            if not (summary and records[0].lines):
-                summary = self.train_reverse(reverse)
+        if settled == [] and not summary:  # It was too weak, and the user has deleted it since.
+            return
+        begun = [key for key in directions if self.progress("back-translated", key).lines]
+        # Once it has begun to translate or has been judged, a longer budget must not change it.
+        if not summary or (not begun and settled is None):
+            summary = self.train_reverse(reverse)
+        bleus = {key: validation_bleu(summary, key[::-1]) for key in directions}
+        least = self.config.data.least_reverse_bleu
+        strong = [key for key in directions if key in begun or bleus[key] >= least]
+        self.back_translated = strong if settled is None else settled
+        entry = training_stage("reverse", reverse, summary)
+        if weak := [key for key in directions if key not in self.back_translated]:
+            entry["too_weak"] = {label(key[::-1]): bleus[key] for key in weak}
+        self.add_entry(entry)
+
+        @cache
+        def reverse_model() -> Translator:
             self.report(Note("Back-translating the plain text."))
-            model = self.load(reverse.path, directions[0][::-1])
-        self.finished.append(training_stage("reverse", reverse, summary))
-        by_direction = dict(zip(directions, records, strict=True))
-        self.translate("back-translated", by_direction, model, BACK_SEARCH)
+            return self.load(reverse.path, directions[0][::-1])
+
+        self.translate("back-translated", self.back_translated, reverse_model, BACK_SEARCH)
 
     def train_reverse(self, folder: RunFolder) -> dict[str, Any]:
         """Train the model for back-translation, as an ordinary run in `folder`."""
@@ -222,44 +264,48 @@ class Stages:
     def translate(
         self,
         stage: str,
-        records: dict[Languages, SynthesisRecord],
-        model: Translator | None,
+        directions: list[Languages],
+        load_model: Callable[[], Translator],
         search: dict[str, Any],
     ) -> None:
-        """Finish a stage's file for each direction, which share its time evenly. There is no
-        `model` only if all are finished already."""
+        """Fill a stage's file for each of the `directions`, which share its time evenly. A file
+        that an earlier command ran out of time for grows, if this one gives the stage more."""
         is_reversed, seconds_left = stage == "back-translated", self.limits[stage]
+        may_grow = is_reversed or self.run.has_its_teacher
 
-        def translate_chunk(languages: Languages, lines: list[str], first: int) -> list[str]:
-            assert model
+        def translate_chunk(
+            model: Translator, languages: Languages, lines: list[str], first: int
+        ) -> list[str]:
             src, tgt = languages[::-1] if is_reversed else languages
             seed = self.config.training.seed + first
             return model.translate(lines, src=src, tgt=tgt, seed=seed, report=silent, **search)
 
-        for number, (languages, record) in enumerate(records.items()):
-            path = self.output_path(stage, languages)
-            if not record.is_finished:
-                share = max(seconds_left / (len(records) - number), 1e-3)
+        for number, languages in enumerate(directions):
+            path, record = self.output_path(stage, languages), self.progress(stage, languages)
+            share = (
+                max(seconds_left / (len(directions) - number), 1e-3) if self.limits[stage] else 0
+            )
+            if not record.is_finished or (may_grow and record.affordable_lines(share)):
                 lines = partial(self.lines_to_translate, stage, languages)
                 seconds_before = record.seconds
                 record = synthesise(
                     partial(SyntheticFile, path, lines, is_reversed, self.report),
-                    partial(translate_chunk, languages),
+                    partial(translate_chunk, load_model(), languages),
                     CHUNKS[self.device.type],
-                    share if self.limits[stage] else 0,
+                    share,
                     self.world,
                 )
                 self.context.stopwatch.leave_out(record.seconds - seconds_before)
             seconds_left -= record.seconds
             figures = {"seconds": record.seconds, "lines": record.lines, "of": record.total}
-            self.finished.append({"stage": stage, "path": str(path)} | figures)
+            self.add_entry({"stage": stage, "path": str(path)} | figures)
 
     def train_last(self) -> dict[str, Any]:
         """Train the final model on what the stages have made, in the time that they have left."""
         run, budget = self.run, self.config.training.time
-        seconds = budget - sum(stage["seconds"] for stage in self.finished)
+        seconds = budget - sum(entry["seconds"] for entry in self.entries)
         synthetic = [copy.path for copy in run.copies if copy.is_synthetic]
-        synthetic += [self.output_path("back-translated", key) for key in run.back_translated]
+        synthetic += [self.output_path("back-translated", key) for key in self.back_translated]
         settings: dict[str, Any] = {
             "tokenizer.sample_pairs": SAMPLE_PAIRS,
             "data.synthetic": synthetic,
@@ -276,20 +322,25 @@ class Stages:
         self.report(Note(f"Training the {'student' if run.distilled else 'final model'}."))
         seconds = max(seconds, LEAST_LAST_SHARE * budget)
         settings |= run.settings(seconds, valid="valid", test="test")
-        return train_model(TrainingRequest(None, settings), self.context)
+        request = TrainingRequest(None, settings, made_by_stages=("data.train", "data.synthetic"))
+        return train_model(request, self.context)
 
     def sum_up(self, summary: dict[str, Any]) -> dict[str, Any]:
         """Add the stages, and any comparison with the teacher, to the last stage's summary."""
-        if "stages" in summary:
-            return summary
         folder, teacher = self.context.folder, self.teacher_scores
-        summary["stages"] = [*self.finished, training_stage("last", folder, summary)]
+        summary["stages"] = [*self.entries, training_stage("last", folder, summary)]
         if teacher:
             pairs = self.compared_pairs()[: teacher["sentences"]]
             student = measure(self.load(folder.path, self.run.distilled[0]), pairs, self.scoring)
             summary |= {"teacher": {key: teacher[key] for key in student}, "student": student}
         write_json(folder.summary, summary)
         return summary
+
+
+def validation_bleu(summary: Mapping[str, Any], languages: Languages) -> float:
+    """The validation BLEU of a run's best model in one of its directions."""
+    scores = summary["directions"][label(languages)] if "directions" in summary else summary["best"]
+    return float(scores["valid_bleu"])
 
 
 def training_stage(stage: str, folder: RunFolder, summary: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
-from annotated_mt.events import Done, Note, Progress, Report, Warn, plural
+from annotated_mt.events import Done, Note, Progress, Report, plural
 from annotated_mt.files import explain_write_errors, write_json
 from annotated_mt.run.budget import Stopwatch
 from annotated_mt.run.stages.pairs import ROLES, json_record
@@ -31,7 +31,7 @@ class SynthesisRecord:
     total: int = 0
     bytes: int = 0
     seconds: float = 0.0
-    is_finished: bool = False
+    is_finished: bool = False  # The text or the time has run out. More time reopens the work.
 
     @classmethod
     def of(cls, path: Path) -> "SynthesisRecord":
@@ -44,6 +44,13 @@ class SynthesisRecord:
         except TypeError as error:
             raise damaged(record_path(path)) from error
         return record if path.exists() and path.stat().st_size >= record.bytes else cls()
+
+    def affordable_lines(self, seconds: float) -> int:
+        """How many more lines fit into a total of `seconds` at the pace so far. 0 sets no limit."""
+        missing = self.total - self.lines
+        if not (seconds and self.lines and self.seconds):
+            return missing
+        return min(max(int((seconds - self.seconds) * self.lines / self.seconds), 0), missing)
 
 
 def record_path(path: Path) -> Path:
@@ -73,9 +80,7 @@ class SyntheticFile:
         """
         record = self.record
         count = processes * (size if record.lines else FIRST_CHUNK)
-        if seconds and record.lines:
-            affordable = int((seconds - record.seconds) * record.lines / record.seconds)
-            count = min(count, max(affordable, 0))
+        count = min(count, record.affordable_lines(seconds))
         self.report(Progress("Translating", record.lines, record.total, "lines"))
         return record.lines, list(islice(self.lines, count))
 
@@ -99,15 +104,12 @@ class SyntheticFile:
         write_json(record_path(self.path), asdict(record))
 
     def finish(self) -> SynthesisRecord:
-        """Mark the file as finished, and warn if the time ran out before the text did."""
+        """Mark the file as finished, though the time may have run out before the text did."""
         record, report = self.record, self.report
         record.is_finished = True
         write_json(record_path(self.path), asdict(record))
         report(Done("Translating"))
         report(Note(f"Translated {plural(record.lines, 'line')} in {record.seconds:,.0f} s."))
-        if missing := record.total - record.lines:
-            left_out = f"The last {missing:,} of the {record.total:,} lines are left out"
-            report(Warn(f"{left_out}, since this stage's time is up. A longer --time takes more."))
         return record
 
 
