@@ -23,6 +23,10 @@ class InputError(ValueError):
     """A file or a setting is wrong. The message says where, and what to do about it."""
 
 
+class DamagedFile(InputError):
+    """A file that we wrote is missing, or is no longer as we wrote it."""
+
+
 class RunError(RuntimeError):
     """The input was fine, but the work can't go on: the disk is full, or training diverged."""
 

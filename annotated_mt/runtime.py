@@ -1,17 +1,13 @@
-"""Every decision about hardware: the device, the precision, threads and the allocator."""
+"""Every decision about the hardware that torch runs on: the device, the precision and threads."""
 
-import ctypes
 import math
-import os
-import platform
 import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -19,6 +15,7 @@ from numpy.typing import NDArray
 
 from annotated_mt.errors import InputError, OutOfMemory, RunError
 from annotated_mt.events import Report, Warn
+from annotated_mt.host import check_device_name, keep_freed_memory
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 MOST_WORKERS = 4  # More threads would only wait for each other in the Python between kernels.
@@ -103,17 +100,6 @@ class Runtime:
         return f"{self.device}{threads}, {self.precision}"
 
 
-def host_memory() -> float:
-    """The bytes of memory that this machine has, or that its container may use. It is infinite on
-    Windows, which does not say."""
-    if not hasattr(os, "sysconf"):
-        return math.inf
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    with suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits)
-
-
 def choose_runtime(
     device: str, precision: str, report: Report, *, training: bool, local_rank: int | None = None
 ) -> Runtime:
@@ -153,8 +139,7 @@ def choose_device(name: str, report: Report) -> torch.device:
         if gpu := nvidia_gpu():
             report(Warn(f"This machine has an NVIDIA GPU ({gpu}), but {why_no_cuda()}"))
         return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
-    if not re.fullmatch(r"(cpu|mps)(:0)?|cuda(:(0|[1-9][0-9]?))?", name):
-        raise InputError(f"There is no device {name!r}. Use auto, cpu, cuda, cuda:N or mps.")
+    check_device_name(name)
     device = torch.device(name)
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise InputError("The device mps needs a Mac with Apple silicon. Use --device auto.")
@@ -248,30 +233,6 @@ def best_precision(device: torch.device) -> str:
 
 def cpu_has_bf16() -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported())
-
-
-def keep_freed_memory() -> None:
-    """Ask glibc to reuse freed memory instead of returning it to the system.
-
-    Each step frees and allocates the same large tensors, and fresh pages cost a fault each.
-    """
-    if libc := glibc():
-        m_trim_threshold, m_mmap_threshold = -1, -3
-        libc.mallopt(m_mmap_threshold, 1 << 30)
-        libc.mallopt(m_trim_threshold, (1 << 31) - 1)
-
-
-def release_freed_memory() -> None:
-    """Return freed memory to the system. When tensors keep changing in size, what glibc holds
-    back lies in gaps that nothing fits, and adds up."""
-    if libc := glibc():
-        libc.malloc_trim(0)
-
-
-def glibc() -> ctypes.CDLL | None:
-    """The C library, if it is GNU's, whose allocator we can tune."""
-    is_there = platform.system() == "Linux" and platform.libc_ver()[0] == "glibc"
-    return ctypes.CDLL(None) if is_there else None
 
 
 def is_out_of_memory(error: BaseException) -> bool:

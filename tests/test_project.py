@@ -19,7 +19,8 @@ LAYERS = ["cli", "server", "report", "run", "evaluation", "documents", "translat
 LAYERS += ["storage", "decoding"]
 LAYERS += ["training", "model", "kernels", "batching", "memory", "corpus", "lexicon"]
 LAYERS += ["vocabulary", "formats"]
-LAYERS += ["runtime", "settings", "config", "languages", "files", "extras", "events", "errors"]
+LAYERS += ["runtime", "host", "settings", "config", "languages", "files", "extras"]
+LAYERS += ["events", "errors"]
 SOURCES = [
     path
     for path in (ROOT / "annotated_mt").rglob("*.py")

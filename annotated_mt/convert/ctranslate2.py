@@ -2,6 +2,8 @@
 
 That library describes a model as a tree of "spec" objects, one for each layer, into which the
 weights are copied. They have nothing to do with our own `ModelSpec`, and are called `*_spec` here.
+
+A change to what is written must raise the engine's `CONVERTER_VERSION`.
 """
 
 from pathlib import Path
@@ -14,10 +16,9 @@ from annotated_mt.config import ModelConfig
 from annotated_mt.convert.expressible import check_expressible
 from annotated_mt.errors import InputError
 from annotated_mt.extras import require
-from annotated_mt.storage.model_files import save_spec
 from annotated_mt.storage.spec import Model, ModelSpec
+from annotated_mt.storage.spec_files import save_spec
 
-CONVERTER_VERSION = 2  # Raise it when the output changes, so that cached conversions are remade.
 # CTranslate2's name for each of our activations. Whether one is gated is a setting of its own.
 ACTIVATIONS = {
     "relu": "RELU",

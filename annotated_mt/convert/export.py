@@ -7,7 +7,7 @@ from annotated_mt.convert.ctranslate2 import write_ctranslate2
 from annotated_mt.convert.huggingface import write_huggingface
 from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.convert.loading import open_model
-from annotated_mt.convert.public_models import write_public
+from annotated_mt.convert.public_weights import write_public
 from annotated_mt.errors import InputError
 from annotated_mt.files import atomic_folder, check_utf8, explain_write_errors
 

@@ -9,13 +9,13 @@ import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-import safetensors.torch
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING, Any
 
 from annotated_mt.errors import InputError
+from annotated_mt.storage.spec_files import SETTINGS
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 # In the order of our preference. An index lists the shards of weights that are in several files.
 WEIGHT_FILES = (
@@ -24,6 +24,8 @@ WEIGHT_FILES = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
+AMT_FOLDER = "amt"  # The folder inside an export that has our settings and tokeniser, for --init.
+EXPORTED_BY = "amt"  # What a T5 export of ours says in its config.json.
 FETCH_AGAIN = "Fetch or copy the model again."
 
 
@@ -111,7 +113,7 @@ class Repository:
         # Only a shard's name is used, so that an index can't point outside the model's folder.
         return [self.need(Path(shard).name) for shard in sorted(shards)]
 
-    def weights(self) -> dict[str, Tensor]:
+    def weights(self) -> dict[str, "Tensor"]:
         """All the model's weights, under transformers' names."""
         weights: dict[str, Tensor] = {}
         for path in self.weight_files():
@@ -157,13 +159,16 @@ class Repository:
             ) from error
 
 
-def read_weights(path: Path) -> dict[str, Tensor]:
+def read_weights(path: Path) -> dict[str, "Tensor"]:
     """The tensors in a safetensors file, or in a pickle of torch's, without running its code."""
+    import safetensors.torch
+    import torch
+
     try:
         if path.suffix == ".safetensors":
             return safetensors.torch.load_file(path)
         tensors = torch.load(path, map_location="cpu", weights_only=True)
-        return {name: value for name, value in tensors.items() if isinstance(value, Tensor)}
+        return {name: value for name, value in tensors.items() if isinstance(value, torch.Tensor)}
     except pickle.UnpicklingError as error:
         raise InputError(
             f"{path} is damaged, or holds more than weights, and reading the rest would run its "
@@ -171,3 +176,17 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         ) from error
     except (safetensors.SafetensorError, OSError, RuntimeError, EOFError, AttributeError) as error:
         raise InputError(f"{path} is damaged ({error}). {FETCH_AGAIN}") from error
+
+
+def is_export(repository: Repository) -> bool:
+    """Whether `amt export` wrote these files from a model of ours, rather than a public model.
+
+    Such a folder may have been put on the hub. A T5 of ours says what it is in its config.json, so
+    that the hub need not be asked whether each public T5 has files of ours.
+    """
+    config = repository.json("config.json")
+    if config.get("exported_by") == EXPORTED_BY:
+        return True
+    if config.get("model_type") not in ("pegasus", "marian"):
+        return False
+    return repository.find(f"{AMT_FOLDER}/{SETTINGS}") is not None

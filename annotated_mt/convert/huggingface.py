@@ -13,22 +13,14 @@ from annotated_mt.convert import bart_layout as layout
 from annotated_mt.convert import t5
 from annotated_mt.convert.expressible import AllowedValues, check_expressible, refused_settings
 from annotated_mt.convert.family import renamed
-from annotated_mt.convert.hub import Repository
+from annotated_mt.convert.hub import AMT_FOLDER, EXPORTED_BY, Repository
 from annotated_mt.convert.huggingface_tokenizer import can_be_converted, convert_tokenizer
-from annotated_mt.convert.public_models import network_from_weights, weights_for_transformers
+from annotated_mt.convert.public_weights import network_from_weights, weights_for_transformers
 from annotated_mt.errors import InputError
 from annotated_mt.extras import require
-from annotated_mt.storage.model_files import (
-    SETTINGS,
-    WEIGHTS,
-    load_spec,
-    save_spec,
-)
 from annotated_mt.storage.spec import Model, ModelSpec
+from annotated_mt.storage.spec_files import WEIGHTS, load_spec, save_spec
 from annotated_mt.storage.weights import load_weights, weights_of
-
-AMT_FOLDER = "amt"  # The folder inside an export that has our settings and tokeniser, for --init.
-EXPORTED_BY = "amt"  # What a T5 export of ours says in its config.json.
 
 # The values of `[model]` that transformers' classes can express.
 BOTH_TAKE = {"embedding_norm": (False,), "scale_embeddings": (True,), "generator_bias": (False,)}
@@ -177,20 +169,6 @@ def as_pegasus_or_marian(model: Model, transformers: Any, marker_ids: dict[str, 
             weights[name] = weight
     converted.load_state_dict(weights)
     return converted
-
-
-def is_export(repository: Repository) -> bool:
-    """Whether `amt export` wrote these files from a model of ours, rather than a public model.
-
-    Such a folder may have been put on the hub. A T5 of ours says what it is in its config.json, so
-    that the hub need not be asked whether each public T5 has files of ours.
-    """
-    config = repository.json("config.json")
-    if config.get("exported_by") == EXPORTED_BY:
-        return True
-    if config.get("model_type") not in ("pegasus", "marian"):
-        return False
-    return repository.find(f"{AMT_FOLDER}/{SETTINGS}") is not None
 
 
 def read_huggingface(repository: Repository) -> Model:

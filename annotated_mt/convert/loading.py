@@ -2,19 +2,11 @@
 
 from pathlib import Path
 
-from annotated_mt.convert.hub import Repository, is_on_hub
-from annotated_mt.convert.huggingface import is_export, read_huggingface
+from annotated_mt.convert.hub import Repository, is_export, is_on_hub
 from annotated_mt.convert.language_names import DirectionRequest, choose_direction, match_language
-from annotated_mt.convert.public_models import read_public
 from annotated_mt.events import Note
-from annotated_mt.storage.model_files import (
-    SETTINGS,
-    WEIGHTS,
-    find_model,
-    is_ctranslate2,
-    load_model,
-)
 from annotated_mt.storage.spec import DirectionSet, Model, ModelSpec
+from annotated_mt.storage.spec_files import SETTINGS, WEIGHTS, find_model, is_ctranslate2
 
 
 def is_huggingface(name: str | Path) -> bool:
@@ -41,6 +33,11 @@ def open_model(name: str | Path, request: DirectionRequest) -> Model:
 
     It may be a run or a model folder, what `amt export --to huggingface` wrote, or a public model.
     """
+    # These import torch, which the rest of this module does without.
+    from annotated_mt.convert.huggingface import read_huggingface
+    from annotated_mt.convert.public_weights import read_public
+    from annotated_mt.storage.model_files import load_model
+
     if is_huggingface(name):
         repository = Repository(name)
         if not is_export(repository):

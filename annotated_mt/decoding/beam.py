@@ -1,13 +1,13 @@
 """Beam search (section 6.1): follow the few likeliest beginnings of a translation at once."""
 
 from math import inf
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from annotated_mt.decoding.step import Hypothesis, Step, hypotheses
+from annotated_mt.decoding.step import Step, hypotheses
+from annotated_mt.decoding.values import Hypothesis, length_penalty
 from annotated_mt.kernels.search import top_k
 from annotated_mt.kernels.tensors import arange
 
@@ -48,16 +48,6 @@ def beam_search(
         log_probs = log_probs.masked_fill(ends | hopeless, -inf)
 
     return hypotheses(best_ids, best_scores, limits, step.eos)
-
-
-def length_penalty(length: Any, alpha: float) -> Any:
-    """Section 6.1, after Wu et al. (2016). The length, a number or a tensor, counts the end marker.
-
-        score = log P(target | source) / ((5 + length) / 6)^alpha
-
-    Every piece lowers the probability, so without this, search would favour short output.
-    """
-    return ((5 + length) / 6) ** alpha
 
 
 def select(ids: Tensor, places: Tensor) -> Tensor:

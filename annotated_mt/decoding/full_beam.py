@@ -10,7 +10,8 @@ import torch
 from torch.nn.functional import pad
 
 from annotated_mt.decoding.beam import select
-from annotated_mt.decoding.step import Hypothesis, Step, hypotheses
+from annotated_mt.decoding.step import Step, hypotheses
+from annotated_mt.decoding.values import Hypothesis
 from annotated_mt.kernels.search import top_k
 from annotated_mt.kernels.tensors import arange
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from annotated_mt.decoding.beam import length_penalty
-from annotated_mt.decoding.step import Choose, Hypothesis, Step, hypotheses
+from annotated_mt.decoding.step import Choose, Step, hypotheses
+from annotated_mt.decoding.values import Hypothesis, length_penalty
 from annotated_mt.kernels.search import top_k
 
 

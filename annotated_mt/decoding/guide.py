@@ -22,18 +22,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from annotated_mt.decoding.values import Guide
+
 MODEL_SAY = 0.3  # At 0 the votes would overrule the model, and at 1 they would only scale it.
 GUIDED_SHARE = 0.65  # The weight of log p' in a piece's score.
 # What a vote is multiplied by for the first, second, third and fourth piece of context that fits.
 CONTEXT_FACTORS = (60.0, 2.0, 2.0, 2.0)
 REPEAT_FACTOR = 0.4  # What it is multiplied by if the hypothesis has that piece already.
-
-
-class Guide(NamedTuple):
-    """The translations that guide one sentence, end to end. It is empty if there are none."""
-
-    pieces: Sequence[int] = ()  # Each translation stands between a start and an end marker.
-    votes: Sequence[float] = ()  # One for each piece.
 
 
 class GuideBatch(NamedTuple):

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from annotated_mt.decoding.greedy import greedy_search
 from annotated_mt.decoding.options import Search
-from annotated_mt.decoding.step import Hypothesis, Step
+from annotated_mt.decoding.step import Step
+from annotated_mt.decoding.values import Hypothesis
 
 
 def sample(

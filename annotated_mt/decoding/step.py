@@ -6,7 +6,6 @@ decoder runs on a shorter list of rows. `Step` goes from one to the other.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,18 +13,12 @@ from torch import Tensor
 from annotated_mt.decoding.constraints import Constraint
 from annotated_mt.decoding.guide import GuideBatch, guided
 from annotated_mt.decoding.incremental import IncrementalDecoder
+from annotated_mt.decoding.values import Hypothesis
 from annotated_mt.kernels.search import places_to_run
 
 # How a search picks k next pieces for each row. It takes (rows, V) log-probabilities, and gives
 # those of the pieces that it picks, and their ids: both (rows, k).
 Choose = Callable[[Tensor], tuple[Tensor, Tensor]]
-
-
-class Hypothesis(NamedTuple):
-    ids: list[int]  # Without the markers.
-    score: float  # Its log-probability over its length penalty.
-    complete: bool  # False if the length limit ended it.
-    penalty: float | None = None  # That length penalty, where it is not the paper's.
 
 
 class Step:

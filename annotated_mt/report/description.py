@@ -10,9 +10,9 @@ from annotated_mt.convert.loading import is_huggingface, open_model
 from annotated_mt.evaluation.scores import METRIC_LABELS
 from annotated_mt.events import plural
 from annotated_mt.run.diagnoses import diagnose
-from annotated_mt.storage.model_files import WEIGHTS, find_model
 from annotated_mt.storage.run_folder import RunFolder
 from annotated_mt.storage.spec import Model, ModelSpec
+from annotated_mt.storage.spec_files import WEIGHTS, find_model
 from annotated_mt.storage.weights import read_tensors
 
 SectionRows = dict[str, str]  # One section of the description: the text beside each label.

@@ -10,15 +10,15 @@ from annotated_mt.config import Config, DataConfig, ModelConfig
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, plural, silent
 from annotated_mt.model.build import count_parameters
+from annotated_mt.run.closing.summary import closing_work, sum_up
 from annotated_mt.run.context import RunContext, TrainingRequest
 from annotated_mt.run.finetune.base import copy_weights, keep_pieces, load_base, with_known_lengths
 from annotated_mt.run.finetune.replay import ReplayData
 from annotated_mt.run.resuming import restore, resume_run
 from annotated_mt.run.signals import deferred_signals
 from annotated_mt.run.starting import PreparedRun, start_fine_tuning, start_new_run
-from annotated_mt.run.summary import closing_work, sum_up
 from annotated_mt.run.supervisor import Supervisor
-from annotated_mt.run.usage.learning import with_learned_usages
+from annotated_mt.run.usage import with_learned_usages
 from annotated_mt.run.validation import Validator
 from annotated_mt.runtime import Runtime, choose_runtime, explain_memory_errors
 from annotated_mt.storage.run_folder import RunFolder

@@ -30,9 +30,9 @@ from annotated_mt.run.recipe.rules import choose_settings, records_graphs
 from annotated_mt.run.recipe.speed import measured_speed, nominal_speed
 from annotated_mt.runtime import Runtime, best_precision, choose_device, choose_runtime
 from annotated_mt.storage.lexicon_file import save_lexicons
-from annotated_mt.storage.model_files import save_spec
 from annotated_mt.storage.run_folder import RunFolder, RunRecord
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.storage.spec_files import save_spec
 from annotated_mt.training.freezing import freeze
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 

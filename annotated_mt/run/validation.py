@@ -16,15 +16,16 @@ from annotated_mt.batching.batches import Batch, group_by_length
 from annotated_mt.config import Config, Languages
 from annotated_mt.corpus.directions import label
 from annotated_mt.corpus.pair import Pair
-from annotated_mt.errors import InputError
+from annotated_mt.errors import DamagedFile, InputError
 from annotated_mt.events import Note, Warn
 from annotated_mt.run.context import RunContext
 from annotated_mt.run.probes import probe
 from annotated_mt.run.scoring import GREEDY_AND_RAW, Scoring, TranslatedPairs, joint_signature
 from annotated_mt.runtime import BatchLimit, Runtime, explain_memory_errors
-from annotated_mt.storage.model_files import WEIGHTS, load_spec, save_model, save_spec
+from annotated_mt.storage.model_files import save_model
 from annotated_mt.storage.spec import Model
-from annotated_mt.storage.weights import DamagedFile, read_tensors
+from annotated_mt.storage.spec_files import WEIGHTS, load_spec, save_spec
+from annotated_mt.storage.weights import read_tensors
 from annotated_mt.training.objective import loss_on
 from annotated_mt.translation.engines.torch_engine import TorchEngine
 from annotated_mt.vocabulary.vocabulary import Vocabularies

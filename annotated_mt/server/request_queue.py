@@ -12,10 +12,9 @@ from concurrent.futures import Future
 from threading import Condition, Event, Thread
 from typing import Any, NamedTuple
 
-from annotated_mt.decoding.guide import Guide
 from annotated_mt.decoding.options import Search
-from annotated_mt.decoding.step import Hypothesis
-from annotated_mt.runtime import release_freed_memory
+from annotated_mt.decoding.values import Guide, Hypothesis
+from annotated_mt.host import release_freed_memory
 from annotated_mt.translation.engines.engine import Engine
 
 # Freed memory is kept for reuse, which is fast. After this many batches it goes back to the

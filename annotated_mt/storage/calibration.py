@@ -1,6 +1,6 @@
 """What a run measured on its validation pairs, so that it can judge translations with no reference.
 
-`run/calibration.py` makes this record, and `translation/checks/` uses it.
+`run/closing/calibration.py` makes this record, and `translation/checks/` uses it.
 """
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, PositiveFloat

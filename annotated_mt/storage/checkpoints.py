@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from annotated_mt.errors import InputError
+from annotated_mt.errors import DamagedFile, InputError
 from annotated_mt.events import Report, Warn
-from annotated_mt.storage.weights import DamagedFile, check_version, read_tensors, write_tensors
+from annotated_mt.storage.migrations import check_version
+from annotated_mt.storage.weights import read_tensors, write_tensors
 
 CHECKPOINT_VERSION = 4
 WRITER = ThreadPoolExecutor(1, "amt-checkpoints")

@@ -6,13 +6,13 @@ what was read, in memory. A run that goes on then writes its files in today's ve
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from annotated_mt.config import PRESETS, Config
 from annotated_mt.corpus.survey import PairMask, Survey
-from annotated_mt.errors import InputError
+from annotated_mt.errors import DamagedFile, InputError
 from annotated_mt.settings import flatten
 from annotated_mt.vocabulary.public import PublicVocabulary
 from annotated_mt.vocabulary.vocabulary import Vocabularies
@@ -29,6 +29,17 @@ FIXED_DEFAULTS_OF_VERSION_1: dict[str, tuple[Any, ...]] = {
     "model.norm_type": ("layer",),
     "model.biases": (True,),
 }
+
+
+def check_version(facts: Mapping[str, Any], known: int, path: Path) -> None:
+    """Refuse a file with no format version, or with one above the newest that is `known`."""
+    version = facts.get("format_version")
+    if not isinstance(version, int) or version < 1:
+        raise DamagedFile(f"{path} has no format version, so amt did not write it.")
+    if version > known:
+        raise InputError(
+            f"{path} has format version {version}, and this amt reads up to {known}. Upgrade amt."
+        )
 
 
 def migrate_model(settings: JsonObject, folder: Path) -> JsonObject:

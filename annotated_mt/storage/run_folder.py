@@ -23,9 +23,14 @@ from annotated_mt.lexicon.lexicon import Lexicon
 from annotated_mt.settings import flatten, load_config
 from annotated_mt.storage.checkpoints import Checkpoints
 from annotated_mt.storage.lexicon_file import LEXICON, load_lexicons
-from annotated_mt.storage.migrations import RETIRED_KEYS, JsonObject, migrate_run, migrate_summary
-from annotated_mt.storage.model_files import SETTINGS, load_spec
-from annotated_mt.storage.weights import check_version
+from annotated_mt.storage.migrations import (
+    RETIRED_KEYS,
+    JsonObject,
+    check_version,
+    migrate_run,
+    migrate_summary,
+)
+from annotated_mt.storage.spec_files import SETTINGS, load_spec
 from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 RUN_VERSION = 4

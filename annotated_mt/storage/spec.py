@@ -1,22 +1,23 @@
 """What a model is, apart from its weights. It says nothing of how the model was trained, so one
-that we trained, imported or exported is the same kind of thing."""
+that we trained, imported or exported is the same kind of thing.
+
+CTranslate2 needs a spec but no torch, so what builds a network is imported only when it is used.
+"""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
-
-from torch.overrides import TorchFunctionMode
+from typing import TYPE_CHECKING, NamedTuple
 
 from annotated_mt.config import DecodingConfig, Languages, ModelConfig
 from annotated_mt.languages import are_two_languages
 from annotated_mt.lexicon.lexicon import Lexicon
-from annotated_mt.model.build import build_model
-from annotated_mt.model.transformer import Transformer
 from annotated_mt.storage.calibration import UNFITTED, Calibration
 from annotated_mt.storage.usage import Usage, usage_by_unicode
-from annotated_mt.training.lora import merge_lora
 from annotated_mt.vocabulary.vocabulary import Vocabularies
+
+if TYPE_CHECKING:
+    from annotated_mt.model.transformer import Transformer
 
 
 class DirectionSet(NamedTuple):
@@ -88,13 +89,17 @@ class ModelSpec:
         source = source.with_seen_characters(spec.usage.characters)
         return replace(spec, vocabularies=Vocabularies(source, target))
 
-    def build(self) -> Transformer:
+    def build(self) -> "Transformer":
         """A network of this shape, with fresh weights."""
+        from annotated_mt.model.build import build_model
+
         return build_model(self.shape, *self.vocabularies.sizes)
 
-    def allocate(self) -> Transformer:
+    def allocate(self) -> "Transformer":
         """A network of this shape whose weights are left uninitialised, for a caller that is about
         to load them. To draw them first would take seconds."""
+        from annotated_mt.storage.weights import WithoutRandomWeights
+
         with WithoutRandomWeights():
             return self.build()
 
@@ -135,23 +140,14 @@ class ModelSpec:
         return min(limit, self.search.max_length or limit)
 
 
-class WithoutRandomWeights(TorchFunctionMode):
-    """Inside this mode, torch's functions that fill a weight with random values do nothing."""
-
-    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        """Run each torch function as usual, except that one which would fill a tensor with random
-        values returns it untouched. torch calls this for every operation inside the mode."""
-        if function.__name__ in ("uniform_", "normal_", "kaiming_uniform_"):
-            return args[0] if args else kwargs["tensor"]
-        return function(*args, **kwargs or {})
-
-
 class Model(NamedTuple):
     spec: ModelSpec
-    network: Transformer
+    network: "Transformer"
 
     def copy(self) -> "Model":
         """A copy on the same device that is ready to translate, with any LoRA merged in."""
+        from annotated_mt.training.lora import merge_lora
+
         # A layer that is compiled for training has a `forward` of its own, tied to the original.
         network = deepcopy(self.network).eval()
         for part in network.modules():

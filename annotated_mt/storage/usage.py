@@ -1,7 +1,7 @@
 """What is usual in the text that a model was trained on: its characters, case, marks and markup.
 
 The stages around a model must not take English habits for granted. So a run counts the habits of
-its own corpus (`run/usage/learning.py`), and stores them with the model. A model that has no such
+its own corpus (`run/usage.py`), and stores them with the model. A model that has no such
 record, as a public one has not, gets what Unicode's CLDR says of its languages.
 """
 

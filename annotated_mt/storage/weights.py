@@ -10,13 +10,10 @@ import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
-from annotated_mt.errors import InputError
+from annotated_mt.errors import DamagedFile, InputError
 from annotated_mt.files import write_bytes
-
-
-class DamagedFile(InputError):
-    pass
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
@@ -73,12 +70,12 @@ def load_weights(model: nn.Module, tensors: Mapping[str, Tensor], path: Path) ->
         weight.copy_(tensors[name])
 
 
-def check_version(facts: Mapping[str, Any], known: int, path: Path) -> None:
-    """Refuse a file with no format version, or with one above the newest that is `known`."""
-    version = facts.get("format_version")
-    if not isinstance(version, int) or version < 1:
-        raise DamagedFile(f"{path} has no format version, so amt did not write it.")
-    if version > known:
-        raise InputError(
-            f"{path} has format version {version}, and this amt reads up to {known}. Upgrade amt."
-        )
+class WithoutRandomWeights(TorchFunctionMode):
+    """Inside this mode, torch's functions that fill a weight with random values do nothing."""
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """Run each torch function as usual, except that one which would fill a tensor with random
+        values returns it untouched. torch calls this for every operation inside the mode."""
+        if function.__name__ in ("uniform_", "normal_", "kaiming_uniform_"):
+            return args[0] if args else kwargs["tensor"]
+        return function(*args, **kwargs or {})

@@ -26,7 +26,7 @@ from annotated_mt.corpus.pair import trim
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.events import Done, Report, Warn, lines_of
-from annotated_mt.runtime import release_freed_memory
+from annotated_mt.host import release_freed_memory
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.checks.comparison import compare_raw
 from annotated_mt.translation.checks.confidence import with_confidences
@@ -72,7 +72,7 @@ def one_by_one(function: Callable[[Segment, ModelSpec, Search], StageOutput]) ->
 
 
 def skippable(name: str, stage: Stage) -> Stage:
-    """A stage that does nothing for a model whose run found that it loses (`run/usage/guard.py`).
+    """A stage that does nothing for a model whose run found that it loses (`run/closing/guard.py`).
 
     `name` is its key in `SKIPPABLE_STAGES`. A glossary's terms are spans, so those then stay on.
     """

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from annotated_mt.decoding.beam import length_penalty
 from annotated_mt.decoding.options import Search
-from annotated_mt.decoding.step import Hypothesis
+from annotated_mt.decoding.values import Hypothesis, length_penalty
 from annotated_mt.translation.engines.engine import Engine
 from annotated_mt.translation.faults import is_looping
 from annotated_mt.translation.mbr import expected_chrf

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from annotated_mt.translation.protect.values.value import Value
 
 if TYPE_CHECKING:
-    from annotated_mt.decoding.step import Hypothesis
+    from annotated_mt.decoding.values import Hypothesis
     from annotated_mt.memory.index import NearMatch
 
 # One character, its stand-in, takes the place of each span in a segment's text. So no stage can

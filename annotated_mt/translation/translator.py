@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import torch
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from annotated_mt.config import DataConfig, EngineName
 from annotated_mt.convert.language_names import DirectionRequest, SeveralDirections
@@ -20,10 +18,12 @@ from annotated_mt.memory.memory import Memory
 from annotated_mt.memory.reading import MemoryData, read_memory
 from annotated_mt.translation.engines.ctranslate2_engine import CTranslate2Engine
 from annotated_mt.translation.engines.engine import Engine, Redirect, open_engine
-from annotated_mt.translation.engines.torch_engine import TorchEngine
 from annotated_mt.translation.pipeline import translate_windows
 from annotated_mt.translation.segment import Translation
 from annotated_mt.translation.windows import windows
+
+if TYPE_CHECKING:
+    import torch
 
 MOST_DIRECTIONS = 32  # Of a multilingual model, whose engines are kept ready.
 ONLY_EXACT_MATCHES = (
@@ -92,7 +92,7 @@ class Translator:
         path: str | Path | Sequence[str | Path],
         *,
         engine: EngineName | None = "auto",
-        device: str | torch.device | None = "auto",
+        device: "str | torch.device | None" = "auto",
         precision: str | None = "auto",
         report: Report = warnings_only,
         src: str | None = None,
@@ -207,6 +207,8 @@ class Translator:
         Both count the target's end marker. Only the torch engine can do this, and any other is
         refused.
         """
+        from annotated_mt.translation.engines.torch_engine import TorchEngine
+
         if not isinstance(self.engine, TorchEngine):
             raise InputError("Scoring pairs needs the torch engine, on a model not exported.")
         pairs = as_list(pairs, "(source, target) pairs")

@@ -17,8 +17,8 @@ import torch
 from annotated_mt import Translator
 from annotated_mt.convert.export import export
 from annotated_mt.events import silent
-from annotated_mt.storage.model_files import load_spec
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.storage.spec_files import load_spec
 from benchmarks.jobs import Job, read_split, run
 from benchmarks.throughput import SMALL
 from benchmarks.train_amt import train_amt

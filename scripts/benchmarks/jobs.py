@@ -17,8 +17,8 @@ from annotated_mt.batching.store import TokenStore
 from annotated_mt.config import Config, DataConfig
 from annotated_mt.corpus.corpus import open_corpus
 from annotated_mt.events import silent
-from annotated_mt.storage.model_files import load_spec
 from annotated_mt.storage.run_folder import RunFolder
+from annotated_mt.storage.spec_files import load_spec
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 WARM_STEPS = 5  # Left out of a speed.

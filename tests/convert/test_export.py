@@ -263,12 +263,10 @@ def test_ctranslate2_keeps_our_limit_and_bans(trained, tmp_path, piece):
 
 
 def test_an_engine_that_can_not_start_on_the_gpu_takes_the_cpu(trained, lines, monkeypatch):
-    gpu, events = Runtime(torch.device("cuda:0")), Events()  # A real failure, with no GPU here.
-    monkeypatch.setattr(
-        "annotated_mt.translation.engines.engine.choose_runtime", lambda *_, **__: gpu
-    )
     if ctranslate2.get_cuda_device_count():
         pytest.skip("CTranslate2 may start on this GPU")
+    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 1)
+    events = Events()  # The failure is a real one, with no GPU here.
     assert Translator.load(trained, precision="int8", report=events).translate(lines[:1])[0]
     assert "CUDA 12" in events.warnings and "on cpu" in events.notes
     with pytest.raises(InputError, match="--device cpu"):

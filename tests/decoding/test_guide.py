@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from annotated_mt.decoding import guide
 from annotated_mt.decoding.beam import beam_search
-from annotated_mt.decoding.guide import Guide, GuideBatch, guided
+from annotated_mt.decoding.guide import GuideBatch, guided
+from annotated_mt.decoding.values import Guide
 from tests.support import BOS, EOS, sentences, small_model, step_on
 
 texts = st.lists(st.integers(4, 6), max_size=6)

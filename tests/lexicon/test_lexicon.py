@@ -11,7 +11,7 @@ from annotated_mt.errors import InputError
 from annotated_mt.lexicon.alignment import Alignment, learn_lexicon
 from annotated_mt.lexicon.lexicon import Lexicon, StemEntry
 from annotated_mt.lexicon.stems import WORD, stems_of
-from annotated_mt.storage.model_files import load_spec
+from annotated_mt.storage.spec_files import load_spec
 
 NOUNS = {"dog": "Hund", "cat": "Katze", "garden": "Garten", "tree": "Baum", "king": "König"}
 SOURCES = [f"A {a} and a {b}." for a, b in permutations(NOUNS, 2)]

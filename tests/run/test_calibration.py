@@ -8,10 +8,10 @@ from annotated_mt.config import DataConfig
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.evaluation.ranking import sentence_chrf
 from annotated_mt.events import silent
-from annotated_mt.run.calibration import calibrate, logistic_regression
+from annotated_mt.run.closing.calibration import calibrate, logistic_regression
+from annotated_mt.run.closing.summary import fit_confidence
 from annotated_mt.run.scoring import Scoring
-from annotated_mt.run.summary import fit_confidence
-from annotated_mt.storage.model_files import load_spec, save_spec
+from annotated_mt.storage.spec_files import load_spec, save_spec
 from annotated_mt.translation.checks.comparison import compare_raw
 from annotated_mt.translation.checks.confidence import estimate_confidence
 from annotated_mt.translation.segment import Exchange

@@ -5,7 +5,7 @@ import sacrebleu
 
 from annotated_mt import Translator, train
 from annotated_mt.corpus.pair import Pair
-from annotated_mt.run.length_penalty import best_penalty, bleu_by_penalty
+from annotated_mt.run.closing.length_penalty import best_penalty, bleu_by_penalty
 from annotated_mt.run.scoring import Scoring
 from annotated_mt.storage.run_folder import RunFolder
 from tests.support import Events, read_pairs, write_corpus
@@ -40,8 +40,10 @@ def test_the_model_keeps_the_best_penalty_unless_told_or_short_of_pairs(
     for split in ("train", "valid"):
         sides = ((toy / f"{split}.{side}").read_text().splitlines() for side in ("en", "toy"))
         german[f"data.{split}"] = str(write_corpus(tmp_path, *sides, name=split))
-    monkeypatch.setattr("annotated_mt.run.summary.FEWEST_PAIRS", fewest)
-    monkeypatch.setattr("annotated_mt.run.summary.bleu_by_penalty", lambda *_: {1.0: 5, 3.0: 9})
+    monkeypatch.setattr("annotated_mt.run.closing.summary.FEWEST_PAIRS", fewest)
+    monkeypatch.setattr(
+        "annotated_mt.run.closing.summary.bleu_by_penalty", lambda *_: {1.0: 5, 3.0: 9}
+    )
     settings = tiny | german | {"training.steps": 2} | given
     summary = train(out=tmp_path / "run", settings=settings, report=Events())
     stored = json.loads((tmp_path / "run/model/settings.json").read_text())["search"]

@@ -12,7 +12,7 @@ from annotated_mt.batching.store import TokenStore
 from annotated_mt.events import Progress, silent
 from annotated_mt.run.stages import synthesis
 from annotated_mt.run.validation import Validator
-from annotated_mt.storage.model_files import load_spec
+from annotated_mt.storage.spec_files import load_spec
 from annotated_mt.training.distributed import ALONE
 from annotated_mt.training.updater import Updater
 from tests.processes import kill_training_at

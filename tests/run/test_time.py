@@ -4,7 +4,8 @@ import pytest
 
 from annotated_mt import train
 from annotated_mt.batching.epochs import EpochPlanner
-from annotated_mt.run import starting, summary
+from annotated_mt.run import starting
+from annotated_mt.run.closing import summary
 from annotated_mt.run.preparation import Preparation
 from annotated_mt.run.recipe.speed import Speed
 from annotated_mt.run.validation import Validator

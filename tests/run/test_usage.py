@@ -3,8 +3,8 @@
 import pytest
 
 from annotated_mt import Translator, train
-from annotated_mt.run.usage.learning import learn_usage, with_base_usage
-from annotated_mt.storage.model_files import load_spec
+from annotated_mt.run.usage import learn_usage, with_base_usage
+from annotated_mt.storage.spec_files import load_spec
 from annotated_mt.storage.usage import usage_by_unicode
 from annotated_mt.translation.protect import casing
 from tests.support import Events

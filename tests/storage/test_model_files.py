@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from annotated_mt import InputError, Translator
-from annotated_mt.storage.model_files import MODEL_VERSION
+from annotated_mt.storage.spec_files import MODEL_VERSION
 from tests.support import contents
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from annotated_mt.config import DecodingConfig, ModelConfig, TokenizerConfig
 from annotated_mt.decoding.options import Search
-from annotated_mt.decoding.step import Hypothesis
+from annotated_mt.decoding.values import Hypothesis
 from annotated_mt.events import silent
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.pipeline import translate_segments

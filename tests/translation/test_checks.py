@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from annotated_mt.decoding.options import Search
-from annotated_mt.decoding.step import Hypothesis
+from annotated_mt.decoding.values import Hypothesis
 from annotated_mt.lexicon.lexicon import Lexicon, StemEntry
 from annotated_mt.storage.calibration import Calibration
 from annotated_mt.translation.checks.contrast import parts_of

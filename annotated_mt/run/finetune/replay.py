@@ -29,8 +29,7 @@ from annotated_mt.run.scoring import GREEDY_AND_RAW, Scoring
 from annotated_mt.runtime import Runtime, choose_runtime
 from annotated_mt.storage.run_folder import RunFolder, damaged
 from annotated_mt.storage.spec import Model, ModelSpec
-from annotated_mt.translation.engines.engine import new_engine
-from annotated_mt.translation.engines.torch_engine import TorchEngine
+from annotated_mt.translation.engines.torch_engine import TorchEngine, new_engine
 
 MOST_REPLAYED = 100_000
 MOST_SCORED = 1000

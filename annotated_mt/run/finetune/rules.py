@@ -2,10 +2,11 @@
 
 from annotated_mt.config import Config
 from annotated_mt.errors import InputError
+from annotated_mt.host import host_memory
 from annotated_mt.run.finetune.base import knows_directions
 from annotated_mt.run.recipe.forecast import CorpusFacts, Resources, count_weights
 from annotated_mt.run.recipe.rules import choose_settings, forecast_of
-from annotated_mt.runtime import Runtime, host_memory
+from annotated_mt.runtime import Runtime
 from annotated_mt.storage.spec import ModelSpec
 
 RELATIVE_RATE = 0.003  # It was chosen on t5-small.

@@ -36,8 +36,8 @@ from annotated_mt.run.stages.pairs import CorpusCopy, scored_lines, translations
 from annotated_mt.run.stages.starting import StagedRun, start_stages
 from annotated_mt.run.stages.synthesis import SynthesisRecord, SyntheticFile, synthesise
 from annotated_mt.runtime import best_precision, choose_runtime
-from annotated_mt.storage.model_files import is_ctranslate2
 from annotated_mt.storage.run_folder import RunFolder, read_object
+from annotated_mt.storage.spec_files import is_ctranslate2
 from annotated_mt.translation.translator import Translator
 
 # The most that each stage may take of --time. The last stage gets what they leave.

@@ -2,7 +2,7 @@
 
     confidence = sigmoid(bias + sum of weight * feature)
 
-A run fits the bias and the weights on its validation pairs (`run/calibration.py`).
+A run fits the bias and the weights on its validation pairs (`run/closing/calibration.py`).
 """
 
 import math

@@ -1,6 +1,7 @@
 """Running greedy and beam search through CTranslate2."""
 
 import hashlib
+import sys
 from collections.abc import Generator, Sequence
 from copy import copy
 from itertools import chain
@@ -10,35 +11,25 @@ from typing import Any
 import filelock
 import numpy as np
 import platformdirs
-import torch
 
 from annotated_mt.batching.batches import group_by_length
-from annotated_mt.convert.ctranslate2 import CONVERTER_VERSION, write_ctranslate2
-from annotated_mt.convert.hub import Repository
-from annotated_mt.convert.huggingface import is_export
+from annotated_mt.convert.hub import Repository, is_export
 from annotated_mt.convert.language_names import DirectionRequest
 from annotated_mt.convert.loading import is_huggingface, open_model, spec_for_direction
 from annotated_mt.convert.public_models import read_spec
 from annotated_mt.corpus.corpus import file_digest
-from annotated_mt.decoding.beam import length_penalty
-from annotated_mt.decoding.guide import Guide
 from annotated_mt.decoding.options import Search
-from annotated_mt.decoding.step import Hypothesis
+from annotated_mt.decoding.values import Guide, Hypothesis, length_penalty
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn
 from annotated_mt.extras import require
 from annotated_mt.files import atomic_folder, explain_write_errors
-from annotated_mt.runtime import Runtime
-from annotated_mt.storage.model_files import (
-    SETTINGS,
-    WEIGHTS,
-    find_model,
-    is_ctranslate2,
-    load_spec,
-)
+from annotated_mt.host import check_device_name, keep_freed_memory, usable_cores
 from annotated_mt.storage.spec import ModelSpec
+from annotated_mt.storage.spec_files import SETTINGS, WEIGHTS, find_model, is_ctranslate2, load_spec
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
+CONVERTER_VERSION = 2  # Of `convert/ctranslate2.py`. A new one has cached conversions remade.
 COMPUTE_TYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16", "int8": "int8"}
 ADVICE = {
     "cuda": "On a GPU it needs CUDA 12's cuBLAS, which torch may not bring. --device cpu does not.",
@@ -51,19 +42,18 @@ class CTranslate2Engine:
     """One model, converted for CTranslate2. That library works on pieces as strings, not ids."""
 
     def __init__(
-        self,
-        model_path: Path,
-        request: DirectionRequest,
-        runtime: Runtime,
-        precision: str,
-        may_use_cpu: bool,
+        self, model_path: Path, request: DirectionRequest, device: str, precision: str
     ) -> None:
         """Load a model for the requested direction, after converting it if that is needed.
 
-        With `precision` at "auto", the weights run as they were saved: fp32, or int8. If
-        CTranslate2 can't start on the runtime's GPU and `may_use_cpu`, this warns and takes the
-        CPU.
+        With `precision` at "auto", the weights run as they were saved: fp32, or int8.
         """
+        check_device_name(device)
+        if precision not in ("auto", *COMPUTE_TYPES):
+            raise InputError(
+                f"There is no precision {precision!r}. Use auto, fp32, bf16, fp16 or int8."
+            )
+        keep_freed_memory()
         is_public = is_huggingface(model_path) and not is_export(Repository(model_path))
         # A public model's own files say which tags a direction has. They are read first, so that a
         # direction which it lacks is refused before the download.
@@ -74,9 +64,7 @@ class CTranslate2Engine:
         else:
             folder = converted_folder(model_path, request, is_int8=precision == "int8")
         self.use_spec(public_spec or spec_for_direction(model_path, load_spec(folder), request))
-        self.translator = start_on_gpu_or_cpu(
-            folder, runtime, precision, may_use_cpu, request.report
-        )
+        self.translator = start_on_gpu_or_cpu(folder, device, precision, request.report)
         where = f"{self.translator.device}, {self.translator.compute_type}"
         request.report(Note(f"Translating with CTranslate2 on {where}."))
 
@@ -231,23 +219,21 @@ def sequences_to_suppress(target: Vocabulary, banned: set[int], blank: set[int])
     return sequences
 
 
-def start_on_gpu_or_cpu(
-    folder: Path, runtime: Runtime, precision: str, may_use_cpu: bool, report: Report
-) -> Any:
-    """A `ctranslate2.Translator` on the runtime's GPU if it has one, and else on the CPU.
+def start_on_gpu_or_cpu(folder: Path, device: str, precision: str, report: Report) -> Any:
+    """A `ctranslate2.Translator` on the CUDA GPU that `device` names, and else on the CPU.
 
-    If the GPU fails and `may_use_cpu`, that is only a warning, and the CPU is used.
+    "auto" takes a GPU if there is one. If that fails, it only warns, and takes the CPU.
     """
-    require("ctranslate2")  # Its error is a ValueError too, and must not be caught below.
+    gpus = require("ctranslate2").get_cuda_device_count()
 
-    def explain(device: str, error: Exception) -> str:
-        return f"CTranslate2 can't run {folder} on {device}: {error}. {ADVICE[device]}"
+    def explain(kind: str, error: Exception) -> str:
+        return f"CTranslate2 can't run {folder} on {kind}: {error}. {ADVICE[kind]}"
 
-    if runtime.device.type == "cuda":
+    if device.startswith("cuda") or (device == "auto" and gpus):
         try:
-            return start_translator(folder, "cuda", runtime.device.index or 0, precision)
+            return start_translator(folder, "cuda", int(device.partition(":")[2] or 0), precision)
         except (RuntimeError, ValueError) as error:
-            if not may_use_cpu:
+            if device != "auto":
                 raise InputError(explain("cuda", error)) from error
             report(Warn(explain("cuda", error)))
     try:
@@ -259,10 +245,11 @@ def start_on_gpu_or_cpu(
 def start_translator(folder: Path, device: str, device_index: int, precision: str) -> Any:
     """Load a converted model into a `ctranslate2.Translator`, and try it on one piece.
 
-    So a device that can't run it fails here, with CTranslate2's own error. On the CPU, it uses as
-    many threads as torch does, each of which translates a batch of its own.
+    So a device that can't run it fails here, with CTranslate2's own error. On the CPU, each thread
+    translates a batch of its own. A program that has imported torch gets as many as torch has.
     """
-    threads = torch.get_num_threads()
+    torch = sys.modules.get("torch")
+    threads = torch.get_num_threads() if torch else usable_cores()
     try:
         translator = require("ctranslate2").Translator(
             str(folder),
@@ -273,7 +260,8 @@ def start_translator(folder: Path, device: str, device_index: int, precision: st
             intra_threads=1,
         )
     finally:
-        torch.set_num_threads(threads)  # CTranslate2 sets OpenMP's count, which torch shares.
+        if torch:  # CTranslate2 sets OpenMP's count, which torch shares.
+            torch.set_num_threads(threads)
     # It looks for CUDA's libraries only at its first matrix product, so we make it do one now.
     translator.translate_batch([["."]], target_prefix=[["."]], beam_size=1, max_decoding_length=2)
     return translator
@@ -304,6 +292,8 @@ def converted_folder(model_path: Path, request: DirectionRequest, is_int8: bool)
         cache.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(cache / ".lock"):
             if not converted.exists():
+                from annotated_mt.convert.ctranslate2 import write_ctranslate2  # It needs torch.
+
                 note = f"Converting the model for CTranslate2, once, into {converted}."
                 request.report(Note(note))
                 with atomic_folder(converted) as unfinished:

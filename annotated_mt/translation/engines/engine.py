@@ -3,24 +3,24 @@
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, get_args
+from typing import TYPE_CHECKING, Protocol, get_args
 
 from annotated_mt.config import EngineName
 from annotated_mt.convert.hub import Repository
 from annotated_mt.convert.language_names import DirectionRequest
-from annotated_mt.convert.loading import open_model, spec_for_direction
+from annotated_mt.convert.loading import spec_for_direction
 from annotated_mt.convert.public_models import read_spec
-from annotated_mt.decoding.guide import Guide
 from annotated_mt.decoding.options import Search
-from annotated_mt.decoding.step import Hypothesis
+from annotated_mt.decoding.values import Guide, Hypothesis
 from annotated_mt.errors import InputError
-from annotated_mt.runtime import Runtime, choose_runtime
-from annotated_mt.storage.spec import Model, ModelSpec
+from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.engines.ctranslate2_engine import (
     CTranslate2Engine,
     is_ctranslate2_export,
 )
-from annotated_mt.translation.engines.torch_engine import TorchEngine
+
+if TYPE_CHECKING:
+    from annotated_mt.translation.engines.torch_engine import TorchEngine
 
 
 class Engine(Protocol):
@@ -67,20 +67,16 @@ def open_engine(
     needs_ctranslate2 = is_ctranslate2_export(paths[0]) or is_int8
     if is_int8 and kind == "torch":
         raise InputError("--precision int8 needs --engine ctranslate2, which can't score pairs.")
-    torch_precision = "auto" if is_int8 else precision
-    runtime = choose_runtime(device, torch_precision, request.report, training=False)
     engine: TorchEngine | CTranslate2Engine
     if kind == "torch" or (kind == "auto" and not needs_ctranslate2):
-        models = [open_model(path, request) for path in paths]
-        for path, model in zip(paths, models, strict=True):
-            check_ensemble_member(model.spec, path, models[0].spec, paths[0])
-        engine = new_engine(models, runtime, precision)
-        specs = [model.spec for model in models]
+        # torch takes seconds to import, so the other engine does without it.
+        from annotated_mt.translation.engines.torch_engine import open_torch_engine
+
+        engine, specs = open_torch_engine(paths, request, device, precision)
     elif len(paths) > 1:
         raise InputError("An ensemble needs --engine torch, on models not exported.")
     else:
-        may_use_cpu = device == "auto"
-        engine = CTranslate2Engine(paths[0], request, runtime, precision, may_use_cpu)
+        engine = CTranslate2Engine(paths[0], request, device, precision)
         specs = [engine.spec]
     # A public multilingual model has other language tags in each direction. Its files say which.
     is_public = engine.spec.family and all(spec.direction_sets for spec in specs)
@@ -96,28 +92,3 @@ def open_engine(
         return engine if spec is engine.spec else engine.for_direction(spec)
 
     return engine, redirect
-
-
-def new_engine(models: Sequence[Model], runtime: Runtime, precision: str) -> TorchEngine:
-    """A torch engine for these models, which runs in fp32 where fp16 would overflow.
-
-    Some models are known to overflow in fp16. `precision` is what the user asked for, and only
-    "auto" lets this overrule the runtime's choice.
-    """
-    if precision == "auto" and runtime.precision == "fp16" and models[0].spec.overflows_fp16:
-        runtime = replace(runtime, precision="fp32")
-    return TorchEngine(models, runtime)
-
-
-def check_ensemble_member(model: ModelSpec, path: Path, first: ModelSpec, first_path: Path) -> None:
-    """Refuse a model whose probabilities can't be averaged with those of the ensemble's first."""
-    if (model.src, model.tgt) != (first.src, first.tgt):
-        raise InputError(
-            f"{path} translates {model.src} to {model.tgt}, but {first_path} {first.src} to "
-            f"{first.tgt}. An ensemble needs models of one language pair."
-        )
-    if any(a.table != b.table for a, b in zip(model.vocabularies, first.vocabularies, strict=True)):
-        raise InputError(
-            f"{path} and {first_path} have different vocabularies, so they can't be an ensemble. "
-            "Train one with the other's tokeniser: --set tokenizer.model=RUN/model/tokenizer.model."
-        )

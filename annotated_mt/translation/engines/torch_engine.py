@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +13,8 @@ import torch
 from torch import Tensor
 
 from annotated_mt.batching.batches import Batch, Ints, group_by_length, pad
+from annotated_mt.convert.language_names import DirectionRequest
+from annotated_mt.convert.loading import open_model
 from annotated_mt.decoding.beam import beam_search
 from annotated_mt.decoding.constraints import (
     Constraint,
@@ -23,14 +27,16 @@ from annotated_mt.decoding.constraints import (
 )
 from annotated_mt.decoding.full_beam import full_beam_search
 from annotated_mt.decoding.greedy import greedy_search
-from annotated_mt.decoding.guide import Guide, GuideBatch
+from annotated_mt.decoding.guide import GuideBatch
 from annotated_mt.decoding.incremental import IncrementalDecoder
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.sampling import sample
-from annotated_mt.decoding.step import Hypothesis, Step
+from annotated_mt.decoding.step import Step
+from annotated_mt.decoding.values import Guide, Hypothesis
+from annotated_mt.errors import InputError
 from annotated_mt.kernels.search import prepacked_linear, prepare_for_search
 from annotated_mt.model.masks import padding_mask
-from annotated_mt.runtime import BatchLimit, Runtime
+from annotated_mt.runtime import BatchLimit, Runtime, choose_runtime
 from annotated_mt.storage.spec import Model, ModelSpec
 
 T = TypeVar("T")
@@ -248,3 +254,39 @@ class TorchEngine:
         with self.runtime.parallel_map(len(batches)) as mapper:
             for batch, results in zip(batches, mapper(run, batches), strict=True):
                 yield from zip(batch.tolist(), results, strict=True)
+
+
+def open_torch_engine(
+    paths: Sequence[Path], request: DirectionRequest, device: str, precision: str
+) -> tuple[TorchEngine, list[ModelSpec]]:
+    """An engine for a model or an ensemble in the requested direction, and each model's spec."""
+    runtime = choose_runtime(device, precision, request.report, training=False)
+    models = [open_model(path, request) for path in paths]
+    for path, model in zip(paths, models, strict=True):
+        check_ensemble_member(model.spec, path, models[0].spec, paths[0])
+    return new_engine(models, runtime, precision), [model.spec for model in models]
+
+
+def new_engine(models: Sequence[Model], runtime: Runtime, precision: str) -> TorchEngine:
+    """A torch engine for these models, which runs in fp32 where fp16 would overflow.
+
+    Some models are known to overflow in fp16. `precision` is what the user asked for, and only
+    "auto" lets this overrule the runtime's choice.
+    """
+    if precision == "auto" and runtime.precision == "fp16" and models[0].spec.overflows_fp16:
+        runtime = replace(runtime, precision="fp32")
+    return TorchEngine(models, runtime)
+
+
+def check_ensemble_member(model: ModelSpec, path: Path, first: ModelSpec, first_path: Path) -> None:
+    """Refuse a model whose probabilities can't be averaged with those of the ensemble's first."""
+    if (model.src, model.tgt) != (first.src, first.tgt):
+        raise InputError(
+            f"{path} translates {model.src} to {model.tgt}, but {first_path} {first.src} to "
+            f"{first.tgt}. An ensemble needs models of one language pair."
+        )
+    if any(a.table != b.table for a, b in zip(model.vocabularies, first.vocabularies, strict=True)):
+        raise InputError(
+            f"{path} and {first_path} have different vocabularies, so they can't be an ensemble. "
+            "Train one with the other's tokeniser: --set tokenizer.model=RUN/model/tokenizer.model."
+        )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 
-from annotated_mt.decoding.guide import Guide
+from annotated_mt.decoding.values import Guide
 from annotated_mt.memory.index import NearMatch
 from annotated_mt.memory.memory import Memory
 from annotated_mt.translation.protect.span_finder import find_spans

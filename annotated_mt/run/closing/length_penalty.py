@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from annotated_mt.config import DecodingConfig, ValidationConfig
-from annotated_mt.decoding.beam import length_penalty
+from annotated_mt.decoding.values import length_penalty
 from annotated_mt.run.scoring import Scoring, SearchedPairs
 from annotated_mt.translation.segment import Translation
 

@@ -13,25 +13,25 @@ from annotated_mt.evaluation.ranking import describe_ranking
 from annotated_mt.events import Note, Report, Warn, silent
 from annotated_mt.files import write_json, write_lines
 from annotated_mt.model.build import count_parameters
-from annotated_mt.run.calibration import FEWEST_TO_FIT, calibrate
-from annotated_mt.run.diagnoses import no_gain
-from annotated_mt.run.finetune.replay import ReplayData
-from annotated_mt.run.length_penalty import (
+from annotated_mt.run.closing.calibration import FEWEST_TO_FIT, calibrate
+from annotated_mt.run.closing.guard import guard_cost, guard_stages, has_stages_to_guard
+from annotated_mt.run.closing.length_penalty import (
     FEWEST_PAIRS,
     best_penalty,
     bleu_by_penalty,
     chooses_penalty,
     winner,
 )
+from annotated_mt.run.diagnoses import no_gain
+from annotated_mt.run.finetune.replay import ReplayData
 from annotated_mt.run.scoring import Scoring, SearchedPairs, mean_scores
 from annotated_mt.run.supervisor import ClosingWork, Supervisor
-from annotated_mt.run.usage.guard import guard_cost, guard_stages, has_stages_to_guard
 from annotated_mt.run.validation import Validator
 from annotated_mt.runtime import choose_runtime
-from annotated_mt.storage.model_files import load_model, save_spec
+from annotated_mt.storage.model_files import load_model
 from annotated_mt.storage.run_folder import RunFolder
-from annotated_mt.translation.engines.engine import new_engine
-from annotated_mt.translation.engines.torch_engine import TorchEngine
+from annotated_mt.storage.spec_files import save_spec
+from annotated_mt.translation.engines.torch_engine import TorchEngine, new_engine
 
 # For each pair, the closing search and the choices made on it take so many times a validation.
 SEARCH_COST = 1.8
