@@ -108,7 +108,7 @@ def make_cases(sentences: Sequence[str], count: int, seed: int) -> list[Case]:
                 line = f"{phrase[0].upper()}{phrase[1:]}, {sentence}"
             else:
                 line = f"{sentence[:-1]} {phrase.removesuffix('.')}."
-            cases.append(Case(kind, line, rf"(?<![\w.,])(?:{wanted})(?!\w|[.,:]\d)"))
+            cases.append(Case(kind, line, rf"(?<!\w)(?<!\d[.,])(?:{wanted})(?!\w|[.,:]\d)"))
     for _ in range(count):
         first, second = random.sample(plain, 2)
         cases.append(Case(SECOND_SENTENCES, f"{first} {second}", second))

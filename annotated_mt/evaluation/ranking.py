@@ -29,7 +29,7 @@ def ranks(values: ArrayLike) -> NDArray[np.float64]:
 def spearman(first: ArrayLike, second: ArrayLike) -> float | None:
     """Spearman's correlation of ranks, or None if all the values of either list are the same."""
     both = np.stack([ranks(first), ranks(second)])
-    return np.corrcoef(both).item(0, 1) if both.std(axis=1).all() else None
+    return float(np.asarray(np.corrcoef(both))[0, 1]) if both.std(axis=1).all() else None
 
 
 def judge_confidences(confidences: ArrayLike, chrf: NDArray[np.float64]) -> dict[str, Any]:

@@ -164,9 +164,11 @@ class Vocabulary:
     def lacks(self, word: str) -> bool:
         """Whether the model knows no character of a word, in either case, so can't translate it.
 
-        That is so of an unknown sign and of a word in an unknown script. ASCII never counts.
+        That is so of an unknown sign and of a word in an unknown script. The letters and digits of
+        ASCII never count, since they turn up in any language.
         """
-        return self.alphabet.isdisjoint(word + word.swapcase()) and not word.isascii()
+        is_ascii_word = word.isascii() and any(map(str.isalnum, word))
+        return self.alphabet.isdisjoint(word + word.swapcase()) and not is_ascii_word
 
     def banned_ids(self) -> list[int]:
         """The ids that search must never write.

@@ -170,6 +170,7 @@ def test_it_resumes_exactly(settings, tmp_path):
 
 def test_one_of_its_targets_is_back_translated(settings, texts, tmp_path):
     plain = {"data.mono": texts / "test.rot", "training.steps": 2, "cleaning.max_ratio": 0}
+    plain["data.least_reverse_bleu"] = 0
     each = train(out=tmp_path, settings=settings | plain, report=silent)["directions"]
     assert (each["en-toy"]["pairs"], each["en-rot"]["pairs"]) == (1500, 330)
     reverse = tmp_path / "stages/reverse"

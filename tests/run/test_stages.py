@@ -274,7 +274,7 @@ def test_a_longer_time_takes_the_text_that_was_left_out(settings, plain, tmp_pat
         summary = train(out=tmp_path, settings=settings | changes, report=events)
         [lines] = [entry["lines"] for entry in summary["stages"] if entry["stage"] == stage]
         assert summary["data"]["read"] == lines + (300 if stage == "back-translated" else 0)
-        assert ("last 50 of the 15" in events.warnings) == (lines == 100), events.warnings
+        assert (f"lines are not {stage}" in events.warnings) == (lines == 100), events.warnings
         return lines
 
     assert lines_taken({}) == lines_taken({}) == 100

@@ -36,14 +36,14 @@ def test_preparation_and_the_length_penalty_count_but_the_test_does_not(
     assert result["seconds"] == clock.now - 1000 == pytest.approx(99, abs=1)
     assert result["setup_seconds"] == 30 and "length_penalty" in result
     assert metrics(tmp_path, "loss")[-1]["learning_rate"] < 0.001  # The cool-down was whole.
-    assert "late" not in events.warnings
+    assert "be late" not in events.warnings
 
 
 def test_after_a_long_preparation_it_still_trains_and_says_that_it_is_late(timed, tmp_path, clock):
     clock.charge(Preparation, "tokenize", 95), clock.charge(Updater, "__call__", 1)
     events = Events()
     assert train(out=tmp_path, settings=timed, report=events)["steps"] == 34
-    assert events.warnings.count("late") == 1
+    assert events.warnings.count("be late") == 1
 
 
 def test_the_time_counts_over_all_commands_and_a_longer_one_extends_the_run(timed, tmp_path, clock):

@@ -54,7 +54,10 @@ def test_typing_sends_only_changed_lines_and_one_request_at_a_time(page):
 
 
 def test_errors_and_warnings_are_in_sight_with_their_line_and_text_stays_text(page):
-    lines, requests = [*LINES[:30], "A red hat.", "The dog sees <img src=x>.", "a" * 300], []
+    lines, requests = (
+        [*(f"Tom {n}." for n in range(30)), "A red hat.", "The dog sees <img src=x>.", "a" * 300],
+        [],
+    )
     page.on("request", lambda request: requests.append(request.url))
     with scripted_server(Gated(model), api_key="s3cret") as server:
         page.goto(server.url)

@@ -16,7 +16,7 @@ def model(trained, tmp_path):
 
 def test_a_model_folder_stands_alone(model, trained, toy):
     files = contents(model)
-    assert set(files) == {"model.safetensors", "settings.json", "tokenizer.model"}
+    assert set(files) == {"lexicon.json", "model.safetensors", "settings.json", "tokenizer.model"}
     assert not any(str(toy.parent).encode() in content for content in files.values())
     line = ["The dog sees the cat."]
     assert Translator.load(model).search(line) == Translator.load(trained).search(line)

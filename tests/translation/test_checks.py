@@ -11,6 +11,7 @@ from annotated_mt.lexicon.lexicon import Lexicon, StemEntry
 from annotated_mt.storage.calibration import Calibration
 from annotated_mt.translation.checks.contrast import parts_of
 from annotated_mt.translation.checks.spans import check_spans
+from annotated_mt.translation.checks.words import FEWER_SENTENCES
 from annotated_mt.translation.pipeline import report_warnings
 from annotated_mt.translation.segment import Problem, Segment, Translated, Translation
 from tests.support import Events
@@ -60,6 +61,11 @@ def test_the_lexicon_finds_a_word_with_no_counterpart(output, expected, named):
     assert all(named in problem.message for problem in answer.result.warnings)
 
 
+def test_the_capital_of_a_first_word_does_not_make_it_a_name():
+    assert kinds(Beam(lambda _: ["Children sees god."])("Children sees dog.")) == ["untranslated"]
+    assert not kinds(Beam(lambda _: ["god sees Children."])("Dog sees Children."))
+
+
 def test_the_best_hypothesis_that_passes_replaces_one_that_fails_with_no_new_search():
     beam = ["tac sees god eht.", "nerdlihc sees dog eht.", "nerdlihc sees god.", "nerdlihc god."]
     engine = Beam(lambda _: beam)
@@ -85,9 +91,9 @@ def test_a_sentence_that_loses_a_clause_is_translated_in_halves():
 
 def test_with_no_lexicon_the_models_scores_show_the_part_that_is_missing():
     whole = Scripted(backwards)(LONG, split="never")
-    cut = Scripted(lambda text: backwards(text.partition(",")[0] + "."))(LONG, split="never")
-    assert (kinds(whole), kinds(cut)) == ([], ["omission"])
-    assert "“and children runs in the park.”" in cut.result.warnings[0].message
+    cut = Scripted(lambda text: text.partition(",")[0] + ".")(LONG, split="never")
+    assert (whole.kinds, cut.kinds) == ([], ["omission"])
+    assert "“and children runs in the park.”" in cut.result.warnings[-1].message
 
 
 @pytest.mark.parametrize(
@@ -109,7 +115,7 @@ def test_sentences_are_counted_where_the_length_is_amiss():
     lost = Beam(lambda _: ["Tac sees god nerdlihc stiaw yob."])(two, split="never")
     joined = Beam(lambda _: ["Tac eht sees god eht dna nerdlihc eht rof stiaw yob."])
     added = Beam(lambda _: ["Snur god eht. Krap eht ni gniyalp."])("The dog runs.")
-    assert (kinds(lost), kinds(joined(two, split="never"))) == (["omission"], [])
+    assert FEWER_SENTENCES in lost.result.warnings and not kinds(joined(two, split="never"))
     assert kinds(added) == ["length"]
 
 

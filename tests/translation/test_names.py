@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from annotated_mt.decoding.options import Search
 from annotated_mt.lexicon.lexicon import Lexicon, StemEntry
 from annotated_mt.lexicon.stems import stems_of
 from annotated_mt.translation.protect.names import protect_names
@@ -25,7 +26,7 @@ def spec_with(lexicon, src="en", tgt="de", **fields):
 
 
 def names_in(text, spec):
-    [output] = protect_names([Segment(text, 1)], spec, None)
+    [output] = protect_names([Segment(text, 1)], spec, Search())
     [part] = output.parts
     return [part.spans[stand_in].text for stand_in in STAND_IN.findall(part.text)]
 
@@ -76,3 +77,10 @@ def test_a_name_that_the_model_will_not_write_is_put_in_and_reported():
     done = Scripted(lambda _: "Tom wartet auf.")("Tom waits for Venkataraman.")
     assert done.text == "Tom wartet auf Venkataraman."
     assert "name" in done.kinds
+
+
+def test_a_rare_name_is_protected_if_training_copied_it():
+    lexicon = lexicon_of(KNOWN + " smith munich", KNOWN)
+    lexicon.source["smith"] = StemEntry(9, {"smith": 0.3})
+    lexicon.source["munic"] = StemEntry(9, {"münch": 0.3})
+    assert names_in("Tom waits for Smith in Munich.", spec_with(lexicon)) == ["Smith"]

@@ -95,6 +95,11 @@ def test_quotes_take_the_form_that_the_sources_had(seen, wanted):
     assert with_known_punctuation('a “b”, "c"', vocabulary) == wanted
 
 
+def test_speech_in_unknown_single_quotes_is_shown_in_double_ones():
+    vocabulary = with_pieces('"').with_seen_characters('abc"')
+    assert with_known_punctuation("‘a b,’ c’", vocabulary) == '"a b," c\''
+
+
 def test_with_no_record_straight_quotes_are_shown_if_they_were_frequent():
     assert with_known_punctuation("a “b”", with_pieces(*'"“”', '."')) == 'a "b"'
     assert with_known_punctuation("a “b”", with_pieces(*'"“”', ".”")) == "a “b”"

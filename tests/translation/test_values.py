@@ -34,6 +34,8 @@ REWRITTEN = {
     "12:15pm": "12:15",
     "7-9 pm": "19:00-21:00",
     "11-1 pm": "11:00-13:00",
+    "March 3, 2027": "3. März 2027",
+    "21st of Oct. 1999": "21. Oktober 1999",
 }
 
 
@@ -72,6 +74,11 @@ def test_a_value_arrives_whole_in_the_targets_form_whatever_the_model_does(answe
         ("Come at 7:30 PM.", "Komm um 7.30 Uhr.", False),
         ("Come at 11 pm.", "Komm um 23 Uhr.", True),
         ("Come at 11 pm.", "Komm um 23:30 Uhr.", False),
+        ("Come at 6 pm.", "Komm um 18.", False),
+        ("It is March 4, 2027.", "Es ist der 4. März 2027.", True),
+        ("It is March 4, 2027.", "Es ist der 04.03.2027.", True),
+        ("It is March 4, 2027.", "Es ist der 03.04.2027.", False),
+        ("It is March 4, 2027.", "Es ist der 4. Mai 2027.", False),
         ("Stay until 2:30.", "Bleib bis 2:30 um 2.30 Uhr.", False),
         ("Buy 3 on the 3rd.", "Kauf 3 am 3.", True),
         ("Take 5 mg for 5 days.", "Nimm 5 mg.", False),
@@ -87,6 +94,23 @@ def test_the_models_own_words_for_a_value_stay_but_get_the_targets_separators():
     engine = Scripted(lambda _: "Tom hat 12,500 Meter.")
     assert engine("Tom has 12,500 m.").text == "Tom hat 12.500 Meter."
     assert len(engine.asked) == 1
+
+
+def test_a_score_that_looks_like_a_time_keeps_its_colon():
+    assert Scripted(lambda _: "Tom hat 21.19.")("Tom has 21:19.").text == "Tom hat 21:19."
+
+
+def test_a_unit_that_becomes_another_is_reported():
+    for unit, kinds in {"Meilen": [], "Kilometer": ["omission"]}.items():
+        assert (
+            Scripted(lambda _, unit=unit: f"Tom geht 17 {unit}.")("Tom runs 17 miles.").kinds
+            == kinds
+        )
+
+
+def test_a_sign_of_ascii_that_the_model_never_saw_does_not_vanish():
+    done = Scripted(lambda text: text.replace("& ", ""))("Tom & the dog runs.")
+    assert (done.text, done.kinds) == ("Tom & the dog runs.", [])
 
 
 def test_a_miscopied_number_is_corrected_without_a_second_search():
@@ -149,6 +173,8 @@ def test_an_unclear_number_stays_as_typed_with_a_warning(source, written, warns)
         (("zh", "de"), "它重2.5kg，长3.5米。", ["2,5kg", "3,5"]),
         (("ja", "en"), "3万5000人と5千万円と1.5億ドル。", ["35,000", "50 million", "150 million"]),
         (("en", "zh"), "It has $2.5 billion for 5-6 million.", ["$25亿", "500万-600万"]),
+        (("es", "en"), "Es el 3 de marzo de 2027.", ["March 3, 2027"]),
+        (("en", "ja"), "It is 3 March 2027.", ["2027年3月3日"]),
         (("en", "ko"), "Come at 7:30 pm.", ["오후 7:30"]),
         (("en", "de-CH"), "It has 12,500.5 m.", ["12'500.5 m"]),
         (("en", "toy"), "It has 12,500.5 m.", ["12,500.5 m"]),

@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
+import regex
+
 from annotated_mt.corpus.cleaning import weighted_length
 from annotated_mt.lexicon.lexicon import Lexicon, StemEntry
 from annotated_mt.lexicon.stems import plain_lower, stems_of, words_with_stems
+from annotated_mt.translation.protect.casing import starts_sentence
 
 # These five were chosen on the validation pairs of Tatoeba and Multi30k.
 WEAKEST_LINK = 0.03  # Two stems with a lower probability, both ways, don't translate each other.
@@ -35,7 +38,9 @@ def strongest_links(source: str, translation: str, lexicon: Lexicon) -> Links:
     """Link the stems of two texts, leaving out their marks.
 
     A link's strength is p(target | source) or p(source | target), whichever is higher. A rare stem
-    that both texts have, as they do a name or a number, has a link of 1.
+    that both texts have, as they do a name or a number, has a link of 1. A common one is linked to
+    itself only by p(target | source): a German "North" always comes from "North", but that does not
+    make it a translation of "north".
     """
     source_links = {stem: 0.0 for stem in stems_of(source) if stem[0].isalnum()}
     target_links = {stem: 0.0 for stem in stems_of(translation) if stem[0].isalnum()}
@@ -46,6 +51,8 @@ def strongest_links(source: str, translation: str, lexicon: Lexicon) -> Links:
         for stem in links:
             translations = entries.get(stem, UNKNOWN_STEM).translations
             for other in filter(translations.__contains__, other_links):
+                if other == stem and links is target_links:
+                    continue
                 probability = translations[other]
                 if probability > links[stem]:
                     links[stem] = probability
@@ -61,7 +68,7 @@ def lone_words(source: str, translation: str, links: Links) -> tuple[LoneWords, 
     """The source's words that the translation omits, and those that it leaves untranslated.
 
     Neither kind has a link to a word of the translation, but the second stands there as it is. A
-    copied word with a capital is taken for a name, which needs no translation.
+    copied word whose capital shows a name needs no translation.
     """
     lone_stems = {
         stem: links.lexicon.source.get(stem, UNKNOWN_STEM)
@@ -81,10 +88,18 @@ def lone_words(source: str, translation: str, links: Links) -> tuple[LoneWords, 
         if stem not in links.target or plain_lower(word) not in lower_translation:
             omitted.append(word)
             omitted_letters += certainty(lone_stems[stem]) * weighted_length(word)
-        elif word == word.lower():
+        elif not looks_like_name(match):
             untranslated.append(word)
     untranslated_letters = weighted_length("".join(untranslated))
     return LoneWords(omitted, omitted_letters), LoneWords(untranslated, untranslated_letters)
+
+
+def looks_like_name(word: regex.Match[str]) -> bool:
+    """Whether a matched word has a capital, other than that which starts a sentence by itself."""
+    if word[0] == word[0].lower():
+        return False
+    next_has_capital = word.string[word.end() :].lstrip()[:1].isupper()
+    return not (word[0].istitle() and starts_sentence(word)) or next_has_capital
 
 
 def is_in_compound(entry: StemEntry, lower_translation: str) -> bool:

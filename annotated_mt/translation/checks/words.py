@@ -13,6 +13,7 @@ from annotated_mt.translation.checks.comparison import Comparison
 from annotated_mt.translation.checks.contrast import omitted_parts
 from annotated_mt.translation.checks.counterparts import lone_words
 from annotated_mt.translation.engines.engine import Engine
+from annotated_mt.translation.protect.values.units import replaced_units
 from annotated_mt.translation.segment import Exchange, Problem
 
 SHORT = 0.8  # Of the usual length. About one in forty good translations is shorter.
@@ -35,7 +36,8 @@ def check_words(sentences: Sequence[Comparison], engine: Engine) -> list[list[Pr
     """
     spec = engine.spec
     problems = [
-        check_sentence_count(sentence, spec) + check_each_word(sentence, spec)
+        check_sentence_count(sentence, spec)
+        + (check_units(sentence, spec) or check_each_word(sentence, spec))
         for sentence in sentences
     ]
     suspects = {
@@ -64,6 +66,14 @@ def check_each_word(sentence: Comparison, spec: ModelSpec) -> list[Problem]:
     if untranslated.letters > spec.calibration.untranslated_letters:
         problems.append(untranslated_warning(untranslated.words))
     return problems
+
+
+def check_units(sentence: Comparison, spec: ModelSpec) -> list[Problem]:
+    """A warning if a unit has become another. A lexicon may well link "miles" to "Kilometer"."""
+    names = replaced_units(sentence.source, sentence.translation, spec.src, spec.tgt)
+    if not names:
+        return []
+    return [Problem("omission", f"the translation seems to have another unit for {quoted(names)}.")]
 
 
 def has_few_pieces(exchange: Exchange, spec: ModelSpec) -> bool:

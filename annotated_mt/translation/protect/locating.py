@@ -174,7 +174,9 @@ def assign_matches(
         # The model may have spelled out a unit, for example. Then its words stay.
         written = masked.spans[stand_in].written
         rendering = value.corrected(match) if value else written
-        edits.append(Edit(*match.span(), stand_in if rendering == written else rendering))
+        edits.append(
+            Edit(match.start(), match.end(), stand_in if rendering == written else rendering)
+        )
     spare = matches[len(stand_ins) :]
     if spare and value:
         spare = spare[len(spare[0].re.findall(masked.text)) :]

@@ -1,7 +1,8 @@
 """A model turns a name that it does not know into the nearest word that it does know.
 
 So "Dr. Venkataraman" becomes "Dr. Venedig". Such a name is made a span, which must come through
-unchanged. A name that training had is left to the model, since it may have a translation.
+unchanged. A name that training had is left to the model, since it may have a translation, unless it
+was rare there and was copied.
 """
 
 import unicodedata
@@ -14,7 +15,7 @@ import regex
 from annotated_mt.decoding.options import Search
 from annotated_mt.languages import language_code, locale_of
 from annotated_mt.lexicon.lexicon import Lexicon
-from annotated_mt.lexicon.stems import plain_lower
+from annotated_mt.lexicon.stems import plain_lower, stems_of
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.memory.stages import memory_translates
 from annotated_mt.translation.protect.casing import (
@@ -26,7 +27,7 @@ from annotated_mt.translation.protect.casing import (
 )
 from annotated_mt.translation.protect.span_finder import SpanFinder, restore_spans
 from annotated_mt.translation.protect.spans import has_words, untranslatable
-from annotated_mt.translation.protect.values.times import calendar_words
+from annotated_mt.translation.protect.values.dates import calendar_words
 from annotated_mt.translation.segment import Problem, Segment, StageOutput, answer_with, pass_on
 
 # A word with case. "Jean-Luc" and "O'Brien" are one each, but "Tom's" ends before its apostrophe.
@@ -36,6 +37,7 @@ CASED_WORD = regex.compile(
 )
 WORD_PART = regex.compile(r"[\p{L}\p{M}]{2,}")
 LEAST_USES = 3  # A model has not learned a word that its training had less often than this.
+RARE_USES = 10  # It still misspells a name that its training had less often than this.
 # Without a lexicon, a word counts as unknown if it falls into this many pieces. The first word of a
 # sentence needs one more, since its capital says nothing.
 LEAST_PIECES = 3
@@ -156,16 +158,24 @@ def is_name_by_lexicon(text: str, word: regex.Match[str], lexicon: Lexicon, src:
     model may well piece the translation of a compound together.
     """
     uses = uses_of(text, lexicon)
-    if uses >= LEAST_USES or has_inner_capital(text):
+    if has_inner_capital(text):
         return uses < LEAST_USES
     may_be_noun = language_code(src) in CAPITALIZES_NOUNS
-    if uses and (may_be_noun or starts_sentence(word)):
+    if uses >= RARE_USES or (uses and (may_be_noun or starts_sentence(word))):
         return False
+    if uses >= LEAST_USES:
+        return was_copied(text, lexicon) and not has_translations(text, src)
     shortest = SHORTEST_BASE if may_be_noun else max(SHORTEST_BASE, len(text) - LONGEST_ENDING)
     related = [text[:length] for length in range(shortest, len(text))]
     if may_be_noun:
         related += [text[-length:] for length in range(SHORTEST_BASE, len(text))]
     return all(uses_of(other, lexicon) < LEAST_USES for other in related)
+
+
+def was_copied(word: str, lexicon: Lexicon) -> bool:
+    """Whether the likeliest translation of a word's stem is that same stem."""
+    stem = stems_of(word)[0]
+    return stem in lexicon.source and next(iter(lexicon.source[stem].translations), "") == stem
 
 
 def uses_of(word: str, lexicon: Lexicon) -> int:

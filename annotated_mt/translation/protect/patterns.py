@@ -104,12 +104,13 @@ EMPHASIS = regex.compile(
 # Digits with the separators of a number, a fraction, a time or a size: 3,300.5, 1/2, 14:45, 4x3
 DIGITS = r"(?:\d{1,3}(?:[ \u00a0\u202f]\d{3}(?!\d))++|\d++)(?:[.,:'’/x×\u066b\u066c]\d++)*+"
 ANY_DIGIT = regex.compile(r"\d")
-# The innermost brackets, but not those of an optional ending, as in "file(s)".
-BRACKETS = regex.compile(r"(?!(?<=\p{L})\(\p{Ll}{1,3}\))\([^()\[\]]*+\)|\[[^()\[\]]*+\]")
+OPTIONAL_ENDING = r"(?<=\p{L})\(\p{Ll}{1,3}\)"  # As in "file(s)". It is a part of its word.
+# The innermost brackets.
+BRACKETS = regex.compile(rf"(?!{OPTIONAL_ENDING})\([^()\[\]]*+\)|\[[^()\[\]]*+\]")
 PUNCTUATION = r"\p{Terminal_Punctuation}\p{Quotation_Mark}\p{Pd}（）…¿¡"
 # A word, or a sign that is neither punctuation nor a part of a separator: what may be unknown.
 WORD_OR_SIGN = regex.compile(
-    rf"(?:{SEPARATOR})(*SKIP)(*FAIL)|{LETTER}++"
+    rf"(?:{SEPARATOR}|{OPTIONAL_ENDING})(*SKIP)(*FAIL)|{LETTER}++"
     rf"|(?![{PUNCTUATION}])[^\s\w{STAND_INS}]\p{{M}}*+|\p{{No}}",
     regex.V1,
 )

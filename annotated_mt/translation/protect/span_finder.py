@@ -6,7 +6,10 @@ from annotated_mt.corpus.glossary import Glossary
 from annotated_mt.errors import InputError
 from annotated_mt.storage.usage import Usage, usage_by_unicode
 from annotated_mt.translation.protect import patterns
-from annotated_mt.translation.protect.typography import without_paste_artefacts
+from annotated_mt.translation.protect.typography import (
+    with_known_punctuation,
+    without_paste_artefacts,
+)
 from annotated_mt.translation.protect.values.finding import find_values
 from annotated_mt.translation.segment import (
     FIRST_STAND_IN,
@@ -283,7 +286,7 @@ class SpanFinder:
 
         def protect(match: regex.Match[str]) -> str:
             """The matched word or sign if the model can read it, and else a new span's stand-in."""
-            if not vocabulary.lacks(match[0]):
+            if not vocabulary.lacks(with_known_punctuation(match[0], vocabulary)):
                 return match[0]
             is_prefix = match[0] in PREFIX_SIGNS and text[match.end() : match.end() + 1].isalpha()
             return self.add("prefix" if is_prefix else "unknown", match[0])

@@ -31,6 +31,8 @@ DASHES = ["--", "––", "——", "‐‐", "‑‑", "――"]
 VARIANTS = {
     sign: family for family in (DOUBLE_QUOTES, SINGLE_QUOTES, DASHES) for sign in "".join(family)
 }
+DOUBLE_QUOTE = regex.compile(f"[{''.join(DOUBLE_QUOTES)}]")
+SINGLE_QUOTATION = regex.compile("‘([^‘’]+)’")
 FULL_WIDTH_OFFSET = 0xFEE0  # From a character of ASCII to its full-width form.
 # Where a quote opens: at the start, or after a space, a bracket or a colon, and before a word.
 OPENING_PLACE = regex.compile(r"(?<![^\s\p{Ps}\p{Pd}:：]).(?=\S)|[„‚「«‹]")
@@ -68,6 +70,8 @@ def with_known_punctuation(text: str, vocabulary: Vocabulary) -> str:
     known = familiar_characters(vocabulary)
     if known.issuperset(text):
         return text
+    if "‘" not in known and not DOUBLE_QUOTE.search(text):  # ASCII's would pass for apostrophes.
+        text = SINGLE_QUOTATION.sub(r"“\1”", text)
     return "".join(
         sign if sign in known else known_form(text, index, known) for index, sign in enumerate(text)
     )

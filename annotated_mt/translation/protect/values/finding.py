@@ -9,7 +9,7 @@ import regex
 from annotated_mt.languages import UNSPACED
 from annotated_mt.storage.usage import Usage
 from annotated_mt.translation.protect.patterns import ALNUM, DIGITS, LETTER
-from annotated_mt.translation.protect.values import magnitudes, times, units
+from annotated_mt.translation.protect.values import dates, magnitudes, times, units
 from annotated_mt.translation.protect.values.separators import Role, read_number
 from annotated_mt.translation.protect.values.value import (
     DASH,
@@ -69,8 +69,10 @@ def find_values(text: str, usage: Usage) -> Iterator[ValueMatch]:
         start, end = match.span()
         if match["code"]:
             yield ValueMatch(start, end, None)
+        elif match["month"]:
+            yield ValueMatch(start, end, dates.date_value(match, usage.src, usage.tgt))
         elif match["digits"]:
-            doubt = times.date_doubt(match[0], usage.src, usage.tgt)
+            doubt = dates.date_doubt(match[0], usage.src, usage.tgt)
             yield ValueMatch(start, end, copied_value(match[0])._replace(doubt=doubt))
         elif match["period"]:
             if match[0].endswith(".") and ends_sentence(match, usage.src):
@@ -101,6 +103,7 @@ def value_pattern(src: str, tgt: str) -> regex.Pattern[str]:
     word_end = rf"(?!{ALNUM}|-[A-Z\d]++(?![a-z]))"  # Or else it is the start of a code.
     forms = [
         word_start + times.time_pattern(src),
+        word_start + dates.date_pattern(src, tgt),
         rf"{word_start}(?P<digits>{'|'.join(DIGIT_CHAINS)}){word_end}",
         rf"{word_start}{signs}{amount('1')}(?:{second_amount})?{word_end}",
         rf"{word_start}(?P<code>{CODE})",
@@ -142,7 +145,7 @@ def ends_sentence(match: regex.Match[str], language: str) -> bool:
     following = WORD_AFTER.match(match.string, match.end())
     if not following or not following["word"]:
         return following is not None
-    return following["word"].istitle() and following["word"] not in times.calendar_words(language)
+    return following["word"].istitle() and following["word"] not in dates.calendar_words(language)
 
 
 def copied_value(text: str) -> Value:

@@ -48,7 +48,9 @@ def read_number(typed: str, role: Role, usage: Usage) -> Number:
         if len(groups) > 1 and source.group != target.group:
             groups = thousands("".join(groups))
         fraction = target.decimal + parts["fraction"] if parts["fraction"] else ""
-        return as_typed._replace(written=target.group.join(groups) + fraction)
+        written = target.group.join(groups) + fraction
+        forms = dict.fromkeys(map(with_any_separators, (typed, written)))  # Groups may have moved.
+        return as_typed._replace(written=written, pattern=f"(?:{'|'.join(forms)})")
     may_be_decimal = role == "unclear" if parts else TWO_GROUPS_WITH_COMMA.fullmatch(typed)
     if may_be_decimal and source.decimal != target.decimal:
         doubt = f"“{typed}” may or may not be a decimal number, and was left as typed. Check it."

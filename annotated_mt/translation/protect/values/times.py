@@ -1,22 +1,20 @@
-"""Times of day and dates. "7:30 PM" must stay in the evening, on whichever clock it is written."""
+"""Times of day. "7:30 PM" must stay in the evening, on whichever clock it is written."""
 
 from datetime import time
 from functools import cache
 
 import regex
-from babel.dates import format_time, get_date_format, get_period_names, get_time_format
+from babel.dates import format_time, get_period_names, get_time_format
 
 from annotated_mt.languages import locale_of
 from annotated_mt.translation.protect.values.value import (
+    DASH,
     NOT_AFTER_DIGITS,
     NOT_BEFORE_DIGITS,
     RANGE_JOINER,
     Value,
     digits_pattern,
 )
-
-NUMERIC_DATE = regex.compile(r"(\d\d?)([-/.])(\d\d?)\2(?:\d\d|\d{4})")
-MONTHS = range(1, 13)
 
 
 @cache
@@ -68,12 +66,17 @@ def write_time(time_of_day: time, language: str) -> str:
 
 
 def plain_time(typed: str, tgt: str) -> Value:
-    """The value of a time with no AM or PM, such as "14:45". It may be a ratio or a verse too."""
+    """The value of a time with no AM or PM, such as "14:45".
+
+    It may be a score or a verse too, so a translation that writes "14.45" gets the colon back.
+    """
     hour, minute = map(int, typed.split(":"))
-    pattern = digits_pattern(typed) + "|" + hours_and_minutes(hour, minute)
+    forms = [digits_pattern(typed), rf"(?P<number>0?{hour}\.{minute:02})"]
+    forms.append(hours_and_minutes(hour, minute))
     if hour > 12:
-        pattern += "|" + clock_pattern(time(hour, minute), tgt)
-    return Value("time", typed, typed, f"{NOT_AFTER_DIGITS}(?:{pattern})(?![.,:]?\\d)")
+        forms.append(clock_pattern(time(hour, minute), tgt))
+    pattern = rf"{NOT_AFTER_DIGITS}(?:{'|'.join(forms)})(?![.,:]?\d)"
+    return Value("time", typed, typed, pattern, numbers=(typed,))
 
 
 def clock_pattern(time_of_day: time, language: str) -> str:
@@ -96,40 +99,13 @@ def clock_pattern(time_of_day: time, language: str) -> str:
 
 
 def hours_and_minutes(hour: int, minute: int, second: int = 0) -> str:
-    """A regex for "19:30", "19.30", "19 h 30" and "19点30". A full hour needs no minutes."""
+    """A regex for "19:30", "19.30", "19 h 30" and "19点30".
+
+    A full hour needs no minutes if a word such as "Uhr" follows it, or the other end of a range.
+    """
     rest = rf"(?:[:.]|\s?\p{{L}}{{1,3}}\s?){minute:02}"
     if second:
         rest += rf"[:.]{second:02}"
     elif not minute:
-        rest = rf"(?:{rest}|(?!:\d))"
+        rest = rf"(?:{rest}|(?=\s?(?:\p{{L}}|{DASH})))"
     return rf"{NOT_AFTER_DIGITS}(?<!\d:)0?{hour}{rest}{NOT_BEFORE_DIGITS}"
-
-
-def date_doubt(typed: str, src: str, tgt: str) -> str:
-    """A warning for a date such as 03/04/2026, if its day and month can't be told apart and one
-    language usually puts them the other way round. For any other text, it is empty."""
-    date = NUMERIC_DATE.fullmatch(typed)
-    if not date or puts_day_first(src) == puts_day_first(tgt):
-        return ""
-    first, second = int(date[1]), int(date[3])
-    if first == second or first not in MONTHS or second not in MONTHS:
-        return ""
-    return f"in “{typed}”, the day may be taken for the month. It was left as typed. Check it."
-
-
-@cache
-def puts_day_first(language: str) -> bool:
-    pattern = get_date_format("short", locale_of(language)).pattern
-    return pattern.index("d") < pattern.index("M")
-
-
-@cache
-def calendar_words(language: str) -> frozenset[str]:
-    """The language's names of months and weekdays, in full and short."""
-    locale = locale_of(language)
-    return frozenset(
-        name
-        for names in (locale.months, locale.days)
-        for width in ("wide", "abbreviated")
-        for name in names["format"][width].values()
-    )

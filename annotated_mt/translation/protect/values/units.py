@@ -1,6 +1,7 @@
 """The symbols of units and currencies, and what a language calls them, from Unicode's CLDR."""
 
 from functools import cache
+from string import punctuation
 
 import regex
 from babel.numbers import get_currency_name, get_currency_symbol
@@ -70,6 +71,8 @@ OTHER_UNITS = (
     "duration-day duration-week duration-month duration-year length-mile length-inch length-point "
     "mass-ton volume-cup"
 )
+# A model learns from translators who convert these, but it can't do their sums.
+CONVERTED_KINDS = ("length", "mass", "volume", "temperature")
 SHORTEST_STEM = 4  # Letters. A name this long may take an ending, and a shorter word may not.
 SPACED_WORD = regex.compile(rf"[\p{{L}}--[{UNSPACED}]]{{{SHORTEST_STEM},}}", regex.V1)
 LOCAL_SYMBOL = regex.compile(rf"[\p{{L}}/--[\p{{Latin}}{UNSPACED}]]+", regex.V1)
@@ -174,3 +177,37 @@ def starts_with_measure(text: str, language: str) -> bool:
     if regex.match(f"[{UNSPACED}]", word):
         return word.startswith(tuple(stems))
     return word[:SHORTEST_STEM] in stems
+
+
+def replaced_units(source: str, translation: str, src: str, tgt: str) -> list[str]:
+    """The names of units in a source for which its translation has another unit of their kind, as
+    it has "Kilometer" for "miles"."""
+    in_source = named_units(source, src)
+    if not in_source:
+        return []
+    in_translation = named_units(translation, tgt)
+    new_kinds = {unit.partition("-")[0] for unit in in_translation.keys() - in_source.keys()}
+    return [
+        name
+        for unit, name in in_source.items()
+        if unit not in in_translation and unit.partition("-")[0] in new_kinds
+    ]
+
+
+def named_units(text: str, language: str) -> dict[str, str]:
+    """The units of `CONVERTED_KINDS` that a text spells out, each with its name there."""
+    units = units_by_name(language)
+    words = (word.strip(punctuation) for word in text.lower().split())
+    return {units[word]: word for word in words if word in units}
+
+
+@cache
+def units_by_name(language: str) -> dict[str, str]:
+    """Each name in lower case of a unit of `CONVERTED_KINDS`, with that unit. Of a name with
+    several words only the last is taken, as "Celsius" is of "degrees Celsius"."""
+    return {
+        unit_name(unit, amount, "long", language).lower().rpartition(" ")[2]: unit
+        for unit in [*SYMBOLS_BY_UNIT, *OTHER_UNITS.split()]
+        if unit.startswith(CONVERTED_KINDS)
+        for amount in AMOUNTS
+    }

@@ -10,7 +10,8 @@ ValueForm = Literal[
     "quantity",  # A number with a unit, a currency or a comparison: 5 mg, $20 and < 5
     "range",  # 10-20, or a score
     "time",
-    "digits",  # Digits that are no amount, and are only copied: a date or a phone number
+    "date",  # With the name of its month: March 3, 2027
+    "digits",  # Digits that are no amount, and are only copied: 2027-03-03 or a phone number
 ]
 
 # These keep a pattern from matching a part of a longer number.
@@ -37,7 +38,7 @@ class Value(NamedTuple):
         """The text of a match of `pattern`, with the target language's separators."""
         text = rendering[0]
         places = rendering.spans("number") if self.numbers else []
-        for (start, end), number in reversed(list(zip(places, self.numbers, strict=True))):
+        for (start, end), number in reversed(list(zip(places, self.numbers, strict=False))):
             text = text[: start - rendering.start()] + number + text[end - rendering.start() :]
         return text
 
