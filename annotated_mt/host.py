@@ -1,11 +1,13 @@
 """The machine's cores and memory, as far as they can be known and tuned without torch."""
 
 import ctypes
+import gc
 import math
 import os
 import platform
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from annotated_mt.errors import InputError
@@ -52,6 +54,22 @@ def release_freed_memory() -> None:
     back lies in gaps that nothing fits, and adds up."""
     if libc := glibc():
         libc.malloc_trim(0)
+
+
+@contextmanager
+def without_cycle_collection() -> Iterator[None]:
+    """Pause Python's collector of reference cycles, for work that makes many objects and no cycles.
+
+    The collector would go through all of them, and through a model's lexicon, again and again. That
+    took a fifth of the time of greedy search. Objects are still freed when their last use ends.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def glibc() -> ctypes.CDLL | None:

@@ -107,7 +107,7 @@ def test_an_edit_to_the_model_changes_translations_and_scores_alike(name, edit, 
     engine, ids = model.engine, model.engine.spec.vocabularies.source.encode(sources)
     search = Search(beam=1, length_penalty=0.0).with_defaults(engine.spec.search)
     best = [found[0] for _, found in sorted(engine.search(ids, [()] * len(ids), search))]
-    targets = [h.ids + [engine.eos] * h.complete for h in best]
+    targets = [h.ids + [engine.special_ids.eos] * h.complete for h in best]
     scores = [sum(pieces) for _, pieces in sorted(engine.score(ids, targets, None))]
     assert scores == pytest.approx([h.score for h in best], abs=0.01)
 

@@ -16,8 +16,11 @@ from annotated_mt.config import ModelConfig
 from annotated_mt.convert.expressible import check_expressible
 from annotated_mt.errors import InputError
 from annotated_mt.extras import require
+from annotated_mt.files import write_lines
+from annotated_mt.lexicon.shortlist import Shortlist
 from annotated_mt.storage.spec import Model, ModelSpec
 from annotated_mt.storage.spec_files import save_spec
+from annotated_mt.vocabulary.vocabulary import Vocabularies
 
 # CTranslate2's name for each of our activations. Whether one is gated is a setting of its own.
 ACTIVATIONS = {
@@ -36,6 +39,7 @@ CTRANSLATE2_TAKES = {
 # Quantised weights lie between -63 and 63. CPUs without VNNI add int8 products in 16 bits, where
 # CTranslate2's own range of 127 overflows, and that costs more quality than the lost bit.
 INT8_RANGE = 63
+WHITE_SPACE = frozenset(" \t\r\n")
 FORBIDDING_BIAS = -1e4  # It makes a piece's probability 0, and still fits in fp16.
 
 
@@ -83,6 +87,27 @@ def write_ctranslate2(
     transformer_spec.optimize()
     transformer_spec.save(str(folder))
     save_spec(folder, model.spec)
+    if model.spec.shortlist:
+        write_vocabulary_map(folder / "vmap.txt", model.spec.shortlist, model.spec.vocabularies)
+
+
+def write_vocabulary_map(path: Path, shortlist: Shortlist, vocabularies: Vocabularies) -> None:
+    """Write the shortlist as CTranslate2 reads it, for a search with `use_vmap=True`.
+
+    Each line has a source piece, a tab, and the target pieces that it allows, with spaces between
+    them. The common pieces follow an empty source. A piece with white space can't be written so.
+    """
+    source, target = (
+        [piece if WHITE_SPACE.isdisjoint(piece) else None for piece in vocabulary.table]
+        for vocabulary in vocabularies
+    )
+    rules = zip(["", *source], [shortlist.common, *shortlist.by_source], strict=True)
+    lines = (
+        f"{piece}\t{' '.join(filter(None, map(target.__getitem__, allowed)))}"
+        for piece, allowed in rules
+        if piece is not None and allowed
+    )
+    write_lines(path, lines)
 
 
 def empty_transformer_spec(shape: ModelConfig) -> Any:

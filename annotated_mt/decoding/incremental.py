@@ -76,12 +76,17 @@ class SharedSourceCache(Cache):
         k and v have one row for each sentence. Rather than copy them for each hypothesis, we treat
         a sentence's hypotheses as several queries of that one row.
         """
-        sentence_count = len(k)
-        row_shape = q.shape[1:]
-        if self.places is not None:  # Empty places get queries of zeros, to make a full grid.
-            grid = q.new_zeros(sentence_count * self.width, *row_shape)
-            q = grid.index_copy_(0, self.places, q)
-        by_sentence = q.squeeze(2).unflatten(0, (sentence_count, -1))  # (B, width, H, d_k)
-        queries = by_sentence.transpose(1, 2)  # (B, H, width, d_k)
-        heads = attention(queries, k, v, mask).transpose(1, 2).reshape(-1, *row_shape)
-        return heads if self.places is None else heads.index_select(0, self.places)
+        queries = self.by_sentence(q.squeeze(2), len(k)).transpose(1, 2)  # (B, H, width, d_k)
+        return self.by_row(attention(queries, k, v, mask).transpose(1, 2)).unsqueeze(2)
+
+    def by_sentence(self, rows: Tensor, sentences: int) -> Tensor:
+        """(rows, ...) -> (B, width, ...), for so many `sentences`. Empty places get zeros."""
+        if self.places is not None:
+            grid = rows.new_zeros(sentences * self.width, *rows.shape[1:])
+            rows = grid.index_copy_(0, self.places, rows)
+        return rows.unflatten(0, (sentences, -1))
+
+    def by_row(self, grid: Tensor) -> Tensor:
+        """(B, width, ...) -> (rows, ...), the inverse of `by_sentence`."""
+        rows = grid.flatten(0, 1)
+        return rows if self.places is None else rows.index_select(0, self.places)

@@ -44,6 +44,9 @@ class Search:
     split: Split | None = option(
         None, None, "Split lines into sentences. auto does, unless the model knows paragraphs."
     )
+    full_vocabulary: bool = option(
+        False, None, "Consider every piece, and not only the model's shortlist. It is slower."
+    )
     batch_tokens: int | None = option(None, "N", "Tokens in a batch.")
     raw: bool = option(
         False, None, "Hand each line to the model as it is: protect and recase nothing."
@@ -112,6 +115,11 @@ class Search:
     def is_sampling(self) -> bool:
         """Whether pieces are drawn at random, as they also are for minimum Bayes risk (`mbr`)."""
         return self.temperature is not None or self.mbr > 0
+
+    @property
+    def uses_shortlist(self) -> bool:
+        """Whether a model that has a shortlist keeps to it. Samples may have any piece."""
+        return not (self.full_vocabulary or self.is_sampling)
 
     @property
     def alpha(self) -> float:

@@ -4,6 +4,7 @@
 corpus is small. No tokeniser is needed, so a corpus can be judged before one is trained on it.
 """
 
+import re
 from collections.abc import Iterator
 from unicodedata import normalize
 
@@ -16,8 +17,7 @@ LETTER = r"[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{K
 # A match is a word, and its one group is the stem.
 WORD = regex.compile(
     rf"""(?V1x)(?=\S)(?|
-      ([a-z]{{1,5}}+) [a-z]*+ (?=[ -~])      # A shortcut for the commonest case of a word.
-    | (\p{{Hangul}}{{1,2}}) \p{{Hangul}}*+   # Two syllables, without the particles after them.
+      (\p{{Hangul}}{{1,2}}) \p{{Hangul}}*+   # Two syllables, without the particles after them.
     | ({LETTER}{{1,5}}) {LETTER}*+
     | (\d{{1,5}}) \d*+
     | ({KATAKANA}{{1,5}}) {KATAKANA}*+
@@ -25,6 +25,10 @@ WORD = regex.compile(
     | (?=({UNSPACED_LETTER}{{1,3}})) .       # Each run of three letters, so these overlap.
     | (\S)                                   # A Chinese character, or a mark.
     )"""
+)
+# In a text of ASCII, this finds the same stems in two thirds of the time.
+ASCII_STEM = re.compile(
+    r"([a-z]{1,5}|[0-9]{1,5}|[^ ])(?:(?<=[a-z]{5})[a-z]*|(?<=[0-9]{5})[0-9]*|) ?"
 )
 
 SPELLED_WORD = regex.compile(rf"(?V1){LETTER}+")
@@ -37,6 +41,8 @@ def plain_lower(text: str) -> str:
 
 def stems_of(text: str) -> list[str]:
     """The stem of each word, number and mark: "Two children." gives "two", "child" and "."."""
+    if text.isascii() and text.isprintable():
+        return ASCII_STEM.findall(text.lower())
     return WORD.findall(plain_lower(text), concurrent=False)  # Else it swaps threads at each word.
 
 

@@ -103,3 +103,9 @@ def mean_scores(directions: Sequence[dict[str, dict[str, Any]]]) -> dict[str, di
 def joint_signature(signatures: Sequence[str]) -> str:
     """sacreBLEU's signature for a mean over directions, whose tokenisers may differ."""
     return " and ".join(dict.fromkeys(signatures))
+
+
+def evenly_spaced(pairs: Sequence[Pair], most: int) -> list[Pair]:
+    """A sample of at most so many pairs, from all parts of the list."""
+    count = min(len(pairs), most)
+    return [pairs[len(pairs) * n // count] for n in range(count)]

@@ -48,7 +48,12 @@ def migrate_model(settings: JsonObject, folder: Path) -> JsonObject:
     if version < 2:
         settings = model_1_to_2(settings, folder)
     if version < 4:  # Such a model has no record of its training text.
-        settings = settings | {"has_lexicon": False, "usages": [], "calibrations": []}
+        settings = settings | {
+            "has_lexicon": False,
+            "has_shortlist": False,
+            "usages": [],
+            "calibrations": [],
+        }
     return settings
 
 

@@ -3,6 +3,7 @@
 model.safetensors   the weights, and the step and validation scores that they come from
 settings.json       the format version, and the `ModelSpec`
 lexicon.json        which words translate which, if the model has a lexicon
+shortlist.json      which pieces a source's translation may have, if the model has a shortlist
 tokenizer.model     or source.model and target.model, if the segmenters are separate;
                     tokenizer.json for some public models
 """

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from annotated_mt.config import DecodingConfig, Languages, ModelConfig
 from annotated_mt.languages import are_two_languages
 from annotated_mt.lexicon.lexicon import Lexicon
+from annotated_mt.lexicon.shortlist import Shortlist
 from annotated_mt.storage.calibration import UNFITTED, Calibration
 from annotated_mt.storage.usage import Usage, usage_by_unicode
 from annotated_mt.vocabulary.vocabulary import Vocabularies
@@ -48,6 +49,7 @@ class ModelSpec:
     # For each direction, by its source and target language, how to judge its translations.
     calibrations: Mapping[Languages, Calibration] = field(default_factory=dict)
     lexicons: Mapping[Languages, Lexicon] = field(default_factory=dict, repr=False)
+    shortlist: Shortlist | None = field(default=None, repr=False)  # One serves all directions.
 
     @property
     def lexicon(self) -> Lexicon | None:

@@ -12,6 +12,7 @@ from annotated_mt.files import check_utf8, write_bytes, write_json
 from annotated_mt.storage.calibration import Calibration
 from annotated_mt.storage.lexicon_file import load_lexicons, save_lexicons
 from annotated_mt.storage.migrations import JsonObject, check_version, migrate_model
+from annotated_mt.storage.shortlist_file import load_shortlist, save_shortlist
 from annotated_mt.storage.spec import DirectionSet, ModelSpec
 from annotated_mt.storage.usage import Usage
 from annotated_mt.vocabulary.public import Conventions, PublicVocabulary
@@ -26,11 +27,12 @@ COPY_AGAIN = "Copy the model folder again from its run."
 
 
 def save_spec(folder: Path, spec: ModelSpec) -> None:
-    """Write all of a model but its weights: its tokeniser, its lexicon and `settings.json`."""
+    """Write all of a model but its weights: its tokeniser, lexicon, shortlist and settings."""
     vocabularies = spec.vocabularies
     for name, content in vocabularies.files().items():
         write_bytes(folder / name, content)
     save_lexicons(folder, spec.lexicons)
+    save_shortlist(folder, spec.shortlist)
     settings = {
         "format_version": MODEL_VERSION,
         "family": spec.family,
@@ -43,6 +45,7 @@ def save_spec(folder: Path, spec: ModelSpec) -> None:
         "longest_source": spec.longest_source,
         "usages": [usage.model_dump() for usage in spec.usages],
         "has_lexicon": bool(spec.lexicons),
+        "has_shortlist": bool(spec.shortlist),
         "calibrations": [
             {"src": src, "tgt": tgt, **calibration.model_dump()}
             for (src, tgt), calibration in spec.calibrations.items()
@@ -93,9 +96,10 @@ def load_spec(folder: Path) -> ModelSpec:
         settings = json.loads(path.read_bytes())
         check_version(settings, MODEL_VERSION, path)
         settings = migrate_model(settings, folder)
+        vocabularies = read_vocabularies(settings, folder).for_direction(str(settings["tgt"]))
         spec = ModelSpec(
             ModelConfig.model_validate(settings["shape"]).complete(),
-            read_vocabularies(settings, folder).for_direction(str(settings["tgt"])),
+            vocabularies,
             str(settings["src"]),
             str(settings["tgt"]),
             int(settings["long_source"]),
@@ -107,6 +111,7 @@ def load_spec(folder: Path) -> ModelSpec:
                 for sources, targets in settings.get("offers", ())
             ),
             lexicons=load_lexicons(folder) if settings["has_lexicon"] else {},
+            shortlist=load_shortlist(folder, vocabularies) if settings["has_shortlist"] else None,
             calibrations={
                 (str(record["src"]), str(record["tgt"])): Calibration.model_validate(record)
                 for record in settings["calibrations"]

@@ -26,7 +26,7 @@ from annotated_mt.corpus.pair import trim
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.events import Done, Report, Warn, lines_of
-from annotated_mt.host import release_freed_memory
+from annotated_mt.host import release_freed_memory, without_cycle_collection
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.checks.comparison import compare_raw
 from annotated_mt.translation.checks.confidence import with_confidences
@@ -125,13 +125,14 @@ def translate_segments(
     if is_raw and search.glossary:
         raise InputError("A glossary can't be used with --raw, or with a model that summarises.")
     translate = translate_raw if is_raw else translate_sentences
-    return run_stages(
-        RAW_STAGES if is_raw else STAGES,
-        segments,
-        spec,
-        search,
-        partial(translate, engine=engine, search=search, progress=progress),
-    )
+    with without_cycle_collection():
+        return run_stages(
+            RAW_STAGES if is_raw else STAGES,
+            segments,
+            spec,
+            search,
+            partial(translate, engine=engine, search=search, progress=progress),
+        )
 
 
 def translate_raw(
@@ -166,7 +167,7 @@ def run_stages(
     outputs = stages[0](segments, spec, search)
     parts = [part for output in outputs for part in output.parts]
     results = iter(run_stages(stages[1:], parts, spec, search, translate))
-    return [output.undo(list(islice(results, len(output.parts)))) for output in outputs]
+    return [output.undo([*islice(results, len(output.parts))]) for output in outputs]
 
 
 def translate_windows(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import itemgetter
 from statistics import fmean
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -177,13 +178,16 @@ class StageOutput(NamedTuple):
     undo: Callable[[list[Translated]], Translated]  # It gets one result for each part.
 
 
+ONLY_RESULT = itemgetter(0)  # The way back through a stage that has changed nothing.
+
+
 def pass_on(segment: Segment, undo: Callable[[str], str] | None = None) -> StageOutput:
     """What a pipeline stage returns to hand one segment to the next stage, without splitting it.
 
     `undo`, if given, is later applied to the text of each of that segment's translations.
     """
     if undo is None:
-        return StageOutput([segment], lambda results: results[0])
+        return StageOutput([segment], ONLY_RESULT)
     return StageOutput([segment], lambda results: results[0].rewrite(undo))
 
 

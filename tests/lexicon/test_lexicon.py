@@ -3,7 +3,6 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -68,7 +67,6 @@ def test_a_model_keeps_its_lexicon_and_a_lost_one_has_a_remedy_that_works(traine
     assert load_spec(model).lexicon == lexicon
 
 
-@given(st.text("abcdefä 1.東ー\u0301\n"))
-def test_the_shortcut_for_plain_letters_changes_no_stem(text):
-    without = regex.sub(r"\(\[a-z\].*\n *\|", "", WORD.pattern)
-    assert without != WORD.pattern and WORD.findall(text) == regex.findall(without, text)
+@given(st.text("abC 12.-\t"))
+def test_the_shortcut_for_ascii_changes_no_stem(text):
+    assert stems_of(text) == WORD.findall(text.lower())

@@ -12,7 +12,7 @@ from annotated_mt.corpus.directions import label
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.evaluation.significance import paired_bootstrap
 from annotated_mt.events import Note, Report, Warn, silent
-from annotated_mt.run.scoring import GREEDY_AND_RAW, Scoring, TranslatedPairs
+from annotated_mt.run.scoring import GREEDY_AND_RAW, Scoring, TranslatedPairs, evenly_spaced
 from annotated_mt.run.validation import Validator
 from annotated_mt.storage.usage import SKIPPABLE_STAGES, Usage
 from annotated_mt.translation.engines.torch_engine import TorchEngine
@@ -52,7 +52,7 @@ def guard_stages(
     for languages, group in scoring.by_direction(pairs).items():
         directed = engine.for_direction(engine.spec.for_direction(*languages))
         count = min(len(group), max(FEWEST_PAIRS, int(share * min(len(group), MOST_PAIRS))))
-        sample = [group[len(group) * n // count] for n in range(count)]
+        sample = evenly_spaced(group, count)
         skipped: list[str] = []
         if count >= FEWEST_PAIRS:
             results[label(languages)] = guard_direction(directed, sample, scoring, report)

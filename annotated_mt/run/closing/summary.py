@@ -1,4 +1,4 @@
-"""The end of a run: its length penalty, its confidence, its test, and `summary.json`."""
+"""The end of a run: its shortlist, length penalty and confidence, its test, and `summary.json`."""
 
 import math
 from dataclasses import replace
@@ -22,9 +22,10 @@ from annotated_mt.run.closing.length_penalty import (
     chooses_penalty,
     winner,
 )
+from annotated_mt.run.closing.shortlisting import choose_shortlist, shortlist_cost
 from annotated_mt.run.diagnoses import no_gain
 from annotated_mt.run.finetune.replay import ReplayData
-from annotated_mt.run.scoring import Scoring, SearchedPairs, mean_scores
+from annotated_mt.run.scoring import Scoring, SearchedPairs, evenly_spaced, mean_scores
 from annotated_mt.run.supervisor import ClosingWork, Supervisor
 from annotated_mt.run.validation import Validator
 from annotated_mt.runtime import choose_runtime
@@ -46,7 +47,7 @@ def closing_work(validator: Validator, replay: ReplayData) -> ClosingWork:
     search = 0.0
     if ends_with_search(validator):
         search = SEARCH_COST * min(pairs, MOST_SEARCHED_PAIRS) / pairs
-    optional = search + guard_cost(validator)
+    optional = search + guard_cost(validator) + shortlist_cost(validator.model.spec, pairs)
     return ClosingWork(required=validations + len(replay.scored) / pairs, optional=optional)
 
 
@@ -76,6 +77,14 @@ def sum_up(supervisor: Supervisor, store: TokenStore, test: list[Pair]) -> dict[
             "after": replay.bleu(engine(), validator.scoring),
             "pairs": len(replay.scored),
         }
+    # A fine-tuned model knows more than its own corpus shows, so general pairs must check it too.
+    can_be_checked = replay.scored or not supervisor.config.training.init
+    if shortlist_cost(validator.model.spec, len(validator.pairs)) and can_be_checked:
+        test_sets = [pairs for pairs in (validator.pairs, replay.scored) if pairs]
+        summary["shortlist"] = choose_shortlist(
+            engine(), store, test_sets, validator.scoring, report
+        )
+        save_spec(folder.model, engine().spec)
     if has_stages_to_guard(validator):
         share = affordable_share(supervisor)
         summary["guard"] = guard_stages(engine(), validator.pairs, validator.scoring, share, report)
@@ -146,8 +155,7 @@ def pairs_to_search(supervisor: Supervisor) -> list[Pair]:
         for pair, ids in zip(validator.pairs, sources, strict=True)
         if len(ids) <= spec.max_source
     ]
-    count = int(min(len(pairs), affordable, MOST_SEARCHED_PAIRS))
-    return [pairs[len(pairs) * n // count] for n in range(count)]
+    return evenly_spaced(pairs, int(min(affordable, MOST_SEARCHED_PAIRS)))
 
 
 def tune(

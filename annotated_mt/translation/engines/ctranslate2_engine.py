@@ -29,13 +29,14 @@ from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.storage.spec_files import SETTINGS, WEIGHTS, find_model, is_ctranslate2, load_spec
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
-CONVERTER_VERSION = 2  # Of `convert/ctranslate2.py`. A new one has cached conversions remade.
+CONVERTER_VERSION = 3  # Of `convert/ctranslate2.py`. A new one has cached conversions remade.
 COMPUTE_TYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16", "int8": "int8"}
 ADVICE = {
     "cuda": "On a GPU it needs CUDA 12's cuBLAS, which torch may not bring. --device cpu does not.",
     "cpu": "Leave out --precision, or delete that folder and export it again.",
 }
 BATCH_TOKENS = 1024  # For greedy search and scoring. A beam gets fewer.
+SHORTLIST_TOKENS = 512  # The same with a shortlist, which grows with the batch.
 
 
 class CTranslate2Engine:
@@ -108,6 +109,8 @@ class CTranslate2Engine:
             )
         lengths = np.array([len(ids) for ids in sources])
         batch_tokens = search.batch_tokens or int(BATCH_TOKENS / search.width**0.5)
+        if self.keeps_to_shortlist(search):
+            batch_tokens = search.batch_tokens or int(SHORTLIST_TOKENS / search.width**0.8)
         # The longest go first, so that no thread is left with a long batch at the end.
         batches = group_by_length(lengths.argsort(kind="stable"), lengths, batch_tokens)[::-1]
         futures = [
@@ -123,6 +126,11 @@ class CTranslate2Engine:
                 [second_tries[index]] = self.submit([sources[index]], search, suppress=True)
         for index, future in second_tries.items():
             yield index, self.wait_for_hypotheses(future, search.alpha)
+
+    def keeps_to_shortlist(self, search: Search) -> bool:
+        """Whether a search scores only the shortlist's pieces. CTranslate2 allows every sentence of
+        a batch all that any of them allows, so a translation may then depend on its batch."""
+        return bool(self.spec.shortlist) and search.uses_shortlist
 
     def piece_scores(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
         """The log-probability of each piece of each target, in the order of the pairs.
@@ -183,6 +191,7 @@ class CTranslate2Engine:
             max_decoding_length=self.spec.length_limit(max(map(len, sources))),
             disable_unk=suppress,
             suppress_sequences=self.suppressed if suppress else None,
+            use_vmap=self.keeps_to_shortlist(search),
             return_end_token=True,
             return_scores=search.scores or search.width > 1,  # They cost greedy search a softmax.
         )

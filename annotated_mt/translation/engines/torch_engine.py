@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -31,18 +31,42 @@ from annotated_mt.decoding.guide import GuideBatch
 from annotated_mt.decoding.incremental import IncrementalDecoder
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.sampling import sample
+from annotated_mt.decoding.shortlisted import Columns, ShortlistedDecoder
 from annotated_mt.decoding.step import Step
 from annotated_mt.decoding.values import Guide, Hypothesis
 from annotated_mt.errors import InputError
 from annotated_mt.kernels.search import prepacked_linear, prepare_for_search
+from annotated_mt.lexicon.shortlist import Shortlist
 from annotated_mt.model.masks import padding_mask
 from annotated_mt.runtime import BatchLimit, Runtime, choose_runtime
 from annotated_mt.storage.spec import Model, ModelSpec
+from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 T = TypeVar("T")
 ToLogits = Callable[[Tensor], Tensor]  # A generator: (..., D) to (..., vocabulary).
 
 FEWEST_SOURCES_TO_PACK = 8  # For fewer, to pack the generator takes longer than it saves.
+
+
+class SpecialPieces(NamedTuple):
+    """The columns of the decoder's output that a search must know."""
+
+    bos: int
+    eos: int
+    pad: Tensor
+    banned: Tensor
+    blank: Tensor
+
+    @classmethod
+    def among(
+        cls, pieces: Sequence[int], target: Vocabulary, device: torch.device
+    ) -> "SpecialPieces":
+        """Find them for an output whose columns stand for these `pieces` of the vocabulary."""
+        special = target.special
+        groups = ([special.pad], target.banned_ids(), target.blank_ids())
+        columns = (torch.from_numpy(np.flatnonzero(np.isin(pieces, ids))) for ids in groups)
+        bos, eos = pieces.index(special.bos), pieces.index(special.eos)
+        return cls(bos, eos, *(each.to(device) for each in columns))
 
 
 class TorchEngine:
@@ -75,37 +99,37 @@ class TorchEngine:
     def use_spec(self, spec: ModelSpec) -> None:
         """Switch this engine to other model settings: a direction, vocabularies, search defaults.
 
-        This also builds the constraints that every search has, which keep a translation from being
-        blank and from holding banned pieces, such as `<unk>`.
+        This also finds the markers and the pieces that search must avoid, once among the ids of the
+        whole vocabulary, and once among the columns of the shortlist.
         """
         self.spec = spec
         target = spec.vocabularies.target
-        self.bos = target.special.bos
-        self.eos = target.special.eos
-        banned = torch.tensor(target.banned_ids(), dtype=torch.long, device=self.runtime.device)
-        blank = torch.tensor(target.blank_ids(), dtype=torch.long, device=self.runtime.device)
-        self.ban_pad = ban(torch.tensor([target.special.pad], device=self.runtime.device))
-        self.constraints = [ban(banned), never_blank(blank, self.eos)]
+        device = self.runtime.device
+        self.special_ids = SpecialPieces.among(range(len(target)), target, device)
+        if spec.shortlist:
+            self.special_columns = SpecialPieces.among(spec.shortlist.common, target, device)
 
-    def constraints_of(self, search: Search) -> list[Constraint]:
+    def constraints_of(self, search: Search, special: SpecialPieces) -> list[Constraint]:
         """The constraints on each next piece in this search.
 
         First come those that a public model was tuned with in transformers: its minimum length and
         the ban on repeated n-grams, and perhaps a new softmax. Then come those that every search of
-        ours has, with the language tags that the model must start with.
+        ours has, against banned pieces and a blank translation, with the language tags that the
+        model must start with.
         """
         constraints: list[Constraint] = []
+        ours = [ban(special.banned), never_blank(special.blank, special.eos)]
         if self.spec.has_foreign_pad:
-            constraints += [self.ban_pad, renormalize]
+            constraints += [ban(special.pad), renormalize]
         if min_length := self.spec.search.min_length:
-            constraints.append(at_least(min_length, self.eos))
+            constraints.append(at_least(min_length, special.eos))
         if search.no_repeat:
             constraints.append(no_repeat(search.no_repeat))
         if self.spec.search.renormalize and (min_length or search.no_repeat):
             constraints.append(renormalize)
         if language_tags := list(self.spec.vocabularies.target.prefix):
-            return constraints + [starting_with(language_tags, each) for each in self.constraints]
-        return constraints + self.constraints
+            return constraints + [starting_with(language_tags, each) for each in ours]
+        return constraints + ours
 
     @cached_property
     def packed_generators(self) -> list[ToLogits]:
@@ -129,7 +153,7 @@ class TorchEngine:
         given, has for each source the wording that its search should lean to.
         """
         generators: Sequence[ToLogits | None] = [None for _ in self.networks]
-        if len(sources) >= FEWEST_SOURCES_TO_PACK:
+        if len(sources) >= FEWEST_SOURCES_TO_PACK and not self.shortlist_for(search):
             generators = self.packed_generators
 
         def search_indices(batch: Ints) -> list[list[Hypothesis]]:
@@ -144,6 +168,10 @@ class TorchEngine:
         lengths = np.array([len(ids) for ids in sources])
         return self.in_batches(search_indices, lengths, batch_tokens)
 
+    def shortlist_for(self, search: Search) -> Shortlist | None:
+        """The shortlist that a search keeps to, if any. An ensemble has none that was checked."""
+        return self.spec.shortlist if search.uses_shortlist and len(self.networks) == 1 else None
+
     def search_batch(
         self,
         sources: list[list[int]],
@@ -152,23 +180,52 @@ class TorchEngine:
         generators: Sequence[ToLogits | None],
         guides: Sequence[Guide],
     ) -> list[list[Hypothesis]]:
-        """Translate one batch by sampling, greedy search or beam search, as `search` asks.
+        """Translate one batch, with the shortlist or with the whole vocabulary.
 
         The result has a list of hypotheses for each source. `sampling_seeds` seed each source's
         random numbers in sampling. `generators` has the output projection to use for each network,
         where None means the network's own. `guides` is empty, or has one for each source.
         """
         limits = [self.spec.length_limit(len(ids)) for ids in sources]
-        alpha = search.alpha
         source, lengths = map(self.runtime.send, pad(sources))
         mask = padding_mask(lengths, source.size(1))
-        decoders = [
-            IncrementalDecoder(network, source, mask, generator)
-            for network, generator in zip(self.networks, generators, strict=True)
-        ]
+        shortlist = self.shortlist_for(search)
+        if not shortlist:
+            decoders = [
+                IncrementalDecoder(network, source, mask, generator)
+                for network, generator in zip(self.networks, generators, strict=True)
+            ]
+            step = self.new_step(decoders, search, self.special_ids, guides)
+            return self.run_search(step, limits, search, sampling_seeds)
+        columns = Columns(shortlist, sources, guides)
+        decoder = ShortlistedDecoder(self.networks[0], source, mask, columns)
+        guides = [columns.of_guide(guide, number) for number, guide in enumerate(guides)]
+        step = self.new_step([decoder], search, self.special_columns, guides)
+        nbest_lists = self.run_search(step, limits, search, sampling_seeds)
+        return [columns.as_pieces(nbest, number) for number, nbest in enumerate(nbest_lists)]
+
+    def new_step(
+        self,
+        decoders: Sequence[IncrementalDecoder],
+        search: Search,
+        special: SpecialPieces,
+        guides: Sequence[Guide],
+    ) -> Step:
+        """The decoders as a search sees them, with its constraints and any guides."""
         is_guided = any(guide.pieces for guide in guides)
-        guide_batch = GuideBatch.of(guides, source.device) if is_guided else None
-        step = Step(decoders, self.bos, self.eos, self.constraints_of(search), guide_batch)
+        guide_batch = GuideBatch.of(guides, self.runtime.device) if is_guided else None
+        constraints = self.constraints_of(search, special)
+        return Step(decoders, special.bos, special.eos, constraints, guide_batch)
+
+    def run_search(
+        self,
+        step: Step,
+        limits: list[int],
+        search: Search,
+        sampling_seeds: Sequence[Sequence[int]],
+    ) -> list[list[Hypothesis]]:
+        """Sample, or search greedily or with a beam, as `search` asks."""
+        alpha = search.alpha
         if search.temperature:
             return sample(step, limits, alpha, search, sampling_seeds)
         if search.width == 1:
@@ -188,10 +245,11 @@ class TorchEngine:
         All the ids include the end marker, whose score is the last of each target. If
         `batch_tokens` is None, the batches get a size that suits the device.
         """
+        bos = self.special_ids.bos
         lengths = np.maximum([len(ids) for ids in sources], [len(ids) for ids in targets])
         return self.in_batches(
             lambda batch: self.score_batch(
-                Batch.of([sources[i] for i in batch], [targets[i] for i in batch], self.bos)
+                Batch.of([sources[i] for i in batch], [targets[i] for i in batch], bos)
             ),
             lengths,
             batch_tokens or self.runtime.search_tokens // 4,

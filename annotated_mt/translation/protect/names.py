@@ -35,6 +35,7 @@ CASED_WORD = regex.compile(
     rf"(?<![{CASED}\p{{M}}\d]['’]?){CASED}[{CASED}\p{{M}}]*+(?:[-'’]\p{{Lu}}[{CASED}\p{{M}}]*+)*+",
     regex.V1,
 )
+INNER_CAPITAL = regex.compile(r"\p{L}\p{Lu}")
 WORD_PART = regex.compile(r"[\p{L}\p{M}]{2,}")
 LEAST_USES = 3  # A model has not learned a word that its training had less often than this.
 RARE_USES = 10  # It still misspells a name that its training had less often than this.
@@ -218,7 +219,7 @@ def cldr_names(language: str) -> frozenset[str]:
 
 def has_inner_capital(word: str) -> bool:
     """Whether a capital follows a letter, as in "NASA", "iPhone" and "PostgreSQL"."""
-    return regex.search(r"\p{L}\p{Lu}", word) is not None
+    return INNER_CAPITAL.search(word) is not None
 
 
 def script_of(word: str) -> str:
