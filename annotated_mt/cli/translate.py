@@ -1,5 +1,6 @@
 """`amt translate`: translate lines of text, or a document."""
 
+import gc
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
@@ -20,6 +21,7 @@ from annotated_mt.documents.reading import FormatName, format_of
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note
 from annotated_mt.files import check_output
+from annotated_mt.host import without_cycle_collection
 from annotated_mt.report.review import FEWEST_TO_COMPARE, ReviewQueue, ReviewRow
 from annotated_mt.translation.segment import Segment, Translated
 from annotated_mt.translation.windows import ShareDone
@@ -94,12 +96,20 @@ def command(
     if review:
         check_review_file(review, output)
 
-    from annotated_mt.translation.pipeline import translate_segments, translate_windows
-    from annotated_mt.translation.translator import Translator
+    with without_cycle_collection():
+        from annotated_mt.translation.pipeline import translate_segments, translate_windows
+        from annotated_mt.translation.translator import Translator
 
-    translator = Translator.load(
-        models, src=src, tgt=tgt, engine=engine, device=device, precision=precision, report=terminal
-    )
+        translator = Translator.load(
+            models,
+            src=src,
+            tgt=tgt,
+            engine=engine,
+            device=device,
+            precision=precision,
+            report=terminal,
+        )
+        gc.freeze()  # The libraries and the model stay to the end, so need no collecting.
     terms = flags.load_glossary(glossary, translator.src, translator.tgt, encoding)
     approved = (
         translator.load_memory(memory, encoding=encoding, report=terminal) if memory else None

@@ -17,11 +17,12 @@ LETTER = r"[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{K
 # A match is a word, and its one group is the stem.
 WORD = regex.compile(
     rf"""(?V1x)(?=\S)(?|
-      (\p{{Hangul}}{{1,2}}) \p{{Hangul}}*+   # Two syllables, without the particles after them.
+      ([a-z]{{1,5}}+) [a-z]*+ (?=[ -~]) | ([一-鿿、。])  # Shortcuts for the commonest cases.
+    | (\p{{Hiragana}}{{1,3}}) \p{{Hiragana}}*+
+    | (\p{{Hangul}}{{1,2}}) \p{{Hangul}}*+   # Two syllables, without the particles after them.
     | ({LETTER}{{1,5}}) {LETTER}*+
     | (\d{{1,5}}) \d*+
     | ({KATAKANA}{{1,5}}) {KATAKANA}*+
-    | (\p{{Hiragana}}{{1,3}}) \p{{Hiragana}}*+
     | (?=({UNSPACED_LETTER}{{1,3}})) .       # Each run of three letters, so these overlap.
     | (\S)                                   # A Chinese character, or a mark.
     )"""

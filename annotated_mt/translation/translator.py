@@ -13,6 +13,7 @@ from annotated_mt.corpus.pair import trim
 from annotated_mt.decoding.options import Search
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report, Warn, warnings_only
+from annotated_mt.host import without_cycle_collection
 from annotated_mt.languages import fold
 from annotated_mt.memory.memory import Memory
 from annotated_mt.memory.reading import MemoryData, read_memory
@@ -87,6 +88,7 @@ class Translator:
         return self.engine.spec.tgt
 
     @classmethod
+    @without_cycle_collection()
     def load(
         cls,
         path: str | Path | Sequence[str | Path],

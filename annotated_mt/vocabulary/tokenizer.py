@@ -75,7 +75,7 @@ class Segmenter:
 
     def texts(self, pieces: list[str]) -> list[str]:
         """The text that each piece spells when it is decoded alone."""
-        return self.processor.decode_pieces([[piece] for piece in pieces])
+        return self.processor.decode_pieces([[piece] for piece in pieces], num_threads=1)
 
     def normalize(self, text: str) -> str:
         """A text as the model rewrites it before cutting it, with a mark for each space."""

@@ -3,6 +3,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -65,6 +66,12 @@ def test_a_model_keeps_its_lexicon_and_a_lost_one_has_a_remedy_that_works(traine
         load_spec(model)
     shutil.copy(trained / "checkpoints" / "lexicon.json", model)
     assert load_spec(model).lexicon == lexicon
+
+
+@given(st.text("abcdefä 1.東の。ー\u0301\n"))
+def test_the_patterns_shortcuts_change_no_stem(text):
+    without = regex.sub(r"\(\[a-z\].*\n *\|", "", WORD.pattern)
+    assert without != WORD.pattern and WORD.findall(text) == regex.findall(without, text)
 
 
 @given(st.text("abC 12.-\t"))
