@@ -76,10 +76,13 @@ def estimate(source: Sentences, target: Sentences, words: int) -> tuple[Table, T
     return forward.result(), backward.result()
 
 
-def estimate_one_way(source: Sentences, target: Sentences, words: int) -> Table:
-    """The first of the two tables that `estimate` gives, for half the work."""
+def estimate_one_way(
+    source: Sentences, target: Sentences, words: int, least: float = LEAST_PROBABILITY
+) -> Table:
+    """The first of the two tables that `estimate` gives, for half the work. It keeps the
+    translations that have at least the probability `least`."""
     sources, targets, links, _ = all_links(source, target, words)
-    return maximise(sources, targets, links, source, target, words)
+    return maximise(sources, targets, links, source, target, words, least)
 
 
 def maximise(
@@ -89,6 +92,7 @@ def maximise(
     source: Sentences,
     target: Sentences,
     words: int,
+    least: float = LEAST_PROBABILITY,
 ) -> Table:
     """Run expectation maximisation in one direction, and keep the likely translations.
 
@@ -103,7 +107,7 @@ def maximise(
             shares = link_shares(table, links, source.lengths[pairs], target.take(pairs))
             np.add.at(link_counts, links.entries, shares)
         table = table.fitted_to(Counts(link_counts, in_sources, in_targets))
-    likely = np.flatnonzero(table.probabilities >= LEAST_PROBABILITY)
+    likely = np.flatnonzero(table.probabilities >= least)
     likely = likely[sources[likely].argsort(kind="stable")]
     return Table(sources[likely], targets[likely], table.probabilities[likely], frequencies)
 

@@ -1,6 +1,6 @@
 """Sentences as arrays of numbers, which is how the lexicon's arithmetic takes them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -58,6 +58,12 @@ class StemIds(dict[str, int]):
         sentences = [dict.fromkeys(stems_of(text)) for text in texts]
         ids = np.fromiter(map(self.__getitem__, chain.from_iterable(sentences)), np.int64)
         return Sentences(ids, np.fromiter(map(len, sentences), np.int64))
+
+
+def as_sets(id_lists: Sequence[list[int]]) -> Sentences:
+    """Lists of ids as the lexicon takes them, with each id once in each."""
+    sets = [dict.fromkeys(ids) for ids in id_lists]
+    return Sentences(np.fromiter(chain(*sets), np.int64), np.fromiter(map(len, sets), np.int64))
 
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:

@@ -5,12 +5,11 @@ For "Parent page", the match "Select parent" offers its word for "parent", but n
 """
 
 from collections.abc import Callable, Sequence
-from itertools import chain
 
 import numpy as np
 
 from annotated_mt.lexicon import ibm1
-from annotated_mt.lexicon.sentences import Ints, Sentences
+from annotated_mt.lexicon.sentences import Ints, Sentences, as_sets
 from annotated_mt.memory.index import NearMatch, SourceIndex
 from annotated_mt.vocabulary.vocabulary import Vocabulary
 
@@ -65,9 +64,3 @@ def sample_pairs(source_lengths: Ints) -> Ints:
     order = np.random.default_rng(0).permutation(len(source_lengths))
     order = order[source_lengths[order] <= LONGEST_SOURCE]
     return order[(source_lengths[order] ** 2).cumsum() <= MOST_SQUARED_LENGTH]
-
-
-def as_sets(id_lists: Sequence[list[int]]) -> Sentences:
-    """Lists of ids as the lexicon takes them, with each id once in each."""
-    sets = [dict.fromkeys(ids) for ids in id_lists]
-    return Sentences(np.fromiter(chain(*sets), np.int64), np.fromiter(map(len, sets), np.int64))

@@ -117,7 +117,7 @@ def set_up(prepared: PreparedRun, store: TokenStore, context: RunContext) -> Sup
     replay = ReplayData.load(folder)
     valid = prepared.valid + store.held_out
     validator = Validator(model, valid + replay.scored_without(valid), config, runtime, context)
-    closing = closing_work(validator, replay)
+    closing = closing_work(validator, replay, store)
     return Supervisor(config, updater, validator, state, closing, context)
 
 

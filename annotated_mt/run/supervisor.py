@@ -41,6 +41,7 @@ class ClosingWork(NamedTuple):
 
     required: float
     optional: float  # This part shrinks to the time that is left.
+    optional_seconds: float = 0.0  # More optional work, whose time is known in seconds.
 
 
 class Supervisor:
@@ -118,8 +119,13 @@ class Supervisor:
     @property
     def training_budget(self) -> Budget:
         """The budget, less the time that the set-up took and that the closing work will take."""
-        optional = self.closing.optional * self.validation_seconds
-        return self.budget.less(self.overhead + min(optional, OPTIONAL_SHARE * self.budget.seconds))
+        optional = min(self.optional_seconds, OPTIONAL_SHARE * self.budget.seconds)
+        return self.budget.less(self.overhead + optional)
+
+    @property
+    def optional_seconds(self) -> float:
+        """How long all of the optional closing work would take."""
+        return self.closing.optional * self.validation_seconds + self.closing.optional_seconds
 
     @property
     def overhead(self) -> float:

@@ -23,26 +23,6 @@ class Sparse(NamedTuple):
     def transposed(self) -> "Sparse":
         return Sparse(self.columns, self.rows, self.values)
 
-    def as_shares(self) -> "Sparse":
-        """The matrix with each row scaled to add up to 1."""
-        totals = np.bincount(self.rows, self.values)
-        return self._replace(values=self.values / totals[self.rows].clip(min=1e-30))
-
-    def summed(self) -> "Sparse":
-        """The matrix with one entry, their sum, for all those that are in the same place."""
-        width = int(self.columns.max(initial=0)) + 1
-        places, entries = np.unique(self.rows * width + self.columns, return_inverse=True)
-        return Sparse(*np.divmod(places, width), np.bincount(entries, self.values))
-
-    def times(self, other: "Sparse") -> "Sparse":
-        """The matrix product, self @ other."""
-        order = other.rows.argsort(kind="stable")
-        starts = other.rows[order].searchsorted(self.columns)
-        counts = other.rows[order].searchsorted(self.columns, "right") - starts
-        partners = order[ranges(starts, counts)]
-        values = self.values.repeat(counts) * other.values[partners]
-        return Sparse(self.rows.repeat(counts), other.columns[partners], values).summed()
-
 
 def neighbours(ids: NDArray[np.integer], pieces: int) -> Sparse:
     """A (pieces, 2 * pieces) matrix of which pieces stand side by side in the text `ids`. A piece's

@@ -1,4 +1,8 @@
-"""Making a finished model's shortlist from its lexicon, and checking it on validation pairs."""
+"""Making a finished model's shortlist, and checking it on validation pairs.
+
+The list comes from the lexicon's IBM Model 1, estimated again on pieces. The stored lexicon is too
+coarse for it: a list from its stems lacked many times more of the pieces that a model got right.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,11 +14,11 @@ import numpy as np
 from annotated_mt.batching.store import TokenStore
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.events import Note, Report, silent
+from annotated_mt.lexicon import ibm1
+from annotated_mt.lexicon.sentences import Ints, as_sets
 from annotated_mt.lexicon.shortlist import Shortlist
 from annotated_mt.run.scoring import GREEDY_AND_RAW, Scoring, evenly_spaced
 from annotated_mt.storage.spec import ModelSpec
-from annotated_mt.training.cooccurrence import Sparse, spellings, translations
-from annotated_mt.training.counted_start import SPELLED_TOKENS
 from annotated_mt.translation.engines.torch_engine import TorchEngine
 from annotated_mt.vocabulary.tokenizer import SPACE_MARK
 from annotated_mt.vocabulary.vocabulary import Vocabularies
@@ -25,7 +29,10 @@ class Width(NamedTuple):
     each: int  # and so many more for each piece of the source.
 
 
-WIDTHS = (Width(1000, 20), Width(2000, 20), Width(4000, 30))  # They are tried in this order.
+WIDTHS = (Width(500, 20), Width(1000, 20), Width(2000, 40))  # They are tried in this order.
+MOST_LINKS = 12_000_000  # In the sample of pairs. This bounds the time and the memory.
+SECONDS_PER_LINK = 5e-7
+LEAST_PROBABILITY = 0.0002  # A piece that is a less likely translation is never listed.
 LARGEST_SHARE = 0.5  # Of the vocabulary. With more common pieces, a shortlist would save no time.
 TOLERATED_LOSS = 0.1  # In BLEU.
 FEWEST_PAIRS = 200  # With fewer, the check would measure chance.
@@ -40,11 +47,16 @@ def widths_for(spec: ModelSpec) -> list[Width]:
 
 
 def shortlist_cost(spec: ModelSpec, pairs: int) -> float:
-    """How long the choice takes, as a multiple of one validation on so many `pairs`. It is 0 if the
+    """How long the check takes, as a multiple of one validation on so many `pairs`. It is 0 if the
     model can have no shortlist."""
     if pairs < FEWEST_PAIRS or not widths_for(spec):
         return 0.0
     return CHECK_COST * min(pairs, MOST_PAIRS) / pairs
+
+
+def estimate_seconds(store: TokenStore) -> float:
+    """About how long `piece_translations` takes."""
+    return SECONDS_PER_LINK * min(int(links_of(store).sum()), MOST_LINKS)
 
 
 def choose_shortlist(
@@ -67,10 +79,10 @@ def choose_shortlist(
         return np.array([fmean(direction.bleu() for direction in each) for each in translated])
 
     full = bleus_with(None)
-    matrix = piece_translations(spec, store)
+    table = piece_translations(store, spec.vocabularies)
     frequencies = store.frequencies(len(spec.vocabularies.target), [1])
     for width in widths_for(spec):
-        bleus = bleus_with(make_shortlist(matrix, frequencies, width, spec.vocabularies))
+        bleus = bleus_with(make_shortlist(table, frequencies, width, spec.vocabularies))
         if max(full - bleus) <= TOLERATED_LOSS:
             report(
                 Note(
@@ -85,26 +97,27 @@ def choose_shortlist(
     return {"full_bleu": full.item(0)}
 
 
-def piece_translations(spec: ModelSpec, store: TokenStore) -> Sparse:
-    """A (source pieces, target pieces) matrix of how likely each is to translate the other.
+def piece_translations(store: TokenStore, vocabularies: Vocabularies) -> ibm1.Table:
+    """p(target piece | source piece), from a sample of the training pairs in all directions.
 
-    The way leads from a source piece to the stems that it spells, through the lexicon to their
-    translations, and on to the pieces that spell those. All directions are added up.
+    Short pairs tell the most for their cost, so they have the better chance to be in it.
     """
-    source, target = spec.vocabularies
-    matrices = []
-    for lexicon in spec.lexicons.values():
-        matrix, source_stems, target_stems = translations(lexicon)
-        in_source = spellings(store.sample(0, SPELLED_TOKENS), source, source_stems)
-        in_target = spellings(store.sample(1, SPELLED_TOKENS), target, target_stems)
-        matrices.append(
-            in_source.as_shares().times(matrix).times(in_target.transposed().as_shares())
-        )
-    return Sparse(*map(np.concatenate, zip(*matrices, strict=True))).summed()
+    links = links_of(store)
+    order = (links * np.random.default_rng(0).random(len(links))).argsort(kind="stable")
+    sample = np.sort(order[links[order].cumsum() <= MOST_LINKS])
+    source, target = (
+        as_sets([ids.tolist() for ids in store.sentences(sample, side)]) for side in (0, 1)
+    )
+    return ibm1.estimate_one_way(source, target, max(map(len, vocabularies)), LEAST_PROBABILITY)
+
+
+def links_of(store: TokenStore) -> Ints:
+    """For each pair, the number of ways to join a piece of its source to one of its target."""
+    return store.lengths.prod(axis=1, dtype=np.int64)
 
 
 def make_shortlist(
-    matrix: Sparse, frequencies: np.ndarray, width: Width, vocabularies: Vocabularies
+    table: ibm1.Table, frequencies: np.ndarray, width: Width, vocabularies: Vocabularies
 ) -> Shortlist:
     """The shortlist of one width, from `piece_translations` and the target pieces' frequencies.
 
@@ -114,9 +127,11 @@ def make_shortlist(
     source, target = vocabularies
     commonest = (-frequencies).argsort(kind="stable")[: width.common].tolist()
     common = {*commonest, *target.banned_ids(), *target.blank_ids(), target.special.bos}
-    order = np.lexsort((-matrix.values, matrix.rows))
-    order = order[~np.isin(matrix.columns[order], list(common))]
-    by_row = np.split(matrix.columns[order], matrix.rows[order].searchsorted(range(1, len(source))))
+    order = np.lexsort((-table.probabilities, table.sources))
+    order = order[~np.isin(table.targets[order], list(common))]
+    by_row = np.split(
+        table.targets[order], table.sources[order].searchsorted(range(1, len(source)))
+    )
     by_source = [
         sorted({*likeliest[: width.each].tolist(), *copies_of(piece, vocabularies)} - common)
         for piece, likeliest in zip(source.table, by_row, strict=True)

@@ -22,7 +22,7 @@ from annotated_mt.run.closing.length_penalty import (
     chooses_penalty,
     winner,
 )
-from annotated_mt.run.closing.shortlisting import choose_shortlist, shortlist_cost
+from annotated_mt.run.closing.shortlisting import choose_shortlist, estimate_seconds, shortlist_cost
 from annotated_mt.run.diagnoses import no_gain
 from annotated_mt.run.finetune.replay import ReplayData
 from annotated_mt.run.scoring import Scoring, SearchedPairs, evenly_spaced, mean_scores
@@ -36,19 +36,24 @@ from annotated_mt.translation.engines.torch_engine import TorchEngine, new_engin
 
 # For each pair, the closing search and the choices made on it take so many times a validation.
 SEARCH_COST = 1.8
+LEAST_SHARE_FOR_SHORTLIST = 0.6  # With time for less of the closing work, the checks come first.
 MOST_SEARCHED_PAIRS = 1000
 FEWEST_SEARCHED_PAIRS = 100  # So many are searched even when the time is up, for the confidence.
 
 
-def closing_work(validator: Validator, replay: ReplayData) -> ClosingWork:
+def closing_work(validator: Validator, replay: ReplayData, store: TokenStore) -> ClosingWork:
     """What follows the last step, and must fit into a budget in time."""
     validation, pairs = validator.config, len(validator.pairs)
     validations = 2 if validation.average > 1 else 1  # The mean of the checkpoints gets one too.
     search = 0.0
     if ends_with_search(validator):
         search = SEARCH_COST * min(pairs, MOST_SEARCHED_PAIRS) / pairs
-    optional = search + guard_cost(validator) + shortlist_cost(validator.model.spec, pairs)
-    return ClosingWork(required=validations + len(replay.scored) / pairs, optional=optional)
+    shortlist = shortlist_cost(validator.model.spec, pairs)
+    return ClosingWork(
+        required=validations + len(replay.scored) / pairs,
+        optional=search + guard_cost(validator) + shortlist,
+        optional_seconds=estimate_seconds(store) if shortlist else 0.0,
+    )
 
 
 def ends_with_search(validator: Validator) -> bool:
@@ -79,14 +84,15 @@ def sum_up(supervisor: Supervisor, store: TokenStore, test: list[Pair]) -> dict[
         }
     # A fine-tuned model knows more than its own corpus shows, so general pairs must check it too.
     can_be_checked = replay.scored or not supervisor.config.training.init
-    if shortlist_cost(validator.model.spec, len(validator.pairs)) and can_be_checked:
+    share = affordable_share(supervisor)
+    is_worth_trying = can_be_checked and share >= LEAST_SHARE_FOR_SHORTLIST
+    if is_worth_trying and shortlist_cost(validator.model.spec, len(validator.pairs)):
         test_sets = [pairs for pairs in (validator.pairs, replay.scored) if pairs]
         summary["shortlist"] = choose_shortlist(
             engine(), store, test_sets, validator.scoring, report
         )
         save_spec(folder.model, engine().spec)
     if has_stages_to_guard(validator):
-        share = affordable_share(supervisor)
         summary["guard"] = guard_stages(engine(), validator.pairs, validator.scoring, share, report)
         save_spec(folder.model, engine().spec)
     if ends_with_search(validator):
@@ -101,7 +107,7 @@ def sum_up(supervisor: Supervisor, store: TokenStore, test: list[Pair]) -> dict[
 
 def affordable_share(supervisor: Supervisor) -> float:
     """How much of the optional closing work there is time for, from 0 to 1."""
-    needed = supervisor.closing.optional * supervisor.validation_seconds
+    needed = supervisor.optional_seconds
     if not supervisor.budget.seconds or not needed:
         return 1.0
     return min(1.0, max(0.0, supervisor.seconds_left() / needed))
