@@ -23,6 +23,14 @@ class InputError(ValueError):
     """A file or a setting is wrong. The message says where, and what to do about it."""
 
 
+class UnclearTable(InputError):
+    """A table can be read in several ways. The remedy is a setting, which says how."""
+
+    def __init__(self, problem: str, remedy: str = "") -> None:
+        super().__init__(f"{problem} {remedy}".rstrip())
+        self.problem = problem
+
+
 class DamagedFile(InputError):
     """A file that we wrote is missing, or is no longer as we wrote it."""
 

@@ -10,7 +10,9 @@ import zipfile
 from collections import Counter
 
 import pytest
+from typer.main import get_command
 
+from annotated_mt.cli import app
 from annotated_mt.config import KEYS
 from annotated_mt.storage.migrations import RETIRED_KEYS
 from tests.support import ROOT
@@ -73,6 +75,32 @@ def test_docs_link_to_what_exists_and_name_real_keys(page):
     sections = "|".join({name.partition(".")[0] for name in KEYS})
     named = re.findall(rf"[` ]((?:{sections})\.(?!py|md|safetensors|generate)[a-z_0-9]+)", text)
     assert set(named) <= {*KEYS, *RETIRED_KEYS}
+
+
+def test_each_flag_and_key_that_a_message_recommends_exists():
+    commands = get_command(app).commands
+    flags = {
+        name: {flag for p in each.params for flag in p.opts} for name, each in commands.items()
+    }
+    of_other_programs = {
+        "--check-format",
+        "--previous",
+        "--preserve-entities",
+        "--help",
+        "--version",
+    }
+    for path in SOURCES:
+        tree = ast.parse(path.read_text(encoding="utf-8"))
+        docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+        for node in {*ast.walk(tree)} - docstrings:
+            text = node.value if isinstance(node, ast.Constant) else None
+            if not isinstance(text, str):
+                continue
+            named = set(re.findall(r"(?<= )--[a-z][a-z-]+", text)) - of_other_programs
+            assert named <= set().union(*flags.values()), (path, text)
+            for command, rest in re.findall(r"`amt (\w+) ([^`]*)`", text):
+                assert set(re.findall(r"--[a-z-]+", rest)) <= flags[command], (path, text)
+            assert set(re.findall(r"--set '?([a-z]+\.[a-z_]+)=", text)) <= set(KEYS), (path, text)
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from annotated_mt.corpus.readers.by_format import one_file_reader, two_file_read
 from annotated_mt.corpus.readers.hub_dataset import load_dataset, parse_dataset_spec, read_dataset
 from annotated_mt.corpus.readers.po import read_catalogues
 from annotated_mt.corpus.readers.synthetic import SPLIT_SIZES, read_synthetic
-from annotated_mt.errors import InputError
+from annotated_mt.errors import InputError, UnclearTable
 from annotated_mt.events import Report, silent
 from annotated_mt.formats.text import explain_read_errors
 
@@ -147,3 +148,16 @@ def open_synthetic(name: str) -> Corpus:
     if split not in SPLIT_SIZES:
         raise InputError(f"There is no {name}. Use synthetic:train, :valid or :test.")
     return Corpus(name, name, [], lambda _report: iter(read_synthetic(split)))
+
+
+@contextmanager
+def without_reading_settings(config: DataConfig) -> Iterator[None]:
+    """Read a glossary or a memory in this context. `--columns` and `--set` don't apply to those, so
+    an error that would recommend them says how to mend the file instead."""
+    try:
+        yield
+    except UnclearTable as error:
+        raise InputError(
+            f"{error.problem} Save it as one plain table, whose first row names two of its columns "
+            f"{config.src} and {config.tgt}."
+        ) from error

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import regex
 
 from annotated_mt.config import DataConfig
-from annotated_mt.corpus.corpus import open_corpus
+from annotated_mt.corpus.corpus import open_corpus, without_reading_settings
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report
 from annotated_mt.languages import UNSPACED
@@ -150,8 +150,10 @@ def read_glossary(path: str | Path, config: DataConfig, report: Report) -> Gloss
 
     A row that lacks a side, or has one that is too long for a term, is refused.
     """
+    with without_reading_settings(config):
+        pairs = open_corpus(str(path), config).read_whole(report)
     entries = []
-    for pair in open_corpus(str(path), config).read_whole(report):
+    for pair in pairs:
         if is_term(pair.source) and is_term(pair.target):
             entries.append((pair.source, pair.target))
         elif pair.source or pair.target:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, tee
 from typing import Any
 
-from annotated_mt.errors import InputError
+from annotated_mt.errors import UnclearTable
 from annotated_mt.events import Report, Warn
 from annotated_mt.formats.limits import MAX_TEXT
 
@@ -39,10 +39,10 @@ def quoted_rows(lines: Iterable[str], delimiter: str, file_name: str) -> Iterato
             yield line, [cell.replace(CR_STAND_IN, "\r") for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
+        raise UnclearTable(
             f"{file_name}, line {line:,}: a quoted cell that starts in this row does not end "
-            f"properly ({error}). Close it and double the quotes inside it, or if quotes are "
-            "plain text in this file, use --set data.quotes=text."
+            f"properly ({error}). Close it and double the quotes inside it.",
+            "If quotes are plain text in this file, use --set data.quotes=text.",
         ) from error
 
 
@@ -95,7 +95,8 @@ def tsv_quotes_wrap_cells(lines: Iterable[str], file_name: str, report: Report) 
     report(
         Warn(
             f"{file_name}, line {first_quoted_line:,}: the quotes around a cell are kept as text. "
-            "If a spreadsheet put them there, use --set data.quotes=csv."
+            "If a spreadsheet put them there, save the file as CSV or as a workbook. In `amt train` "
+            "and `amt data`, --set data.quotes=csv will do too."
         )
     )
     return False

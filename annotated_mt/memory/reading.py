@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 
 from annotated_mt.config import DataConfig
-from annotated_mt.corpus.corpus import Corpus, open_corpus
+from annotated_mt.corpus.corpus import Corpus, open_corpus, without_reading_settings
 from annotated_mt.corpus.pair import Pair, trim
 from annotated_mt.corpus.readers.by_format import one_file_reader
 from annotated_mt.corpus.readers.po import read_catalogue
@@ -36,9 +36,10 @@ def read_memory(given: MemoryData, config: DataConfig, report: Report) -> Memory
     for item in items:
         match item:
             case str() | Path():
-                corpus = open_corpus(str(item), config)
+                with without_reading_settings(config):
+                    corpus = open_corpus(str(item), config)
+                    pairs += read_pairs(corpus, config, report)
                 files += corpus.files
-                pairs += read_pairs(corpus, config, report)
             case [str(source), str(target)]:
                 pairs.append(MemoryPair(trim(source), trim(target)))
             case _:

@@ -9,7 +9,7 @@ from itertools import islice
 
 from annotated_mt.config import DataConfig
 from annotated_mt.corpus.pair import trim
-from annotated_mt.errors import InputError
+from annotated_mt.errors import InputError, UnclearTable
 from annotated_mt.languages import fits_language, fold, names_language
 
 # The labels that say which side a column is, without naming its language.
@@ -139,7 +139,8 @@ def unclear_columns(
     numbered_labels = enumerate(islice(labels, 30), start=1)
     listing = ", ".join(f"{number} {label[:40]!r}" for number, label in numbered_labels)
     wanted = config.columns.replace(",", " and ") or f"{config.src} and {config.tgt}"
-    return InputError(
+    return UnclearTable(
         f"{name}, line {line:,}: can't tell which columns hold {wanted}. The columns are: "
-        f"{listing}. Choose two by name or number, with --columns SOURCE,TARGET.{further_advice}"
+        f"{listing}.",
+        f"Choose two by name or number, with --columns SOURCE,TARGET.{further_advice}",
     )

@@ -15,7 +15,7 @@ from annotated_mt.corpus.readers.tables import (
     first_tatoeba_row,
     table_pairs,
 )
-from annotated_mt.errors import InputError
+from annotated_mt.errors import InputError, UnclearTable
 from annotated_mt.events import Report
 from annotated_mt.formats.delimited import (
     TableRow,
@@ -83,9 +83,9 @@ def choose_delimiter(head: Sequence[str], name: str, config: DataConfig, is_tsv:
     if is_tsv or "\t" in best:
         return "\t"
     if len(best) > 1:
-        raise InputError(
-            f"{name}, line 1: the cells may be separated by {best[0]!r} or by {best[1]!r}. "
-            f"Say which, as in --set 'data.delimiter={best[1]}'."
+        raise UnclearTable(
+            f"{name}, line 1: the cells may be separated by {best[0]!r} or by {best[1]!r}.",
+            f"Say which, as in --set 'data.delimiter={best[1]}'.",
         )
     return best[0]
 

@@ -14,7 +14,7 @@ from annotated_mt.corpus.readers.columns import (
     unclear_columns,
 )
 from annotated_mt.corpus.readers.tally import Tally
-from annotated_mt.errors import InputError
+from annotated_mt.errors import InputError, UnclearTable
 from annotated_mt.events import Report
 from annotated_mt.formats.jsonfile import NumberOfLostSpelling
 from annotated_mt.formats.limits import MAX_DEPTH, too_deep
@@ -117,9 +117,9 @@ def field_text(value: Any, label: str, name: str, line: int) -> str:
     if value is None or is_nan:
         return ""
     if isinstance(value, list | dict):
-        raise InputError(
-            f"{name}, line {line:,}: {label!r} holds a list, not a sentence. Save one pair in "
-            "each record, or choose other fields with --columns SOURCE,TARGET."
+        raise UnclearTable(
+            f"{name}, line {line:,}: {label!r} holds a list, not a sentence.",
+            "Save one pair in each record, or choose other fields with --columns SOURCE,TARGET.",
         )
     if isinstance(value, NumberOfLostSpelling):
         raise InputError(

@@ -166,7 +166,8 @@ def layout_without_header(
     report(
         Note(
             f"{name}: found no header, so column {source + 1} is read as {config.src} and "
-            f"column {target + 1} as {config.tgt}, from line {first_line}. --columns changes that."
+            f"column {target + 1} as {config.tgt}, from line {first_line}. A header that names "
+            "the languages changes that."
         )
     )
     return TableLayout(source, target, width=target + 1)

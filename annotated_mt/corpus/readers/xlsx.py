@@ -8,7 +8,7 @@ from typing import Any
 from annotated_mt.config import DataConfig
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.corpus.readers.tables import HEAD_ROWS, filled_rows, find_header, table_pairs
-from annotated_mt.errors import InputError
+from annotated_mt.errors import UnclearTable
 from annotated_mt.events import Note, Report, silent
 from annotated_mt.formats.xlsx import open_sheets, sheet_rows
 
@@ -40,8 +40,9 @@ def choose_sheet(sheets: list[Any], name: str, config: DataConfig) -> Any:
         with_text = [sheet for sheet in sheets if heads[sheet]]
         candidates = with_header or with_text or sheets[:1]
     if len(candidates) != 1:
-        raise InputError(
-            f"{name}: can't tell which sheet holds the pairs. Choose one of "
-            f"{', '.join(repr(sheet.title) for sheet in sheets)}, with --set data.sheet=NAME."
+        raise UnclearTable(
+            f"{name}: can't tell which sheet holds the pairs.",
+            "Choose one of "
+            f"{', '.join(repr(sheet.title) for sheet in sheets)}, with --set data.sheet=NAME.",
         )
     return candidates[0]
