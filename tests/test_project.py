@@ -59,7 +59,7 @@ def test_the_config_reference_and_the_walkthroughs_code_are_current(monkeypatch)
 
 
 def test_the_copy_task_script_learns_to_copy(capsys):
-    runpy.run_path(ROOT / "scripts/copy_task.py")
+    runpy.run_path(str(ROOT / "scripts/copy_task.py"))
     assert int(re.search(r"(\d+) of 100", capsys.readouterr().out)[1]) >= 95
 
 
@@ -82,13 +82,7 @@ def test_each_flag_and_key_that_a_message_recommends_exists():
     flags = {
         name: {flag for p in each.params for flag in p.opts} for name, each in commands.items()
     }
-    of_other_programs = {
-        "--check-format",
-        "--previous",
-        "--preserve-entities",
-        "--help",
-        "--version",
-    }
+    of_other_programs = {"--check-format", "--previous", "--preserve-entities", "--nproc-per-node"}
     for path in SOURCES:
         tree = ast.parse(path.read_text(encoding="utf-8"))
         docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}

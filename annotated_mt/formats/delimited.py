@@ -95,8 +95,8 @@ def tsv_quotes_wrap_cells(lines: Iterable[str], file_name: str, report: Report) 
     report(
         Warn(
             f"{file_name}, line {first_quoted_line:,}: the quotes around a cell are kept as text. "
-            "If a spreadsheet put them there, save the file as CSV or as a workbook. In `amt train` "
-            "and `amt data`, --set data.quotes=csv will do too."
+            "If a spreadsheet put them there, save the file as CSV or as a workbook. In "
+            "`amt train` and `amt data`, --set data.quotes=csv will do too."
         )
     )
     return False

@@ -36,7 +36,7 @@ def test_only_a_long_term_counts_inside_a_compound(translation, term, count):
 
 
 @pytest.mark.parametrize("read", [read_glossary, read_memory])
-@pytest.mark.parametrize("header", ["Begriff,Wort,Notiz", "en|de|Notiz", 'en,"de,Notiz'])
+@pytest.mark.parametrize("header", ["Begriff,Wort,Notiz", "en/de/Notiz", 'en,"de,Notiz'])
 def test_an_unclear_table_gets_a_remedy_that_needs_no_flag(tmp_path, read, header):
     path, config = tmp_path / "terms.csv", DataConfig(src="en", tgt="de")
     path.write_text(f"{header}\nvalve,Ventil,x\n")

@@ -61,6 +61,15 @@ def test_the_lexicon_finds_a_word_with_no_counterpart(output, expected, named):
     assert all(named in problem.message for problem in answer.result.warnings)
 
 
+def test_half_a_pair_of_quotes_is_an_omission():
+    for output, expected in {
+        "„snur“ moT.": [],
+        "snur“ moT.": ["omission"],
+        "snur moT.": [],
+    }.items():
+        assert kinds(Beam(lambda _, output=output: [output])('Tom "runs".')) == expected
+
+
 def test_the_capital_of_a_first_word_does_not_make_it_a_name():
     assert kinds(Beam(lambda _: ["Children sees god."])("Children sees dog.")) == ["untranslated"]
     assert not kinds(Beam(lambda _: ["god sees Children."])("Dog sees Children."))

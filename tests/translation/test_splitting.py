@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from annotated_mt.decoding.options import Search
 from annotated_mt.translation.boundaries import split_sentences
 from annotated_mt.translation.pipeline import run_stages
-from annotated_mt.translation.protect.quotations import moved_to_clause_end
-from annotated_mt.translation.segment import Segment
+from annotated_mt.translation.protect.quotations import moved_to_clause_end, restore_quotations
+from annotated_mt.translation.segment import Segment, Span
 from annotated_mt.translation.splitting import (
     concatenate,
     cut_to_fit,
@@ -105,7 +105,7 @@ def test_the_model_sees_no_half_of_a_pair_of_quotes_and_each_comes_back_in_place
 
 
 def test_a_closing_quote_moves_to_the_end_of_its_clause():
-    assert moved_to_clause_end("\U000f0000", "Ich gehe, sagte\U000f0000 sie.").startswith(
+    assert moved_to_clause_end("\U000f0000", "Ich gehe, sagte\U000f0000 sie.", is_last=True).startswith(
         "Ich gehe,\U000f0000 sagte"
     )
 
@@ -117,3 +117,10 @@ def test_a_model_of_paragraphs_gets_short_ones_whole():
     engine("The dog runs. Tom waits.")
     engine("The cat runs. Tom sees.", split="always")
     assert engine.asked == ["The dog runs. Tom waits.", "The cat runs.", "Tom sees."]
+
+
+def test_a_closing_quote_does_not_take_in_the_words_that_report_the_quotation():
+    closing = "\U000f0001"
+    marks = {closing: Span("tag", '"', partner="\U000f0000")}
+    source, aligned = f"It is late,{closing} she said.", f"Es ist spät, sagte sie{closing}."
+    assert restore_quotations(source, marks, aligned) == 'Es ist spät," sagte sie.'

@@ -15,8 +15,8 @@ CLAUSE_START = regex.compile(r"(?<=[,;:.!?–—] |[，、；：。！？])(?=\S
 WORD_START = regex.compile(r"(?<= )(?=\S)")
 MOST_PARTS = 4  # Of a sentence. Each costs one more pass of the model.
 FEWEST_WORDS = 2  # In each part of a sentence that has no marks to cut it at.
-# In nats. A translation that loses less without a part omits it. This was chosen with t5-small on
-# the validation pairs of Tatoeba and Multi30k.
+# In nats. A translation that loses no more without a part omits it. This was chosen with t5-small
+# on the validation pairs of Tatoeba and Multi30k.
 LEAST_LOSS = 0.0
 
 
@@ -43,7 +43,7 @@ def omitted_parts(pairs: Sequence[tuple[str, str]], engine: Engine) -> list[str]
     for parts in parts_of_pairs:
         given_whole = next(log_probabilities)
         losses = {part: given_whole - next(log_probabilities) for part in parts}
-        unneeded = [part for part, loss in losses.items() if loss < LEAST_LOSS]
+        unneeded = [part for part, loss in losses.items() if loss <= LEAST_LOSS]
         omitted.append(max(unneeded, key=len, default="").strip())
     return omitted
 

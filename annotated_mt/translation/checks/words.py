@@ -13,6 +13,7 @@ from annotated_mt.translation.checks.comparison import Comparison
 from annotated_mt.translation.checks.contrast import omitted_parts
 from annotated_mt.translation.checks.counterparts import lone_words
 from annotated_mt.translation.engines.engine import Engine
+from annotated_mt.translation.protect.typography import DOUBLE_QUOTE
 from annotated_mt.translation.protect.values.units import replaced_units
 from annotated_mt.translation.segment import Exchange, Problem
 
@@ -23,6 +24,7 @@ MOST_QUOTED_WORDS = 8
 INNER_SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}\P{L}*\p{L}")
 
 FEWER_SENTENCES = Problem("omission", "the translation has fewer sentences than the source.")
+LONE_QUOTE = Problem("omission", "the translation has only one of a pair of quotation marks.")
 MORE_SENTENCES = Problem(
     "length", "the translation has more sentences than the source, and one may be made up."
 )
@@ -37,6 +39,7 @@ def check_words(sentences: Sequence[Comparison], engine: Engine) -> list[list[Pr
     spec = engine.spec
     problems = [
         check_sentence_count(sentence, spec)
+        + check_quotes(sentence)
         + (check_units(sentence, spec) or check_each_word(sentence, spec))
         for sentence in sentences
     ]
@@ -61,11 +64,20 @@ def check_each_word(sentence: Comparison, spec: ModelSpec) -> list[Problem]:
         return [untranslated_warning(words)] if is_fault else []
     omitted, untranslated = lone_words(sentence.source, sentence.translation, sentence.links)
     problems = []
-    if omitted.letters > spec.calibration.omitted_letters:
+    # If the translation is also short, less is needed to show that something is missing.
+    tolerance = 0.5 if sentence.relative_length < SHORT else 1
+    if omitted.letters > tolerance * spec.calibration.omitted_letters:
         problems.append(omission_warning(omitted.words))
     if untranslated.letters > spec.calibration.untranslated_letters:
         problems.append(untranslated_warning(untranslated.words))
     return problems
+
+
+def check_quotes(sentence: Comparison) -> list[Problem]:
+    """A warning if the source's quotation marks come in pairs, and the translation's do not."""
+    in_source = len(DOUBLE_QUOTE.findall(sentence.source))
+    is_fault = in_source and in_source % 2 < len(DOUBLE_QUOTE.findall(sentence.translation)) % 2
+    return [LONE_QUOTE] if is_fault else []
 
 
 def check_units(sentence: Comparison, spec: ModelSpec) -> list[Problem]:

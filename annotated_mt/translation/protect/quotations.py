@@ -12,6 +12,7 @@ from annotated_mt.decoding.options import Search
 from annotated_mt.storage.spec import ModelSpec
 from annotated_mt.translation.boundaries import long_quotations
 from annotated_mt.translation.protect.span_finder import SpanFinder, restore_spans
+from annotated_mt.translation.protect.spans import has_words
 from annotated_mt.translation.segment import STAND_INS, Segment, Spans, StageOutput, pass_on
 from annotated_mt.translation.splitting import splits_every_line
 
@@ -50,19 +51,22 @@ def restore_quotations(source: str, marks: Spans, translation: str) -> str:
     for stand_in, mark in marks.items():
         closes_clause = not mark.opens and ENDS_CLAUSE.match(source, source.index(stand_in))
         if closes_clause and stand_in in translation:
-            translation = moved_to_clause_end(stand_in, translation)
+            is_last = not has_words(source.partition(stand_in)[2], {})
+            translation = moved_to_clause_end(stand_in, translation, is_last)
     return restore_spans(translation, marks)
 
 
-def moved_to_clause_end(stand_in: str, text: str) -> str:
+def moved_to_clause_end(stand_in: str, text: str, is_last: bool) -> str:
     """The text with a closing quote's stand-in at the nearest end of a clause, if one is near.
 
-    It does not move to the end of the text, where the words that report the quotation are.
+    It does not move to the end of the text, where the words that report the quotation are. Nor does
+    it stay there, unless it `is_last` in the source too.
     """
     before, _, after = text.partition(stand_in)
     backward = WORDS_BEFORE.match(before)
     forward = WORDS_AFTER.match(after)
-    if not after or (forward and forward.end() == 1):  # It is at the end of a clause already.
+    ends_clause = not after or (forward and forward.end() == 1)
+    if ends_clause and (is_last or has_words(after, {})):
         return text
     candidates = [backward.start()] if backward else []
     if forward and forward.end() < len(after):
