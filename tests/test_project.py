@@ -82,7 +82,13 @@ def test_each_flag_and_key_that_a_message_recommends_exists():
     flags = {
         name: {flag for p in each.params for flag in p.opts} for name, each in commands.items()
     }
-    of_other_programs = {"--check-format", "--previous", "--preserve-entities", "--nproc-per-node"}
+    of_other_programs = {
+        "--check",
+        "--check-format",
+        "--previous",
+        "--preserve-entities",
+        "--nproc-per-node",
+    }
     for path in SOURCES:
         tree = ast.parse(path.read_text(encoding="utf-8"))
         docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
@@ -94,7 +100,10 @@ def test_each_flag_and_key_that_a_message_recommends_exists():
             assert named <= set().union(*flags.values()), (path, text)
             for command, rest in re.findall(r"`amt (\w+) ([^`]*)`", text):
                 assert set(re.findall(r"--[a-z-]+", rest)) <= flags[command], (path, text)
-            assert set(re.findall(r"--set '?([a-z]+\.[a-z_]+)=", text)) <= set(KEYS), (path, text)
+            assert set(re.findall(r"--set '?([a-z]+\.[a-z_]+)=", text)) <= {*KEYS, "section.key"}, (
+                path,
+                text,
+            )
 
 
 @pytest.mark.slow

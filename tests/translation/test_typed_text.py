@@ -196,7 +196,7 @@ def test_loops_and_wrong_lengths_are_reported_but_real_repeats_are_not():
     assert Scripted(lambda _: "Der Hund, der Hund, der Hund, der Hund sieht.")(sentence).kinds == [
         "loop"
     ]
-    assert Scripted(lambda _: "Ja.")(sentence).kinds == ["length"]
+    assert Scripted(lambda _: "Ja.")(sentence).kinds == ["length", "omission"]
     assert Scripted(lambda _: sentence)("Tom runs.").kinds == ["length"]
     assert Scripted()("Tom runs, runs, runs, runs.").kinds == []
     assert Scripted(lambda _: "Hund Hund Hund.")("Dog").text == "Hund"

@@ -213,6 +213,11 @@ def test_a_typed_tag_may_hold_a_documents_placeholder():
     assert [tag.offset for tag in done.tags] == [13]
 
 
+def test_an_empty_element_stays_empty():
+    done = Scripted()('<b>The red</b> dog sees: <b id="n"></b>.')
+    assert done.text.replace(": ", ":") == '<b>The red</b> dog sees:<b id="n"></b>.'
+
+
 def test_an_escaped_apostrophe_is_no_placeholder():
     engine = Scripted()
     engine("Tom&apos;s dog doesn &apos;t run.")

@@ -37,6 +37,11 @@ class TagPair(NamedTuple):
     start: int  # The offset of the opening in the source, or -1.
     end: int  # The offset of the closing, or the length of the source.
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it holds nothing, as an element that a script fills does. It gets no words."""
+        return bool(self.opening and self.closing) and self.end == self.start + 1
+
 
 class PairNode(NamedTuple):
     """A pair in the tree of pairs, with all that is needed to place it."""
@@ -44,6 +49,7 @@ class PairNode(NamedTuple):
     pair: TagPair
     evidence: list[float]  # For each word of the output, that it belongs inside the pair.
     expected_words: float
+    expected_start: float  # The index of the word that is as far into the output as the pair was.
     children: list["PairNode"]  # The pairs directly inside it.
 
 
@@ -117,7 +123,8 @@ def align_pairs(
     for pair, evidence in zip(pairs, from_model, strict=True):
         evidence = with_surface_evidence(evidence, pair, masked.text, output, words, span_edits)
         share = (pair.end - pair.start - 1) / len(masked.text)
-        nodes.append(PairNode(pair, evidence, max(1.0, share * len(words)), children=[]))
+        start = pair.start / max(len(masked.text) - 2, 1) * (len(words) - 1)
+        nodes.append(PairNode(pair, evidence, max(1.0, share * len(words)), start, children=[]))
     return place_siblings(nest(nodes), words, range(len(words)))
 
 
@@ -259,6 +266,10 @@ def best_run(node: PairNode, free: Sequence[range], within: range) -> range:
     `within` does, and one that closes in a later sentence must end there. If no words are left, the
     run is empty.
     """
+    if node.pair.is_empty:
+        places = (place for words in free for place in range(words.start, words.stop + 1))
+        nearest = min(places, key=lambda place: abs(place - node.expected_start))
+        return range(nearest, nearest)
     sums = [0.0, *accumulate(node.evidence)]
 
     def score(start: int, stop: int) -> float:
