@@ -254,6 +254,11 @@ def share_out_words(siblings: Sequence[PairNode], within: range) -> list[tuple[r
         # The run splits one free range in two, so the sorted edges still pair up.
         edges = sorted(edge for words in (*free, run) for edge in (words.start, words.stop))
         free = list(map(range, edges[::2], edges[1::2]))
+        # Nothing may stand beyond a pair that reaches into another sentence, not even an empty one.
+        if not node.pair.opening:
+            del free[0]
+        if not node.pair.closing:
+            del free[-1]
         placed.append((run, node))
     return sorted(placed, key=output_order)
 
