@@ -24,7 +24,8 @@ from benchmarks.throughput import SMALL
 from benchmarks.train_amt import train_amt
 
 ROUNDS = 3
-RAW = {"raw": True, "split": "never", "report": silent}  # The peers do no more than that.
+# The peers do no more than this, and have no shortlist.
+RAW = {"raw": True, "split": "never", "full_vocabulary": True, "report": silent}
 System = Callable[[list[str], int], list[str]]  # From lines and a beam size to translations.
 
 
@@ -51,7 +52,9 @@ def generate(folder: Path, spec: ModelSpec, batch_size: int) -> System:
     return translate
 
 
-def native(folder: Path, spec: ModelSpec, workers: int, batch_size: int) -> System:
+def native(
+    folder: Path, spec: ModelSpec, workers: int, batch_size: int, use_vmap: bool = False
+) -> System:
     import ctranslate2
 
     cores = torch.get_num_threads()
@@ -65,7 +68,11 @@ def native(folder: Path, spec: ModelSpec, workers: int, batch_size: int) -> Syst
         pieces = source.encode(lines, out_type=str)
         limit = spec.length_limit(max(map(len, pieces)))
         results = model.translate_batch(
-            pieces, max_batch_size=batch_size, beam_size=beam, max_decoding_length=limit
+            pieces,
+            max_batch_size=batch_size,
+            beam_size=beam,
+            max_decoding_length=limit,
+            use_vmap=use_vmap,
         )
         return [target.decode(result.hypotheses[0]) for result in results]
 
@@ -99,24 +106,29 @@ def decoding(data: Path, out: Path) -> None:
             "CTranslate2 fp32": [native(fp32, spec, *setting) for setting in settings],
             "CTranslate2 int8": [native(int8, spec, *setting) for setting in settings],
         }
-        print("| System | Beam | Sentences a second | amt's torch engine is | BLEU | Same as it |")
-        print("|---|---|---|---|---|---|")
-        for beam in (1, 4):
-            systems = {
-                name: max(candidates, key=lambda system: timed(system, lines[:300], beam)[0])
-                for name, candidates in choices.items()
-            }
-            rounds = [
-                {name: timed(system, lines, beam) for name, system in systems.items()}
-                for _ in range(ROUNDS)
-            ]
-            speeds = {name: statistics.median(each[name][0] for each in rounds) for name in systems}
-            for name, (_, output) in rounds[0].items():
-                same = sum(a == b for a, b in zip(output, rounds[0]["amt, torch"][1], strict=True))
-                print(
-                    f"| {name} | {beam} | {speeds[name]:.0f} | "
-                    f"{speeds['amt, torch'] / speeds[name]:.2f}x | "
-                    f"{sacrebleu.corpus_bleu(output, [references]).score:.2f} | "
-                    f"{same / len(lines):.1%} |",
-                    flush=True,
-                )
+        compare(choices, lines, references)
+
+
+def compare(choices: dict[str, list[System]], lines: list[str], references: list[str]) -> None:
+    """Print a table of each system at its fastest setting, beside the first system."""
+    first = next(iter(choices))
+    print(f"| System | Beam | Sentences a second | Against {first} | BLEU | Same as it |")
+    print("|---|---|---|---|---|---|")
+    for beam in (1, 4):
+        systems = {
+            name: max(candidates, key=lambda system: timed(system, lines[:500], beam)[0])
+            for name, candidates in choices.items()
+        }
+        rounds = [
+            {name: timed(system, lines, beam) for name, system in systems.items()}
+            for _ in range(ROUNDS)
+        ]
+        speeds = {name: statistics.median(each[name][0] for each in rounds) for name in systems}
+        for name, (_, output) in rounds[0].items():
+            same = sum(a == b for a, b in zip(output, rounds[0][first][1], strict=True))
+            print(
+                f"| {name} | {beam} | {speeds[name]:.0f} | {speeds[name] / speeds[first]:.2f}x | "
+                f"{sacrebleu.corpus_bleu(output, [references]).score:.2f} | "
+                f"{same / len(lines):.1%} |",
+                flush=True,
+            )

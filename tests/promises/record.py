@@ -15,6 +15,7 @@ import sys
 import tempfile
 import tomllib
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -22,8 +23,11 @@ import typer
 
 import annotated_mt
 from annotated_mt import Interrupted, Translator, train
+from annotated_mt.batching.store import TokenStore
 from annotated_mt.cli import app
 from annotated_mt.corpus.readers.synthetic import read_synthetic
+from annotated_mt.run.closing.shortlisting import Width, make_shortlist, piece_translations
+from annotated_mt.storage.spec_files import load_spec, save_spec
 from tests.support import Events, amt, metrics
 
 PAIRS = [
@@ -125,12 +129,23 @@ def record_stages(run):
     write(run.with_suffix(".json"), {"loss": loss})
 
 
+def add_shortlist(run):
+    """Only a larger run than these would make one by itself."""
+    spec, store = load_spec(run / "model"), TokenStore(next(run.glob("data/*/store.json")).parent)
+    table = piece_translations(store, spec.vocabularies)
+    frequencies = store.frequencies(len(spec.vocabularies.target), [1])
+    shortlist = make_shortlist(table, frequencies, Width(40, 5), spec.vocabularies)
+    save_spec(run / "model", replace(spec, shortlist=shortlist))
+
+
 def record_formats(folder):
     record_stages(folder / "staged")
     for name, changes in RUNS.items():
         run = folder / name
         with suppress(Interrupted):
             train(out=run, settings=SMALL | changes, report=stop_after_the_first_validation)
+        if name == "default":
+            add_shortlist(run)
         expected = translations(run) | {"pairs": Translator.load(run, device="cpu").score(PAIRS)}
         with tempfile.TemporaryDirectory() as scratch:
             train(out=shutil.copytree(run, f"{scratch}/run"), report=Events())
