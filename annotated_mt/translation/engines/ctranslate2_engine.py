@@ -118,14 +118,14 @@ class CTranslate2Engine:
         ]
         second_tries = {}
         for index, future in zip(map(int, chain(*batches)), chain(*futures), strict=True):
-            hypotheses = self.wait_for_hypotheses(future, search.alpha)
+            hypotheses = self.wait_for_hypotheses(future, search)
             limit = self.spec.length_limit(lengths[index])
             if all(self.is_allowed(hypothesis, limit) for hypothesis in hypotheses):
                 yield index, hypotheses
             else:
                 [second_tries[index]] = self.submit([sources[index]], search, suppress=True)
         for index, future in second_tries.items():
-            yield index, self.wait_for_hypotheses(future, search.alpha)
+            yield index, self.wait_for_hypotheses(future, search)
 
     def keeps_to_shortlist(self, search: Search) -> bool:
         """Whether a search scores only the shortlist's pieces. CTranslate2 allows every sentence of
@@ -184,7 +184,7 @@ class CTranslate2Engine:
             min_decoding_length=max(self.spec.search.min_length, 1 + len(language_tags)),
             asynchronous=True,
             beam_size=search.width,
-            num_hypotheses=search.nbest,
+            num_hypotheses=search.width,
             length_penalty=search.alpha,
             no_repeat_ngram_size=search.no_repeat,
             max_input_length=0,  # No limit.
@@ -196,12 +196,13 @@ class CTranslate2Engine:
             return_scores=search.scores or search.width > 1,  # They cost greedy search a softmax.
         )
 
-    def wait_for_hypotheses(self, future: Any, alpha: float) -> list[Hypothesis]:
+    def wait_for_hypotheses(self, future: Any, search: Search) -> list[Hypothesis]:
         """Wait for CTranslate2's search of one source, and convert its results to `Hypothesis`.
 
-        As from the torch engine, the ids have no end marker, and the scores have our length penalty
-        with the exponent `alpha`.
+        As from the torch engine, the ids have no end marker, and the scores have our length
+        penalty. They are ranked anew by those, since the model's alpha was chosen for our formula.
         """
+        alpha = search.alpha
         result = future.result()
         target = self.spec.vocabularies.target
         hypotheses = []
@@ -211,7 +212,9 @@ class CTranslate2Engine:
             score *= len(ids) ** alpha / length_penalty(len(ids), alpha)
             is_complete = ids[-1] == target.special.eos
             hypotheses.append(Hypothesis(ids[:-1] if is_complete else ids, score, is_complete))
-        return hypotheses
+        if self.spec.search.beam_rule == "narrowing":  # A public model's was chosen for the other.
+            hypotheses.sort(key=lambda hypothesis: -hypothesis.score)
+        return hypotheses[: search.nbest]
 
 
 def sequences_to_suppress(target: Vocabulary, banned: set[int], blank: set[int]) -> list[list[str]]:
