@@ -168,7 +168,9 @@ def finish_output(
         text = with_final_mark(text, sentence.final_mark, spec.usage)
     if attempt.shown_mark and not sentence.final_mark and sentence.is_lowercase:
         text = without_capital(text, vocabulary)
-    problems = [*map(lost_span_warning, lost), *faults_of(attempt.source, text)]
+    # Lengths are compared with the spans as the model saw them, since a stand-in is one character.
+    faults = faults_of(attempt.source, without_stutter(attempt.masked.text, output))
+    problems = [*map(lost_span_warning, lost), *faults]
     if spans:
         if swapped_placeholders(text, attempt.masked):
             problems.append(SWAPPED)

@@ -83,4 +83,5 @@ def test_a_rare_name_is_protected_if_training_copied_it():
     lexicon = lexicon_of(KNOWN + " smith munich", KNOWN)
     lexicon.source["smith"] = StemEntry(9, {"smith": 0.3})
     lexicon.source["munic"] = StemEntry(9, {"münch": 0.3})
-    assert names_in("Tom waits for Smith in Munich.", spec_with(lexicon)) == ["Smith"]
+    for text in ("Tom waits for Smith in Munich.", "Mrs. Smith waits for Tom."):
+        assert names_in(text, spec_with(lexicon)) == ["Smith"]

@@ -213,6 +213,10 @@ def test_a_typed_tag_may_hold_a_documents_placeholder():
     assert [tag.offset for tag in done.tags] == [13]
 
 
+def test_long_spans_that_are_copied_do_not_make_a_translation_seem_short():
+    assert Scripted()("Tom sees `a_long_name_of_code` and `another_name_of_code`.").kinds == []
+
+
 def test_an_empty_element_stays_empty():
     done = Scripted()('<b>The red</b> dog sees: <b id="n"></b>.')
     assert done.text.replace(": ", ":") == '<b>The red</b> dog sees:<b id="n"></b>.'

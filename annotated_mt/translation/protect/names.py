@@ -36,6 +36,7 @@ CASED_WORD = regex.compile(
     regex.V1,
 )
 INNER_CAPITAL = regex.compile(r"\p{L}\p{Lu}")
+AFTER_TITLE = regex.compile(r"(?r)\b\p{Lu}\p{Ll}{1,3}\. ")
 WORD_PART = regex.compile(r"[\p{L}\p{M}]{2,}")
 LEAST_USES = 3  # A model has not learned a word that its training had less often than this.
 RARE_USES = 10  # It still misspells a name that its training had less often than this.
@@ -162,7 +163,7 @@ def is_name_by_lexicon(text: str, word: regex.Match[str], lexicon: Lexicon, src:
     if has_inner_capital(text):
         return uses < LEAST_USES
     may_be_noun = language_code(src) in CAPITALIZES_NOUNS
-    if uses >= RARE_USES or (uses and (may_be_noun or starts_sentence(word))):
+    if uses >= RARE_USES or (uses and (may_be_noun or is_first_word(word))):
         return False
     if uses >= LEAST_USES:
         return was_copied(text, lexicon) and not has_translations(text, src)
@@ -171,6 +172,11 @@ def is_name_by_lexicon(text: str, word: regex.Match[str], lexicon: Lexicon, src:
     if may_be_noun:
         related += [text[-length:] for length in range(SHORTEST_BASE, len(text))]
     return all(uses_of(other, lexicon) < LEAST_USES for other in related)
+
+
+def is_first_word(word: regex.Match[str]) -> bool:
+    """Whether a matched word starts a sentence. The dot of a title such as "Mr." ends none."""
+    return starts_sentence(word) and not AFTER_TITLE.match(word.string, 0, word.start())
 
 
 def was_copied(word: str, lexicon: Lexicon) -> bool:
@@ -196,7 +202,7 @@ def is_name_by_pieces(text: str, word: regex.Match[str], spec: ModelSpec) -> boo
     if not has_inner_capital(text):
         if language_code(spec.src) in CAPITALIZES_NOUNS or has_translations(text, spec.src):
             return False
-        if starts_sentence(word):
+        if is_first_word(word):
             if spec.family:
                 return False
             least += 1
