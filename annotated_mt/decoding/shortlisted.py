@@ -69,7 +69,7 @@ class ShortlistedDecoder(IncrementalDecoder):
         pieces = cache.by_row(self.pieces.gather(1, cache.by_sentence(columns, sentences)))
         output = self.model.decode(self.memory, self.mask, pieces.unsqueeze(1), cache).squeeze(1)
         common = linear(output, self.common_weight, self.common_bias)
-        particular = self.bias.baddbmm(cache.by_sentence(output, sentences), self.weight.mT)
+        particular = (self.weight @ cache.by_sentence(output, sentences).mT).mT + self.bias
         logits = torch.cat([common, cache.by_row(particular)], dim=1).float()
         return torch.log_softmax(logits, dim=1, out=logits)
 

@@ -164,7 +164,10 @@ class TorchEngine:
             return self.search_batch(batch_sources, batch_seeds, search, generators, batch_guides)
 
         # A wider beam needs a smaller batch, but not in proportion: its rows share their source.
-        batch_tokens = search.batch_tokens or int(self.runtime.search_tokens / search.width**0.8)
+        tokens = self.runtime.search_tokens / search.width**0.8
+        if self.shortlist_for(search):  # A row then has few scores, so more rows fit the cache.
+            tokens = min(2 * tokens, self.runtime.search_tokens)
+        batch_tokens = search.batch_tokens or int(tokens)
         lengths = np.array([len(ids) for ids in sources])
         return self.in_batches(search_indices, lengths, batch_tokens)
 

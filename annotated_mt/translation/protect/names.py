@@ -40,6 +40,7 @@ AFTER_TITLE = regex.compile(r"(?r)\b\p{Lu}\p{Ll}{1,3}\. ")
 WORD_PART = regex.compile(r"[\p{L}\p{M}]{2,}")
 LEAST_USES = 3  # A model has not learned a word that its training had less often than this.
 RARE_USES = 10  # It still misspells a name that its training had less often than this.
+COPIED_SHARE = 0.15  # Of such a name's translations. The lexicon gives much to chance neighbours.
 # Without a lexicon, a word counts as unknown if it falls into this many pieces. The first word of a
 # sentence needs one more, since its capital says nothing.
 LEAST_PIECES = 3
@@ -180,9 +181,9 @@ def is_first_word(word: regex.Match[str]) -> bool:
 
 
 def was_copied(word: str, lexicon: Lexicon) -> bool:
-    """Whether the likeliest translation of a word's stem is that same stem."""
+    """Whether training often had a word's stem as its own translation."""
     stem = stems_of(word)[0]
-    return stem in lexicon.source and next(iter(lexicon.source[stem].translations), "") == stem
+    return stem in lexicon.source and lexicon.source[stem].translations.get(stem, 0) >= COPIED_SHARE
 
 
 def uses_of(word: str, lexicon: Lexicon) -> int:
