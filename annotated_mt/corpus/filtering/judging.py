@@ -10,6 +10,7 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from annotated_mt.config import CleaningConfig, DataConfig
 from annotated_mt.corpus.corpus import Corpus
@@ -23,6 +24,7 @@ from annotated_mt.corpus.filtering.swapped_sides import wrong_way_round
 from annotated_mt.corpus.lexicon_sample import AlignedSample, align_samples
 from annotated_mt.corpus.survey import KEPT, VERDICT_INDEX, PairMask, Survey, survey_corpora
 from annotated_mt.events import Note, Report, Warn, counted
+from annotated_mt.host import release_freed_memory
 from annotated_mt.languages import language_code
 from annotated_mt.lexicon.sentences import Ints
 
@@ -39,7 +41,7 @@ class CleanedCorpora(NamedTuple):
 
 
 class JudgedBlock(NamedTuple):
-    verdicts: Ints  # By the rules for near copies and for languages.
+    verdicts: NDArray[np.int8]  # By the rules for near copies and for languages.
     measures: Measures
     decoys: Measures
     origins: Ints  # The pairs that the decoys were made from, by their index in the survey.
@@ -74,7 +76,7 @@ class Judge:
         forward = self.alignment.forward.fitted_to(self.counts[0].without(in_block[0]))
         backward = self.alignment.backward.fitted_to(self.counts[1].without(in_block[1]))
         block = self.encode(*zip(*pairs, strict=True))
-        verdicts = np.full(len(pairs), KEPT)
+        verdicts = np.full(len(pairs), KEPT, np.int8)
         if self.config.language:
             for side, language in zip(block, self.languages, strict=True):
                 verdicts[foreign_lines(side, language)] = VERDICT_INDEX["language"]
@@ -83,7 +85,7 @@ class Judge:
                 verdicts[is_copy] = VERDICT_INDEX["copy"]
         origins, decoys = make_decoys(pairs, math.ceil(decoy_share * len(pairs)))
         decoy_measures = measure(self.encode(*zip(*decoys, strict=True)), forward, backward)
-        measures = measure(block, forward, backward)
+        measures = measure(block, forward, backward).compact()
         return JudgedBlock(verdicts, measures, decoy_measures, indices[origins])
 
 
@@ -137,10 +139,12 @@ def filter_survey(
         judged = judge_blocks(judge, (block for _, block in blocks), DECOYS / len(indices))
         verdicts[indices] = np.concatenate([block.verdicts for block in judged])
         measures = joined([block.measures for block in judged])
+        decoys = joined([block.decoys for block in judged])
+        origins = indices.searchsorted(np.concatenate([block.origins for block in judged]))
+        del judged  # Of millions of pairs, the blocks' own copies take much memory.
+        release_freed_memory()
         scores[indices] = measures.scores
         if config.mismatch:
-            decoys = joined([block.decoys for block in judged])
-            origins = indices.searchsorted(np.concatenate([block.origins for block in judged]))
             is_bad = mismatches(measures, decoys, origins, verdicts[indices] == KEPT)
             verdicts[indices[is_bad]] = VERDICT_INDEX["mismatch"]
     return replace(survey, verdicts=verdicts, scores=scores)

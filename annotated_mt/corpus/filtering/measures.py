@@ -35,6 +35,12 @@ class Measures(NamedTuple):
         """What users are shown, from 0 to 1. Conflicting numbers halve it."""
         return np.where(self.numbers_conflict, self.coverage / 2, self.coverage)
 
+    def compact(self) -> "Measures":
+        """The same in single precision, which halves what is kept of each pair."""
+        return Measures._make(
+            column.astype(np.float32) if column.dtype == float else column for column in self
+        )
+
 
 class SideMeasures(NamedTuple):
     evidence: Floats  # The sum over each line.
