@@ -79,7 +79,12 @@ def start_fine_tuning(given: Config, context: RunContext, locks: ExitStack) -> P
     stand_ins = stand_ins_for_validation(preparation, replay, base.spec)
     corpus = corpus._replace(valid_pairs=corpus.valid_pairs + len(stand_ins))
     resources = resources_of(config, runtime, context)
-    config = fine_tuning_settings(inputs.config, base.spec, corpus, resources, bool(replay.pairs))
+    config = inputs.config
+    if replay.is_within(preparation.read(preparation.trained_on)):
+        # Replay, and the low rate that goes with it, would only drown out the new pairs.
+        report(Note("The corpus still has the base model's pairs, so none need to be replayed."))
+        config = config.with_defaults(training={"replay": 0.0, "anchor": 0.0})
+    config = fine_tuning_settings(config, base.spec, corpus, resources, bool(replay.pairs))
     replayed = replay.pairs if config.training.replay else []
     digests = inputs.digests | ({"replayed": [replay.digest()]} if replayed else {})
     record = new_record(config, given, digests, preparation.held_out)

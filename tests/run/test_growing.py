@@ -64,6 +64,16 @@ def test_fine_tuning_holds_out_nothing_that_any_earlier_run_trained_on(tmp_path)
     assert split_of(tmp_path / "third")[1] == last_held_out
 
 
+def test_a_grown_corpus_is_its_own_replay_and_new_rows_alone_are_not(tmp_path):
+    grown(tmp_path / "base", PAIRS[:250])
+    training = {}
+    for name, pairs in {"all": PAIRS, "new": PAIRS[250:]}.items():
+        grown(tmp_path / name, pairs, tmp_path / "base")
+        training[name] = RunFolder(tmp_path / name).read_record().config.training
+    assert training["new"].replay and not (training["all"].replay or training["all"].anchor)
+    assert training["all"].learning_rate > training["new"].learning_rate
+
+
 def test_with_no_new_pair_the_bases_validation_pairs_serve(trained, toy, tmp_path):
     sides = ((toy / f"few.{language}").read_text().splitlines() for language in ("en", "toy"))
     events = Events()

@@ -7,7 +7,7 @@ The run keeps its own copy, so it can go on when the base model's run is gone.
 import hashlib
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -33,6 +33,7 @@ from annotated_mt.translation.engines.torch_engine import TorchEngine, new_engin
 
 MOST_REPLAYED = 100_000
 MOST_SCORED = 1000
+LEAST_PRESENT_SHARE = 0.9  # Of the general pairs. The others may have been corrected or deleted.
 
 
 class ReplayData(NamedTuple):
@@ -50,6 +51,15 @@ class ReplayData(NamedTuple):
         """The pairs kept for scoring, in the directions that have no `validated` ones."""
         directions = {pair.languages for pair in validated}
         return [pair for pair in self.scored if pair.languages not in directions]
+
+    def is_within(self, corpus: Iterable[Pair]) -> bool:
+        """Whether a corpus has nearly all of the general pairs' sources, as a grown one does.
+        If there are no general pairs, the corpus is not read."""
+        sources = {pair.source for pair in self.pairs}
+        if not sources:
+            return False
+        present = sources.intersection(pair.source for pair in corpus)
+        return len(present) >= LEAST_PRESENT_SHARE * len(sources)
 
     def digest(self) -> str:
         """A fingerprint of the pairs to train on, which goes into the name of the token store."""
