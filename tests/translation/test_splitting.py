@@ -105,9 +105,9 @@ def test_the_model_sees_no_half_of_a_pair_of_quotes_and_each_comes_back_in_place
 
 
 def test_a_closing_quote_moves_to_the_end_of_its_clause():
-    assert moved_to_clause_end("\U000f0000", "Ich gehe, sagte\U000f0000 sie.", is_last=True).startswith(
-        "Ich gehe,\U000f0000 sagte"
-    )
+    assert moved_to_clause_end(
+        "\U000f0000", "Ich gehe, sagte\U000f0000 sie.", is_last=True
+    ).startswith("Ich gehe,\U000f0000 sagte")
 
 
 def test_a_model_of_paragraphs_gets_short_ones_whole():
