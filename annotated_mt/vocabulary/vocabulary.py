@@ -170,6 +170,10 @@ class Vocabulary:
         is_ascii_word = word.isascii() and any(map(str.isalnum, word))
         return self.alphabet.isdisjoint(word + word.swapcase()) and not is_ascii_word
 
+    def can_spell(self, text: str) -> bool:
+        """Whether a text can be encoded without `<unk>`, if only in bytes."""
+        return self.special.unk not in self.encode([text])[0]
+
     def banned_ids(self) -> list[int]:
         """The ids that search must never write.
 

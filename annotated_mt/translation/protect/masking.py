@@ -132,7 +132,7 @@ def can_show_verbatim(span: Span, vocabulary: Vocabulary, usage: Usage) -> bool:
     if is_learned_markup(span, usage):
         return is_readable(span.text, vocabulary)
     if span.kind == "unknown" and span.text.isascii():  # Augmentation teaches many such signs.
-        return vocabulary.special.unk not in vocabulary.encode([span.text])[0]
+        return vocabulary.can_spell(span.text)
     if span.kind in NEVER_VERBATIM:
         return False
     if span.value:  # Even a model that has seldom seen digits copies those more often than not.

@@ -289,6 +289,7 @@ class SpanFinder:
             if not vocabulary.lacks(with_known_punctuation(match[0], vocabulary)):
                 return match[0]
             is_prefix = match[0] in PREFIX_SIGNS and text[match.end() : match.end() + 1].isalpha()
+            is_prefix = is_prefix and not vocabulary.can_spell(match[0])  # Else it is shown first.
             return self.add("prefix" if is_prefix else "unknown", match[0])
 
         return patterns.WORD_OR_SIGN.sub(protect, text)
