@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from annotated_mt.config import DataConfig, Languages
 from annotated_mt.corpus.directions import by_direction
@@ -15,6 +15,8 @@ from annotated_mt.translation.searching import search_once
 from annotated_mt.translation.segment import Segment, Translation
 from annotated_mt.translation.translator import Translator
 from annotated_mt.translation.windows import no_progress
+
+T = TypeVar("T")
 
 GREEDY_AND_RAW: dict[str, Any] = {"beam": 1, "raw": True}  # The quick search of validation.
 
@@ -105,7 +107,7 @@ def joint_signature(signatures: Sequence[str]) -> str:
     return " and ".join(dict.fromkeys(signatures))
 
 
-def evenly_spaced(pairs: Sequence[Pair], most: int) -> list[Pair]:
-    """A sample of at most so many pairs, from all parts of the list."""
-    count = min(len(pairs), most)
-    return [pairs[len(pairs) * n // count] for n in range(count)]
+def evenly_spaced(items: Sequence[T], most: int) -> list[T]:
+    """A sample of at most so many items, from all parts of the list."""
+    count = min(len(items), most)
+    return [items[len(items) * n // count] for n in range(count)]

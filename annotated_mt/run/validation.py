@@ -20,7 +20,13 @@ from annotated_mt.errors import DamagedFile, InputError
 from annotated_mt.events import Note, Warn
 from annotated_mt.run.context import RunContext
 from annotated_mt.run.probes import probe
-from annotated_mt.run.scoring import GREEDY_AND_RAW, Scoring, TranslatedPairs, joint_signature
+from annotated_mt.run.scoring import (
+    GREEDY_AND_RAW,
+    Scoring,
+    TranslatedPairs,
+    evenly_spaced,
+    joint_signature,
+)
 from annotated_mt.runtime import BatchLimit, Runtime, explain_memory_errors
 from annotated_mt.storage.model_files import save_model
 from annotated_mt.storage.spec import Model
@@ -177,8 +183,7 @@ class Validator:
             bleus = (f"{name} {directions[name]['valid_bleu']:.2f}" for name in directions)
             self.report(Note("  " + ", ".join(bleus)))
         rows = [row for x in translated for row in zip(x.pairs, x.translations, strict=True)]
-        count = min(self.config.samples, len(rows))
-        for pair, translation in (rows[len(rows) * n // count] for n in range(count)):
+        for pair, translation in evenly_spaced(rows, self.config.samples):
             for role, text in (
                 ("source", pair.source),
                 ("wanted", pair.target),

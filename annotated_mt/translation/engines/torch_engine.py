@@ -58,15 +58,24 @@ class SpecialPieces(NamedTuple):
     blank: Tensor
 
     @classmethod
-    def among(
-        cls, pieces: Sequence[int], target: Vocabulary, device: torch.device
-    ) -> "SpecialPieces":
-        """Find them for an output whose columns stand for these `pieces` of the vocabulary."""
+    def of(cls, target: Vocabulary) -> "SpecialPieces":
+        """Find them for an output that has a column for each piece of the vocabulary."""
         special = target.special
         groups = ([special.pad], target.banned_ids(), target.blank_ids())
-        columns = (torch.from_numpy(np.flatnonzero(np.isin(pieces, ids))) for ids in groups)
-        bos, eos = pieces.index(special.bos), pieces.index(special.eos)
-        return cls(bos, eos, *(each.to(device) for each in columns))
+        return cls(
+            special.bos, special.eos, *(torch.tensor(ids, dtype=torch.long) for ids in groups)
+        )
+
+    def among(self, pieces: list[int]) -> "SpecialPieces":
+        """The same for an output whose columns stand for only these `pieces` of the vocabulary."""
+        listed = torch.tensor(pieces)
+        groups = (self.pad, self.banned, self.blank)
+        columns = (torch.isin(listed, ids).nonzero().squeeze(1) for ids in groups)
+        return SpecialPieces(pieces.index(self.bos), pieces.index(self.eos), *columns)
+
+    def to(self, device: torch.device) -> "SpecialPieces":
+        groups = (self.pad, self.banned, self.blank)
+        return SpecialPieces(self.bos, self.eos, *(ids.to(device) for ids in groups))
 
 
 class TorchEngine:
@@ -103,11 +112,10 @@ class TorchEngine:
         whole vocabulary, and once among the columns of the shortlist.
         """
         self.spec = spec
-        target = spec.vocabularies.target
-        device = self.runtime.device
-        self.special_ids = SpecialPieces.among(range(len(target)), target, device)
+        special = SpecialPieces.of(spec.vocabularies.target)
+        self.special_ids = special.to(self.runtime.device)
         if spec.shortlist:
-            self.special_columns = SpecialPieces.among(spec.shortlist.common, target, device)
+            self.special_columns = special.among(spec.shortlist.common).to(self.runtime.device)
 
     def constraints_of(self, search: Search, special: SpecialPieces) -> list[Constraint]:
         """The constraints on each next piece in this search.
