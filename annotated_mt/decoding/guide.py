@@ -12,7 +12,7 @@ at no cost, whatever the source says. So a piece's score is a mean of log p' and
 log p. No score is above 0, so every kind of search runs on them unchanged.
 
 The constants here and in `translation/memory/guiding.py` were fitted together, as
-docs/benchmarks.md describes.
+docs/memory.md describes.
 """
 
 from collections.abc import Sequence
