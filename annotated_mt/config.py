@@ -420,6 +420,18 @@ class TrainingConfig(Section):
     counted_start: bool = auto(
         False, "Without `--init`: start the embeddings from counts of which pieces occur together."
     )
+    shared_spelling: bool = auto(
+        False, "The embeddings of pieces that are spelled alike learn together."
+    )
+    subword_sampling: float = auto(
+        0.0,
+        "The chance that an epoch splits a piece of a source in two. A target's has a third of it.",
+        ge=0,
+        lt=1,
+    )
+    left_out: float = auto(
+        0.0, "The first epoch lacks this share of the pairs: the filter's lowest.", ge=0, lt=1
+    )
     curriculum: float = auto(
         0.0, "Short pairs come first, and all lengths by this share of the first epoch.", ge=0, le=1
     )

@@ -28,7 +28,8 @@ TINY = {
     "model.decoder_layers": 2,
     "training.batch_tokens": 1536,
     "training.epochs": 2,
-    "training.counted_start": False,  # These three were tuned for the default blocks alone.
+    "training.counted_start": False,  # These aids were tuned for the default blocks alone.
+    "training.shared_spelling": False,
     "training.curriculum": 0.0,
     "training.sampled_pieces": 0,
     "validation.every": 10_000,

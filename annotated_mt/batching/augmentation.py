@@ -120,14 +120,7 @@ class TypedText:
         targets = [ids for group in groups for ids in group.targets]
         ids = [np.fromiter(chain(*side), text.ids[0].dtype) for side in (sources, targets)]
         new_lengths = np.array([[*map(len, sources)], [*map(len, targets)]]).T
-        # A pair that has grown past the longest stays as it was, so that batches keep their shapes.
-        fits = (new_lengths <= self.store.lengths.max(axis=0)).all(axis=1)
-        ends, lengths = np.array(text.ends), np.array(text.lengths)  # These are copies.
-        arrays = np.array(text.array_numbers())
-        ends[numbers[fits]] = new_lengths.cumsum(axis=0)[fits]
-        lengths[numbers[fits]] = new_lengths[fits]
-        arrays[numbers[fits]] = len(text.ids), len(text.ids) + 1
-        return EncodedPairs([*text.ids, *ids], ends, lengths, arrays)
+        return text.with_replaced(numbers, ids, new_lengths, self.store.lengths.max(axis=0))
 
     def changed_pairs(self, group: int, seed: int, epoch: int) -> ChangedPairs:
         """The changed pairs of one group for an epoch. They depend on these arguments alone.

@@ -112,23 +112,36 @@ def epoch_batches(
     seed: int,
     epoch: int,
     corpora: Sequence[tuple[int, float]] = (),
+    left_out: Ids = (),
 ) -> list[Ints]:
     """The pair numbers in each batch of an epoch: a pure function of the seed and the epoch.
 
-    `lengths` has the longer side of each pair. `corpora` has the size of each corpus among them,
-    and how many times an epoch shows it. By default, each pair is shown once.
+    `lengths` has both sides of each pair. `corpora` and `left_out` are as for `epoch_order`. By
+    default, each pair is shown once.
     """
     random = np.random.default_rng([seed, epoch])
-    order = epoch_order(len(lengths), random, corpora)
-    order = order[np.argsort(lengths[order], kind="stable")]
-    batches = group_by_length(order, lengths, batch_tokens)
+    order = epoch_order(len(lengths), random, corpora, left_out)
+    order = order[by_both_lengths(lengths[order])]
+    batches = group_by_length(order, lengths.max(axis=1), batch_tokens)
     return [batches[index] for index in random.permutation(len(batches))]
 
 
+def by_both_lengths(lengths: NDArray[np.integer]) -> Ints:
+    """The order that sorts pairs of these (N, 2) lengths by their longer side, and among equals by
+    the difference of their sides. The shorter side then needs little padding too.
+
+    The difference rises and falls by turns, so that it does not jump where the length does.
+    """
+    source, target = lengths.astype(np.int64).T
+    longer = np.maximum(source, target)
+    difference = np.where(longer % 2, source - target, target - source)
+    return np.lexsort((difference, longer))
+
+
 def epoch_order(
-    pairs: int, random: np.random.Generator, corpora: Sequence[tuple[int, float]]
+    pairs: int, random: np.random.Generator, corpora: Sequence[tuple[int, float]], left_out: Ids
 ) -> Ints:
-    """The numbers of the pairs that an epoch shows, shuffled.
+    """The numbers of the pairs that an epoch shows, shuffled, without those that are `left_out`.
 
     `corpora` has the size and weight of each corpus, in the order of their pairs. A weight of 2.5
     shows all its pairs twice, and a random half once more. If it is empty, all `pairs` come once.
@@ -139,7 +152,7 @@ def epoch_order(
         start += size
     order = np.concatenate(shown)
     random.shuffle(order)
-    return order
+    return order[~np.isin(order, left_out)]
 
 
 def short_first(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from annotated_mt.batching.augmentation import TypedText, reverse_pairs
-from annotated_mt.batching.batches import Batch, Ints, epoch_batches, short_first
+from annotated_mt.batching.batches import Batch, Ids, Ints, epoch_batches, short_first
 from annotated_mt.batching.mixture import epoch_weights
 from annotated_mt.batching.packing import (
     PackedBatch,
@@ -21,7 +21,9 @@ from annotated_mt.batching.packing import (
     packed_batch,
     row_widths,
 )
+from annotated_mt.batching.selection import lowest_scored
 from annotated_mt.batching.store import EncodedPairs, TokenStore
+from annotated_mt.batching.subword_sampling import SubwordSampling
 from annotated_mt.config import DataConfig, Languages, TrainingConfig
 from annotated_mt.lexicon.lexicon import Lexicon
 from annotated_mt.vocabulary.vocabulary import Vocabularies
@@ -73,6 +75,10 @@ class EpochPlanner:
                     (lexicons or {}).get((src, tgt)),
                 )
                 self.augmenters.append(augmenter)
+        self.sample_subwords = None
+        if training.subword_sampling:
+            self.sample_subwords = SubwordSampling(store, vocabularies, training.subword_sampling)
+        self.left_out_at_first = lowest_scored(store, training.left_out)
 
     def plan(self, epoch: int) -> Epoch:
         """The epoch's text, with any reversed and changed pairs, and its batches in order. A
@@ -85,6 +91,8 @@ class EpochPlanner:
             text = reverse_pairs(text, random)
         for augment in self.augmenters:
             text = augment(text, training.seed, epoch)
+        if self.sample_subwords:
+            text = self.sample_subwords(text, random)
         if training.packing:
             batches = [
                 PlannedBatch(rows.pairs, partial(packed_batch, text, rows.widths, self.bos))
@@ -99,10 +107,10 @@ class EpochPlanner:
         """The pair numbers of each batch of an epoch, in which pairs of like length go together.
         The batches are shuffled, except that a curriculum puts short ones first in epoch 0."""
         training = self.training
-        lengths = text.lengths.max(axis=1)
-        batches = epoch_batches(lengths, training.batch_tokens, training.seed, epoch, self.corpora)
+        size, left_out = training.batch_tokens, self.left_out(epoch)
+        batches = epoch_batches(text.lengths, size, training.seed, epoch, self.corpora, left_out)
         if training.curriculum and epoch == 0:
-            return short_first(batches, lengths, training.curriculum, random)
+            return short_first(batches, text.lengths.max(axis=1), training.curriculum, random)
         return batches
 
     def packed_rows(
@@ -116,7 +124,12 @@ class EpochPlanner:
         if training.curriculum and epoch == 0:
             buckets = self.buckets(text, epoch, random)
             return curriculum_rows(buckets, training.curriculum, text.lengths, widths, size, random)
-        return epoch_rows(text.lengths, widths, size, training.seed, epoch, self.corpora)
+        left_out = self.left_out(epoch)
+        return epoch_rows(text.lengths, widths, size, training.seed, epoch, self.corpora, left_out)
+
+    def left_out(self, epoch: int) -> Ids:
+        """The numbers of the pairs that an epoch does not show. Only the first has any."""
+        return self.left_out_at_first if epoch == 0 else ()
 
     @cached_property
     def one_way_widths(self) -> list[Widths]:

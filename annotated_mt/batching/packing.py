@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from annotated_mt.batching.batches import Ints, epoch_order
+from annotated_mt.batching.batches import Ids, Ints, epoch_order
 from annotated_mt.batching.store import EncodedPairs
 from annotated_mt.lexicon.sentences import ranges
 
@@ -94,14 +94,15 @@ def epoch_rows(
     seed: int,
     epoch: int,
     corpora: Sequence[tuple[int, float]] = (),
+    left_out: Ids = (),
 ) -> list[PackedRows]:
     """The packed batches of an epoch, shuffled: a pure function of the seed and the epoch.
 
     `lengths` has both sides of each pair, and `widths` the shapes that a row may have. `corpora`
-    has the size of each corpus, and how many times an epoch shows it.
+    and `left_out` are as for `epoch_order`.
     """
     random = np.random.default_rng([seed, epoch])
-    order = epoch_order(len(lengths), random, corpora)
+    order = epoch_order(len(lengths), random, corpora, left_out)
     return shuffled_rows(order, lengths, widths, batch_tokens, random)
 
 

@@ -2,6 +2,7 @@
 
 source.ids, target.ids   all sentences end to end, each with its tags and its end marker
 lengths.bin              the two lengths of each pair, as uint32
+scores.bin               the filter's score of each pair as float32, or NaN; it may be missing
 held-out.jsonl           the pairs held out for validation, if any
 store.json               the format version, the type of the ids, and the size of each corpus
 """
@@ -24,6 +25,7 @@ from annotated_mt.batching.mixture import CorpusPart
 from annotated_mt.corpus.pair import Pair
 from annotated_mt.events import Report, Warn
 from annotated_mt.files import atomic_file, write_bytes, write_json
+from annotated_mt.lexicon.sentences import ranges
 from annotated_mt.vocabulary.tokenizer import SPACE_MARK
 from annotated_mt.vocabulary.vocabulary import Vocabularies, Vocabulary
 
@@ -52,6 +54,30 @@ class EncodedPairs:
     def batch(self, pairs: Ints, bos: int) -> Batch:
         """The padded batch of the pairs with these numbers. `bos` is the id of the start marker."""
         return Batch.of(self.sentences(pairs, 0), self.sentences(pairs, 1), bos)
+
+    def joined(self, side: int) -> NDArray[np.integer]:
+        """The ids of all the sources (side 0) or all the targets (side 1), end to end."""
+        lengths = self.lengths[:, side].astype(np.int64)
+        array_starts = np.cumsum([0, *map(len, self.ids)])
+        starts = array_starts[self.array_numbers()[:, side]] + self.ends[:, side] - lengths
+        return np.concatenate(self.ids)[ranges(starts, lengths)]
+
+    def with_replaced(
+        self, pairs: Ints, ids: list[NDArray[np.integer]], lengths: Ints, longest: Ints
+    ) -> "EncodedPairs":
+        """A view in which the pairs with these numbers have other sentences. `ids` holds the new
+        sources and the new targets end to end, and `lengths` has both lengths of each new pair.
+
+        A pair with a side that would outgrow `longest` stays as it was, so that batches keep their
+        shapes.
+        """
+        fits = (lengths <= longest).all(axis=1)
+        ends, all_lengths = np.array(self.ends), np.array(self.lengths)  # These are copies.
+        arrays = np.array(self.array_numbers())
+        ends[pairs[fits]] = lengths.cumsum(axis=0)[fits]
+        all_lengths[pairs[fits]] = lengths[fits]
+        arrays[pairs[fits]] = len(self.ids), len(self.ids) + 1
+        return EncodedPairs([*self.ids, *ids], ends, all_lengths, arrays)
 
     def array_numbers(self) -> NDArray[np.integer]:
         """(pairs, 2): the index of the array in `ids` that holds each source and each target. That
@@ -87,6 +113,14 @@ class TokenStore(EncodedPairs):
         has_all_ids = [len(ids) for ids in self.ids] == self.ends[-1].tolist()
         if not has_all_ids or len(self.held_out) != self.info["held_out"]:
             raise ValueError("a file of the store was cut short")
+
+    @cached_property
+    def scores(self) -> NDArray[np.float32]:
+        """The filter's score of each pair of the corpora, or NaN where it has none."""
+        path = self.folder / "scores.bin"
+        if not path.exists():
+            return np.full(len(self.lengths) - self.replayed, np.nan, np.float32)
+        return np.fromfile(path, dtype="<f4")
 
     def digest(self) -> str:
         """A fingerprint of the tokenised pairs."""

@@ -107,6 +107,11 @@ def set_up(prepared: PreparedRun, store: TokenStore, context: RunContext) -> Sup
         updater.objective.use_sampled_softmax(
             torch.from_numpy(frequencies), training.sampled_pieces
         )
+    if training.shared_spelling:
+        network, (source, target) = model.network, model.spec.vocabularies
+        updater.optimizer.share_spelling(network.encoder.embed.pieces.weight, source)
+        updater.optimizer.share_spelling(network.decoder.embed.pieces.weight, target)
+        updater.optimizer.share_spelling(network.generator.weight, target)
     state = restore(prepared.record, updater, context)
     if base:
         state.base_lengths = [base.long_source, base.longest_source]

@@ -24,7 +24,7 @@ from annotated_mt.corpus.pair import Pair
 from annotated_mt.corpus.survey import PairMask, Survey
 from annotated_mt.errors import InputError
 from annotated_mt.events import Note, Report, Warn, counted, plural
-from annotated_mt.files import atomic_folder, explain_write_errors
+from annotated_mt.files import atomic_folder, explain_write_errors, write_bytes
 from annotated_mt.lexicon.lexicon import Lexicon
 from annotated_mt.run.finetune.ancestors import earlier_split
 from annotated_mt.run.inputs import Inputs
@@ -288,6 +288,8 @@ class Preparation:
 
         with atomic_folder(folder) as partial:
             write_store(partial, progress, held_out, vocabularies, by_word, info, self.report, tags)
+            scores = self.survey.scores[self.trained_on]
+            write_bytes(partial / "scores.bin", scores.astype("<f4").tobytes())
 
 
 def store_name(record: RunRecord, vocabularies: Vocabularies) -> str:

@@ -11,7 +11,7 @@ from annotated_mt.decoding.options import Search
 from annotated_mt.evaluation.scores import Scorer
 from annotated_mt.events import silent
 from annotated_mt.translation.engines.torch_engine import TorchEngine
-from annotated_mt.translation.searching import search_once
+from annotated_mt.translation.searching import search_without_needless_repeats
 from annotated_mt.translation.segment import Segment, Translation
 from annotated_mt.translation.translator import Translator
 from annotated_mt.translation.windows import no_progress
@@ -75,7 +75,7 @@ class Scoring(NamedTuple):
         for languages, group in self.by_direction(pairs).items():
             directed = engine.for_direction(engine.spec.for_direction(*languages))
             segments = [Segment(trim(pair.source), line) for line, pair in enumerate(group, 1)]
-            results = search_once(segments, directed, search, no_progress)
+            results = search_without_needless_repeats(segments, directed, search, no_progress)
             nbest_lists = [result.translations for result in results]
             searched.append(SearchedPairs(languages, group, nbest_lists))
         return searched

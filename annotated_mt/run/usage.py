@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 import regex
 
-from annotated_mt.batching.batches import Ints
 from annotated_mt.batching.store import TokenStore
 from annotated_mt.config import Config, DataConfig, Languages
 from annotated_mt.languages import language_code
@@ -16,7 +15,8 @@ from annotated_mt.translation.protect.casing import apparent_casing
 from annotated_mt.translation.protect.final_marks import LAST_MARK, ascii_mark, ending_of
 from annotated_mt.translation.protect.markup import markup_form
 from annotated_mt.translation.protect.span_finder import spans_of
-from annotated_mt.vocabulary.vocabulary import Vocabularies
+from annotated_mt.translation.repeats import needless_repeat
+from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 COUNTED_PAIRS = 10_000  # Of each direction. More would take longer, and hardly change the shares.
 PARSED_PAIRS = 1_000  # Finding spans and sentences is slower, so they get only this many of those.
@@ -52,26 +52,25 @@ def with_learned_usages(
 
 
 def learn_usages(spec: ModelSpec, store: TokenStore, data: DataConfig) -> tuple[Usage, ...]:
-    """What is usual in each direction of a run, by a sample of its real training pairs."""
+    """What is usual in each direction of a run, by an even sample of its real training pairs."""
     usages = []
     for src, tgt in data.directions:
         numbers = store.real_pairs((src, tgt) if data.has_lists else ())
-        sources, targets = sample_texts(store, numbers, spec.vocabularies.for_direction(tgt))
-        usages.append(learn_usage(sources, targets, (src, tgt)))
+        numbers = numbers[:: max(1, len(numbers) // COUNTED_PAIRS)]
+        vocabularies = spec.vocabularies.for_direction(tgt)
+        ids = [
+            [
+                sentence[len(vocabulary.prefix) :].tolist()
+                for sentence in store.sentences(numbers, side)
+            ]
+            for side, vocabulary in enumerate(vocabularies)
+        ]
+        sources, targets = map(Vocabulary.decode_all, vocabularies, ids)
+        usage = learn_usage(sources, targets, (src, tgt))
+        usages.append(usage.model_copy(update={"needless_repeat": needless_repeat(*ids)}))
     # One encoder reads all the source languages, and it is not told which one it has before it.
     characters = united(usage.characters or "" for usage in usages)
     return tuple(usage.model_copy(update={"characters": "".join(characters)}) for usage in usages)
-
-
-def sample_texts(store: TokenStore, numbers: Ints, vocabularies: Vocabularies) -> list[list[str]]:
-    """The sources and the targets of evenly spaced pairs among those with these `numbers`."""
-    numbers = numbers[:: max(1, len(numbers) // COUNTED_PAIRS)]
-    return [
-        vocabulary.decode_all(
-            [ids[len(vocabulary.prefix) :].tolist() for ids in store.sentences(numbers, side)]
-        )
-        for side, vocabulary in enumerate(vocabularies)
-    ]
 
 
 def learn_usage(sources: Sequence[str], targets: Sequence[str], languages: Languages) -> Usage:
@@ -175,7 +174,10 @@ def with_base_usage(usage: Usage, base_usages: Sequence[Usage]) -> Usage:
     characters = None
     if alphabets and None not in alphabets:  # A base with no record may know any character.
         characters = "".join(united(text or "" for text in [usage.characters, *alphabets]))
-    usage = usage.model_copy(update={"characters": characters})
+    # The model also translates text unlike its new corpus, which may need longer repeats.
+    limits = [each.needless_repeat for each in (usage, *base_usages)]
+    repeat = max(limits) if base_usages and all(limits) else 0
+    usage = usage.model_copy(update={"characters": characters, "needless_repeat": repeat})
     for base in base_usages:
         if language_code(base.src) == language_code(usage.src):
             # A base with no record is taken for a model of sentences in ordinary case.

@@ -18,6 +18,7 @@ Casing = Literal["ordinary", "capitals", "title", "lower"]
 # The stages that a run may turn off for its model, by their stored names, with what each does.
 # They are tried in this order, so that those which keep text from getting lost are the last to go.
 SKIPPABLE_STAGES = {
+    "repeats": "Forbidding repeats that the source does not have",
     "case": "Recasing text in capitals or title case",
     "final_marks": "Replacing a sentence's final mark",
     "frames": "Taking off the quotes and brackets around a sentence",
@@ -58,6 +59,7 @@ class Usage(BaseModel):
     casings: tuple[Casing, ...] | None = None  # Those that are common among the sources.
     has_paragraphs: bool | None = None  # Whether most sources have several sentences.
     markup: tuple[str, ...] = ()  # The forms that the model learned to copy: see `markup_form`.
+    needless_repeat: int = 0  # See `translation/repeats.py`. 0 forbids no repeats.
     skipped_stages: tuple[str, ...] = ()  # Those that made the validation pairs' translation worse.
 
 

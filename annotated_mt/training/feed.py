@@ -56,8 +56,11 @@ class Feed:
 
     @property
     def place(self) -> float:
-        """The epoch's number, plus the share of its batches that lies behind us."""
-        return self.epoch + min(self.batch / len(self.plan.batches), 1.0)
+        """The epoch's number, plus the share of its batches that lies behind us. A first epoch
+        that leaves out some pairs counts for that much less."""
+        place = self.epoch + min(self.batch / len(self.plan.batches), 1.0)
+        left_out = len(self.planner.left_out(0)) / len(self.planner.store.lengths)
+        return place - left_out * min(place, 1.0)
 
     def updates(self, progress: Callable[[Update | None], float]) -> Generator[Update, None, None]:
         """Build each update in a second thread, while the caller trains on the one before.

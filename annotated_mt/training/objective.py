@@ -17,7 +17,7 @@ from annotated_mt.runtime import Runtime
 from annotated_mt.training.loss import LabelSmoothing, batch_loss
 from annotated_mt.training.packed_loss import packed_loss
 from annotated_mt.training.rdrop import RDrop
-from annotated_mt.training.sampled_softmax import SampledSoftmax
+from annotated_mt.training.sampled_softmax import SampledRDrop, SampledSoftmax
 
 CROSS_ENTROPY = LabelSmoothing(0.0)
 
@@ -54,11 +54,11 @@ class Objective(nn.Module):
         """From now on, take the loss's softmax over only a batch's own pieces and about `samples`
         more, which is cheaper.
 
-        Those are drawn by their `frequencies` in the targets. Updates with R-Drop still use the
-        softmax over the whole vocabulary.
+        Those are drawn by their `frequencies` in the targets.
         """
         frequencies = frequencies.to(self.runtime.device)
-        self.criterion = SampledSoftmax(self.criterion.smoothing, frequencies, samples)
+        self.criterion = softmax = SampledSoftmax(self.criterion.smoothing, frequencies, samples)
+        self.rdrop_criterion = SampledRDrop(softmax, self.rdrop_criterion.alpha)
 
     def forward(self, batch: Batch | PackedBatch) -> Tensor:
         """The training loss of a batch, summed over its target tokens."""

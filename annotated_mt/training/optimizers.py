@@ -11,6 +11,8 @@ from annotated_mt.model.transformer import Transformer
 from annotated_mt.runtime import Runtime, explain_memory_errors, random_state, set_random_state
 from annotated_mt.training.adam import adam_state, adam_step
 from annotated_mt.training.muon import muon_step, stacks
+from annotated_mt.training.shared_spelling import SharedSpelling
+from annotated_mt.vocabulary.vocabulary import Vocabulary
 
 GROWTH_INTERVAL = 2000  # fp16's loss scale doubles after this many steps without an overflow.
 
@@ -57,6 +59,13 @@ class Optimizer:
             if config.anchor:  # L2-SP (Li et al., 2018): weight decay towards the start.
                 self.states[name]["start"] = weight.detach().clone()
         self.scaler = LossScaler(runtime.device) if runtime.precision == "fp16" else None
+        self.spellings: list[SharedSpelling] = []
+
+    def share_spelling(self, table: Tensor, vocabulary: Vocabulary) -> None:
+        """From now on, let those pieces of an embedding table learn together that are spelled
+        alike. A table that is frozen, or that has been named before, is passed over."""
+        if table.requires_grad and all(table is not each.table for each in self.spellings):
+            self.spellings.append(SharedSpelling(table, vocabulary))
 
     def zero_grad(self) -> None:
         for weight in self.weights.values():
@@ -87,6 +96,8 @@ class Optimizer:
         go = result.isfinite().all().to(norm.dtype)  # 1 takes the step, and 0 skips it.
         for group in self.adam_groups:
             self.step_with_adam(group, rate, go)
+        for spelling in self.spellings:
+            spelling.step(rate * config.embedding_rate, go, config)
         dtype = torch.float32 if self.scaler else self.runtime.dtype  # Gradients underflow fp16.
         for names in self.muon_stacks:
             weights, states = self.weights_and_states(names)
@@ -131,6 +142,8 @@ class Optimizer:
             for name, state in self.states.items()
             for part, tensor in state.items()
         }
+        for number, spelling in enumerate(self.spellings):
+            tensors |= {f"spelling.{number}.{part}": x for part, x in spelling.state.items()}
         if self.scaler:
             tensors["scaler"] = self.scaler.state
         return tensors

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from annotated_mt.kernels.loss import with_bias
 from annotated_mt.training.loss import LabelSmoothing
+from annotated_mt.training.rdrop import RDrop
 
 LEAST_FREQUENCY = 2e-7  # A piece that no target has must still learn to be unlikely.
 
@@ -28,12 +29,8 @@ class SampledSoftmax(LabelSmoothing):
         self.draw_chances = (samples * weights / weights.sum()).clamp(max=1)
 
     def forward(self, hidden: Tensor, weight: Tensor, labels: Tensor) -> Tensor:
-        """The smoothed loss, with a softmax over only the labels and a random few more pieces. Each
-        logit is raised by -log of its piece's chance to be taken, to stand for those left out."""
-        pieces, chances = self.draw(labels)
-        rows = weight.index_select(0, pieces)
-        places = torch.searchsorted(pieces, labels)
-        return super().forward(*with_bias(hidden, rows, -chances.log()), places)
+        """The smoothed loss, with a softmax over only the labels and a random few more pieces."""
+        return super().forward(*narrowed(hidden, weight, labels, *self.draw(labels)))
 
     def draw(self, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Choose the pieces of a batch's softmax: all its `labels`, and a random few more.
@@ -46,3 +43,24 @@ class SampledSoftmax(LabelSmoothing):
         not_drawn = 1 - self.draw_chances[pieces]
         not_a_label = (len(labels) * (-self.frequencies[pieces]).log1p()).exp()  # (1 - f)^N
         return pieces, 1 - not_drawn * not_a_label
+
+
+class SampledRDrop(RDrop):
+    """R-Drop whose two passes have one sampled softmax, so that they can be compared."""
+
+    def __init__(self, softmax: SampledSoftmax, alpha: float) -> None:
+        super().__init__(softmax.smoothing, alpha)
+        self.softmax = softmax
+
+    def forward(self, hidden: Tensor, weight: Tensor, labels: Tensor) -> Tensor:
+        first_pass, _ = labels.chunk(2)
+        return super().forward(*narrowed(hidden, weight, labels, *self.softmax.draw(first_pass)))
+
+
+def narrowed(
+    hidden: Tensor, weight: Tensor, labels: Tensor, pieces: Tensor, chances: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """A loss's three arguments, for a vocabulary of only these `pieces`. Each logit is raised by
+    -log of its piece's chance to be taken, to stand for those left out."""
+    hidden, rows = with_bias(hidden, weight.index_select(0, pieces), -chances.log())
+    return hidden, rows, torch.searchsorted(pieces, labels)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import compress
+from operator import not_
 
 from annotated_mt.decoding.options import Search
 from annotated_mt.decoding.values import Hypothesis, length_penalty
@@ -11,6 +13,7 @@ from annotated_mt.translation.engines.engine import Engine
 from annotated_mt.translation.faults import is_looping
 from annotated_mt.translation.mbr import expected_chrf
 from annotated_mt.translation.memory.guiding import guides_for
+from annotated_mt.translation.repeats import may_repeat
 from annotated_mt.translation.segment import (
     STAND_IN,
     Exchange,
@@ -44,7 +47,7 @@ def search_without_loops(
     The new searches forbid repeated trigrams, and then bigrams, and their results carry a warning.
     To forbid repeats from the start would spoil the sentences that need them.
     """
-    results = search_once(segments, engine, search, progress)
+    results = search_without_needless_repeats(segments, engine, search, progress)
     if search.temperature and not search.mbr:
         return results  # Whoever asks for plain samples wants the model's own distribution.
     looping: Sequence[int] = range(len(segments))
@@ -57,6 +60,24 @@ def search_without_loops(
             still_loops = is_looping(segments[index].text, result.best)
             results[index] = result if still_loops else result.warn(LOOPED)
     return results
+
+
+def search_without_needless_repeats(
+    segments: Sequence[Segment], engine: Engine, search: Search, progress: ShareDone
+) -> list[Translated]:
+    """Translate the segments under the model's own limit on repeats, which `repeats.py` explains.
+    Sampling has no such limit, and `--no-repeat` takes its place."""
+    limit = engine.spec.usage.needless_repeat
+    is_skipped = "repeats" in engine.spec.usage.skipped_stages
+    if not limit or is_skipped or search.no_repeat or search.is_sampling:
+        return search_once(segments, engine, search, progress)
+    sources = engine.spec.vocabularies.source.encode([segment.text for segment in segments])
+    is_free = [may_repeat(source, limit) for source in sources]
+    free = list(compress(segments, is_free))
+    limited = list(compress(segments, map(not_, is_free)))
+    free_results = iter(search_once(free, engine, search, no_progress))
+    limited_results = iter(search_once(limited, engine, replace(search, no_repeat=limit), progress))
+    return [next(free_results if each else limited_results) for each in is_free]
 
 
 def search_once(

@@ -22,7 +22,7 @@ from annotated_mt.config import TokenizerConfig
 from annotated_mt.errors import InputError
 from annotated_mt.events import Report
 from annotated_mt.languages import language_code
-from annotated_mt.vocabulary.tokenizer import LINE_BREAKS, Segmenter, train_segmenter
+from annotated_mt.vocabulary.tokenizer import LINE_BREAKS, SPACE_MARK, Segmenter, train_segmenter
 from annotated_mt.vocabulary.tokenizer_json import JsonSegmenter
 
 AnySegmenter = Segmenter | JsonSegmenter
@@ -184,6 +184,15 @@ class Vocabulary:
         breaks = {index for index, text in enumerate(self.texts) if LINE_BREAKS.search(text)}
         banned = {*markers, *breaks, self.special.unk, self.special.bos} - {self.special.eos}
         return [index for index in range(len(self)) if index in banned]
+
+    def spelling_ids(self) -> list[int]:
+        """The ids of the pieces whose names are their own text, unlike `</s>`, `<to:de>` or the
+        byte `<0xC3>`."""
+        return [
+            index
+            for index, (piece, text) in enumerate(zip(self.table, self.texts, strict=True))
+            if piece.replace(SPACE_MARK, " ").strip() == text.strip()
+        ]
 
     def blank_ids(self) -> list[int]:
         """The ids that add no visible text to a translation: the end marker, and white space."""

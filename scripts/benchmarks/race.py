@@ -13,7 +13,7 @@ from benchmarks.train_amt import train_amt
 from benchmarks.train_eole import train_eole
 from benchmarks.train_transformers import train_transformers
 
-SHORT, LONG, VALIDATIONS = 150, 600, 4
+SHORT, LONG, VALIDATIONS = 100, 600, 4
 FIRST_RATE, WARMUPS = 0.002, (0.25, 0.1, 0.4)
 System = Callable[[Job], Result]
 

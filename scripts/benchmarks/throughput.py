@@ -28,6 +28,8 @@ SMALL = {
     "training.sampled_pieces": 0,
     "training.curriculum": 0.0,
     "training.counted_start": False,
+    "training.shared_spelling": False,
+    "training.left_out": 0.0,
     "training.batch_tokens": 2048,
 }
 ROUNDS, STEPS = 3, 40

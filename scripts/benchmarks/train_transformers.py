@@ -19,7 +19,7 @@ def train_transformers(job: Job, attention: str = "sdpa") -> Result:
     config, tokenizer, store = job.example()
     runtime = choose_runtime("cpu", "auto", silent, training=True)
     torch.manual_seed(1)
-    model, lengths = build(config, tokenizer, attention), store.lengths.max(axis=1)
+    model, lengths = build(config, tokenizer, attention), store.lengths
     optimizer = torch.optim.AdamW(
         model.parameters(), betas=(0.9, 0.98), weight_decay=config.training.weight_decay, fused=True
     )

@@ -105,7 +105,7 @@ def random_batches(vocabulary: int, tokens: int, packing: bool) -> list[Any]:
     ids = [random.integers(4, vocabulary, total) for total in lengths.sum(axis=0)]
     text = EncodedPairs(ids, lengths.cumsum(axis=0), lengths)
     if not packing:
-        return [text.batch(pairs, 2) for pairs in epoch_batches(lengths.max(1), tokens, 1, 0)[:8]]
+        return [text.batch(pairs, 2) for pairs in epoch_batches(lengths, tokens, 1, 0)[:8]]
     plan = epoch_rows(lengths, row_widths(lengths, tokens), tokens, 1, 0)
     return [packed_batch(text, widths, 2, rows) for rows, widths in plan[:8]]
 

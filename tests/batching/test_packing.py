@@ -86,7 +86,7 @@ def test_a_packed_curriculum_holds_each_pair_once(share, pairs):
 
 def packed_curriculum(lengths, share, size):
     random, longer = np.random.default_rng(0), lengths.max(axis=1)
-    buckets = short_first(epoch_batches(longer, size, 1, 0), longer, share, random)
+    buckets = short_first(epoch_batches(lengths, size, 1, 0), longer, share, random)
     return curriculum_rows(buckets, share, lengths, row_widths(lengths, size), size, random)
 
 

@@ -3,7 +3,8 @@ import torch
 from torch.nn.functional import cosine_similarity, cross_entropy
 from torch.testing import assert_close
 
-from annotated_mt.training.sampled_softmax import SampledSoftmax
+from annotated_mt.training.rdrop import RDrop
+from annotated_mt.training.sampled_softmax import SampledRDrop, SampledSoftmax
 
 PIECES = 600
 ZIPF = torch.cat([1 / torch.arange(1.0, 401), torch.zeros(200)])  # A third are never a target.
@@ -38,3 +39,19 @@ def test_its_mean_gradient_is_that_of_the_whole_softmax():
         loss = cross_entropy(hidden @ weight.T, labels, reduction="sum")
         whole += torch.autograd.grad(loss, weight)[0]
     assert cosine_similarity(sampled.flatten(), whole.flatten(), dim=0) > 0.98
+
+
+def test_rdrop_with_every_piece_drawn_is_the_whole_rdrop():
+    hidden, weight = torch.randn(18, 8), torch.randn(PIECES, 8)
+    labels = ZIPF.multinomial(9, replacement=True).repeat(2)
+    sampled = SampledRDrop(SampledSoftmax(0.1, ZIPF, 10**7), alpha=2.0)
+    assert_close(sampled(hidden, weight, labels), RDrop(0.1, 2.0)(hidden, weight, labels))
+
+
+def test_two_passes_that_agree_have_no_disagreement_under_a_sampled_softmax():
+    hidden, weight = torch.randn(9, 8), torch.randn(PIECES, 8)
+    labels, softmax = ZIPF.multinomial(9, replacement=True), SampledSoftmax(0.1, ZIPF, 60)
+    torch.manual_seed(1)
+    once = softmax(hidden, weight, labels)
+    torch.manual_seed(1)
+    assert_close(SampledRDrop(softmax, 2.0)(hidden.repeat(2, 1), weight, labels.repeat(2)), once)

@@ -12,7 +12,8 @@ from annotated_mt.decoding.values import length_penalty
 from annotated_mt.run.scoring import Scoring, SearchedPairs
 from annotated_mt.translation.segment import Translation
 
-PENALTIES = (0.0, 0.6, 1.0, 1.5, 2.0, 3.0)
+# The steps are small near 1, where a tenth can change the length of a weak model's output by 5%.
+PENALTIES = (0.0, 0.6, 0.8, 1.0, 1.1, 1.2, 1.3, 1.5, 2.0, 3.0)
 FEWEST_PAIRS = 200  # With fewer, the choice would be chance.
 LEAST_GAIN = 0.1  # In BLEU. For less, the model keeps the penalty that it has.
 

@@ -41,9 +41,13 @@ SIZES = (
     ModelSize(sized(512, 2048, 8, 6, 6), pieces=32_000, fewest_pairs=2_000_000),
 )
 TOKENS_PER_WEIGHT = 3  # A size is chosen only if the budget trains on this many for each weight.
-SHORT_RUN_PIECES = 8000  # A run of few epochs gets at least this vocabulary.
+PIECES_PER_ROOT_TOKEN = 20  # The vocabulary grows with the square root of an epoch's tokens.
+TOKENS_PER_PIECE = 12  # A corpus gets at most one piece for so many target tokens.
 MOST_CHEAP_PIECES = 16_000  # A cheap softmax alone is no reason for a larger vocabulary.
 AUGMENTATION = 0.08  # The share of pairs that are changed into typed text.
+MOST_SPLITTING = 0.15  # The highest chance of subword sampling.
+MOST_SAMPLED_TOKENS = 5e6  # Subword sampling copies the corpus in each epoch, so it must be small.
+MOST_LEFT_OUT = 0.35  # Beyond this, we would lose good pairs only for having rare words.
 
 CURRICULUM_EPOCHS = 3  # In a longer run, the order of the first epoch hardly matters.
 DROPOUT_EPOCHS = 5  # In a shorter run, nothing is memorised.
@@ -66,11 +70,18 @@ def choose_settings(config: Config, corpus: CorpusFacts, resources: Resources) -
             "packing": packing,
             "augmentation": AUGMENTATION if translates else 0.0,
             "counted_start": translates and not config.training.init,
+            "shared_spelling": not config.training.init,
         }
     )
     config = with_model(config, corpus, resources)
     epochs = forecast_of(config, corpus, resources).pace().epochs
     config = with_regularization(config, epochs)
+    config = config.with_defaults(
+        training={
+            "subword_sampling": splitting_chance(epochs, corpus, config.training),
+            "left_out": share_left_out(epochs, config.training),
+        }
+    )
     config = with_schedule(config, forecast_of(config, corpus, resources), epochs)
     config = with_execution(config, forecast_of(config, corpus, resources))
     length_ratio = max(1.0, corpus.mean_target_tokens / corpus.mean_source_tokens)
@@ -95,8 +106,7 @@ def with_model(config: Config, corpus: CorpusFacts, resources: Resources) -> Con
     user's other keys of `[model]`, so that each of those changes only itself."""
     training = config.training
     size = largest_size(training, corpus, resources)
-    tokens = Forecast(size.shape, size.pieces, training, corpus, resources).tokens()
-    pieces = vocabulary_size(size.pieces, corpus, training, tokens / corpus.epoch_tokens)
+    pieces = vocabulary_size(size.pieces, corpus, training)
     config = config.with_defaults(tokenizer={"vocab_size": pieces})
     shape = config.model if training.init else size.shape  # A base model has given its shape.
     forecast = Forecast(shape, config.tokenizer.vocab_size, training, corpus, resources)
@@ -120,21 +130,18 @@ def largest_size(training: TrainingConfig, corpus: CorpusFacts, resources: Resou
     return [SIZES[0], *filter(suits, SIZES[1:])][-1]
 
 
-def vocabulary_size(
-    pieces: int, corpus: CorpusFacts, training: TrainingConfig, epochs: float
-) -> int:
+def vocabulary_size(pieces: int, corpus: CorpusFacts, training: TrainingConfig) -> int:
     """A size's usual number of `pieces`, adjusted to the corpus.
 
-    With a sampled softmax, more pieces cost little and make each sentence shorter. A short run
-    gains most, since it has no time to learn to spell. But a piece needs examples to be learned
-    from, and a large alphabet needs room of its own.
+    With a sampled softmax, more pieces cost little and make each sentence shorter. They are also
+    nearer to whole words, which the counted start and attention can match one to one. Shared
+    spelling and subword sampling make up for how rare they are. A large alphabet needs room of its
+    own.
     """
     if planned_samples(training):
-        by_corpus = 1000 * round(4 * math.sqrt(corpus.epoch_tokens) / 1000)
-        pieces = max(pieces, min(by_corpus, MOST_CHEAP_PIECES))
-        if epochs < DROPOUT_EPOCHS:
-            pieces = max(pieces, SHORT_RUN_PIECES)
-    learnable = max(500, 100 * round(corpus.epoch_tokens / 5000))  # One for each 50 tokens.
+        by_corpus = PIECES_PER_ROOT_TOKEN * math.sqrt(corpus.epoch_tokens)
+        pieces = max(pieces, min(1000 * round(by_corpus / 1000), MOST_CHEAP_PIECES))
+    learnable = max(500, 100 * round(corpus.epoch_tokens / TOKENS_PER_PIECE / 100))
     return min(pieces, learnable) + corpus.alphabet // 500 * 500
 
 
@@ -156,8 +163,7 @@ def dropout_rate(epochs: float, training: TrainingConfig) -> float:
 
 
 def with_regularization(config: Config, epochs: float) -> Config:
-    """Two-way epochs and R-Drop, for a run of many `epochs`. We found that subword sampling and
-    word dropout add nothing to these."""
+    """Two-way epochs and R-Drop, for a run of many `epochs`."""
     data, training = config.data, config.training
     is_reversible = config.tokenizer.is_joint and are_two_languages(data.src, data.tgt)
     is_reversible = is_reversible and not (data.has_lists or data.synthetic)
@@ -178,6 +184,22 @@ def with_regularization(config: Config, epochs: float) -> Config:
     )
 
 
+def splitting_chance(epochs: float, corpus: CorpusFacts, training: TrainingConfig) -> float:
+    """The chance of subword sampling, which makes sentences longer. It pays only where a new model
+    sees a small corpus many times."""
+    if training.init or epochs < DROPOUT_EPOCHS or corpus.epoch_tokens > MOST_SAMPLED_TOKENS:
+        return 0.0
+    return round(min(epochs / 100, MOST_SPLITTING), 2)
+
+
+def share_left_out(epochs: float, training: TrainingConfig) -> float:
+    """The share of the pairs that a new model will have no time for, up to a limit. The forecast
+    may be too low, so it gets a tenth more."""
+    if training.init:
+        return 0.0
+    return round(min(max(1 - 1.1 * epochs, 0.0), MOST_LEFT_OUT), 2)
+
+
 def has_only_time(training: TrainingConfig) -> bool:
     return bool(training.time) and not (training.steps or training.epochs)
 
@@ -194,7 +216,7 @@ def with_schedule(config: Config, forecast: Forecast, epochs_without_rdrop: floa
     batch, steps, epochs = forecast.pace(cost=1.5 if training.rdrop else 1)
     warmup_share = WARMUP_SHARES[training.optimizer]
     has_curriculum = has_budget and is_translation(config.data) and not training.init
-    curriculum = curriculum_share(epochs) if has_curriculum else 0.0
+    curriculum = curriculum_share(epochs / (1 - training.left_out)) if has_curriculum else 0.0
     warmup_deadline = curriculum_deadline = 0.0
     if training.time and not config.gives("training.warmup"):
         warmup_deadline = 1.5 * warmup_share
