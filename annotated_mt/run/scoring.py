@@ -68,7 +68,8 @@ class Scoring(NamedTuple):
         return TranslatedPairs(languages, pairs, translations, scorer)
 
     def search(self, engine: TorchEngine, pairs: Sequence[Pair]) -> list[SearchedPairs]:
-        """Search for the pairs' sources as they are, and keep every hypothesis of the beam."""
+        """Search for the pairs' sources as they are, and keep every hypothesis of the beam. Of the
+        stages, only the limit on repeats applies, since it changes which length penalty is best."""
         defaults = engine.spec.search
         search = Search(nbest=defaults.beam).with_defaults(defaults)
         searched = []

@@ -86,8 +86,10 @@ class Segmenter:
 
         This is faster than `split`, which gives the pieces as strings.
         """
-        threads = 1 if len(texts) < FEWEST_TEXTS_FOR_THREADS else -1  # -1 means all the cores.
-        encoded = self.processor.encode(list(texts), num_threads=threads)
+        if len(texts) < FEWEST_TEXTS_FOR_THREADS:  # Given a list, it starts at least one thread.
+            encoded = [self.processor.encode(text) for text in texts]
+        else:
+            encoded = self.processor.encode(list(texts), num_threads=-1)  # On all the cores.
         for index, text in enumerate(texts):
             if SPACE_MARK in text and self.has_bytes:
                 encoded[index] = self.encode_space_marks(text)

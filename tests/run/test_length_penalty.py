@@ -15,7 +15,9 @@ def test_one_search_scores_each_penalty_as_a_search_of_its_own_would(tiny, toy, 
     train(out=tmp_path, settings=tiny | {"training.steps": 80, "validation.every": 80})
     model, config = Translator.load(tmp_path), RunFolder(tmp_path).read_record().config
     pairs = [Pair(*pair, 0) for pair in read_pairs(toy / "test", tgt="toy")]
-    scoring = Scoring(config.data, "")
+    scoring, spec = Scoring(config.data, ""), model.engine.spec
+    # The search for a penalty has the model's limit on repeats, which a raw search lacks.
+    model.engine.use_spec(spec.with_usages([spec.usage.model_copy(update={"needless_repeat": 0})]))
     scores = bleu_by_penalty(scoring.search(model.engine, pairs), 1.0, scoring)
     assert len(set(scores.values())) > 1
     for alpha, score in scores.items():

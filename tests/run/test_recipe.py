@@ -133,7 +133,11 @@ def test_the_plan_allows_for_rdrops_second_pass(monkeypatch):
 
 def test_the_vocabulary_follows_the_text_and_its_alphabet():
     small, usual, chinese = choose(2000), choose(15_000), choose(15_000, alphabet=3200)
-    assert [each["tokenizer.vocab_size"] for each in (small, usual, chinese)] == [700, 4000, 7000]
+    assert [each["tokenizer.vocab_size"] for each in (small, usual, chinese)] == [
+        3000,
+        10_000,
+        13_000,
+    ]
 
 
 def test_adam_starts_more_gently_than_muon():
@@ -242,7 +246,8 @@ def test_a_curriculum_ends_within_the_budget_and_leaves_short_pairs_for_later():
         return choose(pairs, **GERMAN, **given)["training.curriculum"]
 
     tenth = {"training__steps": 1800, "training__batch_tokens": 1000}
-    assert share(1_000_000, **tenth) == 0.08
+    assert share(1_000_000, **tenth, training__left_out=0.0) == 0.08
+    assert share(1_000_000, **tenth, training__left_out=0.5) == 0.16
     assert share(30_000, training__epochs=1) == 0.3
     assert share(30_000, training__epochs=10) == share(30_000) == 0
     assert share(1_000_000, **tenth, training__init="model") == 0
@@ -256,12 +261,21 @@ def test_a_sampled_softmax_brings_a_large_corpus_more_pieces():
     assert not choose(1_000_000, GPU, training__sampled_pieces=512)["training.packing"]
 
 
-def test_a_short_run_gets_more_pieces_than_a_long_one_if_the_text_can_teach_them():
-    def pieces(pairs, epochs, runtime=CPU):
-        return choose(pairs, runtime, training__epochs=epochs)["tokenizer.vocab_size"]
+def test_subwords_are_sampled_where_a_new_model_sees_a_small_corpus_many_times():
+    def chance(pairs, epochs, **given):
+        return choose(pairs, training__epochs=epochs, **given)["training.subword_sampling"]
 
-    assert (pieces(30_000, 4), pieces(30_000, 5)) == (8000, 4000)
-    assert pieces(2000, 4) == 700
+    assert [chance(10_000, epochs) for epochs in (4, 10, 100)] == [0, 0.1, 0.15]
+    assert chance(5_000_000, 20) == chance(10_000, 20, training__init="model") == 0
+
+
+@given(pairs=st.integers(1, 10**8), budget=budgets)
+def test_no_pairs_are_left_out_that_the_run_would_have_had_time_for(pairs, budget):
+    chosen = choose(pairs, **GERMAN, **budget)
+    tokens = budget.get("training.steps", 0) * chosen["training.batch_tokens"]
+    kept = 1 - chosen["training.left_out"]
+    assert kept >= 0.65
+    assert kept == 1 or (budget.keys() - {"training.epochs"} and tokens <= kept * 18 * pairs + 9)
 
 
 def test_a_faster_machine_gets_a_larger_model_for_the_same_time():
@@ -283,4 +297,5 @@ def test_the_papers_configs_get_none_of_our_additions(name):
     model, training = config.model, config.training
     assert (model.positions, model.norm_type, model.biases) == ("sinusoidal", "layer", True)
     assert not (training.counted_start or training.curriculum or training.sampled_pieces)
+    assert not (training.shared_spelling or training.subword_sampling or training.left_out)
     assert training.embedding_rate == 1 and not training.packing

@@ -51,7 +51,7 @@ MOST_LEFT_OUT = 0.35  # Beyond this, we would lose good pairs only for having ra
 
 CURRICULUM_EPOCHS = 3  # In a longer run, the order of the first epoch hardly matters.
 DROPOUT_EPOCHS = 5  # In a shorter run, nothing is memorised.
-OVERFITTING_EPOCHS = 25  # From here on, it pays to spend time against overfitting.
+OVERFITTING_EPOCHS = 18  # From here on, it pays to spend time against overfitting.
 RDROP_EPOCHS = 45  # From here on, even R-Drop's second pass pays.
 TOTAL_DECAY = 6  # In such long runs, the best sum over all steps of rate * weight decay.
 
@@ -147,8 +147,9 @@ def vocabulary_size(pieces: int, corpus: CorpusFacts, training: TrainingConfig) 
 
 def overfits(epochs: float, training: TrainingConfig) -> bool:
     """Whether to spend time against overfitting. Fine-tuning never does, since weight decay and a
-    second direction would undo what the model knows."""
-    return epochs >= OVERFITTING_EPOCHS and not training.init
+    second direction would undo what the model knows. Nor does a run with no budget, which stops
+    when it begins to overfit."""
+    return epochs >= OVERFITTING_EPOCHS and not training.init and any(Budget.of(training))
 
 
 def dropout_rate(epochs: float, training: TrainingConfig) -> float:
