@@ -384,6 +384,9 @@ class TrainingConfig(Section):
     steps: int = key(0, "Budget in updates. 0 means none.", ge=0)
     epochs: int = key(0, "Budget in passes over the training data. 0 means none.", ge=0)
     batch_tokens: int = auto(2048, "Padded tokens in a process's batch, on its longer side.", ge=1)
+    sort_both_sides: bool = auto(
+        False, "Batch pairs by both their lengths, for less padding, and not only by the longer."
+    )
     accumulate: int = key(1, "Batches that each process takes for an update.", ge=1)
     optimizer: Literal["muon", "adam"] = key(
         "muon", "Muon for the layers' matrices and Adam for the rest, or Adam for everything."

@@ -91,6 +91,7 @@ def test_the_loops_whole_step_reads_nothing_from_the_device(monkeypatch, tiny, t
     guard(Updater, "__call__"), guard(Supervisor, "record")
     monkeypatch.setattr("annotated_mt.kernels.dropout.STRIP", 0)  # A device uses torch's dropout.
     changes = {"training.steps": 3, "training.accumulate": 2, "training.rdrop": 1.0}
+    changes["training.sampled_pieces"] = 0  # That is for a CPU only.
     train(out=tmp_path, settings=tiny | changes)
     assert steps == ["__call__", "record"] * 3
     with NoReading(), pytest.raises(AssertionError, match="item"):

@@ -113,6 +113,7 @@ def epoch_batches(
     epoch: int,
     corpora: Sequence[tuple[int, float]] = (),
     left_out: Ids = (),
+    sort_both_sides: bool = True,
 ) -> list[Ints]:
     """The pair numbers in each batch of an epoch: a pure function of the seed and the epoch.
 
@@ -121,8 +122,12 @@ def epoch_batches(
     """
     random = np.random.default_rng([seed, epoch])
     order = epoch_order(len(lengths), random, corpora, left_out)
-    order = order[by_both_lengths(lengths[order])]
-    batches = group_by_length(order, lengths.max(axis=1), batch_tokens)
+    longer = lengths.max(axis=1)
+    if sort_both_sides:
+        order = order[by_both_lengths(lengths[order])]
+    else:
+        order = order[longer[order].argsort(kind="stable")]
+    batches = group_by_length(order, longer, batch_tokens)
     return [batches[index] for index in random.permutation(len(batches))]
 
 

@@ -108,7 +108,15 @@ class EpochPlanner:
         The batches are shuffled, except that a curriculum puts short ones first in epoch 0."""
         training = self.training
         size, left_out = training.batch_tokens, self.left_out(epoch)
-        batches = epoch_batches(text.lengths, size, training.seed, epoch, self.corpora, left_out)
+        batches = epoch_batches(
+            text.lengths,
+            size,
+            training.seed,
+            epoch,
+            self.corpora,
+            left_out,
+            training.sort_both_sides,
+        )
         if training.curriculum and epoch == 0:
             return short_first(batches, text.lengths.max(axis=1), training.curriculum, random)
         return batches

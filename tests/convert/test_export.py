@@ -203,11 +203,11 @@ print(json.dumps(tokenizer.batch_decode(output, skip_special_tokens=True)))
     process.join(300)
     assert process.exitcode == 0, (tmp_path / "2").read_text()
     output = (tmp_path / "1").read_text()
-    ours = Translator.load(trained).translate(lines, beam=1, report=Events())
+    ours = Translator.load(trained).translate(lines, beam=1, raw=True, report=Events())
     # A translation that loops ends at a length limit, and transformers has another.
     finite = [pair for pair in zip(ours, json.loads(output), strict=True) if len(pair[0]) < 80]
     assert len(finite) >= 25
-    assert all(a == b for a, b in finite)
+    assert [pair for pair in finite if pair[0] != pair[1]] == []
 
 
 def test_the_ctranslate2_engine_converts_once_and_agrees(trained, lines):
@@ -220,7 +220,9 @@ def test_the_ctranslate2_engine_converts_once_and_agrees(trained, lines):
     assert contents(trained) == before
     lines = ["", " ".join(lines[:4]), *lines]
     for [a], [b] in zip(
-        theirs.search(lines, 1), Translator.load(trained).search(lines, 1), strict=True
+        theirs.search(lines, 1, raw=True),
+        Translator.load(trained).search(lines, 1, raw=True),
+        strict=True,
     ):
         assert (a.text, a.score) == (b.text, pytest.approx(b.score, abs=0.05))
     assert len(theirs.search(lines[2:3], 4, nbest=3)[0]) == 3
@@ -255,7 +257,7 @@ def test_ctranslate2_keeps_our_limit_and_bans(trained, tmp_path, piece):
     first[model.spec.vocabularies.target.ids[piece]] = 12  # It is now always the likeliest.
     save_model(tmp_path / "model", model, {})
     ours, theirs = (
-        Translator.load(tmp_path, engine=engine).translate(lines, 1, report=Events())
+        Translator.load(tmp_path, engine=engine).translate(lines, 1, raw=True, report=Events())
         for engine in ("torch", "ctranslate2")
     )
     assert all(line.strip() for line in ours + theirs)

@@ -52,6 +52,7 @@ def test_a_bad_schedule_is_named_as_the_one_cause(tiny, tmp_path, name, changes)
 def test_overfitting_is_named_while_the_run_goes_on(tiny, toy, tmp_path):
     events, few = Events(), part_of(toy, tmp_path, 25) | {"training.steps": 200}
     settings = tiny | STEADY | few | {"validation.every": 20, "training.weight_decay": 0.2}
+    settings["training.subword_sampling"] = 0.0
     assert set(train(out=tmp_path / "run", settings=settings, report=events)["diagnoses"]) == {
         "overfitting"
     }
@@ -68,7 +69,7 @@ def test_swings(tiny, trained, toy, tmp_path):
     torn = {"data.train": str(tmp_path / "both.tsv"), "data.valid": str(tmp_path / "one.tsv")}
     torn |= {"training.init": str(trained), "training.batch_tokens": 1, "training.steps": 200}
     torn |= {"training.cooldown": 0.0, "validation.every": 10, "cleaning.max_ratio": 0.0}
-    torn |= {"training.replay": 0.0, "training.anchor": 0.0}
+    torn |= {"training.replay": 0.0, "training.anchor": 0.0, "training.learning_rate": 0.03}
     events = Events()
     train(out=tmp_path / "run", settings=tiny | STEADY | torn, report=events)
     assert "Validation swings" in events.warnings

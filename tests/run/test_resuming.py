@@ -100,7 +100,12 @@ def test_a_finished_run_says_so_and_stays_as_it_is(finished, settings, steps):
 
 
 def test_a_larger_budget_goes_on_from_before_the_cooldown(finished, settings, tmp_path):
-    longer, events = settings | {"training.steps": 70}, Events()
+    # The rules would choose this by the budget, and an extended run keeps its first choice.
+    chance = RunFolder(finished).read_record().config.training.subword_sampling
+    longer, events = (
+        settings | {"training.steps": 70, "training.subword_sampling": chance},
+        Events(),
+    )
     stop_at(33, finished, longer)
     assert train(out=finished, settings={"training.steps": 70}, report=events)["steps"] == 70
     train(out=tmp_path / "whole", settings=longer)

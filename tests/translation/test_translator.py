@@ -132,7 +132,7 @@ def test_sampling_depends_on_the_seed_and_not_on_batches_or_windows(translator, 
     monkeypatch.setattr(windows, "MOST_LINES", 5)
     assert first == samples(seed=3, batch_tokens=1) != samples(seed=4)
     assert len(set(first)) > len(SENTENCES)
-    assert samples(top_k=1) == translator.translate(SENTENCES * 4, beam=1)
+    assert samples(top_k=1, raw=True) == translator.translate(SENTENCES * 4, beam=1, raw=True)
 
 
 def test_mbr_picks_the_most_typical_of_its_samples(translator):

@@ -68,6 +68,7 @@ def choose_settings(config: Config, corpus: CorpusFacts, resources: Resources) -
     config = config.with_defaults(
         training={
             "packing": packing,
+            "sort_both_sides": True,
             "augmentation": AUGMENTATION if translates else 0.0,
             "counted_start": translates and not config.training.init,
             "shared_spelling": not config.training.init,
@@ -79,7 +80,7 @@ def choose_settings(config: Config, corpus: CorpusFacts, resources: Resources) -
     config = config.with_defaults(
         training={
             "subword_sampling": splitting_chance(epochs, corpus, config.training),
-            "left_out": share_left_out(epochs, config.training),
+            "left_out": share_left_out(epochs, config),
         }
     )
     config = with_schedule(config, forecast_of(config, corpus, resources), epochs)
@@ -193,10 +194,11 @@ def splitting_chance(epochs: float, corpus: CorpusFacts, training: TrainingConfi
     return round(min(epochs / 100, MOST_SPLITTING), 2)
 
 
-def share_left_out(epochs: float, training: TrainingConfig) -> float:
+def share_left_out(epochs: float, config: Config) -> float:
     """The share of the pairs that a new model will have no time for, up to a limit. The forecast
     may be too low, so it gets a tenth more."""
-    if training.init:
+    has_scores = config.cleaning.language or config.cleaning.mismatch
+    if config.training.init or not has_scores or not any(Budget.of(config.training)):
         return 0.0
     return round(min(max(1 - 1.1 * epochs, 0.0), MOST_LEFT_OUT), 2)
 
