@@ -24,6 +24,7 @@ from annotated_mt.settings import find_config, read_config
 from annotated_mt.storage.model_files import load_model, save_model
 from annotated_mt.storage.spec import Model
 from annotated_mt.translation.engines.torch_engine import TorchEngine
+from annotated_mt.translation.faults import has_repeats
 from tests.processes import start_without_amt
 from tests.support import VARIANTS, Events, amt, contents, small_model
 
@@ -205,7 +206,9 @@ print(json.dumps(tokenizer.batch_decode(output, skip_special_tokens=True)))
     output = (tmp_path / "1").read_text()
     ours = Translator.load(trained).translate(lines, beam=1, raw=True, report=Events())
     # A translation that loops ends at a length limit, and transformers has another.
-    finite = [pair for pair in zip(ours, json.loads(output), strict=True) if len(pair[0]) < 80]
+    finite = [
+        pair for pair in zip(ours, json.loads(output), strict=True) if not has_repeats(pair[0])
+    ]
     assert len(finite) >= 25
     assert [pair for pair in finite if pair[0] != pair[1]] == []
 

@@ -22,6 +22,14 @@ every_run = pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.n
 every_version = pytest.mark.parametrize("version", VERSIONS, ids=lambda folder: folder.name)
 
 
+@pytest.fixture
+def brief_end(monkeypatch):
+    """Leaves out the searches at a run's end, which take longer than its last steps. The runs with
+    stages below still have them."""
+    for name in ("shortlist_cost", "has_stages_to_guard", "ends_with_search"):
+        monkeypatch.setattr(f"annotated_mt.run.closing.summary.{name}", lambda *_: 0)
+
+
 def recorded(folder):
     return json.loads(folder.with_suffix(".json").read_text())
 
@@ -50,7 +58,7 @@ def test_an_old_model_translates_and_scores_as_it_did_and_is_left_alone(run):
 
 
 @every_run
-def test_an_old_run_resumes_to_where_it_would_have_ended(run, tmp_path):
+def test_an_old_run_resumes_to_where_it_would_have_ended(run, tmp_path, brief_end):
     copy, events = shutil.copytree(run, tmp_path / "run"), Events()
     train(out=copy, report=events)
     assert "Resuming" in events.notes
@@ -69,7 +77,9 @@ def test_an_old_ctranslate2_export_translates_as_it_did(version):
 
 
 @every_version
-def test_an_old_huggingface_export_is_fine_tuned_from_where_its_run_was(version, tmp_path):
+def test_an_old_huggingface_export_is_fine_tuned_from_where_its_run_was(
+    version, tmp_path, brief_end
+):
     data = {"data.train": "synthetic:test", "data.valid": "synthetic:valid"}
     start = {"training.init": str(version / "huggingface"), "training.precision": "fp32"}
     summary = train(out=tmp_path, settings=data | start | {"training.steps": 1}, report=Events())
@@ -77,7 +87,7 @@ def test_an_old_huggingface_export_is_fine_tuned_from_where_its_run_was(version,
     assert summary["before"]["valid_loss"] == pytest.approx(best["valid_loss"], abs=1e-3)
 
 
-def test_an_old_run_goes_on_twice_by_the_command_that_began_it(tmp_path):
+def test_an_old_run_goes_on_twice_by_the_command_that_began_it(tmp_path, brief_end):
     run = shutil.copytree(FORMATS / "1/default", tmp_path / "run")
     for steps in (185, 190):  # The first writes down the settings that are newer than the run.
         summary = train(out=run, settings=SMALL | {"training.steps": steps}, report=Events())
