@@ -12,6 +12,8 @@ from annotated_mt.runtime import Runtime, cpu_has_bf16
 OPERATIONS_PER_WEIGHT = 6  # For each token: 2 in the forward pass, and 4 in the backward pass.
 LENGTH = 25  # Of the sentences that we time.
 TRIES = 12  # The fastest counts, since the first ones pay for setting up.
+# We also keep trying for this long, since the threads that prepared the data may still be spinning.
+LEAST_SECONDS = 0.7
 USEFUL_SHARE = 0.6  # The rest of a run goes to padding, the optimiser and validation.
 GRAPH_SPEEDUP = 5  # We guess that a CUDA graph starts kernels this many times as fast as Python.
 # What one streaming multiprocessor sustains in half precision, by compute capability.
@@ -52,8 +54,8 @@ def time_layer(runtime: Runtime, width: int, sentences: int) -> Speed:
         shape = {"d_model": width, "d_ff": 3 * width, "encoder_layers": 1, "decoder_layers": 1}
         layer = make_model(4, **shape, dropout=0.0).encoder.layers[0].to(runtime.device)
         x = torch.randn(sentences, LENGTH, width).to(runtime.device).requires_grad_()
-    timings = []
-    for _ in range(TRIES):
+    timings: list[float] = []
+    while len(timings) < TRIES or sum(timings) < LEAST_SECONDS:
         began = perf_counter()
         with runtime.autocast():
             output = layer(x, None)
