@@ -15,6 +15,17 @@ from benchmarks.train_transformers import train_transformers
 
 SHORT, LONG, VALIDATIONS = 100, 600, 4
 FIRST_RATE, WARMUPS = 0.002, (0.25, 0.1, 0.4)
+# The peers' own shape. With their whole softmax, amt's large vocabulary would slow them down.
+PEER_SETTINGS = {
+    "model.d_model": 128,
+    "model.d_ff": 512,
+    "model.heads": 4,
+    "model.encoder_layers": 3,
+    "model.decoder_layers": 2,
+    "model.dropout": 0.1,
+    "tokenizer.vocab_size": 4000,
+    "training.batch_tokens": 1536,
+}
 System = Callable[[Job], Result]
 
 
@@ -23,7 +34,9 @@ def race(data: Path, out: Path) -> None:
     for seconds in (SHORT, LONG):
         job = Job(data, out / f"amt-{seconds}", seconds=seconds, test=True)
         results[f"amt, {seconds} s"] = run(train_amt, job)
-    job = Job(data, out, like=out / f"amt-{LONG}")
+    example = Job(data, out / "example", steps=WARM_STEPS, settings=PEER_SETTINGS)
+    run(train_amt, example)  # It prepares the peers' pieces and pairs.
+    job = Job(data, out, like=example.out)
     full = replace(job, seconds=LONG, validations=VALIDATIONS, test=True)
     results[f"transformers, {LONG} s"] = tuned("transformers", fastest_transformers(job), full)
     results[f"Eole, {LONG} s"] = tuned("Eole", train_eole, in_steps(full))
