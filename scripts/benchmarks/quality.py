@@ -21,7 +21,7 @@ class Trial(NamedTuple):
 
 TRIALS = {
     "multi30k": [Trial("en", "de", 100, test="test2016")],
-    "chren": [Trial("chr", "en", 1200), Trial("en", "chr", 1200)],
+    "chren": [Trial("chr", "en", 600), Trial("en", "chr", 600), Trial("chr", "en", 1200)],
     "kftt": [Trial("ja", "en", 1200, lowercase=True), Trial("ja", "en", 3600, lowercase=True)],
 }
 
