@@ -42,9 +42,9 @@ def h100(monkeypatch):
     monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: 16 << 30)
 
 
-def choose(pairs, runtime=CPU, alphabet=100, processes=1, speed=None, **given):
+def choose(pairs, runtime=CPU, alphabet=100, processes=1, speed=None, valid=0, **given):
     given = {name.replace("__", "."): value for name, value in given.items()}
-    corpus = CorpusFacts(pairs, 16, 18, alphabet)
+    corpus = CorpusFacts(pairs, 16, 18, alphabet, valid)
     resources = Resources(runtime, speed or nominal_speed(runtime).with_graphs(), processes)
     config = choose_settings(load_config(None, given), corpus, resources)
     assert all(config[name] == value for name, value in given.items() if name in AUTO_KEYS)
@@ -62,6 +62,12 @@ def test_the_rules_always_give_a_run_that_can_train_and_end(pairs, budget, runti
     assert set(chosen) == AUTO_KEYS - {f"training.{key}" for key in for_fine_tuning}
     assert config.training.warmup <= budget.get("training.steps", 4000)
     assert bool(config.training.cooldown) == bool(budget) != bool(config.validation.patience)
+
+
+@pytest.mark.parametrize(("valid", "validations"), [(100, 8), (1000, 4), (100_000, 4)])
+def test_a_large_validation_set_is_translated_less_often(valid, validations):
+    chosen = choose(10_000, valid=valid, training__steps=4000, training__batch_tokens=1024)
+    assert chosen["validation.every"] == 4000 / validations
 
 
 def test_a_larger_model_needs_both_data_and_compute():

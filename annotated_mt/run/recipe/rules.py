@@ -58,6 +58,7 @@ TOTAL_DECAY = 6  # In such long runs, the best sum over all steps of rate * weig
 TWO_WAY_SHARE = 1 / 3  # Of the budget.
 CURRICULUM_SHARE = 0.8  # Of the budget, at most.
 WARMUP_SHARES = {"muon": 1 / 6, "adam": 1 / 3}  # Of the planned steps.
+VALIDATED_SHARE = 0.01  # Of the pairs trained on. Validating a pair takes about 2.5 times as long.
 PACKED_SHAPES = 2  # A corpus usually needs this many shapes of packed batch.
 
 
@@ -245,7 +246,7 @@ def with_schedule(config: Config, forecast: Forecast, epochs_without_rdrop: floa
     return config.with_defaults(
         training={"weight_decay": decay},
         validation={
-            "every": validation_interval(steps, epochs, has_budget),
+            "every": validation_interval(steps, epochs, forecast.corpus, has_budget),
             "patience": 0 if has_budget else 5,
             "average": 1 if config.training.cooldown else 5,
         },
@@ -279,11 +280,12 @@ def learning_rates(model: ModelConfig, training: TrainingConfig) -> dict[str, fl
     return {"learning_rate": rate, "embedding_rate": 1.0}
 
 
-def validation_interval(steps: int, epochs: float, has_budget: bool) -> int:
+def validation_interval(steps: int, epochs: float, corpus: CorpusFacts, has_budget: bool) -> int:
     """The steps between validations, as a multiple of 50. A run with no budget validates each
     epoch, to know when to stop. Others do so rarely, since each takes dozens of steps' time."""
     fewest = 2 if steps < 1500 else 4
-    validations = min(max(fewest, epochs / 2), 8) if has_budget else epochs
+    affordable = VALIDATED_SHARE * epochs * corpus.pairs / max(corpus.valid_pairs, 1)
+    validations = max(fewest, min(epochs / 2, affordable, 8)) if has_budget else epochs
     return min(max(50 * math.ceil(steps / max(validations, 1) / 50), 100), 2000)
 
 
