@@ -55,9 +55,14 @@ def greedy(model, texts, **options):
     return model.translate(read(texts / "test.en"), 1, report=silent, **options)
 
 
+def trigrams(text):
+    return {text[at : at + 3] for at in range(len(text) - 2)}
+
+
 def language(line, texts):
-    known = {tgt: {*(texts / f"valid.{tgt}").read_text().split()} for tgt in TARGETS}
-    return max(TARGETS, key=lambda tgt: len(known[tgt] & {*line.split()}))
+    """It goes by letters, since a half-trained model may misspell every word of a line."""
+    known = {tgt: trigrams((texts / f"valid.{tgt}").read_text()) for tgt in TARGETS}
+    return max(TARGETS, key=lambda tgt: len(known[tgt] & trigrams(line)))
 
 
 def test_it_writes_the_language_that_is_asked_for_whatever_the_text_says(run, texts):
