@@ -459,6 +459,9 @@ class TrainingConfig(Section):
     rdrop: float = auto(
         0.0, "The weight of R-Drop's term, after any two-way epochs. 0 turns R-Drop off.", ge=0
     )
+    sampled_rdrop: bool = auto(
+        False, "R-Drop's updates follow `sampled_pieces` too, and do not have the whole softmax."
+    )
     clip_norm: float = key(1.0, "The largest gradient norm. 0 does not clip.", ge=0)
     seed: int = key(1, "Seeds the weights, dropout and the order of batches.", ge=0, lt=2**63)
     device: str = key("auto", "`auto`, `cpu`, `cuda`, `cuda:N` or `mps`.")

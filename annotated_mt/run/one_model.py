@@ -105,7 +105,7 @@ def set_up(prepared: PreparedRun, store: TokenStore, context: RunContext) -> Sup
         target_sides = (0, 1) if training.two_way_epochs else (1,)
         frequencies = store.frequencies(len(model.spec.vocabularies.target), target_sides)
         updater.objective.use_sampled_softmax(
-            torch.from_numpy(frequencies), training.sampled_pieces
+            torch.from_numpy(frequencies), training.sampled_pieces, training.sampled_rdrop
         )
     if training.shared_spelling:
         network, (source, target) = model.network, model.spec.vocabularies

@@ -50,15 +50,17 @@ class Objective(nn.Module):
             for layer in (*model.encoder.layers, *model.decoder.layers):
                 layer.forward = for_training(layer.forward, config)
 
-    def use_sampled_softmax(self, frequencies: Tensor, samples: int) -> None:
+    def use_sampled_softmax(self, frequencies: Tensor, samples: int, in_rdrop: bool) -> None:
         """From now on, take the loss's softmax over only a batch's own pieces and about `samples`
         more, which is cheaper.
 
-        Those are drawn by their `frequencies` in the targets.
+        Those are drawn by their `frequencies` in the targets. Updates with R-Drop keep the whole
+        softmax, unless `in_rdrop` is set.
         """
         frequencies = frequencies.to(self.runtime.device)
         self.criterion = softmax = SampledSoftmax(self.criterion.smoothing, frequencies, samples)
-        self.rdrop_criterion = SampledRDrop(softmax, self.rdrop_criterion.alpha)
+        if in_rdrop:
+            self.rdrop_criterion = SampledRDrop(softmax, self.rdrop_criterion.alpha)
 
     def forward(self, batch: Batch | PackedBatch) -> Tensor:
         """The training loss of a batch, summed over its target tokens."""

@@ -183,6 +183,7 @@ def with_regularization(config: Config, epochs: float) -> Config:
             "two_way_epochs": two_way_epochs,
             "two_way_deadline": deadline,
             "rdrop": 2.0 if has_rdrop else 0.0,
+            "sampled_rdrop": True,
         }
     )
 
